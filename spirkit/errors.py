@@ -1,0 +1,42 @@
+"""Everything that spirkit raises for a user's mistake or a driver's refusal."""
+
+from opaque_types import Error
+
+__all__ = [
+    "ArgumentError",
+    "BuildError",
+    "Error",
+    "ModuleError",
+    "ReadError",
+    "UnsupportedError",
+    "VerifyError",
+]
+
+
+class ModuleError(Error):
+    """A fault in a module, which may lie with one of its instructions."""
+
+    def __init__(self, message: str, origin: int | None = None) -> None:
+        super().__init__(message)
+        self.origin = origin
+        """That instruction's position in the module."""
+
+
+class VerifyError(ModuleError):
+    """The module breaks a rule of SPIR-V or of OpenCL."""
+
+
+class UnsupportedError(ModuleError):
+    """The module is sound, but the target or the strategy lacks something that it needs."""
+
+
+class ReadError(Error):
+    """The input cannot be read as a module."""
+
+
+class BuildError(Error):
+    """A compiler or the driver refused the code."""
+
+
+class ArgumentError(Error):
+    """A launch does not fit the kernel's signature."""
