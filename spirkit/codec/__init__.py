@@ -1,0 +1,1 @@
+"""Modules as binaries, and the way between those and the IR."""

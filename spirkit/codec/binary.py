@@ -1,0 +1,154 @@
+"""The binary form, in either byte order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from spirkit import limits
+from spirkit.codec.listing import LATEST_VERSION, ByteOrder, Listing, Number, Record
+from spirkit.errors import ReadError
+from spirkit.grammar import CORE, ENUMS, EXTENDED, Entry, Slot, Table, walk
+
+MAGIC = 0x07230203
+_HEADER_WORDS = 5
+_DTYPES: dict[ByteOrder, str] = {"little": "<u4", "big": ">u4"}
+_CHOOSERS = {*ENUMS, "LiteralExtInstInteger", "LiteralSpecConstantOpInteger"}
+_SIZED = ("LiteralString", "LiteralContextDependentNumber")
+
+
+def decode(data: bytes) -> Listing:
+    if len(data) > limits.MODULE_BYTES:
+        raise ReadError(f"the module is larger than the limit of {limits.MODULE_BYTES >> 20} MiB")
+    order = next((o for o in _DTYPES if data[:4] == MAGIC.to_bytes(4, o)), None)
+    if order is None:
+        start = f"starts with {data[:4]!r}" if data else "is empty"
+        raise ReadError(f"this is not a SPIR-V binary: it {start}, not the magic number {MAGIC:#x}")
+    if len(data) % 4 or len(data) < 4 * _HEADER_WORDS:
+        raise ReadError(f"the module is truncated: {len(data)} bytes are no header and whole words")
+    words: list[int] = np.frombuffer(data, _DTYPES[order]).tolist()
+    _, version_word, generator, bound, schema = words[:_HEADER_WORDS]
+    version = (version_word >> 16, version_word >> 8 & 0xFF)
+    if version_word & 0xFF or not (1, 0) <= version <= LATEST_VERSION:
+        raise ReadError(f"the version word {version_word:#010x} is not one of SPIR-V 1.0 to 1.6")
+    if bound > limits.ID_BOUND:
+        raise ReadError(f"the id bound {bound} is above the limit of {limits.ID_BOUND}")
+    return Listing(version, generator, bound, _Decoder().records(words), schema, order)
+
+
+class _Decoder:
+    def __init__(self) -> None:
+        self.definitions: dict[int, Record] = {}
+        # Walking the grammar is slow. Instructions with the same first word and the same
+        # operands in the places that choose what follows have the same slots.
+        self.shapes: dict[int, tuple[Any, Callable[[Any], Any], dict[Any, tuple[Slot, ...]]]] = {}
+
+    def records(self, words: list[int]) -> list[Record]:
+        records: list[Record] = []
+        start, definitions, shapes = _HEADER_WORDS, self.definitions, self.shapes
+        try:
+            while start < len(words):
+                first = words[start]
+                end = start + (first >> 16)
+                entry = CORE.by_number.get(first & 0xFFFF)
+                if entry is None:
+                    raise ReadError(f"SPIR-V has no opcode {first & 0xFFFF}")
+                if end > len(words):
+                    raise ReadError(f"the module is truncated in the middle of Op{entry.name}")
+                body = start + 1 + entry.has_type + entry.has_result
+                if body > end:
+                    raise ReadError(f"a word count of {first >> 16} is too few for Op{entry.name}")
+                type = words[start + 1] if entry.has_type else 0
+                id = words[body - 1] if entry.has_result else 0
+                operands = words[body:end]
+                shape = shapes.get(first)
+                slots = shape[2].get(shape[1](operands)) if shape else None
+                if slots is None:
+                    operands, slots = self.parse(entry, type, operands)
+                    self.remember(first, operands, slots)
+                records.append(Record(entry, type, id, operands, slots))
+                definitions[id] = records[-1]
+                start = end
+        except ReadError as error:
+            raise ReadError(f"instruction {len(records)}, at byte {4 * start}: {error}") from None
+        return records
+
+    def remember(self, first: int, operands: list[Any], slots: tuple[Slot, ...]) -> None:
+        if any(slot.kind in _SIZED for slot in slots):
+            return
+        places = [i for i, s in enumerate(slots) if s.kind in _CHOOSERS or s.name == "Set"]
+        key = itemgetter(*places) if places else len
+        known_places, _, known = self.shapes.setdefault(first, (places, key, {}))
+        if known_places == places:
+            known[key(operands)] = slots
+
+    def parse(
+        self, entry: Entry, type: int, words: list[int]
+    ) -> tuple[list[Any], tuple[Slot, ...]]:
+        operands: list[Any] = []
+        slots: list[Slot] = []
+        used = 0
+        try:
+            for slot in walk(entry, operands, lambda _: used < len(words), self.extended_set):
+                operand: Any = words[used] if used < len(words) else None
+                size = 1
+                if slot.kind == "LiteralString":
+                    operand, size = _decode_string(words[used:])
+                elif slot.kind == "LiteralContextDependentNumber":
+                    size = self.number_words(type or self.type_of(words[0]))
+                    parts = enumerate(words[used : used + size])
+                    operand = Number(sum(word << 32 * i for i, word in parts), size)
+                used += size
+                if used > len(words):
+                    raise ReadError(f"Op{entry.name} ends before its operand {slot.name} does")
+                operands.append(operand)
+                slots.append(slot)
+        except KeyError:
+            raise ReadError(
+                f"Op{entry.name} has {operands[-1]} as its {slots[-1].name}, which is not a known one"
+            ) from None
+        if used < len(words):
+            raise ReadError(f"Op{entry.name} has {len(words) - used} more words than operands")
+        return operands, tuple(slots)
+
+    def type_of(self, id: int) -> int:
+        return self.definitions[id].type if id in self.definitions else 0
+
+    def number_words(self, type: int) -> int:
+        record = self.definitions.get(type) if type else None
+        if record is None or record.entry.name not in ("TypeInt", "TypeFloat"):
+            raise ReadError("a literal number needs an integer or float type, defined before it")
+        return max(1, (int(record.operands[0]) + 31) // 32)
+
+    def extended_set(self, id: int) -> Table | None:
+        record = self.definitions.get(id)
+        if record is None or record.entry.name != "ExtInstImport":
+            raise ReadError(f"%{id} is not an imported instruction set")
+        return EXTENDED.get(record.operands[0])
+
+
+def _decode_string(words: list[int]) -> tuple[str, int]:
+    text = np.array(words, "<u4").tobytes().partition(b"\0")[0]
+    return text.decode("utf-8", "surrogateescape"), len(text) // 4 + 1
+
+
+def encode(listing: Listing, byte_order: ByteOrder | None = None) -> bytes:
+    major, minor = listing.version
+    words = [MAGIC, major << 16 | minor << 8, listing.generator, listing.bound, listing.schema]
+    for entry, type, id, operands, _ in listing.records:
+        body = [type] * entry.has_type + [id] * entry.has_result
+        for operand in operands:
+            if isinstance(operand, int):
+                body.append(operand)
+            elif isinstance(operand, str):
+                text = operand.encode("utf-8", "surrogateescape")
+                body += np.frombuffer(text + bytes(4 - len(text) % 4), "<u4").tolist()
+            else:
+                body += [operand.bits >> 32 * i & 0xFFFFFFFF for i in range(operand.words)]
+        if len(body) >= 0xFFFF:
+            raise ReadError(f"Op{entry.name} is longer than the 65,535 words that SPIR-V allows")
+        words += [(len(body) + 1) << 16 | entry.number, *body]
+    return np.array(words, _DTYPES[byte_order or listing.byte_order]).tobytes()

@@ -1,0 +1,39 @@
+"""A module exactly as written: a header and a flat list of instructions that refer by id."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from spirkit.grammar import Entry, Slot, Version
+
+ByteOrder = Literal["little", "big"]
+LATEST_VERSION = (1, 6)
+
+
+class Number(NamedTuple):
+    """A literal whose size follows from a type."""
+
+    bits: int
+    words: int
+
+
+class Record(NamedTuple):
+    """One instruction. `type` and `id` are zero where it has none."""
+
+    entry: Entry
+    type: int
+    id: int
+    operands: list[Any]
+    """Ids, enumerants and one-word literals as integers, then strings and Numbers."""
+    slots: tuple[Slot, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Listing:
+    version: Version
+    generator: int
+    bound: int
+    records: list[Record]
+    schema: int = 0
+    byte_order: ByteOrder = "little"

@@ -1,0 +1,175 @@
+"""A listing sorted into the sections of SPIR-V's logical layout, which it must follow."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any
+
+from spirkit.codec.listing import Listing, Record
+from spirkit.errors import ReadError, VerifyError
+from spirkit.grammar import ENUMS, SET_OF_PREFIX, implied_capabilities
+
+_LAYOUT = {
+    "capabilities": ("Capability",),
+    "extensions": ("Extension",),
+    "imports": ("ExtInstImport",),
+    "the memory model": ("MemoryModel",),
+    "entry points": ("EntryPoint",),
+    "execution modes": ("ExecutionMode", "ExecutionModeId"),
+    "sources": ("String", "Source", "SourceContinued", "SourceExtension"),
+    "names": ("Name", "MemberName"),
+    "processing notes": ("ModuleProcessed",),
+    "annotations": (
+        *("Decorate", "DecorateId", "DecorateString", "MemberDecorate", "MemberDecorateString"),
+        *("DecorationGroup", "GroupDecorate", "GroupMemberDecorate"),
+    ),
+    "declarations": (),
+}
+_TITLES = list(_LAYOUT)
+_RANKS = {op: rank for rank, ops in enumerate(_LAYOUT.values()) for op in ops}
+_DEBUG_SETS = ("NonSemantic.", "DebugInfo", "OpenCL.DebugInfo.", "SPIRV.debug")
+_PREFIXES = {name: prefix for prefix, name in SET_OF_PREFIX.items()}
+
+
+def check_complete(listing: Listing) -> None:
+    """Refuse a module that was cut off between two instructions."""
+    records = listing.records
+    functions = {record.id for record in records if record.entry.name == "Function"}
+    if sum(record.entry.name == "FunctionEnd" for record in records) < len(functions):
+        raise ReadError("the module is truncated: it ends inside a function")
+    if not any(record.entry.name == "MemoryModel" for record in records):
+        raise ReadError("the module is truncated or incomplete: it has no OpMemoryModel")
+    for record in records:
+        if record.entry.name == "EntryPoint" and record.operands[1] not in functions:
+            raise ReadError(
+                f"the module is truncated or incomplete: the function %{record.operands[1]} "
+                f"of its entry point {record.operands[2]!r} is not defined"
+            )
+
+
+class Sections:
+    """Holds positions in the listing. Ids are unique and in range, and annotations hit one."""
+
+    def __init__(self, listing: Listing) -> None:
+        self.listing = listing
+        self.records = listing.records
+        self.definitions: dict[int, int] = {}
+        self.sections: dict[str, list[int]] = {title: [] for title in _LAYOUT}
+        self.functions: dict[int, range] = {}
+        self._sort()
+
+        self.addressing, self.memory_model = self._memory_model()
+        self.capabilities = [self._enumerant(r, 0) for r in self.section("capabilities")]
+        self.enabled = implied_capabilities(self.capabilities)
+        self.extensions = [record.operands[0] for record in self.section("extensions")]
+        self.imports = {record.id: record.operands[0] for record in self.section("imports")}
+        self.entry_points = self._entry_points()
+        self.names: dict[Any, str] = {}
+        """By id, or by id and member."""
+        self.decorations: dict[Any, list[int]] = defaultdict(list)
+        """Likewise."""
+        self._annotate()
+
+    def section(self, title: str) -> list[Record]:
+        return [self.records[position] for position in self.sections[title]]
+
+    def prefix(self, record: Record) -> str | None:
+        """The prefix of an OpExtInst's set, or None if the set only carries debug information."""
+        name = self.imports[record.operands[0]]
+        return None if name.startswith(_DEBUG_SETS) else _PREFIXES.get(name, name)
+
+    def describe(self, id: int) -> str:
+        """An id and what it is, for a message."""
+        name = f" ({self.names[id]})" if self.names.get(id) else ""
+        if id not in self.definitions:
+            return f"%{id}{name}, which is undefined"
+        return f"%{id}{name}, an Op{self.records[self.definitions[id]].entry.name}"
+
+    def _sort(self) -> None:
+        rank, start, definitions = 0, None, self.definitions
+        for position, (entry, _, id, _, _) in enumerate(self.records):
+            op = entry.name
+            if entry.has_result:
+                if id in definitions:
+                    raise VerifyError(f"%{id} is defined twice", position)
+                if not 0 < id < self.listing.bound:
+                    bound = self.listing.bound
+                    raise VerifyError(f"the id %{id} is not below the bound, {bound}", position)
+                definitions[id] = position
+            if start is not None:
+                if op == "FunctionEnd":
+                    self.functions[self.records[start].id] = range(start, position)
+                    start = None
+                elif op == "Function":
+                    raise VerifyError("OpFunction is inside another function", position)
+            elif op == "Function":
+                start = position
+            elif op not in ("Line", "NoLine", "Nop"):
+                wanted = _RANKS.get(op, len(_TITLES) - 1)
+                if wanted < rank or (self.functions and op != "ExtInst"):
+                    later = "functions" if self.functions else _TITLES[rank]
+                    raise VerifyError(f"Op{op} is out of place after {later}", position)
+                rank = wanted
+                self.sections[_TITLES[rank]].append(position)
+        if start is not None:
+            raise VerifyError("OpFunction has no OpFunctionEnd", start)
+
+    @staticmethod
+    def _enumerant(record: Record, index: int) -> str:
+        return ENUMS[record.slots[index].kind].by_number[record.operands[index]].name
+
+    def _memory_model(self) -> tuple[str, str]:
+        models = self.section("the memory model")
+        if len(models) != 1:
+            raise VerifyError(f"a module has one OpMemoryModel, not {len(models)}")
+        return self._enumerant(models[0], 0), self._enumerant(models[0], 1)
+
+    def _entry_points(self) -> dict[str, int]:
+        found: dict[str, int] = {}
+        for position in self.sections["entry points"]:
+            record = self.records[position]
+            name, model = record.operands[2], self._enumerant(record, 0)
+            if record.operands[1] not in self.functions:
+                culprit = self.describe(record.operands[1])
+                raise VerifyError(f"entry point {name!r} needs a function, not {culprit}", position)
+            if name in found and self._enumerant(self.records[found[name]], 0) == model:
+                raise VerifyError(f"two entry points are named {name!r}", position)
+            if name not in found or model in ("Kernel", "GLCompute"):
+                found[name] = position
+        return found
+
+    def _annotate(self) -> None:
+        for title in ("entry points", "execution modes", "sources", "names", "annotations"):
+            for position in self.sections[title]:
+                entry, _, _, operands, slots = self.records[position]
+                for slot, operand in zip(slots, operands, strict=True):
+                    if slot.is_id and operand not in self.definitions:
+                        raise VerifyError(f"Op{entry.name} uses {self.describe(operand)}", position)
+                self._attach(entry.name, operands, position)
+
+    def _attach(self, op: str, operands: list[Any], position: int) -> None:
+        if op == "Name":
+            self.names[operands[0]] = operands[1]
+        elif op == "MemberName":
+            self.names[self._member(operands, position)] = operands[2]
+        elif op.startswith("Decorate"):
+            self.decorations[operands[0]].append(position)
+        elif op.startswith("MemberDecorate"):
+            self.decorations[self._member(operands, position)].append(position)
+        elif op.startswith("Group"):
+            group, *targets = operands
+            if self.records[self.definitions[group]].entry.name != "DecorationGroup":
+                raise VerifyError(f"Op{op} needs a group, not {self.describe(group)}", position)
+            if op == "GroupMemberDecorate":
+                pairs = range(0, len(targets), 2)
+                targets = [self._member(targets[i:], position) for i in pairs]
+            shared = list(self.decorations[group])
+            for target in targets:
+                self.decorations[target] += shared
+
+    def _member(self, operands: list[Any], position: int) -> tuple[int, int]:
+        id, index = operands[:2]
+        struct = self.records[self.definitions[id]]
+        if struct.entry.name != "TypeStruct" or index >= len(struct.operands):
+            raise VerifyError(f"{self.describe(id)}, has no member {index}", position)
+        return id, index

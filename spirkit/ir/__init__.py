@@ -1,0 +1,46 @@
+"""The intermediate representation. These names are what modules and strategies are built with."""
+
+from spirkit.ir.builder import Builder
+from spirkit.ir.expr import Expr
+from spirkit.ir.module_builder import ModuleBuilder, constant_table, literal_sampler, local_memory
+from spirkit.ir.types import (
+    Array,
+    Struct,
+    Type,
+    boolean,
+    f16,
+    f32,
+    f64,
+    i8,
+    i16,
+    i32,
+    i64,
+    opaque,
+    pointer,
+    vector,
+    void,
+)
+
+__all__ = [
+    "Array",
+    "Builder",
+    "Expr",
+    "ModuleBuilder",
+    "Struct",
+    "Type",
+    "boolean",
+    "constant_table",
+    "f16",
+    "f32",
+    "f64",
+    "i8",
+    "i16",
+    "i32",
+    "i64",
+    "literal_sampler",
+    "local_memory",
+    "opaque",
+    "pointer",
+    "vector",
+    "void",
+]

@@ -1,0 +1,102 @@
+"""The results of instructions whose operands are all constants."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from spirkit.ir.types import Type, Vector
+from spirkit.ir.values import Constant, constant
+
+
+def _quotient(a: int, b: int) -> int:
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+
+
+def _divide(a: float, b: float) -> float:
+    return a / b if b else a * math.copysign(math.inf, b)
+
+
+_ORDERINGS = {
+    "LessThan": operator.lt,
+    "LessThanEqual": operator.le,
+    "GreaterThan": operator.gt,
+    "GreaterThanEqual": operator.ge,
+}
+
+# Grouped by the attribute of Constant through which the operands are read.
+_FUNCTIONS: dict[str, dict[str, Callable[..., Any]]] = {
+    "data": {
+        "IAdd": operator.add,
+        "ISub": operator.sub,
+        "IMul": operator.mul,
+        "SNegate": operator.neg,
+        "UDiv": operator.floordiv,
+        "UMod": operator.mod,
+        "Not": operator.invert,
+        "BitwiseAnd": operator.and_,
+        "BitwiseOr": operator.or_,
+        "BitwiseXor": operator.xor,
+        "ShiftLeftLogical": lambda a, b: a << min(b, 64),
+        "ShiftRightLogical": operator.rshift,
+        "IEqual": operator.eq,
+        "INotEqual": operator.ne,
+        "LogicalAnd": operator.and_,
+        "LogicalOr": operator.or_,
+        "LogicalNot": operator.not_,
+        "LogicalEqual": operator.eq,
+        "LogicalNotEqual": operator.ne,
+        "UConvert": int,
+        "ConvertUToF": int,
+        **{f"U{name}": compare for name, compare in _ORDERINGS.items()},
+    },
+    "signed": {
+        "SDiv": _quotient,
+        "SRem": lambda a, b: a - _quotient(a, b) * b,
+        "SMod": operator.mod,
+        "ShiftRightArithmetic": operator.rshift,
+        "SConvert": int,
+        "ConvertSToF": int,
+        **{f"S{name}": compare for name, compare in _ORDERINGS.items()},
+    },
+    "real": {
+        "FAdd": operator.add,
+        "FSub": operator.sub,
+        "FMul": operator.mul,
+        "FDiv": _divide,
+        "FRem": math.fmod,
+        "FMod": operator.mod,
+        "FNegate": operator.neg,
+        "FConvert": float,
+        "ConvertFToS": int,
+        "ConvertFToU": int,
+        **{f"FOrd{name}": compare for name, compare in _ORDERINGS.items()},
+    },
+}
+_RULES = {op: (view, rule) for view, rules in _FUNCTIONS.items() for op, rule in rules.items()}
+
+
+def evaluate(op: str, type: Type, operands: Sequence[Any]) -> Constant | None:
+    """The result, or None if the instruction has no rule here or its result is undefined."""
+    if op == "Bitcast" and type.bits and type.bits == operands[0].type.bits:
+        return _lane_by_lane(lambda source: Constant(type.scalar, source.data), type, operands)
+    if op not in _RULES:
+        return None
+    view, rule = _RULES[op]
+
+    def lane(*sources: Constant) -> Constant:
+        return constant(type.scalar, rule(*(getattr(source, view) for source in sources)))
+
+    try:
+        return _lane_by_lane(lane, type, operands)
+    except (ArithmeticError, ValueError):
+        return None
+
+
+def _lane_by_lane(lane: Callable[..., Constant], type: Type, operands: Sequence[Any]) -> Constant:
+    if not isinstance(type, Vector):
+        return lane(*operands)
+    columns = zip(*(operand.data for operand in operands), strict=True)
+    return Constant(type, tuple(lane(*column) for column in columns))

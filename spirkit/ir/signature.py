@@ -1,0 +1,66 @@
+"""What a kernel takes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from spirkit.ir.types import Opaque, Pointer, Type
+from spirkit.ir.unit import EntryPoint
+from spirkit.ir.values import Parameter
+
+
+@dataclass(frozen=True)
+class Argument:
+    name: str
+    """`arg0`, `arg1` and so on where the module has no name."""
+    type: str
+    """As OpenCL C spells it. SPIR-V integers are signless, so `uint` shows as `int`."""
+    access: str | None
+    """`read_only`, `write_only` or `read_write`, for images, pipes and pointers."""
+    ir_type: Type = field(repr=False, compare=False)
+
+    def __str__(self) -> str:
+        if isinstance(self.ir_type, Opaque) and self.access:
+            return f"{self.access} {self.type} {self.name}"
+        return f"{self.type} {self.name}"
+
+
+@dataclass(frozen=True)
+class Signature:
+    """Also a sequence of its arguments."""
+
+    name: str
+    arguments: tuple[Argument, ...]
+    local_size: tuple[int, ...] | None = None
+    """The work-group size, where the kernel requires one."""
+
+    def __iter__(self) -> Iterator[Argument]:
+        return iter(self.arguments)
+
+    def __len__(self) -> int:
+        return len(self.arguments)
+
+    def __getitem__(self, index: int) -> Argument:
+        return self.arguments[index]
+
+    def __str__(self) -> str:
+        return f"{self.name}({', '.join(map(str, self.arguments))})"
+
+
+def signature(entry: EntryPoint) -> Signature:
+    arguments = (_argument(*each) for each in enumerate(entry.function.parameters))
+    return Signature(entry.name, tuple(arguments), entry.modes.get("LocalSize"))
+
+
+def _argument(index: int, parameter: Parameter) -> Argument:
+    name, type = parameter.name or f"arg{index}", parameter.type
+    if isinstance(type, Opaque) and type.meaning:
+        return Argument(name, type.meaning.name, getattr(type.meaning, "access", None), type)
+    if isinstance(type, Pointer) and parameter.by_value:
+        return Argument(name, str(type.pointee), None, type.pointee)
+    if isinstance(type, Pointer):
+        constant = ("FuncParamAttr", "NoWrite") in parameter.decorations
+        access = "read_only" if constant or type.storage == "UniformConstant" else "read_write"
+        return Argument(name, str(type), access, type)
+    return Argument(name, str(type), None, type)

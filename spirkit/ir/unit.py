@@ -1,0 +1,108 @@
+"""A module in a form that passes can change."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from spirkit.errors import VerifyError
+from spirkit.grammar import Version
+from spirkit.ir.types import Int, Pointer, Type, i32, i64
+from spirkit.ir.values import Function, Instruction
+
+
+@dataclass(eq=False)
+class EntryPoint:
+    name: str
+    function: Function
+    model: str = "Kernel"
+    modes: dict[str, tuple[Any, ...]] = field(default_factory=dict)
+    """The operands of each execution mode."""
+
+
+@dataclass(eq=False)
+class Unit:
+    """Types, constants and global variables are not listed: a unit holds those that it uses."""
+
+    version: Version = (1, 2)
+    addressing: str = "Physical64"
+    memory_model: str = "OpenCL"
+    generator: int = 0
+    capabilities: list[str] = field(default_factory=list)
+    extensions: list[str] = field(default_factory=list)
+    entry_points: list[EntryPoint] = field(default_factory=list)
+    functions: list[Function] = field(default_factory=list)
+    exported_variables: list[Instruction] = field(default_factory=list)
+    defects: list[tuple[int | None, str]] = field(default_factory=list)
+    """The harmless breaches of the specification that were made good, each with its origin."""
+    helpers: dict[Any, Function] = field(default_factory=dict)
+    """The functions that builders have outlined, by their keys."""
+    builtins: dict[str, Instruction] = field(default_factory=dict)
+
+    @property
+    def size_type(self) -> Int:
+        return i64 if self.addressing == "Physical64" else i32
+
+    @property
+    def kernel(self) -> EntryPoint:
+        """The entry point of a unit that holds one kernel."""
+        (only,) = self.entry_points
+        return only
+
+    def builtin_variable(self, name: str, type: Type) -> Instruction:
+        if name not in self.builtins:
+            symbol = f"__spirv_BuiltIn{name}"
+            variable = Instruction("Variable", Pointer("Input", type), ["Input"], symbol)
+            variable.decorations = (("BuiltIn", name),)
+            if self.memory_model == "OpenCL":
+                variable.decorations += (("Constant",), ("LinkageAttributes", symbol, "Import"))
+            self.builtins[name] = variable
+        return self.builtins[name]
+
+    def global_values(self, functions: list[Function] | None = None) -> list[Instruction]:
+        """The global variables and address constants in use, each after those that it needs."""
+        users = [i for function in functions or self.functions for i in function.instructions()]
+        roots = [o for user in users for o in user.operands if is_global(o)]
+        found: set[Instruction] = set()
+        pending = [(root, False) for root in reversed(roots + self.exported_variables)]
+        order = []
+        while pending:
+            value, ready = pending.pop()
+            if ready:
+                order.append(value)
+            elif value not in found:
+                found.add(value)
+                pending += [(value, True), *((o, False) for o in value.operands if is_global(o))]
+        return order
+
+    def global_variables(self, functions: list[Function] | None = None) -> list[Instruction]:
+        return [value for value in self.global_values(functions) if value.op == "Variable"]
+
+
+def is_global(operand: Any) -> bool:
+    if not isinstance(operand, Instruction) or operand.block is not None:
+        return False
+    return operand.op != "Variable" or storage_of(operand.type) != "Function"
+
+
+def storage_of(type: Type) -> str | None:
+    return type.storage if isinstance(type, Pointer) else None
+
+
+def callees_first(*roots: Function) -> list[Function]:
+    """The roots and every function that they reach, each after those that it calls."""
+    finished: dict[Function, bool] = {}
+    order = []
+    pending = [(root, False) for root in reversed(roots)]
+    while pending:
+        function, ready = pending.pop()
+        if ready:
+            finished[function] = True
+            order.append(function)
+        elif function not in finished:
+            finished[function] = False
+            pending += [(function, True), *((callee, False) for callee in function.callees)]
+        elif not finished[function]:
+            name = repr(function.name) if function.name else "a function"
+            raise VerifyError(f"{name} calls itself, and OpenCL has no recursion")
+    return order
