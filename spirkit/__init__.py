@@ -1,0 +1,70 @@
+"""Any SPIR-V kernel, on any OpenCL device, images included."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from spirkit.runtime.loader import add_pip_runtime
+from spirkit.version import VERSION as __version__
+
+if TYPE_CHECKING:
+    from opaque_types import Format, Sampler
+    from spirkit.conversion.target import Target
+    from spirkit.errors import (
+        ArgumentError,
+        BuildError,
+        Error,
+        ReadError,
+        UnsupportedError,
+        VerifyError,
+    )
+    from spirkit.module import Module, load, lower
+    from spirkit.runtime.discovery import create_context, devices
+    from spirkit.runtime.image import Image
+    from spirkit.runtime.program import Program
+    from spirkit.runtime.targets import device_target
+
+__all__ = [
+    "ArgumentError",
+    "BuildError",
+    "Error",
+    "Format",
+    "Image",
+    "Module",
+    "Program",
+    "ReadError",
+    "Sampler",
+    "Target",
+    "UnsupportedError",
+    "VerifyError",
+    "__version__",
+    "create_context",
+    "device_target",
+    "devices",
+    "load",
+    "lower",
+]
+
+# Searched in order at a name's first use, so that the compiler alone never imports PyOpenCL.
+_HOMES = (
+    "spirkit.errors",
+    "opaque_types",
+    "spirkit.module",
+    "spirkit.runtime.discovery",
+    "spirkit.runtime.targets",
+    "spirkit.runtime.image",
+    "spirkit.runtime.program",
+)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'spirkit' has no attribute {name!r}")
+    home = next(home for home in map(import_module, _HOMES) if hasattr(home, name))
+    return globals().setdefault(name, getattr(home, name))
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+add_pip_runtime()

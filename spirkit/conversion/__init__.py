@@ -1,0 +1,1 @@
+"""Fits a unit to a target: one-to-many type conversion with patterns, then a legality check."""

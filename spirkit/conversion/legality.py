@@ -1,0 +1,61 @@
+"""Whether a target accepts a unit, and if not, which instruction needs what."""
+
+from __future__ import annotations
+
+from spirkit.conversion.target import Target
+from spirkit.errors import UnsupportedError
+from spirkit.grammar import Version, spelling
+from spirkit.ir.requirements import Requirement, declare_requirements
+from spirkit.ir.unit import Unit
+from spirkit.ir.values import Instruction, Node, Parameter
+
+
+def check_addressing(addressing: str, target: Target) -> None:
+    bits = addressing.removeprefix("Physical")
+    if bits.isdigit() and target.address_bits not in (None, int(bits)):
+        raise UnsupportedError(
+            f"the module has {bits}-bit addresses and {target.name} has {target.address_bits}-bit "
+            f"ones: compile it for {'spirv64 or spir64' if bits == '32' else 'spirv32 or spir'}"
+        )
+
+
+def check_legal(unit: Unit, target: Target) -> None:
+    """Also declares exactly the capabilities and extensions that the unit uses."""
+    check_addressing(unit.addressing, target)
+    if unit.version > target.version:
+        raise UnsupportedError(
+            f"the module is SPIR-V {_dotted(unit.version)}, "
+            f"and {target.name} takes up to {_dotted(target.version)}"
+        )
+    for node in (*unit.functions, *unit.global_variables()):
+        linkage = node.decoration("LinkageAttributes")
+        if linkage and linkage[1] == "Import" and node.decoration("BuiltIn") is None:
+            user = next(iter(node.uses), node)
+            raise UnsupportedError(
+                f"the import {linkage[0]!r} is unresolved: link the module that exports it",
+                user.origin,
+            )
+    unmet = declare_requirements(unit, target.capabilities, target.extensions)
+    # An instruction says more about the cause than a declaration does.
+    for need, user in sorted(unmet, key=lambda pair: not isinstance(pair[1], Instruction)):
+        message = f"{_subject(need, user)} needs {_lack(need, target)}, which {target.name} lacks"
+        raise UnsupportedError(message, user and user.origin)
+
+
+def _dotted(version: Version) -> str:
+    return "{}.{}".format(*version)
+
+
+def _subject(need: Requirement, user: Node | None) -> str:
+    if isinstance(user, Instruction) and spelling(user.op) != need.what:
+        return f"{spelling(user.op)}, for {need.what},"
+    if isinstance(user, Parameter):
+        return f"OpFunctionParameter {user.name!r}, for {need.what},"
+    return need.what
+
+
+def _lack(need: Requirement, target: Target) -> str:
+    if need.capabilities and not set(need.capabilities) & set(target.capabilities):
+        return f"the capability {' or '.join(need.capabilities)}"
+    versions = [f"SPIR-V {_dotted(need.version)}"] if need.version else []
+    return " or ".join([*versions, *(f"the extension {name}" for name in need.extensions)])

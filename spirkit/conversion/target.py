@@ -1,0 +1,46 @@
+"""What a consumer of SPIR-V accepts."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from spirkit.codec.listing import LATEST_VERSION
+from spirkit.errors import Error
+from spirkit.grammar import ENUMS, Version, implied_capabilities
+
+_KNOWN = ENUMS["Capability"].by_name
+_SHADER_ONLY = {"Shader", "Matrix"}
+KERNEL_CAPABILITIES = frozenset(
+    entry.name for entry in _KNOWN.values() if not _SHADER_ONLY & implied_capabilities([entry.name])
+)
+
+
+@dataclass(frozen=True)
+class Target:
+    """By default, an OpenCL device that has everything."""
+
+    version: Version = LATEST_VERSION
+    capabilities: Collection[str] = KERNEL_CAPABILITIES
+    extensions: Collection[str] | None = None
+    """SPIR-V extensions; None allows them all."""
+    address_bits: int | None = None
+    """None takes the module's."""
+    name: str = "the target"
+    vendor: str = ""
+    is_cpu: bool = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.version, tuple) or not (1, 0) <= self.version <= LATEST_VERSION:
+            raise Error(f"a target's version is a pair from (1, 0) to (1, 6), not {self.version!r}")
+        if unknown := sorted(set(self.capabilities) - _KNOWN.keys()):
+            raise Error(f"SPIR-V has no capability {', '.join(map(repr, unknown))}")
+        if self.address_bits not in (None, 32, 64):
+            raise Error(f"a target's address_bits is 32 or 64, not {self.address_bits!r}")
+        object.__setattr__(self, "capabilities", implied_capabilities(self.capabilities))
+        if self.extensions is not None:
+            object.__setattr__(self, "extensions", frozenset(self.extensions))
+
+    @property
+    def has_images(self) -> bool:
+        return "ImageBasic" in self.capabilities

@@ -1,0 +1,1 @@
+"""Other languages, compiled to SPIR-V."""

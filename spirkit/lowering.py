@@ -1,0 +1,35 @@
+"""The way from a module to what a device runs. It is a pure function, and needs no driver."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from spirkit.codec.declarations import Declarations
+from spirkit.codec.lift import lift
+from spirkit.conversion.legality import check_legal
+from spirkit.conversion.target import Target
+from spirkit.ir.unit import Unit
+from spirkit.passes.cleanup import cleanup
+from spirkit.passes.expand import expand
+from spirkit.passes.prepare import prepare
+from spirkit.passes.repair import repair
+from spirkit.strategies.apply import apply_strategy
+from spirkit.strategies.plan import Bindings, Plan
+from spirkit.strategies.strategy import Strategy
+
+
+def lower(
+    source: Declarations,
+    kernels: Iterable[str],
+    target: Target,
+    strategy: Strategy,
+    bindings: Bindings,
+) -> tuple[Unit, dict[str, Plan]]:
+    unit = lift(source, kernels)
+    repair(unit)
+    prepare(unit)
+    plans = apply_strategy(unit, strategy, target, bindings)
+    expand(unit)
+    cleanup(unit)
+    check_legal(unit, target)
+    return unit, plans

@@ -1,0 +1,1 @@
+"""Transformations of a unit that know nothing of targets or strategies."""

@@ -1,0 +1,147 @@
+"""Makes good the harmless ways in which real compilers break the specification.
+
+Others need no rule: writing a unit puts blocks after their dominators, lists each entry point's
+interface, and declares every type and decoration once.
+"""
+
+from __future__ import annotations
+
+import re
+from functools import reduce
+from operator import or_
+
+from opaque_types.formats import FIRST_ORDER_CODE, FIRST_TYPE_CODE
+from spirkit.ir.builder import Builder
+from spirkit.ir.expr import Expr
+from spirkit.ir.simplify import UNDEFINED_LANE
+from spirkit.ir.types import Bool, Float, Int, Pointer, Vector, boolean, i32, is_bool, is_int
+from spirkit.ir.unit import Unit
+from spirkit.ir.values import Function, Instruction, Value, constant
+from spirkit.passes.rewrite import Rule, rewrite
+
+_LLVM_BACK_END = 43
+"""Its number in the registry of generators."""
+_QUERY_IMPORT = re.compile(r"_Z\d+get_image_channel_(order|data_type)\d+ocl_image")
+
+
+def repair(unit: Unit) -> None:
+    """Each repair is noted in `unit.defects`."""
+    for function in unit.functions:
+        _repair_phis(unit, function)
+
+    def rule(b: Builder, old: Instruction) -> Expr | None:
+        if old.op not in _REPAIRS:
+            return None
+        fix, defect = _REPAIRS[old.op]
+        if (new := fix(b, old)) is not None:
+            unit.defects.append((old.origin, defect))
+        return new
+
+    rewrite(unit, rule)
+
+
+def _repair_phis(unit: Unit, function: Function) -> None:
+    """LLVM lists a parent once for each edge, and may keep one whose edge is gone."""
+    for block in function.blocks:
+        predecessors = set(block.predecessors) if block.phis else set()
+        for phi in block.phis:
+            pairs = [pair for pair in dict.fromkeys(phi.incoming) if pair[1] in predecessors]
+            if 2 * len(pairs) < len(phi.operands) and len(pairs) == len(predecessors):
+                phi.set_incoming(pairs)
+                unit.defects.append((phi.origin, "OpPhi's parents differ from the predecessors"))
+
+
+def _is_scalar(value: Value) -> bool:
+    return isinstance(value.type, Bool | Int | Float)
+
+
+def _spread_condition(b: Builder, select: Instruction) -> Expr | None:
+    condition, chosen, other = select.operands
+    if b.unit.version < (1, 4) and condition.type is boolean and isinstance(select.type, Vector):
+        spread = b.coerce(condition, select.type.with_scalar(boolean))
+        return b.op("Select", select.type, spread, chosen, other)
+    return None
+
+
+def _test_sign_bits(b: Builder, old: Instruction) -> Expr | None:
+    """OpenCL C's `any` and `all` look at the most significant bit of each lane."""
+    operand = b(old.operands[0])
+    if is_int(operand.type):
+        operand = operand < 0
+    elif operand.type is not boolean:
+        return None
+    return b.op(old.op, old.type, operand) if operand.type.lanes > 1 else operand
+
+
+def _cast_bit_mask(b: Builder, cast: Instruction) -> Expr | None:
+    source, type = b(cast.operands[0]), cast.type
+    if is_bool(source.type) and isinstance(type, Int) and type.width == source.type.lanes:
+        return reduce(or_, (lane.to(type) << index for index, lane in enumerate(source)))
+    if is_bool(type) and isinstance(source.type, Int) and source.type.width == type.lanes:
+        return b.vector(*((source >> index & 1) != 0 for index in range(type.lanes)))
+    return source if is_bool(type) and source.type is type else None
+
+
+def _only_lane(b: Builder, old: Instruction) -> Expr | None:
+    """What was a vector of one component is now its scalar."""
+    if old.op == "CompositeInsert":
+        part, whole, *indices = old.operands
+        return b(part) if indices == [0] and _is_scalar(whole) else None
+    if not old.operands or not _is_scalar(old) or old.operands[0].type is not old.type:
+        return None
+    whole, *rest = old.operands
+    expected = {"CompositeExtract": [0], "CompositeConstruct": []}.get(old.op, rest)
+    return b(whole) if rest == expected else None
+
+
+def _shuffle_scalars(b: Builder, shuffle: Instruction) -> Expr | None:
+    left, right, *lanes = shuffle.operands
+    if not any(map(_is_scalar, (shuffle, left, right))) or len(lanes) != shuffle.type.lanes:
+        return None
+    sources = dict(enumerate([*b(left), *b(right)])) | {UNDEFINED_LANE: b.undef(left.type.scalar)}
+    return b.vector(*(sources[lane] for lane in lanes)) if set(lanes) <= set(sources) else None
+
+
+def _index_scalar(b: Builder, chain: Instruction) -> Expr | None:
+    base, *indices = chain.operands
+    steps = 1 + ("Ptr" in chain.op)
+    pointee = base.type.pointee if isinstance(base.type, Pointer) else None
+    if isinstance(pointee, Int | Float) and len(indices) == steps and b(indices[-1]).known == 0:
+        return b.op(chain.op, chain.type, base, *indices[:-1])
+    return None
+
+
+def _query_for_import(b: Builder, call: Instruction) -> Expr | None:
+    callee, *arguments = call.operands
+    linkage = callee.decoration("LinkageAttributes")
+    match = _QUERY_IMPORT.match(linkage[0]) if linkage and not callee.blocks else None
+    if match is None or len(arguments) != 1:
+        return None
+    if match[1] == "order":
+        return b.op("ImageQueryOrder", call.type, *arguments) + FIRST_ORDER_CODE
+    return b.op("ImageQueryFormat", call.type, *arguments) + FIRST_TYPE_CODE
+
+
+def _offset_query(b: Builder, query: Instruction) -> Expr | None:
+    """The query gives SPIR-V's enumerant, and the source expects the API's constant."""
+    first = FIRST_ORDER_CODE if query.op == "ImageQueryOrder" else FIRST_TYPE_CODE
+    offset = any(use.op == "IAdd" and constant(i32, first) in use.operands for use in query.uses)
+    if b.unit.generator >> 16 != _LLVM_BACK_END or offset:
+        return None
+    return b.op(query.op, query.type, *query.operands) + first
+
+
+_ONE_LANE = "it treats a scalar as a vector of one component"
+_GROUPS: list[tuple[str, Rule, str]] = [
+    ("Select", _spread_condition, "OpSelect has a scalar condition on vectors before SPIR-V 1.4"),
+    ("Any All", _test_sign_bits, "OpAny or OpAll is applied to what is no vector of booleans"),
+    ("Bitcast", _cast_bit_mask, "OpBitcast is applied to booleans"),
+    ("CompositeExtract CompositeInsert CompositeConstruct", _only_lane, _ONE_LANE),
+    ("VectorExtractDynamic", _only_lane, _ONE_LANE),
+    ("VectorShuffle", _shuffle_scalars, _ONE_LANE),
+    ("AccessChain InBoundsAccessChain", _index_scalar, _ONE_LANE),
+    ("PtrAccessChain InBoundsPtrAccessChain", _index_scalar, _ONE_LANE),
+    ("FunctionCall", _query_for_import, "an image query is left as an unresolved import"),
+    ("ImageQueryOrder ImageQueryFormat", _offset_query, "an image query lacks its CL_* offset"),
+]
+_REPAIRS = {op: (fix, defect) for ops, fix, defect in _GROUPS for op in ops.split()}

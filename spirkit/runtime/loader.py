@@ -1,0 +1,16 @@
+"""Tells the OpenCL loader of a runtime that pip installed. It must happen before the first call."""
+
+import os
+import site
+import sys
+from pathlib import Path
+
+
+def add_pip_runtime() -> None:
+    """Intel's wheel registers a path that does not exist, so name the library itself."""
+    listed = [name for name in os.environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep) if name]
+    for prefix in (sys.prefix, site.getuserbase()):
+        library = Path(prefix, "lib", "libintelocl.so")
+        if library.exists() and not any(Path(name).name == library.name for name in listed):
+            os.environ["OCL_ICD_FILENAMES"] = os.pathsep.join([*listed, str(library)])
+            return

@@ -1,0 +1,81 @@
+"""The launches that may still be using an image."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import pyopencl as cl
+
+from spirkit.errors import Error
+
+_FEW = 16
+
+
+class Use(NamedTuple):
+    event: cl.Event
+    queue: cl.CommandQueue
+    kernel: str
+    writes: bool
+
+
+class PendingUses:
+    def __init__(self) -> None:
+        self._uses: list[Use] = []
+        self._only_queue: cl.CommandQueue | None = None
+        """The queue of every use, if they all have the same."""
+        self._prune_at = _FEW
+        self._failure: Use | None = None
+        self._reported = False
+
+    def before(self, queue: cl.CommandQueue, in_order: bool, writes: bool) -> list[cl.Event]:
+        """What a launch has to wait for, beyond what its queue sees to."""
+        if in_order and queue is self._only_queue:
+            return []
+        self._prune()
+        earlier = [
+            u for u in self._uses if (writes or u.writes) and (u.queue != queue or not in_order)
+        ]
+        for other in {use.queue for use in earlier}:
+            other.flush()
+        return [use.event for use in earlier]
+
+    def add(self, use: Use) -> None:
+        if len(self._uses) >= self._prune_at:
+            self._prune()
+        if use.queue is not self._only_queue:
+            self._only_queue = None if self._uses else use.queue
+        if use.writes and self._reported:
+            self.forget_failure()
+        self._uses.append(use)
+
+    def wait(self) -> None:
+        for use in list(self._uses):
+            with suppress(cl.Error):
+                use.event.wait()
+        self._prune()
+
+    def check(self) -> None:
+        """Raise if a use failed. After a failed write, until the image is written again."""
+        if failure := self._failure:
+            self._reported = True
+            if not failure.writes:
+                self.forget_failure()
+            raise Error(
+                f"a launch of kernel {failure.kernel!r} that used this image failed with status "
+                f"{failure.event.command_execution_status}, so its contents cannot be trusted"
+            )
+
+    def forget_failure(self) -> None:
+        self._failure, self._reported = None, False
+
+    def _prune(self) -> None:
+        running = []
+        for use in self._uses:
+            status = use.event.command_execution_status
+            if status > 0:
+                running.append(use)
+            elif status < 0 and not (self._failure and self._failure.writes):
+                self._failure, self._reported = use, False
+        self._uses = running
+        self._prune_at = max(_FEW, 2 * len(running))

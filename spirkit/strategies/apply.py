@@ -1,0 +1,160 @@
+"""Lowers a unit's opaque types as a strategy says, and records how to pass each argument."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from opaque_types import Format, ImageType, Sampler
+from opaque_types.formats import FIRST_ORDER_CODE, FIRST_TYPE_CODE
+from spirkit.conversion.convert import Parts, Pattern, convert
+from spirkit.conversion.target import Target
+from spirkit.conversion.type_converter import TypeConverter
+from spirkit.errors import ArgumentError, UnsupportedError
+from spirkit.ir import Builder, Expr, Struct, Type, i32, pointer, vector
+from spirkit.ir.signature import signature
+from spirkit.ir.types import Opaque, image_type, is_sampled_image, sampler
+from spirkit.ir.unit import Unit
+from spirkit.ir.values import Constant, Instruction, Parameter, Value, constant
+from spirkit.strategies.images import BufferImages
+from spirkit.strategies.operations import ImageOperations
+from spirkit.strategies.plan import ArgumentPlan, Bindings, Part, Plan
+from spirkit.strategies.strategy import Strategy
+from spirkit.strategies.uses import check_uses, state_signedness
+
+
+def apply_strategy(
+    unit: Unit, strategy: Strategy, target: Target, bindings: Bindings
+) -> dict[str, Plan]:
+    """Returns the plan of each kernel."""
+    kernels = [(signature(entry), list(entry.function.parameters)) for entry in unit.entry_points]
+    bound: dict[Value, Format | Sampler] = {}
+    unused = set(bindings.known)
+    for kernel, parameters in kernels:
+        for index, parameter in enumerate(parameters):
+            parameter.name = kernel[index].name
+            unused -= {index, parameter.name}
+            if known := bindings.of(kernel, index):
+                bound[parameter] = known
+    if unused:
+        raise ArgumentError(
+            f"there is no argument {' or '.join(sorted(map(repr, unused)))} to bind"
+        )
+    check_uses(unit, bound)
+
+    lowering = _Lowering(strategy, bound)
+    index_type = i32 if bindings.small_images else unit.size_type
+    converter = TypeConverter(lowering.parts, lowering.literal)
+    convert(unit, converter, lowering.patterns(index_type), lowering.owner, lowering.receive)
+    state_signedness(unit, bound, target)
+
+    def plan(argument: Any, parameter: Parameter) -> ArgumentPlan:
+        return ArgumentPlan(
+            argument, bound.get(parameter), lowering.passed.get(parameter, ("value",))
+        )
+
+    return {
+        kernel.name: Plan(kernel.name, tuple(map(plan, kernel, parameters)), kernel.local_size)
+        for kernel, parameters in kernels
+    }
+
+
+class _Lowering:
+    def __init__(self, strategy: Strategy, bound: dict[Value, Format | Sampler]) -> None:
+        self.strategy, self.images, self.bound = strategy, strategy.images, bound
+        self.owner = f"strategy {strategy.name!r}"
+        self.passed: dict[Parameter, tuple[Part, ...]] = {}
+
+    def parts(self, type: Type) -> Sequence[Type] | None:
+        if not isinstance(type, Opaque) or type.meaning is None:
+            return None
+        image = image_type(type)
+        if not (image or type is sampler or is_sampled_image(type)):
+            return self.strategy.convert_type(type.meaning)
+        if self.images is None:
+            return None
+        if image is None:
+            return [*(part for image in type.children for part in self.parts(image) or ()), i32]
+        if image.multisampled or image.dim not in ("1D", "2D", "3D", "Buffer"):
+            raise UnsupportedError(f"{self.owner} cannot lower {image.name}; 'native' passes it on")
+        return [self.images.handle_type(type), i32, *[i32] * image.axes]
+
+    def literal(self, value: Constant) -> Sequence[Value]:
+        return [constant(i32, self.strategy.samplers.pack(value.data))]
+
+    def patterns(self, index_type: Type) -> dict[str, Pattern]:
+        core: dict[str, Pattern] = {}
+        if self.images:
+            core = ImageOperations(
+                self.images, self.strategy.samplers, index_type, self.owner
+            ).patterns()
+        own = self.strategy.patterns()
+
+        def either(b: Builder, old: Instruction, operands: list[Any]) -> Parts | None:
+            result = own[old.op](b, old, operands)
+            return core[old.op](b, old, operands) if result is None and old.op in core else result
+
+        return core | dict.fromkeys(own, either)
+
+    def receive(self, b: Builder, old: Parameter) -> tuple[list[Parameter], Parts] | None:
+        types = self.parts(old.type)
+        if types is None:
+            return None
+        received: dict[Part, Parameter] = {}
+
+        def take(part: Part, type: Type) -> Expr:
+            suffix = part if isinstance(part, str) else "descriptor"
+            received[part] = old if part == "value" else Parameter(type, f"{old.name}_{suffix}")
+            return b(received[part])
+
+        known = self.bound.get(old)
+        if old.type is sampler:
+            is_known = isinstance(known, Sampler)
+            parts = [
+                b(*self.literal(Constant(sampler, known)))
+                if is_known
+                else take("sampler_bits", i32)
+            ]
+        elif image := image_type(old.type):
+            parts = self.receive_image(image, types[0], take, known)
+        else:
+            parts = [take(f"part{index}", type) for index, type in enumerate(types)]
+        self.passed[old] = tuple(received)
+        return list(received.values()), parts
+
+    def receive_image(
+        self, image: ImageType, handle_type: Type, take: Any, known: Any
+    ) -> list[Expr]:
+        if isinstance(self.images, BufferImages):
+            handle = take("texels", handle_type)
+            names = [*image.extents, *["format"] * (known is None)]
+            fields = self.receive_fields(names, take)
+        else:
+            handle = take("value", handle_type)
+            fields = _query(image, handle)
+        format = handle.builder.constant(i32, known.packed) if known else fields["format"]
+        return [handle, format, *(fields[name] for name in image.extents)]
+
+    def receive_fields(self, names: list[str], take: Any) -> dict[str, Expr]:
+        """Whatever the descriptor does not hold is an argument of its own."""
+        assert isinstance(self.images, BufferImages)
+        fields: dict[str, Expr] = {}
+        if members := tuple(self.images.descriptor or ()):
+            struct = Struct(
+                (i32,) * len(members), "descriptor", member_names=dict(enumerate(members))
+            )
+            descriptor = take(members, pointer(struct, "private"))
+            descriptor.value.decorations = (("FuncParamAttr", "ByVal"),)
+            fields = {name: descriptor.field(index).load() for index, name in enumerate(members)}
+        return fields | {name: take(name, i32) for name in names if name not in fields}
+
+
+def _query(image: ImageType, handle: Expr) -> dict[str, Expr]:
+    b, type = handle.builder, vector(i32, image.axes)
+    if image.dim == "Buffer":
+        sizes = b.op("ImageQuerySize", type, handle)
+    else:
+        sizes = b.op("ImageQuerySizeLod", type, handle, b.constant(i32, 0))
+    order = b.op("ImageQueryOrder", i32, handle) + FIRST_ORDER_CODE
+    format = order << 16 | b.op("ImageQueryFormat", i32, handle) + FIRST_TYPE_CODE
+    return {**dict(zip(image.extents, sizes, strict=True)), "format": format}

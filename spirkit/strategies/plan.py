@@ -1,0 +1,51 @@
+"""What is known of a kernel's arguments before lowering, and how to pass them after it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from opaque_types import Format, Sampler
+from spirkit.errors import ArgumentError
+from spirkit.ir.signature import Argument, Signature
+from spirkit.ir.types import image_type, sampler
+
+Part = str | tuple[str, ...]
+"""One device argument: `value`, `texels`, `format`, `sampler_bits`, the name of an extent or
+`part0`, `part1` and so on of a plugin's type. A tuple is a struct of such 32-bit fields."""
+
+
+@dataclass(frozen=True)
+class Bindings:
+    """The formats and samplers to specialise on, by argument name or position."""
+
+    known: Mapping[int | str, Format | Sampler] = field(default_factory=dict)
+    small_images: bool = False
+    """Whether every image is stored in fewer than 2**31 elements, so that 32 bits index it."""
+
+    def of(self, signature: Signature, index: int) -> Format | Sampler | None:
+        argument = signature[index]
+        bound = self.known.get(index, self.known.get(argument.name))
+        if isinstance(bound, Format) and image_type(argument.ir_type):
+            return bound
+        if bound is None or (isinstance(bound, Sampler) and argument.ir_type is sampler):
+            return bound
+        kind = type(bound).__name__.lower()
+        raise ArgumentError(f"argument {argument.name!r} is {argument.type}, which has no {kind}")
+
+
+@dataclass(frozen=True)
+class ArgumentPlan:
+    argument: Argument
+    bound: Format | Sampler | None
+    """What the code was specialised on, which a launch has to match."""
+    parts: tuple[Part, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The binding plan of one kernel. Its device arguments are the parts, in order."""
+
+    kernel: str
+    arguments: tuple[ArgumentPlan, ...]
+    local_size: tuple[int, ...] | None

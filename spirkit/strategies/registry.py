@@ -1,0 +1,74 @@
+"""Finds strategies through the entry point group `spirkit.strategies`, and loads each on demand."""
+
+from __future__ import annotations
+
+import warnings
+from functools import cache
+from importlib import metadata
+
+from spirkit.conversion.target import Target
+from spirkit.errors import Error
+from spirkit.strategies.strategy import Strategy
+
+
+@cache
+def _entry_points() -> dict[str, metadata.EntryPoint]:
+    found = metadata.entry_points(group="spirkit.strategies")
+    # Ours come last, so that no plugin can take over a built-in name.
+    return {
+        e.name: e for e in sorted(found, key=lambda e: (e.module.startswith("spirkit."), e.name))
+    }
+
+
+def names() -> list[str]:
+    return sorted(_entry_points())
+
+
+def find(strategy: str | Strategy) -> Strategy:
+    if isinstance(strategy, Strategy):
+        return strategy
+    if not isinstance(strategy, str):
+        raise Error(f"a strategy is a name or an instance of Strategy, not {strategy!r}")
+    if strategy not in _entry_points():
+        known = ", ".join(names()) or "none, because spirkit is not installed: run `pip install .`"
+        raise Error(f"there is no strategy {strategy!r}; the known ones are {known}")
+    return _load(strategy)
+
+
+@cache
+def _load(name: str) -> Strategy:
+    entry = _entry_points()[name]
+    try:
+        loaded = entry.load()
+        strategy = loaded() if isinstance(loaded, type) else loaded
+        if not isinstance(strategy, Strategy):
+            raise TypeError("it is not a Strategy")
+    except (Exception, SystemExit) as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise Error(
+            f"the plugin for strategy {name!r} ({entry.value}) is broken: {cause}"
+        ) from error
+    strategy.name = name
+    return strategy
+
+
+def preferences(target: Target) -> list[tuple[Strategy, str]]:
+    """What `auto` tries, best first, each with its reason."""
+    choices = [(plugin, "it says that it suits the device") for plugin in _suitable(target)]
+    buffer, native = find("buffer"), find("native")
+    if not target.has_images:
+        return [*choices, (buffer, "the device has no images")]
+    if target.is_cpu:
+        return [*choices, (buffer, "the device is a CPU"), (native, "buffer refused")]
+    return [*choices, (native, "the device has image hardware"), (buffer, "native refused")]
+
+
+def _suitable(target: Target) -> list[Strategy]:
+    suitable = []
+    for name in names():
+        try:
+            if find(name).suits(target):
+                suitable.append(find(name))
+        except Exception as error:
+            warnings.warn(f"`auto` passes over strategy {name!r}: {error}", stacklevel=2)
+    return suitable

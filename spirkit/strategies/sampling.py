@@ -1,0 +1,113 @@
+"""Addressing and filtering, as "Image Addressing and Filtering" in the OpenCL C spec has them.
+
+Every position is clamped into the image before it is fetched, whatever the coordinates and the
+addressing mode. The tests of the sampler fold away when it is known.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from spirkit.ir import Expr, Type, boolean, f32, i32
+from spirkit.ir.types import is_int
+from spirkit.strategies import texels
+from spirkit.strategies.images import ImageValue
+
+Fetch = Callable[[Sequence[Expr]], Expr]
+Test = Callable[[str, Any], Expr]
+"""Whether the sampler has this choice in this field."""
+
+
+class _Tap(NamedTuple):
+    """One place along one axis."""
+
+    index: Expr
+    is_border: Expr
+
+
+def read(image: ImageValue, coordinate: Expr, fetch: Fetch) -> Expr:
+    """A read without a sampler."""
+    return fetch([_inside(i, size) for i, size in zip(coordinate, image.sizes, strict=False)])
+
+
+def is_inside(image: ImageValue, position: Sequence[Expr]) -> Expr:
+    inside = image.handle.builder.constant(boolean, True)
+    for index, size in zip(position, image.sizes, strict=True):
+        inside &= index.unsigned < size
+    return inside
+
+
+def sample(image: ImageValue, test: Test, coordinate: Expr, scalar: Type, fetch: Fetch) -> Expr:
+    b, dimensions = coordinate.builder, image.type.dimensions
+    lanes, sizes = list(coordinate), image.sizes[:dimensions]
+    layer = [_layer(lanes[dimensions], image.sizes[-1])] if image.type.arrayed else []
+
+    def texel(taps: Sequence[_Tap]) -> Expr:
+        colour = fetch([tap.index for tap in taps] + layer)
+        is_border = b.constant(boolean, False)
+        for tap in taps:
+            is_border |= tap.is_border
+        return b.select(is_border, texels.border(image.format, scalar), colour)
+
+    if is_int(coordinate.type):
+        return texel([_tap(i, size, test) for i, size in zip(lanes, sizes, strict=False)])
+    points = [_unnormalize(s.to(f32), size, test) for s, size in zip(lanes, sizes, strict=False)]
+
+    def nearest() -> list[Expr]:
+        return [texel([_tap(_floor(u), size, test) for u, size in zip(points, sizes, strict=True)])]
+
+    def linear() -> list[Expr]:
+        axes = [_neighbours(u, size, test) for u, size in zip(points, sizes, strict=True)]
+
+        def blend(axis: int, chosen: list[_Tap]) -> Expr:
+            if axis < 0:
+                return texel(chosen)
+            before, after, weight = axes[axis]
+            first, second = blend(axis - 1, [before, *chosen]), blend(axis - 1, [after, *chosen])
+            return first * (1 - weight) + second * weight
+
+        return [blend(dimensions - 1, [])]
+
+    if is_int(scalar):
+        return nearest()[0]
+    return b.match(test("filter", "linear"), {True: linear, False: nearest})[0]
+
+
+def _unnormalize(s: Expr, size: Expr, test: Test) -> Expr:
+    """The coordinate in texels, no further than one texel outside the image, and never NaN."""
+    b, extent = s.builder, size.to(f32)
+    repeated = s - b.math("floor", s)
+    mirrored = b.math("fabs", s - b.math("rint", s * 0.5) * 2)
+    s = b.select(test("addressing", "mirrored_repeat"), mirrored, s)
+    s = b.select(test("addressing", "repeat"), repeated, s)
+    return b.clamp(b.select(test("normalized", True), s * extent, s), -1, extent + 1)
+
+
+def _floor(u: Expr) -> Expr:
+    return u.builder.math("floor", u).to(i32)
+
+
+def _neighbours(u: Expr, size: Expr, test: Test) -> tuple[_Tap, _Tap, Expr]:
+    """The two texels around `u`, and the weight of the second."""
+    centred = u - 0.5
+    below = u.builder.math("floor", centred)
+    index = below.to(i32)
+    return _tap(index, size, test), _tap(index + 1, size, test), centred - below
+
+
+def _tap(index: Expr, size: Expr, test: Test) -> _Tap:
+    b = index.builder
+    wrapped = b.select(index < 0, index + size, b.select(index >= size, index - size, index))
+    index = b.select(test("addressing", "repeat"), wrapped, index)
+    return _Tap(_inside(index, size), test("addressing", "clamp") & (index.unsigned >= size))
+
+
+def _inside(index: Expr, size: Expr) -> Expr:
+    return index.builder.clamp(index, 0, size - 1)
+
+
+def _layer(w: Expr, layers: Expr) -> Expr:
+    b = w.builder
+    index = w if is_int(w.type) else b.math("rint", b.clamp(w.to(f32), 0, layers.to(f32))).to(i32)
+    return _inside(index, layers)

@@ -1,0 +1,208 @@
+"""Format conversion: between texels in memory and the colours that a kernel sees.
+
+A format is an integer on the device, as `Format.packed` has it. Each function here is a switch
+over it, of which the builder emits one case when the format is known.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial, reduce
+from operator import or_
+from typing import Any
+
+import numpy as np
+
+from opaque_types.formats import CHANNEL_ORDERS, CHANNEL_TYPES, ChannelOrder, ChannelType
+from spirkit.conversion.half import float_to_half, half_to_float
+from spirkit.ir import Expr, Type, f32, i32, vector
+from spirkit.ir.types import Int, is_int
+
+_ROUNDER = 1.5 * 2**23
+"""Adding it rounds a small float to an integer, which ends up in the sum's low bits."""
+
+
+def load(memory: Expr, index: Expr, format: Expr, scalar: Type) -> Expr:
+    """The texel at `index` as four floats or four integers."""
+
+    def of_type(type: ChannelType) -> Sequence[Expr]:
+        if type.fields:
+            return [_unpack(_load_elements(memory, index, type, 1)[0][0], type)]
+        (raw,) = _by_order(format, _count, partial(_load_elements, memory, index, type))
+        return [_decode(raw, type)]
+
+    (stored,) = _by_type(format, scalar, of_type)
+    return _by_order(format, _layout, lambda layout: [_to_colour(stored, *layout)])[0]
+
+
+def store(memory: Expr, index: Expr, format: Expr, colour: Expr) -> None:
+    (stored,) = _by_order(format, _layout, lambda layout: [_from_colour(colour, *layout)])
+
+    def of_type(type: ChannelType) -> Sequence[Expr]:
+        if type.fields:
+            return _store_elements(memory, index, _pack(stored, type), 1)
+        encoded = _encode(stored, type)
+        return _by_order(format, _count, partial(_store_elements, memory, index, encoded))
+
+    _by_type(format, colour.type.scalar, of_type)
+
+
+def border(format: Expr, scalar: Type) -> Expr:
+    colour = partial(format.builder.constant, vector(scalar, 4))
+    return _by_order(format, lambda o: o.border_alpha, lambda alpha: [colour([0, 0, 0, alpha])])[0]
+
+
+def fill_missing(format: Expr, colour: Expr) -> Expr:
+    """Set the channels that a format lacks, which some drivers get wrong."""
+
+    def fill(sources: str) -> Sequence[Expr]:
+        lanes = (int(s) if s.isdigit() else lane for s, lane in zip(sources, colour, strict=True))
+        return [colour.builder.vector(*lanes) if not sources.isalpha() else colour]
+
+    return _by_order(format, lambda order: order.read_as, fill)[0]
+
+
+# Switches
+
+
+def _by_order(
+    format: Expr, trait: Callable[[ChannelOrder], Any], emit: Callable[[Any], Sequence[Expr]]
+) -> list[Expr]:
+    """Orders that agree in `trait` share a case."""
+    case = cache(lambda value: partial(emit, value))
+    cases = {order.code: case(trait(order)) for order in CHANNEL_ORDERS.values()}
+    return format.builder.match(format >> 16, cases)
+
+
+def _by_type(
+    format: Expr, scalar: Type, emit: Callable[[ChannelType], Sequence[Expr]]
+) -> list[Expr]:
+    types = (type for type in CHANNEL_TYPES.values() if type.integer == is_int(scalar))
+    return format.builder.match(format & 0xFFFF, {type.code: partial(emit, type) for type in types})
+
+
+def _count(order: ChannelOrder) -> int:
+    return len(order.stored)
+
+
+def _layout(order: ChannelOrder) -> tuple[str, str, bool]:
+    return order.stored, order.read_as, order.srgb
+
+
+# Memory
+
+
+def _element(type: ChannelType) -> Type:
+    return f32 if type.name == "FLOAT" else Int(8 * type.dtype.itemsize)
+
+
+def _load_elements(memory: Expr, index: Expr, type: ChannelType, count: int) -> Sequence[Expr]:
+    """Four lanes of 32 bits, of which the first `count` come from memory."""
+    b, element = memory.builder, _element(type)
+    if count == 3:  # A vector of three would take the room of four.
+        raw = b.vector(*(memory.pointing_to(element)[index * 3 + lane] for lane in range(3)))
+    else:
+        raw = memory.pointing_to(vector(element, count))[index]
+    if element is not f32:
+        raw = (raw.signed if type.dtype.kind == "i" else raw.unsigned).to(i32).signed
+    return [raw if count == 4 else b.vector(*raw, *[0] * (4 - count))]
+
+
+def _store_elements(memory: Expr, index: Expr, elements: Expr, count: int) -> Sequence[Expr]:
+    if count == 3:
+        for lane in range(3):
+            memory.pointing_to(elements.type.scalar)[index * 3 + lane] = elements[lane]
+    else:
+        texel = _arrange(elements, range(count))
+        memory.pointing_to(texel.type)[index] = texel
+    return []
+
+
+def _arrange(source: Expr, lanes: Iterable[int]) -> Expr:
+    """These lanes of `source`. Lanes 4 and 5 are the constants 0 and 1."""
+    first, *rest = lanes
+    if not rest:
+        return source[first] if source.type.lanes > 1 else source
+    b, scalar = source.builder, source.type.scalar
+    constants = b.constant(source.type, [0, 1, 0, 0])
+    return b.op("VectorShuffle", vector(scalar, 1 + len(rest)), source, constants, first, *rest)
+
+
+# Channel types
+
+
+def _decode(raw: Expr, type: ChannelType) -> Expr:
+    if type.name == "HALF_FLOAT":
+        return half_to_float(raw)
+    if type.kind not in ("unorm", "snorm"):
+        return raw
+    scaled = raw.to(f32) * (1 / np.iinfo(type.dtype).max)
+    return raw.builder.max(scaled, -1.0) if type.kind == "snorm" else scaled
+
+
+def _encode(channels: Expr, type: ChannelType) -> Expr:
+    b, element = channels.builder, _element(type)
+    if type.dtype.itemsize == 4:
+        return channels
+    if type.kind == "float":
+        return float_to_half(channels).to(element)
+    limits = np.iinfo(type.dtype)
+    if type.kind == "unsigned":
+        return b.min(channels.unsigned, limits.max).to(element)
+    if type.kind == "signed":
+        return b.clamp(channels.signed, limits.min, limits.max).to(element)
+    return _quantise(channels, limits.min, limits.max).to(element)
+
+
+def _quantise(channels: Expr, lowest: int, highest: Any) -> Expr:
+    """Scale, saturate and round to even. NaN gives zero. Only the low 22 bits are the result."""
+    b = channels.builder
+    number = b.select(channels == channels, channels, 0) if lowest else channels
+    saturated = b.clamp(number * highest, lowest, highest)
+    return (saturated + _ROUNDER).bitcast(channels.type.with_scalar(i32))
+
+
+def _field_maxima(type: ChannelType) -> list[int]:
+    return [2**bits - 1 for _, bits in type.fields] + [1] * (4 - len(type.fields))
+
+
+def _unpack(word: Expr, type: ChannelType) -> Expr:
+    fields = [word >> low & 2**bits - 1 for low, bits in type.fields]
+    raw = word.builder.vector(*fields, *[0] * (4 - len(fields)))
+    return raw.to(f32) * [1 / highest for highest in _field_maxima(type)]
+
+
+def _pack(channels: Expr, type: ChannelType) -> Expr:
+    rounded = _quantise(channels, 0, _field_maxima(type)) & 0xFFFF
+    word = reduce(or_, (rounded[lane] << low for lane, (low, _) in enumerate(type.fields)))
+    return word.to(_element(type))
+
+
+# Channel orders
+
+
+def _to_colour(channels: Expr, stored: str, read_as: str, srgb: bool) -> Expr:
+    colour = _arrange(channels, (4 + int(s) if s.isdigit() else stored.index(s) for s in read_as))
+    return _except_alpha(colour, _srgb_to_linear) if srgb else colour
+
+
+def _from_colour(colour: Expr, stored: str, read_as: str, srgb: bool) -> Expr:
+    colour = _except_alpha(colour, _linear_to_srgb) if srgb else colour
+    return _arrange(colour, map("rgbax".index, stored.ljust(4, "x")))
+
+
+def _except_alpha(colour: Expr, curve: Callable[[Expr], Expr]) -> Expr:
+    if is_int(colour.type):
+        return colour
+    return colour.builder.op("VectorShuffle", colour.type, curve(colour), colour, 0, 1, 2, 7)
+
+
+def _srgb_to_linear(c: Expr) -> Expr:
+    b = c.builder
+    return b.select(c <= 0.04045, c / 12.92, b.math("powr", (c + 0.055) / 1.055, 2.4))
+
+
+def _linear_to_srgb(c: Expr) -> Expr:
+    b = c.builder
+    c = b.clamp(c, 0, 1)
+    return b.select(c < 0.0031308, c * 12.92, b.math("powr", c, 1 / 2.4) * 1.055 - 0.055)
