@@ -16,6 +16,7 @@ from spirkit.passes.repair import repair
 from spirkit.strategies.apply import apply_strategy
 from spirkit.strategies.plan import Bindings, Plan
 from spirkit.strategies.strategy import Strategy
+from spirkit.strategies.tuning import tune
 
 
 def lower(
@@ -31,5 +32,8 @@ def lower(
     plans = apply_strategy(unit, strategy, target, bindings)
     expand(unit)
     cleanup(unit)
+    if bindings.may_widen:
+        plans = {name: tune(unit, plan, strategy, target) for name, plan in plans.items()}
+        cleanup(unit)
     check_legal(unit, target)
     return unit, plans

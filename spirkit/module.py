@@ -26,6 +26,7 @@ from spirkit.ir.signature import Signature, signature
 from spirkit.ir.unit import Unit
 from spirkit.strategies import registry
 from spirkit.strategies.plan import Bindings, Plan
+from spirkit.strategies.plan_file import plans_to_json
 from spirkit.strategies.strategy import Strategy
 
 
@@ -146,6 +147,10 @@ class Lowered:
     @property
     def module(self) -> Module:
         return Module(self._unit)
+
+    def plan_json(self) -> str:
+        """The binding plans in their stored form."""
+        return plans_to_json(self.plans, self.strategy, self._unit.size_type.width)
 
 
 def lower(

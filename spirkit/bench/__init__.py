@@ -1,0 +1,1 @@
+"""The benchmark: spirkit beside the driver's own images, OpenCV and a plain copy."""

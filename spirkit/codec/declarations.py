@@ -68,18 +68,25 @@ class Declarations:
         """The first operand of a decoration, or None."""
         return next((d[1] for d in self.decorations(target) if d[0] == name), None)
 
+    def _specializable(self) -> dict[int, list[int | str]]:
+        """The SpecId and the name of each specialization constant, as far as it has them."""
+        records = self.sections.section("declarations")
+        ids = [record.id for record in records if record.entry.name in _SPECIALIZABLE]
+        keys = {id: (self.decoration(id, "SpecId"), self.sections.names.get(id)) for id in ids}
+        return {id: [key for key in keys[id] if key is not None] for id in ids}
+
+    def describe_specializable(self) -> list[str]:
+        listed = self._specializable().items()
+        return [" ".join(map(str, [*keys, f"({self.constants[id].type})"])) for id, keys in listed]
+
     def _choose(self, specialization: Specialization) -> dict[int, Any]:
         ids: dict[int | str, list[int]] = {}
-        for record in self.sections.section("declarations"):
-            if record.entry.name in _SPECIALIZABLE:
-                for key in (
-                    self.decoration(record.id, "SpecId"),
-                    self.sections.names.get(record.id),
-                ):
-                    ids.setdefault(key, []).append(record.id)  # type: ignore[arg-type]
+        for id, keys in self._specializable().items():
+            for key in keys:
+                ids.setdefault(key, []).append(id)
         for key in specialization:
-            if key is None or key not in ids:
-                known = ", ".join(repr(k) for k in ids if k is not None) or "none"
+            if key not in ids:
+                known = ", ".join(map(repr, ids)) or "none"
                 raise ArgumentError(f"no specialization constant {key!r}; the module has {known}")
         return {id: (key, value) for key, value in specialization.items() for id in ids[key]}
 

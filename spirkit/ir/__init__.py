@@ -2,7 +2,7 @@
 
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
-from spirkit.ir.module_builder import ModuleBuilder, constant_table, literal_sampler, local_memory
+from spirkit.ir.module_builder import ModuleBuilder, constant_table, local_memory
 from spirkit.ir.types import (
     Array,
     Struct,
@@ -37,7 +37,6 @@ __all__ = [
     "i16",
     "i32",
     "i64",
-    "literal_sampler",
     "local_memory",
     "opaque",
     "pointer",

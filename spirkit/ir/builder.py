@@ -6,13 +6,24 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from opaque_types import ImageType, Sampler
 from spirkit.errors import VerifyError
 from spirkit.grammar import INSTRUCTIONS
+from spirkit.ir import types
 from spirkit.ir.expr import Expr
 from spirkit.ir.simplify import simplify
 from spirkit.ir.types import Pointer, Type, Vector, boolean, f32, i32, vector, void
 from spirkit.ir.unit import Unit
-from spirkit.ir.values import Block, Function, Instruction, Parameter, Undef, Value, constant
+from spirkit.ir.values import (
+    Block,
+    Constant,
+    Function,
+    Instruction,
+    Parameter,
+    Undef,
+    Value,
+    constant,
+)
 
 Case = Callable[[], Sequence[Expr]]
 """Emits one way through a choice, and returns its results."""
@@ -79,7 +90,7 @@ class Builder:
         if value.type is type:
             return value
         if isinstance(type, Vector) and value.type is type.element:
-            return self.vector(*[value] * type.count)
+            return self.splat(value, type.count)
         raise VerifyError(f"expected {type}, got {value.type}; convert it with .to() or .bitcast()")
 
     def unify(self, *values: Any) -> list[Expr]:
@@ -99,6 +110,9 @@ class Builder:
             return parts[0]
         built = self.op("CompositeConstruct", vector(parts[0].type, len(parts)), *parts)
         return Expr(self, built.value, parts[0].is_unsigned)
+
+    def splat(self, value: Expr, lanes: int) -> Expr:
+        return self.vector(*[value] * lanes)
 
     def select(self, condition: Expr, chosen: Any, other: Any) -> Expr:
         chosen, other = self.unify(chosen, other)
@@ -133,6 +147,30 @@ class Builder:
 
     def global_id(self, axis: int) -> Expr:
         return self.builtin("GlobalInvocationId")[axis]
+
+    # Images
+
+    def read_image(
+        self, image: Expr, coordinate: Expr, sampler: Any = None, scalar: Type = f32
+    ) -> Expr:
+        """`read_imagef`, or with `scalar=i32` the integer reads. `sampler` may be a literal."""
+        type = scalar if _kind_of(image).depth else vector(scalar, 4)
+        if sampler is None:
+            return self.op("ImageRead", type, image, coordinate)
+        state = Constant(types.sampler, sampler) if isinstance(sampler, Sampler) else sampler
+        pair = self.op("SampledImage", types.sampled(image.type), image, state)
+        level = (frozenset({"Lod"}), constant(f32, 0))
+        return self.op("ImageSampleExplicitLod", type, pair, coordinate, *level)
+
+    def write_image(self, image: Expr, coordinate: Expr, colour: Expr) -> None:
+        self.do("ImageWrite", image, coordinate, colour)
+
+    def image_size(self, image: Expr) -> Expr:
+        """The size along each axis, the layers last."""
+        kind = _kind_of(image)
+        if kind.dim == "Buffer" or kind.multisampled:
+            return self.op("ImageQuerySize", vector(i32, kind.axes), image)
+        return self.op("ImageQuerySizeLod", vector(i32, kind.axes), image, constant(i32, 0))
 
     # Control flow
 
@@ -247,6 +285,13 @@ class Builder:
             self.unit.functions.append(helper)
             self.unit.helpers[key] = helper
         return self.call(self.unit.helpers[key], *passed)
+
+
+def _kind_of(image: Expr) -> ImageType:
+    kind = types.image_type(image.type)
+    if kind is None:
+        raise VerifyError(f"expected an image, got {image.type}")
+    return kind
 
 
 class Loop:

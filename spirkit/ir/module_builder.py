@@ -60,10 +60,6 @@ class ModuleBuilder:
         return self.unit
 
 
-def literal_sampler(state: opaque_types.Sampler) -> Constant:
-    return Constant(sampler, state)
-
-
 def local_memory(type: Type, name: str = "") -> Instruction:
     """A variable that a work-group shares."""
     return Instruction("Variable", Pointer("Workgroup", type), ["Workgroup"], name)

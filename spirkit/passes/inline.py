@@ -52,14 +52,16 @@ def inlined_size(unit: Unit, wanted: Choice) -> int:
     return max(sizes.values(), default=0)
 
 
-def inline_call(b: Builder, callee: Function, arguments: Sequence[Value]) -> Expr:
+def inline_call(
+    b: Builder, callee: Function, arguments: Sequence[Value], copy_arguments: bool = True
+) -> Expr:
     copies: dict[Node, Value] = {}
 
     def copy_of(operand: Any) -> Any:
         return copies.get(operand, operand) if isinstance(operand, Node) else operand
 
     for parameter, argument in zip(callee.parameters, map(b, arguments), strict=True):
-        if parameter.by_value:
+        if parameter.by_value and copy_arguments:
             argument = b.variable(argument.pointer_type.pointee, argument.load(), parameter.name)
         copies[parameter] = argument.value
     for variable in callee.variables:

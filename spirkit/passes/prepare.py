@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from spirkit.ir.types import Type, is_sampled_image, reachable_types
 from spirkit.ir.unit import Unit
 from spirkit.ir.values import Function, Node
@@ -31,14 +33,19 @@ def _holds_handle(type: Type) -> bool:
 
 
 def _internalize(unit: Unit) -> None:
-    """Drivers find a kernel by its function's name, so no other symbol may have that name."""
-    names = {entry.name for entry in unit.entry_points}
+    """Drivers read meaning into names: a kernel's, a built-in function's, an LLVM intrinsic's."""
+    kernels = {entry.name for entry in unit.entry_points}
     symbols: list[Node] = [*unit.functions, *unit.global_variables()]
     for symbol in symbols:
-        if symbol.name in names:
-            symbol.name += ".internal"
-        if (linkage := symbol.decoration("LinkageAttributes")) and linkage[1] != "Import":
-            symbol.undecorate("LinkageAttributes")
+        linkage = symbol.decoration("LinkageAttributes")
+        if symbol.decoration("BuiltIn") or (linkage and linkage[1] == "Import"):
+            continue
+        symbol.undecorate("LinkageAttributes")
+        symbol.name = re.sub(r"\W", "_", symbol.name).strip("_")
+        if symbol.name and isinstance(symbol, Function):
+            symbol.name += "_fn"
+        if symbol.name in kernels:
+            symbol.name = ""
     for entry in unit.entry_points:
         entry.function.name = entry.name
     # At -O0 clang forbids inlining everywhere, which says nothing about what the author wants.

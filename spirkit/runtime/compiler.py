@@ -31,10 +31,11 @@ class Compiler:
         route: str,
         options: Sequence[str],
         constants: Specialization | None,
+        specialize: bool,
     ) -> None:
         """A `strategy` of None stands for `auto`."""
         self.context, self.module, self.strategy = context, module, strategy
-        self.options = options
+        self.options, self.specialize = options, specialize
         self.source = module._specialized(constants)
         for device in context.devices:
             check_addressing(self.source.sections.addressing, device_target(device))
@@ -59,7 +60,14 @@ class Compiler:
     def variant(
         self, kernel: str, device: cl.Device, strategy: Strategy, bindings: Bindings
     ) -> Variant:
-        key = (kernel, device, id(strategy), *bindings.known.items(), bindings.small_images)
+        key = (
+            kernel,
+            device,
+            id(strategy),
+            *bindings.known.items(), *bindings.signs.items(),
+            bindings.small_images,
+            bindings.may_widen,
+        )
         with self._lock, self.module._explaining(kernel):
             if key not in self._variants:
                 unit, plans = lowering.lower(

@@ -10,6 +10,8 @@ from typing import TypeVar
 import pyopencl as cl
 
 from spirkit.errors import Error
+from spirkit.runtime.targets import device_target, il_version
+from spirkit.strategies import registry
 
 NO_DRIVER = (
     "no OpenCL driver was found. Install your GPU vendor's, or one for the CPU: Intel's with "
@@ -85,3 +87,19 @@ def _pick(choices: Sequence[_Choice], key: str) -> _Choice | None:
         return choices[int(key)] if int(key) < len(choices) else None
     named = (c for c in choices if key.lower() in f"{c.name} {c.vendor} {c.version}".lower())
     return next(named, None)
+
+
+def summary(device: cl.Device) -> dict[str, str]:
+    """What a device supports, and what `auto` does on it."""
+    target, version = device_target(device), il_version(device)
+    platform = device.platform
+    optional = {"ImageBasic": "images", "Float16": "half", "Float64": "double"}
+    return {
+        "Index": f"{_platforms().index(platform)}:{_devices_of(platform).index(device)}",
+        "Device": target.name,
+        "Driver": f"{platform.name} {device.driver_version}",
+        "Has": ", ".join(name for key, name in optional.items() if key in target.capabilities),
+        "SPIR-V": "up to {}.{}".format(*version) if version else "no",
+        "Route": "il" if version else "source",
+        "Strategy": registry.preferences(target)[0][0].name,
+    }

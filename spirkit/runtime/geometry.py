@@ -6,8 +6,10 @@ import operator
 from typing import Any, NamedTuple
 
 from spirkit.errors import ArgumentError
+from spirkit.ir.layout import round_up
 
 Size = tuple[int, ...]
+_WIDE_GROUP = (16, 4, 1)
 
 
 class Geometry(NamedTuple):
@@ -45,3 +47,10 @@ def _size(name: str, given: Any, length: int | None = None) -> Size:
     if length not in (None, len(size)):
         raise ArgumentError(f"{name} {size} needs as many axes as global_size, which has {length}")
     return size
+
+
+def widened(size: Size, lanes: int) -> Geometry:
+    """The launch of a widened kernel. One group shape for all sizes saves PoCL a build for each."""
+    group = _WIDE_GROUP[: len(size)]
+    items = (-(-size[0] // lanes), *size[1:])
+    return Geometry(tuple(map(round_up, items, group)), group, None)

@@ -23,6 +23,7 @@ from spirkit.runtime.variant import Variant
 from spirkit.strategies.images import BufferImages
 from spirkit.strategies.plan import Bindings
 from spirkit.strategies.strategy import Strategy
+from spirkit.strategies.uses import check_accesses
 
 _SMALL = 2**31
 
@@ -103,7 +104,12 @@ class Kernel:
     def _variant(self, device: cl.Device, values: list[Any]) -> Variant:
         images = [values[index] for index, _ in self._images]
         kinds = [i._description if isinstance(i, Image) else format_of(i) for i in images]
-        key = (device, *kinds, *[values[index] for index in self._samplers])
+        key = (
+            device,
+            len(set(map(id, images))) < len(images) and self._in_place(values),
+            *kinds,
+            *[values[index] for index in self._samplers],
+        )
         if (variant := self._variants.get(key)) is None:
             with self._lock:
                 if len(self._variants) > 1024:
@@ -111,20 +117,31 @@ class Kernel:
                 variant = self._variants[key] = self._choose(device, values)
         return variant
 
+    def _in_place(self, values: list[Any]) -> bool:
+        """Whether an image that the kernel writes is also another of its arguments."""
+        ids = [id(values[index]) for index, _ in self._images]
+        return any(writes and ids.count(id(values[index])) > 1 for index, writes in self._images)
+
     def _choose(self, device: cl.Device, values: list[Any]) -> Variant:
         """The variant under the first strategy that does not refuse these arguments."""
         images = {index: values[index] for index, _ in self._images}
-        known: dict[int | str, Format | Sampler] = {i: values[i] for i in self._samplers}
-        known |= {i: m.format if isinstance(m, Image) else format_of(m) for i, m in images.items()}
+        formats = {i: m.format if isinstance(m, Image) else format_of(m) for i, m in images.items()}
+        known: dict[Any, Format | Sampler] = {**formats, **{i: values[i] for i in self._samplers}}
+        signs = {i: f.type.kind == "signed" for i, f in formats.items() if f.type.integer}
         has_driver_image = not all(isinstance(image, Image) for image in images.values())
         refusals = []
         for strategy in self._compiler.strategies(device, has_driver_image):
+            bound = known if self._compiler.specialize and strategy.images else {}
             try:
                 small = [self._admit(strategy, device, *each) for each in images.items()]
-                bindings = Bindings(known, all(small))
-                return self._compiler.variant(self.signature.name, device, strategy, bindings)
+                bindings = Bindings(bound, signs, all(small), not self._in_place(values))
+                variant = self._compiler.variant(self.signature.name, device, strategy, bindings)
             except UnsupportedError as refusal:
                 refusals.append(refusal)
+                continue
+            with self._compiler.module._explaining(self.signature.name):
+                check_accesses(variant.plan, known)
+            return variant
         raise refusals[0]
 
     def _admit(self, strategy: Strategy, device: cl.Device, index: int, image: Any) -> bool:

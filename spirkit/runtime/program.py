@@ -33,7 +33,10 @@ class NoSuchKernel(ArgumentError, AttributeError, KeyError):
 
 
 class Program:
-    """`code` is a Module, a SPIR-V binary, a Path to load, or a string of OpenCL C."""
+    """`code` is a Module, a SPIR-V binary, a Path to load, or a string of OpenCL C.
+
+    With `specialize=False`, formats and samplers stay run-time values: one slower build serves all.
+    """
 
     def __init__(
         self,
@@ -41,6 +44,8 @@ class Program:
         code: Module | bytes | os.PathLike[str] | str,
         strategy: str | Strategy = "auto",
         route: str = "auto",
+        *,
+        specialize: bool = True,
     ) -> None:
         if not isinstance(context, cl.Context):
             raise ArgumentError(f"Program takes a cl.Context, but got {describe(context)}")
@@ -54,7 +59,7 @@ class Program:
         self.route = route
         """After `build`, "il" or "source"."""
         self._requested_route = route
-        self._code = code
+        self._code, self._specialize = code, specialize
         self._strategy = None if strategy == "auto" else registry.find(strategy)
         self._compiler: Compiler | None = None
         self._kernels: dict[str, Kernel] = {}
@@ -66,7 +71,7 @@ class Program:
         passed = [option for option in clang.split_options(options) if option in _DRIVER_OPTIONS]
         module = self._compile(options)
         self._compiler = Compiler(
-            self.context, module, self._strategy, self._requested_route, passed, constants
+            self.context, module, self._strategy, self._requested_route, passed, constants, self._specialize
         )
         self.route, self._kernels = self._compiler.route, {}
         return self

@@ -138,7 +138,7 @@ def to_cl_format(format: Format) -> cl.ImageFormat:
 
 
 def object_type(type: ImageType) -> Any:
-    return getattr(cl.memobject_type, _DRIVER_TYPES[type.dim, type.arrayed][0])
+    return getattr(cl.mem_object_type, _DRIVER_TYPES[type.dim, type.arrayed][0])
 
 
 def check_driver_has(context: cl.Context, device: cl.Device, description: Description) -> None:

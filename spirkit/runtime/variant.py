@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 import threading
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import pyopencl as cl
@@ -12,6 +13,7 @@ import pyopencl as cl
 from opaque_types import Sampler
 from spirkit.ir.types import Opaque, image_type, sampler
 from spirkit.runtime.arguments import driver_object, driver_sampler
+from spirkit.runtime.geometry import widened
 from spirkit.runtime.image import Image
 from spirkit.strategies.images import BufferImages
 from spirkit.strategies.plan import ArgumentPlan, Part, Plan
@@ -36,14 +38,17 @@ class Variant:
         if image_type(type):
             return lambda image: [self._image_part(image, part) for part in plan.parts]
         if type is sampler:
-            assert isinstance(plan.bound, Sampler)
-            bound = [driver_sampler(self.context, plan.bound) for _ in plan.parts]
-            return lambda _: bound
+            return cache(lambda state: [self._sampler_part(state, part) for part in plan.parts])
         if isinstance(type, Opaque) and plan.parts == ("value",):
             return lambda given: [driver_object(type, given)]
         if isinstance(type, Opaque) and (meaning := type.meaning):
             return lambda given: self.strategy.bind(meaning, given)
         return lambda value: (value,)
+
+    def _sampler_part(self, state: Sampler, part: Part) -> Any:
+        if part == "value":
+            return driver_sampler(self.context, state)
+        return struct.pack("=I", self.strategy.samplers.pack(state))
 
     def _image_part(self, image: Image | cl.Image, part: Part) -> Any:
         if not isinstance(image, Image):
@@ -64,6 +69,16 @@ class Variant:
         arguments: Sequence[Any],
         wait_for: Sequence[cl.Event],
     ) -> cl.Event:
+        if self.plan.lanes > 1:
+            asked = (global_size, global_offset or ())
+            arguments = [
+                *arguments,
+                *(
+                    struct.pack("4N", *(*each, fill, fill, fill, fill)[:4])
+                    for each, fill in zip(asked, (1, 0), strict=True)
+                ),
+            ]
+            global_size, local_size, global_offset = widened(global_size, self.plan.lanes)
         with self.lock:
             for index, argument in enumerate(arguments):
                 self.kernel.set_arg(index, argument)

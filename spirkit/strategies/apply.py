@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from opaque_types import Format, ImageType, Sampler
@@ -14,49 +14,55 @@ from spirkit.errors import ArgumentError, UnsupportedError
 from spirkit.ir import Builder, Expr, Struct, Type, i32, pointer, vector
 from spirkit.ir.signature import signature
 from spirkit.ir.types import Opaque, image_type, is_sampled_image, sampler
-from spirkit.ir.unit import Unit
+from spirkit.ir.unit import EntryPoint, Unit
 from spirkit.ir.values import Constant, Instruction, Parameter, Value, constant
 from spirkit.strategies.images import BufferImages
 from spirkit.strategies.operations import ImageOperations
 from spirkit.strategies.plan import ArgumentPlan, Bindings, Part, Plan
 from spirkit.strategies.strategy import Strategy
-from spirkit.strategies.uses import check_uses, state_signedness
+from spirkit.strategies.uses import check_accesses, find_accesses, state_signedness
 
 
 def apply_strategy(
     unit: Unit, strategy: Strategy, target: Target, bindings: Bindings
 ) -> dict[str, Plan]:
     """Returns the plan of each kernel."""
-    kernels = [(signature(entry), list(entry.function.parameters)) for entry in unit.entry_points]
-    bound: dict[Value, Format | Sampler] = {}
-    unused = set(bindings.known)
-    for kernel, parameters in kernels:
-        for index, parameter in enumerate(parameters):
-            parameter.name = kernel[index].name
-            unused -= {index, parameter.name}
-            if known := bindings.of(kernel, index):
-                bound[parameter] = known
-    if unused:
-        raise ArgumentError(
-            f"there is no argument {' or '.join(sorted(map(repr, unused)))} to bind"
-        )
-    check_uses(unit, bound)
-
-    lowering = _Lowering(strategy, bound)
+    kernels = [_Kernel(entry, bindings) for entry in unit.entry_points]
+    keys = {key for kernel in kernels for each in enumerate(kernel.names) for key in each}
+    if unknown := [repr(key) for key in bindings.known if key not in keys]:
+        raise ArgumentError(f"there is no argument {' or '.join(unknown)} to bind")
+    lowering = _Lowering(strategy, {p: value for k in kernels for p, value in k.bound.items()})
     index_type = i32 if bindings.small_images else unit.size_type
     converter = TypeConverter(lowering.parts, lowering.literal)
     convert(unit, converter, lowering.patterns(index_type), lowering.owner, lowering.receive)
-    state_signedness(unit, bound, target)
+    state_signedness(unit, {p: sign for k in kernels for p, sign in k.signs.items()}, target)
+    return {kernel.signature.name: kernel.plan(lowering.passed) for kernel in kernels}
 
-    def plan(argument: Any, parameter: Parameter) -> ArgumentPlan:
-        return ArgumentPlan(
-            argument, bound.get(parameter), lowering.passed.get(parameter, ("value",))
+
+class _Kernel:
+    """What has to be noted of a kernel before its parameters are converted."""
+
+    def __init__(self, entry: EntryPoint, bindings: Bindings) -> None:
+        self.signature, self.parameters = signature(entry), list(entry.function.parameters)
+        self.accesses = find_accesses(entry.function)
+        self.names = [argument.name for argument in self.signature]
+        self.bound: dict[Value, Format | Sampler] = {}
+        self.signs: dict[Value, bool] = {self.parameters[i]: s for i, s in bindings.signs.items()}
+        for index, parameter in enumerate(self.parameters):
+            parameter.name = self.names[index]
+            if known := bindings.of(self.signature, index):
+                self.bound[parameter] = known
+            if isinstance(known, Format):
+                self.signs[parameter] = known.type.kind == "signed"
+
+    def plan(self, passed: Mapping[Parameter, tuple[Part, ...]]) -> Plan:
+        arguments = tuple(
+            ArgumentPlan(argument, self.bound.get(parameter), passed.get(parameter, ("value",)))
+            for argument, parameter in zip(self.signature, self.parameters, strict=True)
         )
-
-    return {
-        kernel.name: Plan(kernel.name, tuple(map(plan, kernel, parameters)), kernel.local_size)
-        for kernel, parameters in kernels
-    }
+        plan = Plan(self.signature.name, arguments, self.signature.local_size, self.accesses)
+        check_accesses(plan, {i: each.bound for i, each in enumerate(arguments) if each.bound})
+        return plan
 
 
 class _Lowering:
@@ -150,11 +156,8 @@ class _Lowering:
 
 
 def _query(image: ImageType, handle: Expr) -> dict[str, Expr]:
-    b, type = handle.builder, vector(i32, image.axes)
-    if image.dim == "Buffer":
-        sizes = b.op("ImageQuerySize", type, handle)
-    else:
-        sizes = b.op("ImageQuerySizeLod", type, handle, b.constant(i32, 0))
+    b = handle.builder
+    sizes = b.image_size(handle)
     order = b.op("ImageQueryOrder", i32, handle) + FIRST_ORDER_CODE
     format = order << 16 | b.op("ImageQueryFormat", i32, handle) + FIRST_TYPE_CODE
     return {**dict(zip(image.extents, sizes, strict=True)), "format": format}

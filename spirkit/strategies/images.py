@@ -113,13 +113,13 @@ class DriverImages(Images):
         return image
 
     def fetch(self, image: ImageValue, position: Sequence[Expr], scalar: Type) -> Expr:
-        b, type = image.handle.builder, scalar if image.type.depth else vector(scalar, 4)
-        colour = b.op("ImageRead", type, image.handle, _coordinate(position))
+        b = image.handle.builder
+        colour = b.read_image(image.handle, _coordinate(position), scalar=scalar)
         return texels.fill_missing(image.format, b.coerce(colour, vector(scalar, 4)))
 
     def store(self, image: ImageValue, position: Sequence[Expr], colour: Expr) -> None:
         texel = colour[0] if image.type.depth else colour
-        colour.builder.do("ImageWrite", image.handle, _coordinate(position), texel)
+        colour.builder.write_image(image.handle, _coordinate(position), texel)
 
 
 def _coordinate(position: Sequence[Expr]) -> Expr:

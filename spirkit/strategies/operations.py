@@ -122,8 +122,12 @@ class ImageOperations:
 def _emit(
     b: Builder, key: Any, name: str, emit: Callable[..., Expr], deciding: Parts, *arguments: Expr
 ) -> Expr:
-    """In place if the deciding values are known. Otherwise the code is long, so it is shared."""
-    if all(value.known is not None for value in deciding):
+    """In place if the deciding values are known. Otherwise the code is long, so it is shared.
+
+    An access to one of the driver's images has to go on naming its kernel argument.
+    """
+    is_driver_image = any(image_type(argument.type) for argument in arguments)
+    if is_driver_image or all(value.known is not None for value in deciding):
         return emit(b, *arguments)
     return b.outline((name, key), f"{name}_{key[0].name.removesuffix('_t')}", emit, *arguments)
 

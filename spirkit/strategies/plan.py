@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from opaque_types import Format, Sampler
 from spirkit.errors import ArgumentError
@@ -20,8 +21,12 @@ class Bindings:
     """The formats and samplers to specialise on, by argument name or position."""
 
     known: Mapping[int | str, Format | Sampler] = field(default_factory=dict)
+    signs: Mapping[int, bool] = field(default_factory=dict)
+    """By position, whether an integer image whose format is not bound is signed."""
     small_images: bool = False
     """Whether every image is stored in fewer than 2**31 elements, so that 32 bits index it."""
+    may_widen: bool = False
+    """Whether no image is both read and written, and the launcher can follow `Plan.lanes`."""
 
     def of(self, signature: Signature, index: int) -> Format | Sampler | None:
         argument = signature[index]
@@ -32,6 +37,15 @@ class Bindings:
             return bound
         kind = type(bound).__name__.lower()
         raise ArgumentError(f"argument {argument.name!r} is {argument.type}, which has no {kind}")
+
+
+class Access(NamedTuple):
+    """A kind of read or write that a kernel makes. Arguments go by their positions."""
+
+    image: int
+    writes: bool
+    integer: bool
+    sampler: int | Sampler | None
 
 
 @dataclass(frozen=True)
@@ -49,3 +63,6 @@ class Plan:
     kernel: str
     arguments: tuple[ArgumentPlan, ...]
     local_size: tuple[int, ...] | None
+    accesses: tuple[Access, ...] = ()
+    lanes: int = 1
+    """Above one, the kernel is widened, and launched as `spirkit.passes.widen` describes."""

@@ -63,12 +63,23 @@ def preferences(target: Target) -> list[tuple[Strategy, str]]:
     return [*choices, (native, "the device has image hardware"), (buffer, "native refused")]
 
 
-def _suitable(target: Target) -> list[Strategy]:
-    suitable = []
+def working_names() -> list[str]:
+    """A broken plugin is reported in a warning, and left out."""
+    working = []
     for name in names():
         try:
-            if find(name).suits(target):
-                suitable.append(find(name))
+            working.append(_load(name).name)
+        except Error as error:
+            warnings.warn(str(error), stacklevel=2)
+    return working
+
+
+def _suitable(target: Target) -> list[Strategy]:
+    suitable = []
+    for strategy in map(_load, working_names()):
+        try:
+            if strategy.suits(target):
+                suitable.append(strategy)
         except Exception as error:
-            warnings.warn(f"`auto` passes over strategy {name!r}: {error}", stacklevel=2)
+            warnings.warn(f"strategy {strategy.name!r} failed in suits(): {error!r}", stacklevel=2)
     return suitable

@@ -1,0 +1,3 @@
+from spirkit.cli import main
+
+main(prog_name="spirkit")

@@ -1,0 +1,103 @@
+"""The ways to run one case."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module, util
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+
+from opaque_types.reference import Array
+from spirkit.bench.workloads import Case, Picture
+from spirkit.module import Module, load
+from spirkit.runtime.image import Image
+from spirkit.runtime.program import Program
+from spirkit.runtime.storage import to_cl_format
+
+_COPIED = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+
+
+class Contender(NamedTuple):
+    run: Callable[[], object]
+    """Returns when the work is done."""
+    result: Callable[[], Array] | None = None
+    tolerance: float = 0
+
+
+class Arena:
+    """Builds each source file once for all of its cases."""
+
+    def __init__(self, context: cl.Context, strategy: str, route: str) -> None:
+        self.context, self.queue = context, cl.CommandQueue(context)
+        self.strategy, self.route = strategy, route
+        self.program = cache(self._program)
+        self.driver_program = cache(self._driver_program)
+
+    def _program(self, source: Path) -> Program:
+        module: Module = load(source)
+        return Program(self.context, module, self.strategy, self.route).build()
+
+    def _driver_program(self, source: Path) -> cl.Program:
+        """The same SPIR-V, or the original source where spirkit goes through OpenCL C."""
+        ours = self.program(source)
+        code = ours.module.to_bytes() if ours.route == "il" else source.read_text("utf-8")
+        with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+            return cl.Program(self.context, code).build(["-I", str(source.parent)])
+
+    def contenders(self, case: Case) -> dict[str, Contender]:
+        found = {"spirkit": self._spirkit(case), "driver": self._driver(case)}
+        if case.opencv and util.find_spec("cv2"):
+            opencv, cv2, out = case.opencv, import_module("cv2"), case.output.pixels.copy()
+            # OpenCV rounds coordinates to 1/32 of a pixel.
+            found["opencv"] = Contender(lambda: opencv(cv2, out), lambda: out, 2e-2)
+        source, target = (self._buffer(case.output.pixels) for _ in range(2))
+        return found | {
+            "copy": Contender(lambda: cl.enqueue_copy(self.queue, target, source).wait())
+        }
+
+    def _buffer(self, array: Array) -> cl.Buffer:
+        return cl.Buffer(self.context, _COPIED, hostbuf=array)
+
+    def _launcher(
+        self, case: Case, kernel: Any, image: Callable[[Picture], Any]
+    ) -> tuple[Any, Any]:
+        """A function that launches and waits, and the image that it writes."""
+        images = {each: image(each) for each in case.arguments if isinstance(each, Picture)}
+        arguments = [
+            self._buffer(a)
+            if isinstance(a, np.ndarray) and a.ndim
+            else images[a]
+            if isinstance(a, Picture)
+            else a
+            for a in case.arguments
+        ]
+        size = case.output.pixels.shape[1::-1]
+        return lambda: kernel(self.queue, size, None, *arguments).wait(), images[case.output]
+
+    def _spirkit(self, case: Case) -> Contender:
+        kernel = self.program(case.source)[case.kernel]
+        run, output = self._launcher(
+            case, kernel, lambda p: Image.from_array(self.queue, p.pixels, p.type)
+        )
+        in_software = self.strategy != "native" and self.queue.device.type & cl.device_type.CPU
+        return Contender(run, output.get, 1e-4 if in_software else 1e-2)
+
+    def _driver(self, case: Case) -> Contender:
+        def image(picture: Picture) -> cl.Image:
+            format, shape = to_cl_format(picture.format), picture.pixels.shape[-2::-1]
+            return cl.create_image(self.context, _COPIED, format, shape, hostbuf=picture.pixels)
+
+        def result() -> Array:
+            pixels = np.empty_like(case.output.pixels)
+            cl.enqueue_copy(self.queue, pixels, output, origin=(0, 0), region=pixels.shape[1::-1])
+            return pixels
+
+        kernel = cl.Kernel(self.driver_program(case.source), case.kernel)
+        run, output = self._launcher(case, kernel, image)
+        # Image hardware rounds the filter's weights to 8 bits.
+        return Contender(run, result, 1e-2)

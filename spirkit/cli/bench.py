@@ -1,0 +1,71 @@
+"""`spirkit bench`."""
+
+from __future__ import annotations
+
+import json
+import statistics
+from fnmatch import fnmatch
+from pathlib import Path
+
+import click
+from rich.console import Console
+from rich.progress import track
+
+from spirkit.bench.contenders import Arena
+from spirkit.bench.measure import geometric_mean, measure
+from spirkit.bench.workloads import WORKLOADS
+from spirkit.cli.common import FILE, device_option, print_table, write_files
+from spirkit.errors import Error
+from spirkit.runtime.discovery import create_context, summary
+
+_RATIOS = (("driver", "spirkit"), ("spirkit", "opencv"), ("spirkit", "copy"))
+
+
+@click.command()
+@click.argument("patterns", nargs=-1)
+@click.option("--size", type=click.IntRange(16), default=2048, show_default=True)
+@click.option("--rounds", type=click.IntRange(1), default=7, show_default=True)
+@click.option("--strategy", "-s", default="auto", show_default=True)
+@click.option("--route", type=click.Choice(["auto", "il", "source"]), default="auto")
+@click.option("--json", "json_file", type=FILE, help="Also write every time and ratio here.")
+@device_option
+def bench(
+    patterns: tuple[str, ...],
+    size: int,
+    rounds: int,
+    strategy: str,
+    route: str,
+    json_file: Path | None,
+    device: str | None,
+) -> None:
+    """Time the workloads that match PATTERNS, such as 'blur3-*'; by default, all. Needs clang."""
+    workloads = WORKLOADS
+    names = [name for name in workloads if any(fnmatch(name, p) for p in patterns or ["*"])]
+    if not names:
+        raise Error(f"no workload matches; there are {', '.join(workloads)}")
+    arena = Arena(create_context(device), strategy, route)
+    about = summary(arena.queue.device)
+    click.echo(f"{about['Device']} ({about['Driver']}), {size}×{size}, strategy {strategy}")
+    progress = track(names, "Measuring", console=Console(stderr=True), transient=True)
+    timings = {name: measure(arena, workloads[name](size), rounds) for name in progress}
+
+    ratios = {" / ".join(pair): {n: timings[n].ratio(*pair) for n in names} for pair in _RATIOS}
+    means = {title: geometric_mean(column.values()) for title, column in ratios.items()}
+    rows = [
+        [name, f"{statistics.median(timings[name].seconds['spirkit']) * 1000:.1f}"]
+        + [column[name] or "" for column in ratios.values()]
+        for name in names
+    ]
+    rows.append(["geometric mean", "", *(f"{mean:.2f}" if mean else "" for mean in means.values())])
+    print_table(("Workload", "spirkit, ms", *ratios), rows)
+    click.echo(f"Each ratio is of times: the median (lowest-highest) of {rounds} rounds.")
+    if json_file:
+        report = {
+            "device": about,
+            "size": size,
+            "strategy": strategy,
+            "seconds": {name: timing.seconds for name, timing in timings.items()},
+            "ratios": {t: {n: r._asdict() for n, r in c.items() if r} for t, c in ratios.items()},
+            "geometric_means": means,
+        }
+        write_files({json_file: json.dumps(report, indent=2).encode()})

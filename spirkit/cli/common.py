@@ -1,0 +1,60 @@
+"""Options and output that several commands share."""
+
+from __future__ import annotations
+
+import sys
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import click
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from spirkit.errors import Error
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+device_option = click.option(
+    "--device", "-d", metavar="NAME", help="PLATFORM[:DEVICE], each an index or a part of a name."
+)
+
+
+def print_table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    table = Table(box=None, pad_edge=False)
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(printable(str(cell))) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def printable(text: str) -> str:
+    """A name from a module could hold a terminal's control codes."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def write_files(contents: Mapping[Path, bytes]) -> None:
+    """All or nothing, as far as a file system allows. `-` is standard output."""
+    staged: dict[Path, Path] = {}
+    folders = []
+    try:
+        for path, data in contents.items():
+            if str(path) == "-":
+                click.echo(data, nl=False)
+            elif path.exists() and not path.is_file():
+                path.write_bytes(data)  # A device or a pipe cannot be replaced.
+            else:
+                folders.append(
+                    tempfile.TemporaryDirectory(dir=path.resolve().parent, prefix=".spirkit-")
+                )
+                staged[path] = Path(folders[-1].name, "output")
+                staged[path].write_bytes(data)
+        for path, temporary in staged.items():
+            temporary.replace(path.resolve())
+    except OSError as error:
+        raise Error(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        for folder in folders:
+            folder.cleanup()

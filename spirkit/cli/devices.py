@@ -1,0 +1,18 @@
+"""`spirkit devices`."""
+
+from __future__ import annotations
+
+import click
+
+from spirkit.cli.common import print_table
+from spirkit.errors import Error
+from spirkit.runtime import discovery
+
+
+@click.command()
+def devices() -> None:
+    """List the OpenCL devices, and how spirkit runs on each."""
+    rows = [discovery.summary(device) for device in discovery.devices()]
+    if not rows:
+        raise Error(discovery.NO_DRIVER)
+    print_table(rows[0], (row.values() for row in rows))

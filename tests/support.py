@@ -1,0 +1,171 @@
+"""Tools and data that tests share. With SPIRKIT_REQUIRE_TOOLS set, a missing one is a failure."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pyopencl as cl
+import pytest
+
+import spirkit
+from spirkit.codec.lift import lift
+from spirkit.frontends import clang
+
+ROOT = Path(__file__).parent.parent
+PRODUCERS = {
+    "clang22-O2": ("clang-22", None, "-O2"),
+    "clang22-O0": ("clang-22", None, "-O0"),
+    "clang19-O2": ("clang-19", "llvm-spirv-19", "-O2"),
+    "clang19-O0": ("clang-19", "llvm-spirv-19", "-O0"),
+}
+BOTH_PRODUCERS = ("clang22-O2", "clang19-O0")
+COPIED = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+
+HEADER = """
+OpCapability Addresses
+OpCapability Kernel
+OpCapability Int64
+{capabilities}
+%std = OpExtInstImport "OpenCL.std"
+OpMemoryModel Physical64 OpenCL
+OpEntryPoint Kernel %k "k"
+{annotations}
+%void = OpTypeVoid
+%bool = OpTypeBool
+%int = OpTypeInt 32 0
+%long = OpTypeInt 64 0
+%float = OpTypeFloat 32
+%int4 = OpTypeVector %int 4
+%float4 = OpTypeVector %float 4
+%bool4 = OpTypeVector %bool 4
+%int_p = OpTypePointer CrossWorkgroup %int
+%int4_p = OpTypePointer CrossWorkgroup %int4
+%float_p = OpTypePointer CrossWorkgroup %float
+%0_ = OpConstant %int 0
+%1_ = OpConstant %int 1
+%2_ = OpConstant %int 2
+%one = OpConstant %float 1
+{declarations}
+%signature = OpTypeFunction %void %int_p
+%k = OpFunction %void None %signature
+%data = OpFunctionParameter %int_p
+%entry = OpLabel
+{body}
+OpReturn
+OpFunctionEnd
+{functions}
+"""
+
+
+def kernel_text(body, declarations="", annotations="", capabilities="", functions=""):
+    """Assembly for `kernel void k(global int *data)`."""
+    declared = "\n".join(f"OpCapability {name}" for name in capabilities.split())
+    return HEADER.format(**locals() | {"capabilities": declared})
+
+
+def unavailable(what):
+    (pytest.fail if os.environ.get("SPIRKIT_REQUIRE_TOOLS") else pytest.skip)(f"needs {what}")
+
+
+def tool(name):
+    return shutil.which(name) or unavailable(name)
+
+
+def data_folder(variable):
+    folder = os.environ.get(variable)
+    return Path(folder) if folder and Path(folder).is_dir() else unavailable(f"${variable}")
+
+
+def data_files(variable, pattern):
+    """Names to parametrise over. Without the data there is one, whose test skips or fails."""
+    folder = Path(os.environ.get(variable, "/nonexistent"))
+    return sorted(str(path.relative_to(folder)) for path in folder.glob(pattern)) or ["missing"]
+
+
+def need_clang():
+    if next(clang.toolchains(), None) is None:
+        unavailable("clang")
+
+
+def run_tool(name, *arguments, input):
+    return subprocess.run([tool(name), *arguments], input=input, capture_output=True, check=False)
+
+
+def spirv_as(text, version="1.2", *flags):
+    done = run_tool(
+        "spirv-as", "--target-env", f"spv{version}", *flags, "-o", "-", "-", input=text.encode()
+    )
+    assert done.returncode == 0, done.stderr.decode()
+    return done.stdout
+
+
+def spirv_val(module, *flags):
+    """What the validator objects to; empty for a valid module."""
+    binary = module if isinstance(module, bytes) else module.to_bytes()
+    done = run_tool("spirv-val", *flags, "-", input=binary)
+    return (done.stderr + done.stdout).decode(errors="replace") if done.returncode else ""
+
+
+@cache
+def produce_file(path, producer, *options):
+    compiler, translator, level = PRODUCERS[producer]
+    toolchain = clang.Toolchain(tool(compiler), translator and tool(translator))
+    return spirkit.load(toolchain.compile(path, [level, *options]))
+
+
+@cache
+def produce(source, producer="clang22-O2", *options):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "source.cl").write_text(source)
+        return produce_file(Path(folder, "source.cl"), producer, *options)
+
+
+def instructions(module):
+    return [
+        each
+        for function in lift(module._declarations).functions
+        for each in function.instructions()
+    ]
+
+
+def opcodes(module):
+    return {each.op for each in instructions(module)}
+
+
+def to_device(queue, array):
+    return cl.Buffer(queue.context, COPIED, hostbuf=np.ascontiguousarray(array))
+
+
+def from_device(queue, buffer, like):
+    array = np.empty_like(like, order="C")
+    cl.enqueue_copy(queue, array, buffer)
+    return array
+
+
+def launch(kernel, queue, size, *arguments, local=None, **keywords):
+    """Arrays travel as buffers, and come back in order."""
+    is_array = [isinstance(a, np.ndarray) and a.ndim > 0 for a in arguments]
+    passed = [
+        to_device(queue, a) if is_it else a for a, is_it in zip(arguments, is_array, strict=True)
+    ]
+    kernel(queue, size, local, *passed, **keywords).wait()
+    return [
+        from_device(queue, p, a)
+        for p, a, is_it in zip(passed, arguments, is_array, strict=True)
+        if is_it
+    ]
+
+
+def driver_image(queue, pixels, format):
+    described = cl.ImageFormat(format.order.code, format.type.code)
+    return cl.create_image(queue.context, COPIED, described, pixels.shape[1::-1], hostbuf=pixels)
+
+
+def read_driver_image(queue, image, like):
+    pixels = np.empty_like(like)
+    cl.enqueue_copy(queue, pixels, image, origin=(0, 0), region=like.shape[1::-1])
+    return pixels

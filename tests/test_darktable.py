@@ -1,0 +1,160 @@
+"""darktable's kernels, which nobody wrote for spirkit, against the driver's build of their source."""
+
+import re
+from functools import cache
+
+import numpy as np
+import pyopencl as cl
+import pytest
+from support import (
+    BOTH_PRODUCERS,
+    data_files,
+    data_folder,
+    driver_image,
+    produce_file,
+    read_driver_image,
+    spirv_val,
+)
+
+import spirkit
+from spirkit.ir.types import Pointer, image_type, is_float
+
+PROGRAMS = data_files("SPIRKIT_DARKTABLE", "*.cl")
+IN_CI = {"atrous.cl", "bspline.cl", "demosaic_other.cl", "diffuse.cl", "missing"}
+STRATEGIES = ("native", "buffer")
+WIDTH, HEIGHT = 40, 24
+FLOATS, INTEGERS = spirkit.Format("RGBA", "FLOAT"), spirkit.Format("RGBA", "UNSIGNED_INT16")
+
+# Kernels that write channels which they never set. Only the others are compared.
+DEFINED_CHANNELS = {
+    **dict.fromkeys(("gauss_expand", "gauss_reduce", "laplacian_assemble"), slice(1)),
+    **dict.fromkeys(("passthrough_monochrome", "inpaint_mask", "filmic_inpaint_noise"), slice(3)),
+}
+# Kernels that magnify the last bit of a sum. Where a compiler fuses `a * b + c` is its own choice,
+# so these are compared with fusing off on both sides.
+ILL_CONDITIONED = {"filmic", "lowlight"}
+
+
+def sampled(names, in_ci):
+    return [pytest.param(n, marks=() if n in in_ci else pytest.mark.exhaustive) for n in names]
+
+
+def source_of(program):
+    return data_folder("SPIRKIT_DARKTABLE") / program
+
+
+@pytest.mark.parametrize("producer", BOTH_PRODUCERS)
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_every_program_lowers_to_valid_spirv(program, producer):
+    module = produce_file(source_of(program), producer)
+    for strategy in STRATEGIES:
+        lowered = spirkit.lower(module, strategy=strategy).module
+        assert lowered.kernels.keys() == module.kernels.keys()
+        assert spirv_val(lowered) == ""
+
+
+@pytest.mark.parametrize("producer", BOTH_PRODUCERS)
+@pytest.mark.parametrize("program", sampled(PROGRAMS, IN_CI))
+def test_each_kernel_lowers_alone_to_valid_spirv(program, producer):
+    module = produce_file(source_of(program), producer)
+    for kernel in module.kernels:
+        for strategy in STRATEGIES:
+            assert spirv_val(spirkit.lower(module, kernel, strategy=strategy).module) == "", kernel
+
+
+def takes_only_images_and_numbers(signature):
+    types = [argument.ir_type for argument in signature]
+    return any(map(image_type, types)) and not any(isinstance(type, Pointer) for type in types)
+
+
+def number_for(argument, random):
+    name, type = argument.name.lower(), argument.ir_type
+    if is_float(type):
+        values = random.uniform(0.3, 0.9, type.lanes).astype(np.float32)
+    else:
+        sizes = {r"width|^i?wd?$|_wd?$|^sizex": WIDTH, r"height|^i?ht?$|_ht?$|^sizey": HEIGHT}
+        guesses = sizes | {r"^filters$": 0x94949494, r"(^|_)[rc]?[xy]$": 0, "": 1}
+        number = next(value for pattern, value in guesses.items() if re.search(pattern, name))
+        values = np.full(type.lanes, number).astype(f"u{type.bits // 8}")
+    return values if type.lanes > 1 else values[0]
+
+
+def make_arguments(module, signature):
+    """Each image as its pixels and format; each number as a plausible value for its name."""
+    random = np.random.default_rng(0)
+    arguments = []
+    for argument in signature:
+        if not image_type(argument.ir_type):
+            arguments.append(number_for(argument, random))
+            continue
+        pixels = random.uniform(0.05, 0.95, (HEIGHT, WIDTH, 4))
+        try:
+            spirkit.lower(module, signature.name, bindings={argument.name: FLOATS})
+            arguments.append((pixels.astype(np.float32), FLOATS))
+        except spirkit.ArgumentError:
+            arguments.append(((pixels * 60000).astype(np.uint16), INTEGERS))
+    return arguments
+
+
+def written_images(kernel, queue, signature, arguments, upload, download):
+    passed = [upload(*each) if isinstance(each, tuple) else each for each in arguments]
+    kernel(queue, (WIDTH, HEIGHT), None, *passed).wait()
+    written = [index for index, each in enumerate(signature) if each.access == "write_only"]
+    return np.array([download(passed[index], arguments[index][0]) for index in written])
+
+
+@cache
+def source_build(context, program, fused):
+    source = source_of(program)
+    text = "#pragma OPENCL FP_CONTRACT OFF\n" * (not fused) + source.read_text()
+    return cl.Program(context, text).build(["-I", str(source.parent)])
+
+
+@cache
+def expectations(context, program):
+    """Each kernel's arguments, and what the driver's build of the source writes."""
+    queue, module = cl.CommandQueue(context), produce_file(source_of(program), BOTH_PRODUCERS[0])
+    found = {}
+    for signature in filter(takes_only_images_and_numbers, module.kernels.values()):
+        name, arguments = signature.name, make_arguments(module, signature)
+        found[name] = (
+            arguments,
+            written_images(
+                cl.Kernel(source_build(context, program, name not in ILL_CONDITIONED), name),
+                queue,
+                signature,
+                arguments,
+                lambda pixels, format: driver_image(queue, pixels, format),
+                lambda image, like: read_driver_image(queue, image, like),
+            ),
+        )
+    return found
+
+
+def mismatches(queue, program, compile, strategy):
+    """By kernel, how many values differ in each channel. `compile` takes a path and options."""
+    found = {}
+    for name, (arguments, expected) in expectations(queue.context, program).items():
+        module = compile(source_of(program), *["-ffp-contract=off"] * (name in ILL_CONDITIONED))
+        got = written_images(
+            spirkit.Program(queue.context, module, strategy).build()[name],
+            queue,
+            module.kernels[name],
+            arguments,
+            lambda pixels, format: spirkit.Image.from_array(queue, pixels, format=format),
+            lambda image, _: image.get(),
+        )
+        close = np.isclose(got, expected, rtol=1e-4, atol=1e-5, equal_nan=True)
+        if not close[..., DEFINED_CHANNELS.get(name, slice(None))].all():
+            found[name] = (~close).sum(axis=(0, 1, 2)).tolist()
+    return found
+
+
+@pytest.mark.parametrize("producer", BOTH_PRODUCERS)
+@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("program", sampled(PROGRAMS, IN_CI))
+def test_kernels_match_the_drivers_build_of_their_source(queue, program, strategy, producer):
+    def compile(path, *options):
+        return produce_file(path, producer, *options)
+
+    assert mismatches(queue, program, compile, strategy) == {}
