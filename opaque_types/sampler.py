@@ -63,6 +63,21 @@ class Sampler:
         mode = ADDRESSING_MODES[_SPIRV_ADDRESSING.index(addressing)]
         return cls(normalized != 0, mode, filter.lower())
 
+    @classmethod
+    def parse(cls, text: str) -> Sampler:
+        """Read what `str` writes, in any order: `normalized,repeat,linear`."""
+        fields = {"normalized": "normalized", "unnormalized": "normalized"}
+        fields |= dict.fromkeys(ADDRESSING_MODES, "addressing") | dict.fromkeys(
+            FILTER_MODES, "filter"
+        )
+        state: dict[str, str] = {}
+        for word in (part.strip().lower() for part in text.split(",")):
+            if word not in fields or state.setdefault(fields[word], word) != word:
+                raise Error(
+                    f"{text!r} is not a sampler: it takes at most one of each kind of {', '.join(fields)}"
+                )
+        return cls(state.pop("normalized", None) == "normalized", **state)
+
     def __str__(self) -> str:
         return f"{'normalized,' * self.normalized}{self.addressing},{self.filter}"
 

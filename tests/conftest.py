@@ -1,13 +1,11 @@
 """Tests run on the device that PYOPENCL_CTX names, or else on spirkit's default."""
 
-import os
-from pathlib import Path
-
 import pyopencl as cl
 import pytest
-from support import unavailable
+from support import launch, unavailable
 
 import spirkit
+from spirkit.runtime.targets import il_version
 
 
 def pytest_collection_modifyitems(items):
@@ -45,13 +43,26 @@ def driver(device):
 
 
 @pytest.fixture(autouse=True)
-def no_invalid_access(request):
-    """Oclgrind raises nothing, and only writes to its log."""
-    if "OCLGRIND_LOG" not in os.environ or "context" not in request.fixturenames:
-        yield
-        return
-    request.getfixturevalue("context")
-    log = Path(os.environ["OCLGRIND_LOG"])
-    before = len(log.read_bytes())
+def no_invalid_access(request, capfd):
+    """Oclgrind raises nothing, and only writes a report."""
     yield
-    assert log.read_bytes()[before:].decode() == ""
+    if "context" in request.fixturenames:
+        assert "Invalid " not in capfd.readouterr().err
+
+
+@pytest.fixture
+def run(queue):
+    """Builds and launches a module's only kernel. Returns what its array arguments hold after."""
+
+    def run(module, size, *arguments, strategy="auto", route="auto", constants=None, **keywords):
+        program = spirkit.Program(queue.context, module, strategy, route).build(None, constants)
+        (name,) = program.module.kernels
+        return launch(program[name], queue, size, *arguments, **keywords)
+
+    return run
+
+
+@pytest.fixture
+def il(device):
+    if il_version(device) is None:
+        pytest.skip("this driver takes no SPIR-V")

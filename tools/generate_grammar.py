@@ -25,7 +25,7 @@ def row(name: str, number: int | str, entry: Json, renamed: dict[str, str]) -> l
     """An instruction or enumerant: name, number, operands, class, what enables it, aliases."""
     operands = [
         [renamed.get(o["kind"], o["kind"]), o.get("name", "").strip("'"), o.get("quantifier", "")]
-        for o in entry.get("operands", entry.get("parameters", []))
+        for o in entry.get("operands", []) + entry.get("parameters", [])
     ]
     return [
         name,

@@ -46,8 +46,10 @@ class Arena:
         """The same SPIR-V, or the original source where spirkit goes through OpenCL C."""
         ours = self.program(source)
         code = ours.module.to_bytes() if ours.route == "il" else source.read_text("utf-8")
+        program = cl.Program(self.context, code)
         with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-            return cl.Program(self.context, code).build(["-I", str(source.parent)])
+            program.build(["-I", str(source.parent)])
+        return program
 
     def contenders(self, case: Case) -> dict[str, Contender]:
         found = {"spirkit": self._spirkit(case), "driver": self._driver(case)}

@@ -8,13 +8,11 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 import click
-from rich.console import Console
-from rich.progress import track
 
 from spirkit.bench.contenders import Arena
 from spirkit.bench.measure import geometric_mean, measure
 from spirkit.bench.workloads import WORKLOADS
-from spirkit.cli.common import FILE, device_option, print_table, write_files
+from spirkit.cli.common import FILE, device_option, print_table, progress, route_option, write_files
 from spirkit.errors import Error
 from spirkit.runtime.discovery import create_context, summary
 
@@ -26,7 +24,7 @@ _RATIOS = (("driver", "spirkit"), ("spirkit", "opencv"), ("spirkit", "copy"))
 @click.option("--size", type=click.IntRange(16), default=2048, show_default=True)
 @click.option("--rounds", type=click.IntRange(1), default=7, show_default=True)
 @click.option("--strategy", "-s", default="auto", show_default=True)
-@click.option("--route", type=click.Choice(["auto", "il", "source"]), default="auto")
+@route_option
 @click.option("--json", "json_file", type=FILE, help="Also write every time and ratio here.")
 @device_option
 def bench(
@@ -46,14 +44,13 @@ def bench(
     arena = Arena(create_context(device), strategy, route)
     about = summary(arena.queue.device)
     click.echo(f"{about['Device']} ({about['Driver']}), {size}×{size}, strategy {strategy}")
-    progress = track(names, "Measuring", console=Console(stderr=True), transient=True)
-    timings = {name: measure(arena, workloads[name](size), rounds) for name in progress}
+    timings = {name: measure(arena, workloads[name](size), rounds) for name in progress(names)}
 
     ratios = {" / ".join(pair): {n: timings[n].ratio(*pair) for n in names} for pair in _RATIOS}
     means = {title: geometric_mean(column.values()) for title, column in ratios.items()}
     rows = [
         [name, f"{statistics.median(timings[name].seconds['spirkit']) * 1000:.1f}"]
-        + [column[name] or "" for column in ratios.values()]
+        + [str(column[name] or "") for column in ratios.values()]
         for name in names
     ]
     rows.append(["geometric mean", "", *(f"{mean:.2f}" if mean else "" for mean in means.values())])

@@ -4,21 +4,34 @@ from __future__ import annotations
 
 import sys
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import click
 from rich.console import Console
+from rich.progress import track
 from rich.table import Table
 from rich.text import Text
 
 from spirkit.errors import Error
 
+_Step = TypeVar("_Step")
 FILE = click.Path(dir_okay=False, path_type=Path)
 
 device_option = click.option(
     "--device", "-d", metavar="NAME", help="PLATFORM[:DEVICE], each an index or a part of a name."
 )
+
+
+route_option = click.option(
+    "--route", type=click.Choice(["auto", "il", "source"]), default="auto", show_default=True
+)
+
+
+def progress(steps: Sequence[_Step]) -> Iterable[_Step]:
+    console = Console(stderr=True)
+    return track(steps, "", console=console, transient=True, disable=not console.is_terminal)
 
 
 def print_table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> None:

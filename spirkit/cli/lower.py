@@ -6,8 +6,11 @@ from pathlib import Path
 
 import click
 
+from opaque_types import Format, Sampler
 from spirkit import module
 from spirkit.cli.common import FILE, write_files
+from spirkit.cli.values import assignments, constant_option, parse_number
+from spirkit.errors import Error
 
 
 @click.command()
@@ -15,8 +18,46 @@ from spirkit.cli.common import FILE, write_files
 @click.option("--kernel", "-k", help="Only this kernel; by default, all of them.")
 @click.option("--strategy", "-s", default="native", show_default=True)
 @click.option("--to", type=click.Choice(["spirv"]), default="spirv", show_default=True)
-@click.option("--output", "-o", type=FILE, required=True)
-def lower(file: Path, kernel: str | None, strategy: str, to: str, output: Path) -> None:
-    """Lower a module's opaque types ahead of time. It needs no device."""
-    lowered = module.lower(module.load(file), kernel, strategy=strategy)
-    write_files({output: lowered.module.to_bytes()})
+@click.option(
+    "--format",
+    "formats",
+    multiple=True,
+    metavar="ARG=ORDER,TYPE",
+    help="Specialise on an image's format: src=RGBA,UNORM_INT8.",
+)
+@click.option(
+    "--sampler",
+    "samplers",
+    multiple=True,
+    metavar="ARG=STATE",
+    help="Specialise on a sampler: s=normalized,repeat,linear.",
+)
+@constant_option
+@click.option("--plan", type=FILE, help="Write the binding plan here, as JSON.")
+@click.option("--output", "-o", type=FILE, default="-", help="By default, standard output.")
+def lower(
+    file: Path,
+    kernel: str | None,
+    strategy: str,
+    to: str,
+    formats: tuple[str, ...],
+    samplers: tuple[str, ...],
+    constants: tuple[str, ...],
+    plan: Path | None,
+    output: Path,
+) -> None:
+    """Lower a module's opaque types ahead of time. It needs no device.
+
+    ARG is an argument's name or position. What is not bound stays a run-time value.
+    """
+    if plan and plan.resolve() == output.resolve():
+        raise Error("--plan and --output name the same file")
+    lowered = module.lower(
+        module.load(file),
+        kernel,
+        strategy=strategy,
+        bindings={**assignments(formats, Format.parse), **assignments(samplers, Sampler.parse)},
+        constants=assignments(constants, parse_number),
+    )
+    code = lowered.module.to_bytes()
+    write_files({output: code} | ({plan: lowered.plan_json().encode()} if plan else {}))

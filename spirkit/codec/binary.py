@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from spirkit import limits
-from spirkit.codec.listing import LATEST_VERSION, ByteOrder, Listing, Number, Record
+from spirkit.codec.listing import LATEST_VERSION, SURPLUS, ByteOrder, Listing, Number, Record
 from spirkit.errors import ReadError
 from spirkit.grammar import CORE, ENUMS, EXTENDED, Entry, Slot, Table, walk
 
@@ -91,8 +91,12 @@ class _Decoder:
         operands: list[Any] = []
         slots: list[Slot] = []
         used = 0
+
+        def more(_: int) -> bool:
+            return used < len(words)
+
         try:
-            for slot in walk(entry, operands, lambda _: used < len(words), self.extended_set):
+            for slot in walk(entry, operands, more, self.extended_set):
                 operand: Any = words[used] if used < len(words) else None
                 size = 1
                 if slot.kind == "LiteralString":
@@ -110,6 +114,8 @@ class _Decoder:
             raise ReadError(
                 f"Op{entry.name} has {operands[-1]} as its {slots[-1].name}, which is not a known one"
             ) from None
+        if entry.name == "ConstantNull" and len(words) == 1:  # As clang 22 writes a null event.
+            return words, (SURPLUS,)
         if used < len(words):
             raise ReadError(f"Op{entry.name} has {len(words) - used} more words than operands")
         return operands, tuple(slots)

@@ -7,7 +7,7 @@ from typing import Any
 
 from opaque_types import Error, Sampler
 from spirkit import limits
-from spirkit.codec.listing import Record
+from spirkit.codec.listing import SURPLUS, Record
 from spirkit.codec.sections import Sections
 from spirkit.errors import ArgumentError, ModuleError, UnsupportedError, VerifyError
 from spirkit.grammar import CORE, ENUMS, Slot
@@ -93,7 +93,7 @@ class Declarations:
     def _declare(self, record: Record) -> None:
         op, id = record.entry.name, record.id
         if op == "ExtInst" and self.sections.prefix(record) is None:
-            return
+            return None
         if op == "TypeForwardPointer":
             return self._declare_forward(*record.operands)
         uses = [o for slot, o in zip(record.slots, record.operands, strict=True) if slot.is_id]
@@ -234,6 +234,8 @@ class Declarations:
         value = _CONSTANTS[op](type, *self._operands(record, self._value))
         if value is None:
             raise VerifyError(f"the operands of Op{op} do not make a constant of type {type}")
+        if SURPLUS in record.slots:
+            self._tolerate(f"Op{op} has a surplus word")
         if record.id not in self._chosen:
             return value
         key, number = self._chosen[record.id]
@@ -302,7 +304,7 @@ _CONSTANTS: dict[str, Callable[..., Value | None]] = {
     **_SIMPLE_CONSTANTS,
     **{f"Spec{op}": make for op, make in _SIMPLE_CONSTANTS.items()},
     "SpecConstantOp": _operation,
-    "ConstantNull": lambda type: null(type) if _is_data(type) else None,
+    "ConstantNull": lambda type, *_: null(type) if _is_data(type) else None,
     "ConstantSampler": _sampler,
     "Undef": lambda type: Undef(type) if _is_data(type) else None,
 }

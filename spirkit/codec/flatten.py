@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from spirkit.codec.listing import Listing, Number, Record
-from spirkit.grammar import CORE, ENUMS, INSTRUCTIONS, SET_OF_PREFIX, named_slots
+from spirkit.grammar import CORE, ENUMS, INSTRUCTIONS, SET_OF_PREFIX, Slot, named_slots
 from spirkit.grammar.tables import slot
 from spirkit.ir import types as t
 from spirkit.ir.flow import reverse_postorder
@@ -58,7 +59,7 @@ class _Flattener:
     def record(self, op: str, operands: Sequence[Any], type: Any, result: Any) -> Record:
         entry = INSTRUCTIONS[op]
         if all(isinstance(operand, Node | Constant) for operand in operands):
-            slots, words = [slot("IdRef")] * len(operands), [self.id(o) for o in operands]
+            slots, words = _id_slots(op, len(operands)), [self.id(o) for o in operands]
         else:
             slots = named_slots(entry, operands)
             width = (type if op == "Constant" else getattr(operands[0], "type", t.void)).bits
@@ -172,6 +173,11 @@ class _Flattener:
         for mode, operands in entry.modes.items():
             op = "ExecutionModeId" if mode.endswith("Id") else "ExecutionMode"
             self.emit("modes", op, [entry.function, mode, *operands])
+
+
+@cache
+def _id_slots(op: str, count: int) -> list[Slot]:
+    return named_slots(INSTRUCTIONS[op], [None] * count)
 
 
 def _wrapped(record: Record, op: str, slots: tuple[Any, ...], *leading: int) -> Record:

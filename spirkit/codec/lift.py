@@ -26,6 +26,7 @@ from spirkit.ir.values import (
 _LABEL_SLOTS = {"Target Label", "True Label", "False Label", "Default", "Label", "Parent"}
 _LABEL_SLOTS |= {"Merge Block", "Continue Target"}
 _FUNCTION_SLOTS = {"Function", "Invoke"}
+_SIZE_MODES = {"LocalSizeId", "LocalSizeHintId", "SubgroupsPerWorkgroupId"}
 _IGNORED = {"Line", "NoLine", "Nop"}
 _OUTSIDE_FUNCTIONS = (
     "Type",
@@ -138,9 +139,8 @@ class _Lifter:
         for position in self.sections.sections["execution modes"]:
             if self.records[position].operands[0] == id:
                 mode, *operands = self.operands(position, skip=1)
-                if all(isinstance(operand, Constant) for operand in operands):
-                    if mode in ("LocalSizeId", "LocalSizeHintId", "SubgroupsPerWorkgroupId"):
-                        mode, operands = mode.removesuffix("Id"), [o.data for o in operands]
+                if mode in _SIZE_MODES and all(isinstance(o, Constant) for o in operands):
+                    mode, operands = mode.removesuffix("Id"), [o.data for o in operands]
                 entry.modes[mode] = tuple(operands)
         return entry
 

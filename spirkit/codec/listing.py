@@ -9,6 +9,7 @@ from spirkit.grammar import Entry, Slot, Version
 
 ByteOrder = Literal["little", "big"]
 LATEST_VERSION = (1, 6)
+SURPLUS = Slot("LiteralInteger", "surplus word", "", False)
 
 
 class Number(NamedTuple):

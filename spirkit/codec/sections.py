@@ -39,8 +39,16 @@ def check_complete(listing: Listing) -> None:
         raise ReadError("the module is truncated: it ends inside a function")
     if not any(record.entry.name == "MemoryModel" for record in records):
         raise ReadError("the module is truncated or incomplete: it has no OpMemoryModel")
-    for record in records:
-        if record.entry.name == "EntryPoint" and record.operands[1] not in functions:
+    entries = [record for record in records if record.entry.name == "EntryPoint"]
+    linkage = [ENUMS["Capability"].by_name["Linkage"].number]
+    if not entries and not any(
+        r.entry.name == "Capability" and r.operands == linkage for r in records
+    ):
+        raise ReadError(
+            "the module is truncated or incomplete: it has no entry point, and no Linkage"
+        )
+    for record in entries:
+        if record.operands[1] not in functions:
             raise ReadError(
                 f"the module is truncated or incomplete: the function %{record.operands[1]} "
                 f"of its entry point {record.operands[2]!r} is not defined"

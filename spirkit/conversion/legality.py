@@ -30,16 +30,15 @@ def check_legal(unit: Unit, target: Target) -> None:
     for node in (*unit.functions, *unit.global_variables()):
         linkage = node.decoration("LinkageAttributes")
         if linkage and linkage[1] == "Import" and node.decoration("BuiltIn") is None:
-            user = next(iter(node.uses), node)
             raise UnsupportedError(
                 f"the import {linkage[0]!r} is unresolved: link the module that exports it",
-                user.origin,
+                next(iter(node.uses), node).origin,
             )
     unmet = declare_requirements(unit, target.capabilities, target.extensions)
     # An instruction says more about the cause than a declaration does.
     for need, user in sorted(unmet, key=lambda pair: not isinstance(pair[1], Instruction)):
         message = f"{_subject(need, user)} needs {_lack(need, target)}, which {target.name} lacks"
-        raise UnsupportedError(message, user and user.origin)
+        raise UnsupportedError(message, user.origin if user else None)
 
 
 def _dotted(version: Version) -> str:

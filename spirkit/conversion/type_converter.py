@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from spirkit.ir.types import Struct, Type, reachable_types
 from spirkit.ir.values import Constant, Undef, Value, null
@@ -46,7 +47,7 @@ class TypeConverter:
         if all(self.rule(each) is None for each in reachable_types(type)):
             return type
         # It may hold a pointer to itself, so it has to exist before its members do.
-        twin = Struct(**vars(type))
+        twin = replace(type)
         self._parts[type] = (twin,)
         twin.members = tuple(map(self.packed, type.members))
         return twin

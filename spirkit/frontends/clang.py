@@ -35,7 +35,7 @@ class Toolchain:
     def compile(self, source: Path, options: Sequence[str] = ()) -> bytes:
         with tempfile.TemporaryDirectory() as folder:
             bitcode, output = Path(folder, "kernel.bc"), Path(folder, "kernel.spv")
-            clang = [self.clang, *_COMMON, *options, source.absolute()]
+            clang = [self.clang, *_COMMON, *options, str(source.absolute())]
             if self.translator is None:
                 _run([*clang, "--target=spirv64v1.2", "-o", output])
             else:

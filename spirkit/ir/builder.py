@@ -160,7 +160,8 @@ class Builder:
         state = Constant(types.sampler, sampler) if isinstance(sampler, Sampler) else sampler
         pair = self.op("SampledImage", types.sampled(image.type), image, state)
         level = (frozenset({"Lod"}), constant(f32, 0))
-        return self.op("ImageSampleExplicitLod", type, pair, coordinate, *level)
+        colour = self.op("ImageSampleExplicitLod", vector(scalar, 4), pair, coordinate, *level)
+        return colour[0] if type is scalar else colour
 
     def write_image(self, image: Expr, coordinate: Expr, colour: Expr) -> None:
         self.do("ImageWrite", image, coordinate, colour)

@@ -19,12 +19,14 @@ def _divide(a: float, b: float) -> float:
     return a / b if b else a * math.copysign(math.inf, b)
 
 
-_ORDERINGS = {
-    "LessThan": operator.lt,
-    "LessThanEqual": operator.le,
-    "GreaterThan": operator.gt,
-    "GreaterThanEqual": operator.ge,
-}
+def _orderings(prefix: str) -> dict[str, Callable[..., Any]]:
+    return {
+        f"{prefix}LessThan": operator.lt,
+        f"{prefix}LessThanEqual": operator.le,
+        f"{prefix}GreaterThan": operator.gt,
+        f"{prefix}GreaterThanEqual": operator.ge,
+    }
+
 
 # Grouped by the attribute of Constant through which the operands are read.
 _FUNCTIONS: dict[str, dict[str, Callable[..., Any]]] = {
@@ -50,8 +52,8 @@ _FUNCTIONS: dict[str, dict[str, Callable[..., Any]]] = {
         "LogicalNotEqual": operator.ne,
         "UConvert": int,
         "ConvertUToF": int,
-        **{f"U{name}": compare for name, compare in _ORDERINGS.items()},
-    },
+    }
+    | _orderings("U"),
     "signed": {
         "SDiv": _quotient,
         "SRem": lambda a, b: a - _quotient(a, b) * b,
@@ -59,8 +61,8 @@ _FUNCTIONS: dict[str, dict[str, Callable[..., Any]]] = {
         "ShiftRightArithmetic": operator.rshift,
         "SConvert": int,
         "ConvertSToF": int,
-        **{f"S{name}": compare for name, compare in _ORDERINGS.items()},
-    },
+    }
+    | _orderings("S"),
     "real": {
         "FAdd": operator.add,
         "FSub": operator.sub,
@@ -72,8 +74,8 @@ _FUNCTIONS: dict[str, dict[str, Callable[..., Any]]] = {
         "FConvert": float,
         "ConvertFToS": int,
         "ConvertFToU": int,
-        **{f"FOrd{name}": compare for name, compare in _ORDERINGS.items()},
-    },
+    }
+    | _orderings("FOrd"),
 }
 _RULES = {op: (view, rule) for view, rules in _FUNCTIONS.items() for op, rule in rules.items()}
 

@@ -13,7 +13,7 @@ def reverse_postorder(function: Function) -> list[Block]:
     seen = {function.blocks[0]}
     stack = [(function.blocks[0], function.blocks[0].successors)]
     while stack:
-        block, followers = stack[-1]
+        followers = stack[-1][1]
         if not followers:
             order.append(stack.pop()[0])
         elif (follower := followers.pop()) not in seen:

@@ -6,12 +6,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import opaque_types
 from spirkit.errors import VerifyError
 from spirkit.grammar import Version
 from spirkit.ir.builder import Builder
 from spirkit.ir.requirements import declare_requirements
-from spirkit.ir.types import Array, Pointer, Struct, Type, sampler, void
+from spirkit.ir.types import Array, Pointer, Struct, Type, void
 from spirkit.ir.unit import EntryPoint, Unit
 from spirkit.ir.values import Constant, Function, Instruction, Parameter, constant
 

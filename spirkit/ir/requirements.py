@@ -145,7 +145,8 @@ def _capabilities_of(type: Type, shader: bool) -> list[str]:
         case Struct(forward=True):
             return ["Addresses"]
     if image := image_type(type):
-        by_dim = {"1D": ["Image1D"], "Buffer": ["ImageBuffer"]}.get(image.dim, [])
+        kind = "Image" if shader and image.access != "read_only" else "Sampled"
+        by_dim = [kind + image.dim] * (image.dim in ("1D", "Buffer"))
         by_access = ["ImageReadWrite"] * (image.access == "read_write")
         return by_dim if shader else ["ImageBasic", *by_dim, *by_access]
     return []

@@ -68,14 +68,14 @@ def _part(composite: Value, index: int) -> Value | None:
             return composite.part(index)
         if isinstance(composite, Undef):
             member = composite.type.member(index)
-            return member and Undef(member)
+            return Undef(member) if member else None
         if built := defined_by(composite, "CompositeConstruct"):
             flat = len(built.operands) >= built.type.lanes
             return built.operands[index] if flat else None
         if inserted := defined_by(composite, "CompositeInsert"):
             part, composite, first, *deeper = inserted.operands
             if first == index:
-                return None if deeper else part  # type: ignore[no-any-return]
+                return None if deeper else part
         elif shuffled := defined_by(composite, "VectorShuffle"):
             left, right, *lanes = shuffled.operands
             if lanes[index] == UNDEFINED_LANE:

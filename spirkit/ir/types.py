@@ -6,9 +6,9 @@ Integers are signless: the instruction, not the type, says how the bits are read
 from __future__ import annotations
 
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 from weakref import WeakValueDictionary
 
 import opaque_types
@@ -27,7 +27,7 @@ VECTOR_LENGTHS = (2, 3, 4, 8, 16)
 
 
 class _Interned(type):
-    _instances: WeakValueDictionary[Any, Any] = WeakValueDictionary()
+    _instances: ClassVar[WeakValueDictionary[Any, Any]] = WeakValueDictionary()
     _lock = threading.Lock()
 
     def __call__(cls, *arguments: Any) -> Any:
@@ -209,7 +209,7 @@ class Struct(Type):
         return self.members
 
     def with_children(self, children: tuple[Type, ...]) -> Type:
-        return self if children == self.members else Struct(**vars(self) | {"members": children})
+        return self if children == self.members else replace(self, members=children)
 
     def member(self, index: int) -> Type | None:
         return self.members[index] if index < len(self.members) else None

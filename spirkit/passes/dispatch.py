@@ -88,7 +88,7 @@ class _Dispatcher:
             for phi in self.choices
             if phi.op == "Phi" and phi.block
         }
-        self.numbers.update(twins)
+        self.numbers.update(twins.items())
         rewrite_function(unit, function, self.rule)
         for phi, twin in twins.items():
             twin.set_incoming((self.number(value), parent) for value, parent in phi.incoming)

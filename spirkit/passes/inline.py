@@ -72,7 +72,7 @@ def inline_call(
         copies[variable] = fresh
 
     blocks = {block: b.new_block(block.name) for block in reverse_postorder(callee)}
-    copies.update(blocks)
+    copies.update(blocks.items())
     after = b.new_block()
     b.jump(blocks[callee.blocks[0]])
     results: list[tuple[Value, Block]] = []

@@ -28,6 +28,10 @@ def repair(unit: Unit) -> None:
     """Each repair is noted in `unit.defects`."""
     for function in unit.functions:
         _repair_phis(unit, function)
+        for parameter in function.parameters:
+            if parameter.decoration("Constant") is not None:
+                parameter.undecorate("Constant")
+                unit.defects.append((parameter.origin, "a parameter is decorated Constant"))
 
     def rule(b: Builder, old: Instruction) -> Expr | None:
         if old.op not in _REPAIRS:
@@ -131,6 +135,24 @@ def _offset_query(b: Builder, query: Instruction) -> Expr | None:
     return b.op(query.op, query.type, *query.operands) + first
 
 
+def _sample_four(b: Builder, sample: Instruction) -> Expr | None:
+    return (
+        b.op(sample.op, Vector(sample.type, 4), *sample.operands)[0] if _is_scalar(sample) else None
+    )
+
+
+def _widen_counts(b: Builder, copy: Instruction) -> Expr | None:
+    *places, count, stride, event = map(b, copy.operands)
+    size = b.unit.size_type
+    if (count.type is size and stride.type is size) or not (
+        is_int(count.type) and is_int(stride.type)
+    ):
+        return None
+    return b.op(
+        copy.op, copy.type, *places, count.unsigned.to(size), stride.unsigned.to(size), event
+    )
+
+
 _ONE_LANE = "it treats a scalar as a vector of one component"
 _GROUPS: list[tuple[str, Rule, str]] = [
     ("Select", _spread_condition, "OpSelect has a scalar condition on vectors before SPIR-V 1.4"),
@@ -141,6 +163,8 @@ _GROUPS: list[tuple[str, Rule, str]] = [
     ("VectorShuffle", _shuffle_scalars, _ONE_LANE),
     ("AccessChain InBoundsAccessChain", _index_scalar, _ONE_LANE),
     ("PtrAccessChain InBoundsPtrAccessChain", _index_scalar, _ONE_LANE),
+    ("ImageSampleExplicitLod", _sample_four, "a sample of a depth image is a scalar"),
+    ("GroupAsyncCopy", _widen_counts, "OpGroupAsyncCopy has a count or stride that is no size_t"),
     ("FunctionCall", _query_for_import, "an image query is left as an unresolved import"),
     ("ImageQueryOrder ImageQueryFormat", _offset_query, "an image query lacks its CL_* offset"),
 ]

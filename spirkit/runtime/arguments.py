@@ -69,7 +69,7 @@ def _image(type: ImageType, context: cl.Context, given: Any) -> Any:
     elif isinstance(given, cl.Image):
         is_depth = format_of(given).channel_order == "DEPTH"
         if given.type != object_type(type) or is_depth != type.depth:
-            kind = cl.mem_object_type.to_string(given.type) + " of depth" * is_depth
+            kind = f"{cl.mem_object_type(given.type).name}{' of depth' * is_depth}"
             raise ArgumentError(f"takes an {type.name}, but got a cl.Image that is an {kind}")
         forbidden = {"read_only": "WRITE_ONLY", "write_only": "READ_ONLY"}
         for access, flag in forbidden.items():
@@ -212,7 +212,7 @@ def _composite_packer(type: Vector | Array | Struct, address_bits: int) -> Calla
 def _items(type: Type, given: Any, size: int, offsets: tuple[int, ...]) -> list[Any] | bytes:
     """A composite's parts, or its bytes if it is laid out already."""
     if isinstance(given, np.ndarray | np.void) and given.dtype.names and given.size == 1:
-        record = np.asarray(given).reshape(())
+        record: Any = np.asarray(given).reshape(())
         fields = [(name, *record.dtype.fields[name][:2]) for name in record.dtype.names]
         if isinstance(type, Struct):
             return _struct_items(type, record, fields, size, offsets)
@@ -250,7 +250,7 @@ def _struct_items(
     items = _with_padding(type, [record[name] for name, _, _ in fields])
     by_offset = {offset: record[name] for name, _, offset in fields}
     members = zip(type.members, offsets, strict=False)
-    if len(items) != len(type.members) and record.nbytes == size:
-        if all(offset in by_offset or _is_padding(member) for member, offset in members):
-            return bytes(record.tobytes())
+    is_laid_out = all(offset in by_offset or _is_padding(member) for member, offset in members)
+    if len(items) != len(type.members) and record.nbytes == size and is_laid_out:
+        return bytes(record.tobytes())
     return items

@@ -64,7 +64,8 @@ class Compiler:
             kernel,
             device,
             id(strategy),
-            *bindings.known.items(), *bindings.signs.items(),
+            *bindings.known.items(),
+            *bindings.signs.items(),
             bindings.small_images,
             bindings.may_widen,
         )

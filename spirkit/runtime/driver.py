@@ -18,7 +18,9 @@ def build(
         with warnings.catch_warnings():
             # What a driver remarks about generated code is nothing that the user can act on.
             warnings.simplefilter("ignore", cl.CompilerWarning)
-            return cl.Program(context, code).build(list(options), [device])
+            program = cl.Program(context, code)
+            program.build(list(options), [device])
+            return program
     except cl.Error as error:
         with tempfile.NamedTemporaryFile(prefix="spirkit-", suffix=".spv", delete=False) as saved:
             saved.write(code)

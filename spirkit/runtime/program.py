@@ -71,7 +71,13 @@ class Program:
         passed = [option for option in clang.split_options(options) if option in _DRIVER_OPTIONS]
         module = self._compile(options)
         self._compiler = Compiler(
-            self.context, module, self._strategy, self._requested_route, passed, constants, self._specialize
+            self.context,
+            module,
+            self._strategy,
+            self._requested_route,
+            passed,
+            constants,
+            self._specialize,
         )
         self.route, self._kernels = self._compiler.route, {}
         return self
@@ -97,9 +103,8 @@ class Program:
 
     @property
     def module(self) -> Module:
-        return self._built.module
+        return self._built().module
 
-    @property
     def _built(self) -> Compiler:
         if self._compiler is None:
             raise NoSuchKernel("the program is not built yet: call program.build()")
@@ -108,10 +113,10 @@ class Program:
     def __getitem__(self, name: str) -> Kernel:
         if name not in self._kernels:
             try:
-                signature = self._built.signature(name)
+                signature = self._built().signature(name)
             except ArgumentError as error:
                 raise NoSuchKernel(str(error)) from None
-            self._kernels.setdefault(name, Kernel(self._built, signature))
+            self._kernels.setdefault(name, Kernel(self._built(), signature))
         return self._kernels[name]
 
     def __getattr__(self, name: str) -> Kernel:

@@ -17,7 +17,7 @@ from spirkit.strategies.images import BufferImages
 Texels = NDArray[Any]
 """Contiguous, with one axis for each of the image's and a last one for a texel's elements."""
 
-_FLAGS = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+_FLAGS: Any = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
 _TEXELS_PER_STEP = 1 << 22
 _DRIVER_TYPES = {
     ("1D", False): ("IMAGE1D", "image2d_max_width"),
@@ -105,7 +105,8 @@ class DriverStorage:
         type, format, sizes = description
         descriptor = cl.ImageDescriptor()
         descriptor.image_type = object_type(type)
-        descriptor.shape = (*sizes[: type.dimensions], 1, 1)[:3]
+        width, height, depth, *_ = (*sizes[: type.dimensions], 1, 1)
+        descriptor.shape = (width, height, depth)
         descriptor.array_size = sizes[-1] if type.arrayed else 0
         descriptor.pitches = (0, 0)
         descriptor.num_mip_levels = descriptor.num_samples = 0
@@ -157,6 +158,6 @@ def check_driver_has(context: cl.Context, device: cl.Device, description: Descri
 
 
 @cache
-def _driver_formats(context: cl.Context, kind: int) -> frozenset[int]:
+def _driver_formats(context: cl.Context, kind: Any) -> frozenset[int]:
     formats = cl.get_supported_image_formats(context, cl.mem_flags.READ_WRITE, kind)
     return frozenset(each.channel_order << 16 | each.channel_data_type for each in formats)

@@ -11,7 +11,7 @@ from spirkit.conversion.convert import Parts, Pattern, convert
 from spirkit.conversion.target import Target
 from spirkit.conversion.type_converter import TypeConverter
 from spirkit.errors import ArgumentError, UnsupportedError
-from spirkit.ir import Builder, Expr, Struct, Type, i32, pointer, vector
+from spirkit.ir import Builder, Expr, Struct, Type, i32, pointer
 from spirkit.ir.signature import signature
 from spirkit.ir.types import Opaque, image_type, is_sampled_image, sampler
 from spirkit.ir.unit import EntryPoint, Unit

@@ -103,7 +103,8 @@ class ImageOperations:
 
     def check_options(self, old: Instruction, position: int) -> None:
         mask, *values = old.operands[position:] or [frozenset()]
-        if unknown := mask - _HARMLESS_OPERANDS - {"Lod"}:
+        unknown: set[str] = set(mask) - _HARMLESS_OPERANDS - {"Lod"}
+        if unknown:
             kind = "mipmapped " * ("Grad" in unknown) + _image_type(old).name
             options = " and ".join(sorted(unknown))
             raise UnsupportedError(

@@ -22,7 +22,7 @@ Test = Callable[[str, Any], Expr]
 class _Tap(NamedTuple):
     """One place along one axis."""
 
-    index: Expr
+    place: Expr
     is_border: Expr
 
 
@@ -44,7 +44,7 @@ def sample(image: ImageValue, test: Test, coordinate: Expr, scalar: Type, fetch:
     layer = [_layer(lanes[dimensions], image.sizes[-1])] if image.type.arrayed else []
 
     def texel(taps: Sequence[_Tap]) -> Expr:
-        colour = fetch([tap.index for tap in taps] + layer)
+        colour = fetch([tap.place for tap in taps] + layer)
         is_border = b.constant(boolean, False)
         for tap in taps:
             is_border |= tap.is_border

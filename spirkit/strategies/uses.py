@@ -28,7 +28,7 @@ def _accesses(function: Function) -> Iterator[tuple[Instruction, Value, Value | 
 
 def find_accesses(kernel: Function) -> tuple[Access, ...]:
     positions: dict[Value | None, int] = {p: index for index, p in enumerate(kernel.parameters)}
-    found = {}
+    found: dict[Access, None] = {}
     for access, image, sampler, integer in _accesses(kernel):
         if image in positions:
             source = sampler.data if isinstance(sampler, Constant) else positions.get(sampler)

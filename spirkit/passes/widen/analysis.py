@@ -17,7 +17,8 @@ _WRITES = ("Store", "CopyMemory", "CopyMemorySized")
 def builtin_read(instruction: Instruction) -> str:
     """The name of the built-in variable that an instruction loads, or an empty string."""
     variable = defined_by(instruction.operands[0], "Variable") if instruction.op == "Load" else None
-    return ((variable and variable.decoration("BuiltIn")) or ("",))[0]
+    builtin = variable.decoration("BuiltIn") if variable else None
+    return str(builtin[0]) if builtin else ""
 
 
 def observes_work_groups(unit: Unit) -> bool:

@@ -133,7 +133,7 @@ class Forms:
             return pairs[0]
         half = self.lanes // 2
         return self.shuffle(
-            *pairs, (i + k for i in range(0, half, 2) for k in (0, 1, half, half + 1))
+            pairs[0], pairs[1], (i + k for i in range(0, half, 2) for k in (0, 1, half, half + 1))
         )
 
     def separate(self, form: Form) -> Sequence[Value]:

@@ -1,0 +1,263 @@
+"""Programs, launches and their arguments."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array
+import pytest
+from support import driver_image, kernel_text, launch, need_clang, produce, spirv_as
+
+import spirkit
+from spirkit.runtime import driver as driver_module
+from spirkit.strategies import registry
+
+SOURCE = """
+typedef struct { char tag; float3 where; short counts[2]; } Item;
+kernel void numbers(global float *out, float f, uchar c, int i, ulong l, float3 v, Item item) {
+    float all[] = {f, c, i, l >> 60, v.z, item.tag, item.where.y, item.counts[1]};
+    for (int n = 0; n < 8; n++) out[n] = all[n]; }
+kernel void mixed(read_only image2d_t src, sampler_t sampler, global float *out, local int *scratch) {
+    if (out) *out = read_imagef(src, sampler, (float2)(1.0f, 0.5f)).x; }
+kernel void ids(global int *out) { out[get_global_id(0) - get_global_offset(0)] = get_global_id(0); }
+__attribute__((reqd_work_group_size(2, 1, 1)))
+kernel void build(global int *out) { out[get_global_id(0)] = get_local_size(0); }
+kernel void counts(read_only image2d_t src, sampler_t s, global uint *out) {
+    *out = read_imageui(src, s, (float2)(0)).x; }
+"""
+NUMBERS = [2, -1, 2**32 - 1, -1, (1, 2, 3), (7, [4, 5, 6], np.array([8, 9]))]
+
+
+@pytest.fixture(scope="module")
+def program(context):
+    return spirkit.Program(context, produce(SOURCE)).build()
+
+
+@pytest.fixture
+def image(queue):
+    return spirkit.Image.from_array(queue, np.array([[1, 3]], np.float32))
+
+
+def test_signatures_come_from_the_module():
+    kernels = produce(SOURCE).kernels
+    assert [(a.name, a.type, a.access) for a in kernels["mixed"]][:3] == [
+        ("src", "image2d_t", "read_only"),
+        ("sampler", "sampler_t", None),
+        ("out", "global float*", "read_write"),
+    ]
+    assert kernels["build"].local_size == (2, 1, 1)
+
+
+@pytest.mark.oclgrind
+def test_numbers_are_converted_to_the_declared_types(program, queue):
+    (out,) = launch(program.numbers, queue, (1,), np.zeros(8, np.float32), *NUMBERS)
+    assert out.tolist() == [2, 255, -1, 15, 3, 7, 5, 9]
+
+
+def test_pyopencl_vectors_and_numpy_structs(program, queue):
+    float3 = cl.cltypes.float3
+    item = np.array(
+        (7, (4, 5, 6, 0), (8, 9)), [("tag", "i1"), ("where", float3), ("counts", "i2", 2)]
+    )
+    arguments = (
+        np.int32(2),
+        np.uint8(1),
+        True,
+        np.uint64(2**63),
+        cl.cltypes.make_float3(1, 2, 3),
+        item[()],
+    )
+    (out,) = launch(program.numbers, queue, (1,), np.zeros(8, np.float32), *arguments)
+    assert out.tolist() == [2, 1, 1, 8, 3, 7, 5, 9]
+
+
+@pytest.mark.parametrize(
+    ("index", "given", "message"),
+    [
+        (0, "1", r"argument 1 \('f'\) takes float, but got a str"),
+        (0, 1e39, "too large"),
+        (1, 256, "takes char, from -128 to 255, but got 256"),
+        (1, -129, "from -128 to 255"),
+        (2, 1.0, r"\('i'\) takes int, but got the float 1.0"),
+        (2, np.float32(1), "takes int, but got the numpy.float32"),
+        (4, (1, 2), "takes float3, which is 3 values, but got 2"),
+        (4, 1.0, "takes float3: a sequence"),
+        (5, (7.5, (4, 5, 6), (8, 9)), "whose part 0 takes char"),
+    ],
+)
+def test_a_wrong_number_is_named(program, queue, index, given, message):
+    numbers = [given if i == index else number for i, number in enumerate(NUMBERS)]
+    with pytest.raises(spirkit.ArgumentError, match=f"kernel 'numbers': .*{message}"):
+        program.numbers(queue, (1,), None, None, *numbers)
+
+
+def test_a_wrong_object_is_named(program, queue, image):
+    buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 64)
+    elsewhere = cl.CommandQueue(spirkit.create_context(queue.device))
+    good = [image, spirkit.Sampler(), buffer, cl.LocalMemory(4)]
+    for index, given, message in [
+        (0, buffer, "takes an image2d_t: a spirkit.Image or a cl.Image, but got a pyopencl.Buffer"),
+        (0, spirkit.Image.empty(queue, (2, 2, 2), np.float32, "image3d_t"), "but got an image3d_t"),
+        (0, spirkit.Image.empty(elsewhere, (2, 2), np.float32), "another context"),
+        (1, np.int64(0), "takes a sampler_t"),
+        (2, np.zeros(3), "takes global float.*but got a NumPy array"),
+        (2, image, "but got a spirkit.Image"),
+        (2, 0, "but got the int 0"),
+        (3, buffer, "cl.LocalMemory"),
+    ]:
+        with pytest.raises(
+            spirkit.ArgumentError, match=f"kernel 'mixed': argument {index} .*{message}"
+        ):
+            program.mixed(queue, (1,), None, *good[:index], given, *good[index + 1 :])
+    with pytest.raises(spirkit.ArgumentError, match="takes 4 arguments, but got 3"):
+        program.mixed(queue, (1,), None, *good[:3])
+    with pytest.raises(spirkit.ArgumentError, match="queue belongs to another context"):
+        program.mixed(elsewhere, (1,), None, *good)
+
+
+@pytest.mark.parametrize(
+    ("size", "local", "message"),
+    [
+        ((), None, "global_size takes one to three integers"),
+        ((2.0,), None, "global_size takes"),
+        ((-1,), None, "global_size takes"),
+        ((4,), (2, 2), "as many axes"),
+        ((4,), (0,), "has a zero"),
+        ((1 << 20,), (1 << 20,), "above the device's limit"),
+    ],
+)
+def test_a_wrong_size_is_named(program, queue, size, local, message):
+    with pytest.raises(spirkit.Error, match=message):
+        program.ids(queue, size, local, None)
+
+
+def test_offsets_required_sizes_and_empty_launches(program, queue):
+    out = np.zeros(4, np.int32)
+    assert launch(program.ids, queue, (3,), out, global_offset=(5,))[0].tolist() == [5, 6, 7, 0]
+    assert launch(program.ids, queue, (0,), out)[0].tolist() == [0] * 4
+    assert launch(program["build"], queue, (4,), out)[0].tolist() == [2] * 4
+    with pytest.raises(spirkit.ArgumentError, match=r"requires the local size \(2, 1, 1\)"):
+        program["build"](queue, (4,), (4,), None)
+
+
+def test_pyopencl_arrays_with_an_offset(program, queue):
+    whole = cl.array.to_device(queue, np.zeros(1024, np.int32))
+    program.ids(queue, (3,), None, whole[512:])
+    assert np.flatnonzero(whole.get()).tolist() == [513, 514]
+    with pytest.raises(spirkit.ArgumentError, match="strided"):
+        program.ids(queue, (3,), None, whole[::2])
+
+
+def test_shared_virtual_memory(program, queue):
+    shared = cl.csvm_empty(queue.context, 3, np.int32)
+    program.ids(queue, (3,), None, cl.SVM(shared)).wait()
+    with cl.SVM(shared).map_ro(queue) as mapped:
+        assert mapped.tolist() == [0, 1, 2]
+
+
+def test_the_drivers_own_images_and_samplers(context, queue, image):
+    pixels, scratch = np.array([[[1] * 4, [3] * 4]], np.float32), cl.LocalMemory(4)
+    own = driver_image(queue, pixels, spirkit.Format("RGBA", "FLOAT"))
+    linear = cl.Sampler(context, False, cl.addressing_mode.CLAMP_TO_EDGE, cl.filter_mode.LINEAR)
+    auto, buffer = (
+        spirkit.Program(context, produce(SOURCE), name).build() for name in ("auto", "buffer")
+    )
+    assert launch(auto.mixed, queue, (1,), own, linear, np.zeros(1, np.float32), scratch) == [2]
+    assert launch(buffer.mixed, queue, (1,), image, linear, np.zeros(1, np.float32), scratch) == [2]
+    with pytest.raises(
+        spirkit.UnsupportedError, match=r"strategy 'buffer' cannot take argument 0.*cl\.Image"
+    ):
+        buffer.mixed(queue, (1,), None, own, linear, None, scratch)
+
+
+@pytest.mark.parametrize("strategy", ["native", "buffer"])
+def test_a_format_that_does_not_fit_the_access_suggests_another(context, queue, strategy):
+    program = spirkit.Program(context, produce(SOURCE), strategy).build()
+    normalized, integers = (
+        spirkit.Image.empty(queue, (1, 1, 4), dtype) for dtype in (np.uint8, np.uint32)
+    )
+    with pytest.raises(spirkit.ArgumentError, match=r"'src'.*read as integers.*format="):
+        program.counts(queue, (1,), None, normalized, spirkit.Sampler(), None)
+    with pytest.raises(spirkit.ArgumentError, match=r"read as floats.*format="):
+        program.mixed(queue, (1,), None, integers, spirkit.Sampler(), None, cl.LocalMemory(4))
+    with pytest.raises(spirkit.ArgumentError, match="cannot be read with linear filtering"):
+        program.counts(queue, (1,), None, integers, spirkit.Sampler(filter="linear"), None)
+
+
+@pytest.mark.parametrize(
+    ("target", "first"),
+    [
+        (spirkit.Target(is_cpu=True), "buffer"),
+        (spirkit.Target(), "native"),
+        (spirkit.Target(capabilities=["Kernel"]), "buffer"),
+    ],
+)
+def test_what_auto_prefers(target, first):
+    assert registry.preferences(target)[0][0].name == first
+
+
+def test_unknown_names_list_the_known_ones(context, program):
+    with pytest.raises(spirkit.Error, match=r"no strategy 'fast'.*buffer, i32-sampler, native"):
+        spirkit.Program(context, b"", "fast")
+    with pytest.raises(spirkit.Error, match="no kernel 'blur'; the module has numbers, mixed"):
+        program.blur  # noqa: B018
+    with pytest.raises(spirkit.Error, match=r"call program\.build"):
+        spirkit.Program(context, b"")["k"]
+    with pytest.raises(spirkit.Error, match="no device matches 'abacus'"):
+        spirkit.create_context("abacus")
+    assert not hasattr(program, "blur")
+
+
+def test_source_text_files_and_options(context, queue, tmp_path):
+    need_clang()
+    folder = tmp_path / "my headers"
+    folder.mkdir()
+    (folder / "two.h").write_text("#define TWO 2")
+    source = '#include "two.h"\nkernel void k(global int *out) { *out = TWO * FACTOR; }'
+    (tmp_path / "-K.CL").write_bytes(b"\xef\xbb\xbf" + source.replace("\n", "\r\n").encode())
+    for code, options in [
+        (source, f'-I "{folder}" -DFACTOR=3'),
+        (tmp_path / "-K.CL", ["-I", f'"{folder}"', "-D FACTOR=3"]),
+    ]:
+        program = spirkit.Program(context, code).build(options)
+        assert launch(program.k, queue, (1,), np.zeros(1, np.int32)) == [6]
+    with pytest.raises(spirkit.BuildError, match=r"<source>:1:19: error: use of undeclared"):
+        spirkit.Program(context, "kernel void k() { oops; }").build()
+
+
+def test_without_clang_the_message_says_how_to_get_one(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    (tmp_path / "k.cl").write_text("")
+    with pytest.raises(spirkit.BuildError, match="apt install clang"):
+        spirkit.load(tmp_path / "k.cl")
+
+
+def test_specialization_constants(run):
+    module = spirkit.load(
+        spirv_as(
+            kernel_text(
+                "OpStore %data %sum",
+                "%a = OpSpecConstant %int 1\n%b = OpSpecConstant %int 20\n%sum = OpSpecConstantOp %int IAdd %a %b",
+                'OpName %b "tens"\nOpDecorate %a SpecId 7\nOpDecorate %b SpecId 8',
+            )
+        )
+    )
+    out = np.zeros(1, np.int32)
+    assert run(module, (1,), out) == [21]
+    assert run(module, (1,), out, constants={7: -3, "tens": 50}) == [47]
+    for constants, message in [
+        ({9: 1}, "no specialization constant 9.*7, 8, 'tens'"),
+        ({7: 0.5}, "7 takes int"),
+    ]:
+        with pytest.raises(spirkit.ArgumentError, match=message):
+            run(module, (1,), out, constants=constants)
+
+
+def test_a_failed_build_shows_the_log_and_saves_the_code(context, device, driver, il):
+    module = produce("void absent(void); kernel void k() { absent(); }")
+    with pytest.raises(spirkit.BuildError, match="absent") as caught:
+        driver_module.build(context, device, module.to_bytes(), [])
+    saved = Path(re.search(r"saved as (\S+)\. ", str(caught.value))[1])
+    assert saved.read_bytes() == module.to_bytes()
+    saved.unlink()

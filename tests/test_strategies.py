@@ -1,0 +1,188 @@
+"""The built-in strategies and the example plugin under the conformance kit, and the kit itself."""
+
+import ast
+import importlib
+import os
+import random
+import subprocess
+import sys
+from typing import ClassVar
+
+import pytest
+from support import ROOT
+
+import spirkit
+from opaque_types import Format, Sampler
+from spirkit import strategies
+from spirkit.strategies import Bit, Bits, BufferImages, PackedSampler, Strategy
+from spirkit.testing import Case, check_strategy
+from spirkit.testing.cases import all_cases, default_cases
+
+EXAMPLE = ROOT / "examples" / "acme"
+SOFTWARE = ("buffer", "tiled", "i32-sampler", "acme")
+CLAMP = Case("image2d_t", Format("RGBA", "FLOAT"), Sampler(False, "clamp", "linear"))
+
+
+@pytest.fixture
+def find(monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLE)
+    return lambda name: importlib.import_module("spirkit_acme").Acme() if name == "acme" else name
+
+
+def assert_conforms(report, name):
+    assert report.passed, report
+    assert not report.unsupported or name == "i32-sampler"
+
+
+@pytest.mark.parametrize("name", SOFTWARE)
+def test_a_share_of_the_cases(context, driver, find, name):
+    cases = default_cases()
+    specialized = random.Random(name).sample([case for case in cases if case.specialized], 4)
+    cases = [
+        CLAMP,
+        *specialized,
+        *(case for case in cases if not case.specialized and name != "tiled"),
+    ]
+    if driver == "pocl3" and name == "i32-sampler":  # It stores one-channel halves wrongly.
+        cases = [
+            c
+            for c in cases
+            if c.format not in (Format("R", "HALF_FLOAT"), Format("A", "HALF_FLOAT"))
+        ]
+    assert_conforms(check_strategy(find(name), context, cases=cases), name)
+
+
+@pytest.mark.oclgrind
+@pytest.mark.parametrize("name", ["buffer", "tiled", "acme"])
+def test_odd_texel_sizes(context, find, name):
+    cases = [
+        Case("image2d_t", Format("RGB", "UNORM_INT8"), Sampler(True, "repeat", "linear")),
+        Case("image3d_t", Format("RGB", "UNORM_SHORT_565"), Sampler(False, "clamp", "linear")),
+    ]
+    assert_conforms(check_strategy(find(name), context, cases=cases), name)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("name", SOFTWARE)
+def test_every_case(context, find, name):
+    assert_conforms(check_strategy(find(name), context, full=True), name)
+
+
+@pytest.mark.parametrize("share", [40, pytest.param(1, marks=pytest.mark.exhaustive)])
+def test_the_reference_agrees_with_intels_own_images(context, driver, share):
+    if driver != "intel":
+        pytest.skip("Intel's images are the ones known to follow the specification")
+    report = check_strategy(
+        "native", context, cases=[c for c in all_cases() if not c.specialized][::share]
+    )
+    assert report.passed, report
+    assert report.total("passed") > 5000 // share
+
+
+def test_it_reports_pocls_known_wrong_results(context, driver):
+    if not driver.startswith("pocl"):
+        pytest.skip("these are PoCL's faults")
+    cases = [
+        Case("image2d_t", Format("R", "FLOAT"), Sampler(addressing="clamp")),
+        Case("image2d_t", Format("R", "SIGNED_INT8"), Sampler()),
+    ]
+    failures = check_strategy("native", context, cases=cases).failures
+    assert [(f.size, f.expected[3], f.actual[3]) for f in failures] == [((1, 1), 1, 0)] * 2
+    assert check_strategy("i32-sampler", context, cases=cases).passed
+
+
+class Overlapping(BufferImages):
+    def offset(self, image, x, y):
+        return y * image.width + x // 2 * 2
+
+    def slice_size(self, image):
+        return image.width * image.height
+
+
+class Escaping(BufferImages):
+    def offset(self, image, x, y):
+        return (image.height - 1 - y) * image.width + x
+
+
+class WrongOnTheDevice(BufferImages):
+    def fetch(self, image, position, scalar):
+        return super().fetch(image, [position[0] // 2, position[1]], scalar)
+
+
+class Forgetful(BufferImages):
+    def store(self, image, position, colour):
+        pass
+
+
+class NeverLinear(PackedSampler):
+    def pack(self, state):
+        return super().pack(Sampler(state.normalized, state.addressing))
+
+
+@pytest.mark.parametrize(
+    ("parts", "size", "message"),
+    [
+        ({"images": Overlapping()}, (2, 1), "gives two texels the same place"),
+        ({"images": Escaping()}, (2, 2), "outside slice_size"),
+        ({"images": WrongOnTheDevice()}, (2, 1), r"a read with no sampler at (1, 0)"),
+        ({"images": Forgetful()}, (1, 1), "a write at (0, 0)"),
+        ({"images": BufferImages(), "samplers": NeverLinear()}, (2, 1), "float coordinates"),
+    ],
+)
+def test_it_catches_a_broken_strategy_on_the_smallest_image(context, parts, size, message):
+    report = check_strategy(type("Broken", (Strategy,), parts)(), context, cases=[CLAMP])
+    assert not report.passed
+    assert report.failures[0].size == size
+    assert message in str(report)
+
+
+@pytest.mark.parametrize(
+    ("addressing", "message"),
+    [
+        (Bits(0, 3), "overlaps"),
+        (Bits(4, 2), "code of its own that fits"),
+        (Bits(31, 3), "outside 32 bits"),
+    ],
+)
+def test_a_sampler_table_that_cannot_work_is_refused(addressing, message):
+    class Wrong(PackedSampler):
+        fields: ClassVar = {"normalized": Bit(0), "addressing": addressing, "filter": Bit(8)}
+
+    with pytest.raises(spirkit.Error, match=message):
+        Wrong()
+
+
+def test_the_example_is_short_and_imports_only_public_names():
+    text = (EXAMPLE / "spirkit_acme.py").read_text()
+    imports = [
+        node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Import | ast.ImportFrom)
+    ]
+    assert len(text.splitlines()) < 80
+    assert {node.module for node in imports} == {"typing", "spirkit.strategies"}
+    assert {alias.name for node in imports if node.module != "typing" for alias in node.names} <= {
+        *strategies.__all__
+    }
+
+
+def test_plugins_load_lazily_and_a_broken_one_stops_no_other(tmp_path):
+    (tmp_path / "plugins-1.dist-info").mkdir()
+    (tmp_path / "plugins-1.dist-info" / "METADATA").write_text("Name: plugins\nVersion: 1\n")
+    (tmp_path / "plugins-1.dist-info" / "entry_points.txt").write_text(
+        "[spirkit.strategies]\nacme = spirkit_acme:Acme\nbad = bad:Missing\nnative = bad:Missing\n"
+    )
+    (tmp_path / "bad.py").write_text("raise RuntimeError('no such hardware')")
+    script = """if True:
+        import sys, spirkit
+        from spirkit.strategies import registry
+        print(registry.find("native").name, "spirkit_acme" in sys.modules)
+        print(registry.preferences(spirkit.Target(vendor="Acme Inc."))[0][0].name)
+        registry.find("bad")"""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, (tmp_path, EXAMPLE, ROOT)))}
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=environment, capture_output=True, text=True, check=False
+    )
+    assert done.stdout.split() == ["native", "False", "acme"]
+    assert (
+        done.stderr.count("strategy 'bad' (bad:Missing) is broken: RuntimeError: no such hardware")
+        == 2
+    )
