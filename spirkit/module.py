@@ -12,10 +12,11 @@ from typing import Any
 
 from opaque_types import Format, Sampler
 from spirkit import limits, lowering
+from spirkit.backends.opencl_c import Source, write_opencl_c
 from spirkit.codec import binary
 from spirkit.codec.declarations import Declarations, Specialization
 from spirkit.codec.flatten import flatten
-from spirkit.codec.lift import lift_signature
+from spirkit.codec.lift import lift, lift_signature
 from spirkit.codec.listing import ByteOrder, Listing
 from spirkit.codec.sections import Sections, check_complete
 from spirkit.conversion.target import Target
@@ -136,21 +137,30 @@ def load(source: str | os.PathLike[str] | bytes) -> Module:
         raise ReadError(f"cannot read {path}: {error.strerror}") from None
 
 
-@dataclass(frozen=True)
 class Lowered:
-    """What lowering gives: code, and for each kernel how to pass its arguments."""
+    """What lowering gives: a module, and for each kernel how to pass its arguments."""
 
-    _unit: Unit
-    strategy: Strategy
-    plans: Mapping[str, Plan]
+    def __init__(self, unit: Unit, strategy: Strategy, plans: Mapping[str, Plan]) -> None:
+        self.module = Module(unit)
+        self.strategy = strategy
+        self.plans = plans
 
-    @property
-    def module(self) -> Module:
-        return Module(self._unit)
+    def opencl_c(self) -> str:
+        return self._source.text
 
-    def plan_json(self) -> str:
-        """The binding plans in their stored form."""
-        return plans_to_json(self.plans, self.strategy, self._unit.size_type.width)
+    def plan_json(self, language: str = "spirv") -> str:
+        """The binding plans in their stored form, for the code in this language."""
+        symbols = self._source.symbols if language == "opencl-c" else {}
+        return plans_to_json(self.plans, self.strategy, self._lift().size_type.width, symbols)
+
+    def _lift(self) -> Unit:
+        """A back end changes its unit, so each gets its own."""
+        return lift(self.module._declarations)
+
+    @cached_property
+    def _source(self) -> Source:
+        with self.module._explaining():
+            return write_opencl_c(self._lift())
 
 
 def lower(

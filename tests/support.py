@@ -14,6 +14,7 @@ import pytest
 import spirkit
 from spirkit.codec.lift import lift
 from spirkit.frontends import clang
+from spirkit.strategies.plan import Bindings
 
 ROOT = Path(__file__).parent.parent
 PRODUCERS = {
@@ -169,3 +170,13 @@ def read_driver_image(queue, image, like):
     pixels = np.empty_like(like)
     cl.enqueue_copy(queue, pixels, image, origin=(0, 0), region=like.shape[1::-1])
     return pixels
+
+
+def build_every_kernel(context, module, strategy, route):
+    """Without launching, so with run-time formats and samplers."""
+    compiler = spirkit.Program(context, module, strategy, route).build()._compiler
+    for name in module.kernels:
+        variant = compiler.variant(
+            name, context.devices[0], compiler.strategy, Bindings(for_runtime=True)
+        )
+        assert variant.kernel.num_args >= len(module.kernels[name])

@@ -62,6 +62,21 @@ def test_each_kernel_lowers_alone_to_valid_spirv(program, producer):
             assert spirv_val(spirkit.lower(module, kernel, strategy=strategy).module) == "", kernel
 
 
+@pytest.mark.parametrize("producer", BOTH_PRODUCERS)
+@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("program", sampled(PROGRAMS, {"atrous.cl", "missing"}))
+def test_every_kernel_builds_as_opencl_c(context, driver, program, strategy, producer):
+    if driver != "pocl3":
+        pytest.skip("measured on Debian's PoCL, which takes no SPIR-V")
+    module = produce_file(source_of(program), producer)
+    lowered = spirkit.lower(
+        module, target=spirkit.device_target(context.devices[0]), strategy=strategy
+    )
+    assert cl.Program(context, lowered.opencl_c()).build("-w -cl-std=CL1.2").num_kernels == len(
+        module.kernels
+    )
+
+
 def takes_only_images_and_numbers(signature):
     types = [argument.ir_type for argument in signature]
     return any(map(image_type, types)) and not any(isinstance(type, Pointer) for type in types)

@@ -257,7 +257,7 @@ def test_specialization_constants(run):
 def test_a_failed_build_shows_the_log_and_saves_the_code(context, device, driver, il):
     module = produce("void absent(void); kernel void k() { absent(); }")
     with pytest.raises(spirkit.BuildError, match="absent") as caught:
-        driver_module.build(context, device, module.to_bytes(), [])
+        driver_module.build(context, device, driver_module.Code(module.to_bytes(), "k"), [])
     saved = Path(re.search(r"saved as (\S+)\. ", str(caught.value))[1])
     assert saved.read_bytes() == module.to_bytes()
     saved.unlink()

@@ -17,7 +17,7 @@ from spirkit.errors import Error
 @click.argument("file", type=FILE)
 @click.option("--kernel", "-k", help="Only this kernel; by default, all of them.")
 @click.option("--strategy", "-s", default="native", show_default=True)
-@click.option("--to", type=click.Choice(["spirv"]), default="spirv", show_default=True)
+@click.option("--to", type=click.Choice(["spirv", "opencl-c"]), default="spirv", show_default=True)
 @click.option(
     "--format",
     "formats",
@@ -59,5 +59,5 @@ def lower(
         bindings={**assignments(formats, Format.parse), **assignments(samplers, Sampler.parse)},
         constants=assignments(constants, parse_number),
     )
-    code = lowered.module.to_bytes()
-    write_files({output: code} | ({plan: lowered.plan_json().encode()} if plan else {}))
+    code = lowered.module.to_bytes() if to == "spirv" else lowered.opencl_c().encode()
+    write_files({output: code} | ({plan: lowered.plan_json(to).encode()} if plan else {}))

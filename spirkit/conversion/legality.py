@@ -5,6 +5,7 @@ from __future__ import annotations
 from spirkit.conversion.target import Target
 from spirkit.errors import UnsupportedError
 from spirkit.grammar import Version, spelling
+from spirkit.ir.mangling import demangle
 from spirkit.ir.requirements import Requirement, declare_requirements
 from spirkit.ir.unit import Unit
 from spirkit.ir.values import Instruction, Node, Parameter
@@ -29,7 +30,8 @@ def check_legal(unit: Unit, target: Target) -> None:
         )
     for node in (*unit.functions, *unit.global_variables()):
         linkage = node.decoration("LinkageAttributes")
-        if linkage and linkage[1] == "Import" and node.decoration("BuiltIn") is None:
+        is_provided = node.decoration("BuiltIn") or (linkage and demangle(linkage[0]))
+        if linkage and linkage[1] == "Import" and not is_provided:
             raise UnsupportedError(
                 f"the import {linkage[0]!r} is unresolved: link the module that exports it",
                 next(iter(node.uses), node).origin,

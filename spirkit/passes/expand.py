@@ -1,4 +1,4 @@
-"""Spells out valid instructions that some drivers fail on."""
+"""Spells out valid instructions that some drivers fail on, and drops hints that few know."""
 
 from __future__ import annotations
 
@@ -6,11 +6,17 @@ from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.unit import Unit
 from spirkit.ir.values import Instruction
-from spirkit.passes.rewrite import Rule, by_opcode, rewrite
+from spirkit.passes.rewrite import Rule, by_opcode, erase, rewrite
+
+
+_HINTS = ("Uniform", "NonUniform", "RelaxedPrecision", "UserSemantic", "UserTypeGOOGLE")
 
 
 def expand(unit: Unit) -> None:
     rewrite(unit, by_opcode(_RULES))
+    for function in unit.functions:
+        for node in (function, *function.parameters, *function.instructions()):
+            node.undecorate(*_HINTS)
 
 
 def _add_carry(b: Builder, old: Instruction) -> Expr:
@@ -34,4 +40,6 @@ _RULES: dict[str, Rule] = {
     "ISubBorrow": _subtract_borrow,
     "UMulExtended": _multiply_extended,
     "SMulExtended": _multiply_extended,
+    "ExpectKHR": lambda b, old: b(old.operands[0]),
+    "AssumeTrueKHR": erase,
 }

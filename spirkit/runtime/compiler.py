@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import pyopencl as cl
 
 from spirkit import lowering
+from spirkit.backends.reduce import SPELLED_OUT
 from spirkit.codec.declarations import Specialization
+from spirkit.codec.listing import LATEST_VERSION
 from spirkit.conversion.legality import check_addressing
 from spirkit.errors import UnsupportedError
+from spirkit.grammar import Version
 from spirkit.ir.signature import Signature
 from spirkit.module import Module
+from spirkit.passes.globals import SharedVariable
 from spirkit.runtime import driver
 from spirkit.runtime.targets import device_target, il_version
 from spirkit.runtime.variant import Variant
@@ -39,9 +44,8 @@ class Compiler:
         self.source = module._specialized(constants)
         for device in context.devices:
             check_addressing(self.source.sections.addressing, device_target(device))
-            if il_version(device) is None:
-                raise UnsupportedError(f"the driver of {device.name} takes no SPIR-V")
-        self.route = "il"
+        self.route = _choose_route(route, context.devices, module.version)
+        self._shared: dict[SharedVariable, cl.Buffer] = {}
         self._variants: dict[Any, Variant] = {}
         self._programs: dict[Any, cl.Program] = {}
         self._lock = threading.Lock()
@@ -71,17 +75,39 @@ class Compiler:
         )
         with self._lock, self.module._explaining(kernel):
             if key not in self._variants:
-                unit, plans = lowering.lower(
-                    self.source, [kernel], device_target(device), strategy, bindings
-                )
-                program = self._build(device, Module(unit).to_bytes())
-                self._variants[key] = Variant(
-                    self.context, cl.Kernel(program, kernel), plans[kernel], strategy
-                )
+                target = device_target(device)
+                if self.route == "source":
+                    capabilities = {*target.capabilities, *SPELLED_OUT}
+                    target = replace(
+                        target, version=LATEST_VERSION, capabilities=capabilities, extensions=None
+                    )
+                unit, plans = lowering.lower(self.source, [kernel], target, strategy, bindings)
+                built = self._build(device, driver.generate(unit, self.route, device))
+                shared = [self._buffer(variable) for variable in plans[kernel].shared]
+                self._variants[key] = Variant(self.context, built, plans[kernel], strategy, shared)
             return self._variants[key]
 
-    def _build(self, device: cl.Device, code: bytes) -> cl.Program:
-        """Variants often have the same code: `native`'s does not depend on a sampler."""
+    def _build(self, device: cl.Device, code: driver.Code) -> cl.Kernel:
         if (device, code) not in self._programs:
             self._programs[device, code] = driver.build(self.context, device, code, self.options)
-        return self._programs[device, code]
+        return cl.Kernel(self._programs[device, code], code.kernel)
+
+    def _buffer(self, variable: SharedVariable) -> cl.Buffer:
+        if variable not in self._shared:
+            flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+            contents = variable.initial.ljust(variable.size, b"\0")
+            self._shared[variable] = cl.Buffer(self.context, flags, hostbuf=contents)
+        return self._shared[variable]
+
+
+def _choose_route(asked: str, devices: Sequence[cl.Device], version: Version) -> str:
+    """It goes by what the devices say, since a driver's own refusal of IL explains nothing."""
+    for device in devices:
+        newest = il_version(device)
+        if asked == "il" and newest is None:
+            raise UnsupportedError(
+                f"the driver of {device.name} takes no SPIR-V: use route='auto' or 'source'"
+            )
+        if asked == "auto" and (newest is None or newest < version):
+            return "source"
+    return "il" if asked == "auto" else asked

@@ -134,7 +134,7 @@ class Kernel:
             bound = known if self._compiler.specialize and strategy.images else {}
             try:
                 small = [self._admit(strategy, device, *each) for each in images.items()]
-                bindings = Bindings(bound, signs, all(small), not self._in_place(values))
+                bindings = Bindings(bound, signs, all(small), True, not self._in_place(values))
                 variant = self._compiler.variant(self.signature.name, device, strategy, bindings)
             except UnsupportedError as refusal:
                 refusals.append(refusal)
@@ -179,7 +179,7 @@ class Kernel:
         try:
             arguments = [
                 a for bind, value in zip(variant.binders, values, strict=True) for a in bind(value)
-            ]
+            ] + variant.shared
             for image, writes in images:
                 events += image._uses.before(queue, on.in_order, writes)
             if 0 in sizes.global_size:

@@ -25,10 +25,16 @@ Binder = Callable[[Any], Sequence[Any]]
 
 class Variant:
     def __init__(
-        self, context: cl.Context, kernel: cl.Kernel, plan: Plan, strategy: Strategy
+        self,
+        context: cl.Context,
+        kernel: cl.Kernel,
+        plan: Plan,
+        strategy: Strategy,
+        shared: list[cl.Buffer],
     ) -> None:
         self.context, self.kernel, self.plan, self.strategy = context, kernel, plan, strategy
         self.layout = strategy.images if isinstance(strategy.images, BufferImages) else None
+        self.shared = shared
         self.binders = [self._binder(argument) for argument in plan.arguments]
         self.lock = threading.Lock()
         """A kernel object holds its arguments from their setting to the enqueue."""

@@ -10,6 +10,7 @@ from opaque_types import Format, Sampler
 from spirkit.errors import ArgumentError
 from spirkit.ir.signature import Argument, Signature
 from spirkit.ir.types import image_type, sampler
+from spirkit.passes.globals import SharedVariable
 
 Part = str | tuple[str, ...]
 """One device argument: `value`, `texels`, `format`, `sampler_bits`, the name of an extent or
@@ -25,6 +26,8 @@ class Bindings:
     """By position, whether an integer image whose format is not bound is signed."""
     small_images: bool = False
     """Whether every image is stored in fewer than 2**31 elements, so that 32 bits index it."""
+    for_runtime: bool = False
+    """Whether the launcher can follow `Plan.shared`."""
     may_widen: bool = False
     """Whether no image is both read and written, and the launcher can follow `Plan.lanes`."""
 
@@ -64,5 +67,7 @@ class Plan:
     arguments: tuple[ArgumentPlan, ...]
     local_size: tuple[int, ...] | None
     accesses: tuple[Access, ...] = ()
+    shared: tuple[SharedVariable, ...] = ()
+    """The program-scope variables whose buffers follow the arguments."""
     lanes: int = 1
     """Above one, the kernel is widened, and launched as `spirkit.passes.widen` describes."""

@@ -18,7 +18,9 @@ from spirkit.strategies.strategy import Strategy
 VERSION = 1
 
 
-def plans_to_json(plans: Mapping[str, Plan], strategy: Strategy, address_bits: int) -> str:
+def plans_to_json(
+    plans: Mapping[str, Plan], strategy: Strategy, address_bits: int, symbols: Mapping[str, str]
+) -> str:
     document: dict[str, Any] = {
         "format": "spirkit-plan",
         "version": VERSION,
@@ -29,14 +31,16 @@ def plans_to_json(plans: Mapping[str, Plan], strategy: Strategy, address_bits: i
         document["layout"] = _layout(strategy.images)
     if strategy.images:
         document["sampler_bits"] = {str(s): strategy.samplers.pack(s) for s in SAMPLERS}
-    document["kernels"] = {name: _kernel(plan) for name, plan in plans.items()}
+    document["kernels"] = {
+        name: _kernel(plan, symbols.get(name, name)) for name, plan in plans.items()
+    }
     return json.dumps(document, indent=2) + "\n"
 
 
-def _kernel(plan: Plan) -> dict[str, Any]:
+def _kernel(plan: Plan, symbol: str) -> dict[str, Any]:
     indices = count()
     arguments = [_argument(argument, indices) for argument in plan.arguments]
-    return {"local_size": plan.local_size, "arguments": arguments}
+    return {"symbol": symbol, "local_size": plan.local_size, "arguments": arguments}
 
 
 def _argument(plan: ArgumentPlan, indices: Iterator[int]) -> dict[str, Any]:

@@ -18,7 +18,7 @@ def tune(unit: Unit, plan: Plan, strategy: Strategy, target: Target) -> Plan:
     if lanes not in (1, 8, 16):
         raise Error(f"strategy {strategy.name!r} asks for {lanes!r} lanes, not 1, 8 or 16")
     parts = [(each.argument.access, part) for each in plan.arguments for part in each.parts]
-    pairs = list(zip(parts, unit.kernel.function.parameters, strict=True))
+    pairs = list(zip(parts, unit.kernel.function.parameters, strict=False))
     inputs, outputs = (
         {parameter for part, parameter in pairs if part == (access, "texels")}
         for access in ("read_only", "write_only")

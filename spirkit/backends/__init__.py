@@ -1,0 +1,1 @@
+"""A lowered unit in other languages."""

@@ -1,0 +1,138 @@
+"""Gives each generic pointer the address space that it came from, for targets without one."""
+
+from __future__ import annotations
+
+from spirkit.errors import UnsupportedError
+from spirkit.ir.builder import Builder
+from spirkit.ir.expr import Expr
+from spirkit.ir.types import ADDRESS_SPACES, Pointer, Type, reachable_types
+from spirkit.ir.unit import Unit, storage_of
+from spirkit.ir.values import Constant, Instruction, Undef, Value, defined_by, null
+from spirkit.passes.cleanup import cleanup
+from spirkit.passes.inline import inline
+from spirkit.passes.promote import promote
+from spirkit.passes.rewrite import Rule, by_opcode, rewrite
+
+_SEMANTICS = {"Workgroup": 0x100, "CrossWorkgroup": 0x200}
+
+
+def _holds_generic(type: Type) -> bool:
+    return any(storage_of(each) == "Generic" for each in reachable_types(type))
+
+
+def infer_address_spaces(unit: Unit, device: str) -> None:
+    if "GenericPointer" not in unit.capabilities:
+        return
+    inline(unit, lambda function: _holds_generic(function.signature))
+    count = None
+    while count != (count := sum(len(function.variables) for function in unit.functions)):
+        rewrite(unit, _bypass_cast)
+        cleanup(unit)
+        promote(unit, _holds_generic)
+    cleanup(unit)
+    spaces = _propagate(_generic_values(unit))
+    for value, found in spaces.items():
+        if reason := _obstacle(value, found):
+            name = repr(value.name) if value.name else f"that Op{value.op} gives"
+            message = f"{device} has no generic address space, and the pointer {name} {reason}"
+            raise UnsupportedError(message, value.origin)
+    _retype({value: found.pop() for value, found in spaces.items()})
+    rewrite(unit, by_opcode(_RULES))
+
+
+def _bypass_cast(b: Builder, access: Instruction) -> None:
+    """A variable whose address was made generic only to be passed on can then be promoted."""
+    cast = (
+        defined_by(access.operands[0], "PtrCastToGeneric")
+        if access.op in ("Load", "Store")
+        else None
+    )
+    if cast and cast.type.children == cast.operands[0].type.children:
+        access.set_operands([cast.operands[0], *access.operands[1:]])
+
+
+def _obstacle(value: Instruction, spaces: set[str]) -> str | None:
+    if "Generic" in spaces:
+        return "comes from memory or from an integer"
+    if len(spaces) > 1:
+        return f"may point to {' or '.join(sorted(ADDRESS_SPACES[s] for s in spaces))} memory"
+    kept = (
+        use.op.startswith("Composite") or (use.op == "Store" and use.operands[1] is value)
+        for use in value.uses
+    )
+    return "is kept in memory or in a struct" if any(kept) else None
+
+
+def _generic_values(unit: Unit) -> list[Instruction]:
+    values = [*unit.global_values(), *(each for f in unit.functions for each in f.instructions())]
+    return [value for value in values if storage_of(value.type) == "Generic"]
+
+
+def _sources(value: Instruction) -> list[Value]:
+    """The pointers that this one is derived from. With none, its origin is lost."""
+    passes_on = value.op.endswith("Chain") or value.op in (
+        "Phi",
+        "Select",
+        "Bitcast",
+        "PtrCastToGeneric",
+    )
+    return [o for o in value.operands if passes_on and isinstance(o, Value) and storage_of(o.type)]
+
+
+def _propagate(generic: list[Instruction]) -> dict[Instruction, set[str]]:
+    spaces: dict[Instruction, set[str]] = {
+        value: set() if _sources(value) else {"Generic"} for value in generic
+    }
+    pending = generic[::-1]
+    while pending:
+        value = pending.pop()
+        before = len(spaces[value])
+        for source in _sources(value):
+            if isinstance(source, Instruction) and source in spaces:
+                spaces[value] |= spaces[source]
+            elif not isinstance(source, Constant | Undef) or storage_of(source.type) != "Generic":
+                spaces[value].add(str(storage_of(source.type)))
+        if len(spaces[value]) > before:
+            pending += [use for use in value.uses if use in spaces]
+    # What only null reaches can be anything.
+    return {value: found or {"CrossWorkgroup"} for value, found in spaces.items()}
+
+
+def _retype(decided: dict[Instruction, str]) -> None:
+    for value, storage in decided.items():
+        value.type = Pointer(storage, value.type.children[0])
+        value.op = "Bitcast" if value.op == "PtrCastToGeneric" else value.op
+    for value, storage in decided.items():
+        for user in (value, *value.uses):
+            user.set_operands(
+                [
+                    _moved(o, storage) if isinstance(o, Constant | Undef) else o
+                    for o in user.operands
+                ]
+            )
+
+
+def _moved(value: Constant | Undef, storage: str) -> Value:
+    return (
+        null(Pointer(storage, value.type.children[0]))
+        if storage_of(value.type) == "Generic"
+        else value
+    )
+
+
+def _cast_back(b: Builder, cast: Instruction) -> Expr | None:
+    source = b(cast.operands[0])
+    if storage_of(source.type) == storage_of(cast.type):
+        return source.bitcast(cast.type)
+    return b(null(cast.type))
+
+
+def _semantics(b: Builder, query: Instruction) -> Expr | None:
+    return b.constant(query.type, _SEMANTICS.get(str(storage_of(query.operands[0].type)), 0))
+
+
+_RULES: dict[str, Rule] = {
+    "GenericCastToPtr": _cast_back,
+    "GenericCastToPtrExplicit": _cast_back,
+    "GenericPtrMemSemantics": _semantics,
+}

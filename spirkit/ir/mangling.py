@@ -1,0 +1,45 @@
+"""OpenCL C's built-in functions under their Itanium names.
+
+Producers leave a few as imports, in place of the instruction that they lack. Drivers resolve those.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from spirkit.grammar import EXTENDED
+
+_LIBRARY = {re.sub("^[su]_", "", name) for name in EXTENDED["OpenCL.std"].by_name}
+_OTHERS = re.compile(
+    r"min|max|clamp|dot|any|all|signbit|barrier|(read_|write_)?mem_fence|v(load|store)a?(_half)?\d*(_rt.)?"
+    r"|is(nan|inf|finite|normal|(un)?ordered|(not)?equal|less(equal|greater)?|greater(equal)?)"
+    r"|(convert|atomic|atom|work_group|sub_group|intel_sub_group|async_work_group|bitfield)_\w+"
+    r"|(read|write)_image(f|h|u?i)|get_(global|local|group|num|image|sub_group|work|max|enqueued)_\w+",
+    re.ASCII,
+)
+_PARAMETER = re.compile(r"(?:P(?:U3AS\d)?[rVK]*)?(?:U7_Atomic)?(?:Dv\d+_)?(S\d?_|Dh|[a-z]|\d+)")
+
+
+class Builtin(NamedTuple):
+    name: str
+    signed: tuple[bool, ...]
+    """For each parameter, whether it is a signed integer or points to one."""
+
+
+def is_builtin(name: str) -> bool:
+    return name in _LIBRARY or _OTHERS.fullmatch(name) is not None
+
+
+def demangle(symbol: str) -> Builtin | None:
+    """None unless the symbol is one of OpenCL C's functions."""
+    head = re.match(r"_Z([0-9]{1,3})", symbol)
+    position = head.end() + int(head[1]) if head else 0
+    if head is None or not is_builtin(name := symbol[head.end() : position]):
+        return None
+    signed: list[bool] = []
+    while parameter := _PARAMETER.match(symbol, position):
+        code = parameter[1]
+        signed.append(any(signed[-1:]) if code.startswith("S") else code in "acsil")
+        position = parameter.end() + (int(code) if code.isdigit() else 0)
+    return Builtin(name, tuple(signed))

@@ -1,0 +1,87 @@
+"""piglit's program tests, compiled to SPIR-V and run as generated OpenCL C."""
+
+import zlib
+
+import pyopencl as cl
+import pytest
+from piglit import Suite
+from support import BOTH_PRODUCERS, data_files, data_folder, produce
+
+import spirkit
+
+FILES = {
+    name: None
+    for folder in ("tests/cl/program/execute", "generated_tests/cl")
+    for suffix in ("cl", "program_test")
+    for name in data_files("SPIRKIT_PIGLIT", f"{folder}/**/*.{suffix}")
+    if name != "missing"
+} or ["missing"]
+SHARE_IN_CI = 50
+
+# By file and producer, why its SPIR-V cannot give the expected values.
+KNOWN_FAILURES = {}
+
+
+def marked(name):
+    in_ci = zlib.crc32(name.encode()) % SHARE_IN_CI == 0 or name == "missing"
+    return pytest.param(name, marks=() if in_ci else pytest.mark.exhaustive)
+
+
+def failing(queue, cases, source, options, symbols=None):
+    """By case, what went wrong."""
+    try:
+        program = cl.Program(queue.context, source).build(options)
+    except cl.Error as error:
+        return {id(case): str(error) for case in cases}
+    found = {}
+    for case in cases:
+        try:
+            if not case.passes(
+                queue, cl.Kernel(program, (symbols or {}).get(case.kernel, case.kernel))
+            ):
+                found[id(case)] = f"wrong values from {case.kernel}"
+        except cl.Error as error:
+            found[id(case)] = str(error)
+    return found
+
+
+def failing_after_spirv(queue, suite, module, kernel=None):
+    """The whole file is one program. If a kernel stops that, each is one."""
+    cases = [case for case in suite.cases if kernel in (None, case.kernel)]
+    try:
+        source = spirkit.lower(module, kernel)._source
+    except spirkit.Error as error:
+        if kernel:
+            return {id(case): str(error) for case in cases}
+        parts = (
+            failing_after_spirv(queue, suite, module, name) for name in {c.kernel for c in cases}
+        )
+        return {key: value for part in parts for key, value in part.items()}
+    return failing(queue, cases, source.text, suite.options, source.symbols)
+
+
+@pytest.mark.parametrize("producer", BOTH_PRODUCERS)
+@pytest.mark.parametrize("name", [marked(name) for name in FILES])
+def test_what_passes_from_source_passes_after_spirv_and_back(
+    queue, driver, name, producer, record_property
+):
+    if driver != "pocl3":
+        pytest.skip("measured on Debian's PoCL, which takes no SPIR-V")
+    path = data_folder("SPIRKIT_PIGLIT") / name
+    suite = Suite(path)
+    if not suite.cases or not suite.suits(queue.device):
+        pytest.skip("it has no case for this device")
+    try:
+        module = produce(suite.source, producer, *suite.options, "-Xclang", "-cl-ext=-cl_khr_fp16")
+    except spirkit.BuildError:
+        pytest.skip("clang does not compile it")
+    except spirkit.ReadError as error:
+        ours = {id(case): str(error) for case in suite.cases}
+    else:
+        ours = failing_after_spirv(queue, suite, module)
+    suspects = [case for case in suite.cases if id(case) in ours]
+    also_from_source = failing(queue, suspects, suite.source, suite.options) if ours else {}
+    lost = [reason for key, reason in ours.items() if key not in also_from_source]
+    record_property("passed", len(suite.cases) - len(ours))
+    record_property("lost", len(lost))
+    assert bool(lost) == ((path.stem, producer) in KNOWN_FAILURES), lost[:3]
