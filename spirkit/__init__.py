@@ -17,7 +17,7 @@ if TYPE_CHECKING:
         UnsupportedError,
         VerifyError,
     )
-    from spirkit.module import Module, load, lower
+    from spirkit.module import Module, link, load, lower, verify
     from spirkit.runtime.discovery import create_context, devices
     from spirkit.runtime.image import Image
     from spirkit.runtime.program import Program
@@ -40,8 +40,10 @@ __all__ = [
     "create_context",
     "device_target",
     "devices",
+    "link",
     "load",
     "lower",
+    "verify",
 ]
 
 # Searched in order at a name's first use, so that the compiler alone never imports PyOpenCL.

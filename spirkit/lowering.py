@@ -20,6 +20,7 @@ from spirkit.strategies.apply import apply_strategy
 from spirkit.strategies.plan import Bindings, Plan
 from spirkit.strategies.strategy import Strategy
 from spirkit.strategies.tuning import tune
+from spirkit.verifier import verify
 
 
 def lower(
@@ -31,6 +32,7 @@ def lower(
 ) -> tuple[Unit, dict[str, Plan]]:
     unit = lift(source, kernels)
     repair(unit)
+    verify(unit)
     prepare(unit)
     plans = apply_strategy(unit, strategy, target, bindings)
     expand(unit)

@@ -11,24 +11,38 @@ from pathlib import Path
 from typing import Any
 
 from opaque_types import Format, Sampler
-from spirkit import limits, lowering
+from spirkit import limits, lowering, verifier
 from spirkit.backends.opencl_c import Source, write_opencl_c
 from spirkit.codec import binary
+from spirkit.codec.assemble import assemble
 from spirkit.codec.declarations import Declarations, Specialization
+from spirkit.codec.disassemble import Disassembler
 from spirkit.codec.flatten import flatten
 from spirkit.codec.lift import lift, lift_signature
+from spirkit.codec.link import link as link_listings
 from spirkit.codec.listing import ByteOrder, Listing
 from spirkit.codec.sections import Sections, check_complete
+from spirkit.conversion.legality import check_features
 from spirkit.conversion.target import Target
-from spirkit.errors import ArgumentError, Error, ModuleError, ReadError
+from spirkit.errors import (
+    ArgumentError,
+    Error,
+    ModuleError,
+    ReadError,
+    UnsupportedError,
+    VerifyError,
+)
 from spirkit.frontends import clang
 from spirkit.grammar import Version
+from spirkit.ir.numbers import describe
 from spirkit.ir.signature import Signature, signature
 from spirkit.ir.unit import Unit
+from spirkit.passes.repair import repair
 from spirkit.strategies import registry
 from spirkit.strategies.plan import Bindings, Plan
 from spirkit.strategies.plan_file import plans_to_json
 from spirkit.strategies.strategy import Strategy
+from spirkit.verifier.declared import check_declared
 
 
 class Module:
@@ -56,6 +70,9 @@ class Module:
             name: self._signature(name, self._declarations) for name in self._sections.entry_points
         }
 
+    def __str__(self) -> str:
+        return self._disassembler.text()
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Module, (self.to_bytes(),)
 
@@ -63,6 +80,10 @@ class Module:
         return "<spirkit.Module: SPIR-V {}.{}, {} instructions>".format(
             *self.version, len(self._listing.records)
         )
+
+    @cached_property
+    def _disassembler(self) -> Disassembler:
+        return Disassembler(self._listing)
 
     @cached_property
     def _sections(self) -> Sections:
@@ -96,31 +117,46 @@ class Module:
         try:
             yield
         except Error as error:
-            message = f"kernel {kernel!r}: {error}" if kernel else str(error)
-            if isinstance(error, ModuleError) and error.origin is not None:
-                message += f" (instruction {error.origin})"
-            raise type(error)(message) from error.__cause__
+            origin = error.origin if isinstance(error, ModuleError) else None
+            raise type(error)(self._locate(str(error), origin, kernel)) from error.__cause__
+
+    def _locate(self, message: str, origin: int | None, kernel: str | None = None) -> str:
+        if origin is not None and "_sections" in vars(self):
+            kernel = kernel or self._sections.kernel_reaching(origin)
+        message = message if kernel is None else f"kernel {kernel!r}: {message}"
+        return message if origin is None else f"{message}\n{self._disassembler.excerpt(origin)}"
 
 
-def _reading(read: Callable[[Path], Listing]) -> Callable[[Path], Module]:
-    def named(path: Path) -> Module:
-        try:
-            return Module(read(path))
-        except ReadError as error:
-            raise ReadError(f"{path}: {error}") from None
-
-    return named
-
-
-def _read_binary(path: Path) -> Listing:
+def _read(path: Path) -> bytes:
     with path.open("rb") as file:
-        return binary.decode(file.read(limits.MODULE_BYTES + 1))
+        return file.read(limits.MODULE_BYTES + 1)
 
 
-_LOADERS: dict[str, Callable[[Path], Module]] = {
-    ".spv": _reading(_read_binary),
-    ".cl": lambda path: Module(clang.compile_file(path)),
+def read_assembly(path: Path, version: Version | None = None) -> Listing:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            return assemble(file.read(limits.MODULE_BYTES + 1), str(path), version)
+    except UnicodeDecodeError as error:
+        raise ReadError(f"it is not UTF-8 text ({error.reason}): save it as UTF-8") from None
+
+
+_READERS: dict[str, Callable[[Path], Listing]] = {
+    ".spv": lambda path: binary.decode(_read(path)),
+    ".spvasm": read_assembly,
+    ".cl": lambda path: binary.decode(clang.compile_file(path)),
 }
+
+
+def load_with(read: Callable[[Path], Listing], path: Path) -> Module:
+    try:
+        path.open("rb").close()
+        return Module(read(path))
+    except OSError as error:
+        raise ReadError(f"cannot read {path}: {error.strerror}") from None
+    except ReadError as error:
+        raise ReadError(
+            f"{path}: " * (not str(error).startswith(f"{path}:")) + str(error)
+        ) from None
 
 
 def load(source: str | os.PathLike[str] | bytes) -> Module:
@@ -129,12 +165,50 @@ def load(source: str | os.PathLike[str] | bytes) -> Module:
         return Module(bytes(source))
     if not isinstance(source, str | os.PathLike):
         raise ReadError(f"load takes a path or bytes, not {type(source).__name__}")
-    path = Path(source)
+    return load_with(_READERS.get(Path(source).suffix.lower(), _READERS[".spv"]), Path(source))
+
+
+def _check_is(kind: type, given: object) -> None:
+    if not isinstance(given, kind):
+        raise ArgumentError(f"expected a spirkit.{kind.__name__}, got {describe(given)}")
+
+
+def link(*modules: Module) -> Module:
+    """Join modules by their linkage names. An import that none exports stays one."""
+    for module in modules or [None]:
+        _check_is(Module, module)
+    return Module(link_listings([module._declarations for module in modules]))
+
+
+def find_defects(module: Module, target: Target | None = None) -> list[str]:
+    """Verify a module, and return what lowering would repair."""
+    _check_is(Module, module)
+    _check_is(Target, target or Target())
     try:
-        path.open("rb").close()
-        return _LOADERS.get(path.suffix.lower(), _LOADERS[".spv"])(path)
-    except OSError as error:
-        raise ReadError(f"cannot read {path}: {error.strerror}") from None
+        declarations = module._declarations
+        with module._explaining():
+            unit = lift(declarations)
+            repair(unit)
+            verifier.verify(unit)
+            check_declared(unit, declarations.sections)
+            if target:
+                check_features(unit, target)
+    except UnsupportedError as error:
+        raise VerifyError(str(error)) from None
+    first: dict[str, list[int | None]] = {}
+    for origin, defect in (*declarations.defects, *unit.defects):
+        first.setdefault(defect, []).append(origin)
+    return [
+        module._locate(defect + f" ({len(origins)} times)" * (len(origins) > 1), origins[0])
+        for defect, origins in first.items()
+    ]
+
+
+def verify(module: Module, target: Target | None = None, strict: bool = False) -> None:
+    """Raise VerifyError for a faulty module. Defects that lowering repairs count only if `strict`."""
+    defects = find_defects(module, target)
+    if strict and defects:
+        raise VerifyError("\n".join(defects))
 
 
 class Lowered:
@@ -176,6 +250,7 @@ def lower(
 
     `bindings` gives the formats and samplers to specialise on, by argument name or position.
     """
+    _check_is(Module, module)
     source, chosen = module._specialized(constants), registry.find(strategy)
     if kernel is not None:
         module._require(kernel)

@@ -117,7 +117,7 @@ class Case:
     def passes(self, queue, kernel):
         inputs, outputs = ([Argument(text) for text in texts] for texts in self.arguments.values())
         passed = {
-            each.index: each.to_device(queue.context, lambda a=each: a.array() * 0)
+            each.index: each.to_device(queue.context, lambda a=each: np.zeros_like(a.array()))
             for each in outputs
         }
         passed |= {each.index: each.to_device(queue.context, each.array) for each in inputs}
@@ -140,7 +140,7 @@ class Suite:
             comment[1] if comment else text * (path.suffix != ".cl")
         ).partition("[program source]")
         self.settings, self.cases = {}, []
-        for line in re.sub(r"\\\s*\n", " ", re.sub("#.*", "", description)).splitlines():
+        for line in re.sub(r"\\[ \t]*\n", " ", re.sub("#.*", "", description)).splitlines():
             key, _, value = (" ".join(part.split()) for part in line.partition(":"))
             if key == "[test]":
                 self.cases.append(Case(dict(self.settings)))

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from spirkit.cli.common import printable
 from spirkit.errors import Error
 from spirkit.version import VERSION
 
@@ -14,6 +15,7 @@ _COMMANDS = {
     "devices": "devices",
     "demo": "demo",
     "info": "info",
+    **dict.fromkeys(("as", "dis", "link", "val"), "assembly"),
     "lower": "lower",
     "run": "run",
     "check-strategy": "check_strategy",
@@ -35,7 +37,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except Error as error:
-            raise click.ClickException(str(error)) from None
+            raise click.ClickException(printable(str(error))) from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

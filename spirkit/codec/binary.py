@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from spirkit import limits
+from spirkit.codec.context import Definitions
 from spirkit.codec.listing import LATEST_VERSION, SURPLUS, ByteOrder, Listing, Number, Record
 from spirkit.errors import ReadError
 from spirkit.grammar import CORE, ENUMS, EXTENDED, Entry, Slot, Table, walk
@@ -41,7 +42,7 @@ def decode(data: bytes) -> Listing:
 
 class _Decoder:
     def __init__(self) -> None:
-        self.definitions: dict[int, Record] = {}
+        self.definitions = Definitions()
         # Walking the grammar is slow. Instructions with the same first word and the same
         # operands in the places that choose what follows have the same slots.
         self.shapes: dict[int, tuple[Any, Callable[[Any], Any], dict[Any, tuple[Slot, ...]]]] = {}
@@ -96,14 +97,14 @@ class _Decoder:
             return used < len(words)
 
         try:
-            for slot in walk(entry, operands, more, self.extended_set):
+            for slot in walk(entry, operands, more, self.definitions.extended_set):
                 operand: Any = words[used] if used < len(words) else None
                 size = 1
                 if slot.kind == "LiteralString":
                     operand, size = _decode_string(words[used:])
                 elif slot.kind == "LiteralContextDependentNumber":
-                    size = self.number_words(type or self.type_of(words[0]))
-                    parts = enumerate(words[used : used + size])
+                    size = self.definitions.number_type(type, words and words[0]).words
+                    parts = enumerate(words[used : used + min(size, 64)])
                     operand = Number(sum(word << 32 * i for i, word in parts), size)
                 used += size
                 if used > len(words):
@@ -119,21 +120,6 @@ class _Decoder:
         if used < len(words):
             raise ReadError(f"Op{entry.name} has {len(words) - used} more words than operands")
         return operands, tuple(slots)
-
-    def type_of(self, id: int) -> int:
-        return self.definitions[id].type if id in self.definitions else 0
-
-    def number_words(self, type: int) -> int:
-        record = self.definitions.get(type) if type else None
-        if record is None or record.entry.name not in ("TypeInt", "TypeFloat"):
-            raise ReadError("a literal number needs an integer or float type, defined before it")
-        return max(1, (int(record.operands[0]) + 31) // 32)
-
-    def extended_set(self, id: int) -> Table | None:
-        record = self.definitions.get(id)
-        if record is None or record.entry.name != "ExtInstImport":
-            raise ReadError(f"%{id} is not an imported instruction set")
-        return EXTENDED.get(record.operands[0])
 
 
 def _decode_string(words: list[int]) -> tuple[str, int]:

@@ -13,6 +13,7 @@ from spirkit.errors import ArgumentError, ModuleError, UnsupportedError, VerifyE
 from spirkit.grammar import CORE, ENUMS, Slot
 from spirkit.ir import types as t
 from spirkit.ir.numbers import to_constant
+from spirkit.ir.rules import check_types
 from spirkit.ir.simplify import simplify
 from spirkit.ir.types import Decoration, Type
 from spirkit.ir.values import Constant, Undef, Value, constant, null
@@ -181,7 +182,7 @@ class Declarations:
             case "TypeVector", [t.Bool() | t.Int() | t.Float() as element, 1]:
                 self._tolerate("a vector has one component")
                 return element
-            case "TypeVector", [t.Bool() | t.Int() | t.Float() as element, n] if 2 <= n <= 1024:
+            case "TypeVector", [t.Bool() | t.Int() | t.Float() as element, n] if 2 <= n <= 64:
                 return t.Vector(element, n)
             case "TypeMatrix", [t.Vector(t.Float()) as column, 2 | 3 | 4 as count]:
                 return t.Matrix(column, count)
@@ -249,6 +250,10 @@ def _is_data(type: Any) -> bool:
     return isinstance(type, Type) and not isinstance(type, t.Void | t.FunctionType)
 
 
+def _has_null(type: Type) -> bool:
+    return type is not t.sampler and t.image_type(type) is None and not t.is_sampled_image(type)
+
+
 def _number(type: Type, bits: int) -> Value | None:
     return Constant(type, bits % (1 << type.bits)) if type.bits and type.lanes == 1 else None
 
@@ -275,6 +280,7 @@ def _sampler(type: Type, addressing: str, normalized: int, filter: str) -> Value
 
 def _operation(type: Type, opcode: int, *operands: Any) -> Value:
     op = CORE.by_number[opcode].name
+    check_types(op, type, operands)
     result = simplify(op, type, [null(o.type) if isinstance(o, Undef) else o for o in operands])
     if result is None:
         raise UnsupportedError(f"OpSpecConstantOp cannot compute Op{op} of these operands")
@@ -304,7 +310,7 @@ _CONSTANTS: dict[str, Callable[..., Value | None]] = {
     **_SIMPLE_CONSTANTS,
     **{f"Spec{op}": make for op, make in _SIMPLE_CONSTANTS.items()},
     "SpecConstantOp": _operation,
-    "ConstantNull": lambda type, *_: null(type) if _is_data(type) else None,
+    "ConstantNull": lambda type, *_: null(type) if _is_data(type) and _has_null(type) else None,
     "ConstantSampler": _sampler,
     "Undef": lambda type: Undef(type) if _is_data(type) else None,
 }

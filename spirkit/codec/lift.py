@@ -10,7 +10,7 @@ from spirkit.codec.declarations import Declarations, literal
 from spirkit.codec.listing import Record
 from spirkit.errors import UnsupportedError, VerifyError
 from spirkit.grammar import CORE, EXTENDED, SET_OF_PREFIX, Slot
-from spirkit.ir.types import FunctionType, void
+from spirkit.ir.types import FunctionType, Int, void
 from spirkit.ir.unit import EntryPoint, Unit
 from spirkit.ir.values import (
     TERMINATORS,
@@ -136,12 +136,13 @@ class _Lifter:
         record = self.records[self.sections.entry_points[name]]
         id = record.operands[1]
         entry = EntryPoint(name, self.functions[id], literal(record.slots[0], record.operands[0]))
-        for position in self.sections.sections["execution modes"]:
-            if self.records[position].operands[0] == id:
-                mode, *operands = self.operands(position, skip=1)
-                if mode in _SIZE_MODES and all(isinstance(o, Constant) for o in operands):
-                    mode, operands = mode.removesuffix("Id"), [o.data for o in operands]
-                entry.modes[mode] = tuple(operands)
+        for position in self.sections.modes.get(id, ()):
+            mode, *operands = self.operands(position, skip=1)
+            if mode in _SIZE_MODES and all(
+                isinstance(o, Constant) and isinstance(o.type, Int) for o in operands
+            ):
+                mode, operands = mode.removesuffix("Id"), [o.data for o in operands]
+            entry.modes[mode] = tuple(operands)
         return entry
 
     def global_value(self, id: int) -> Any:

@@ -76,6 +76,8 @@ class Sections:
         """By id, or by id and member."""
         self.decorations: dict[Any, list[int]] = defaultdict(list)
         """Likewise."""
+        self.modes: dict[int, list[int]] = defaultdict(list)
+        """By function."""
         self._annotate()
 
     def section(self, title: str) -> list[Record]:
@@ -92,6 +94,23 @@ class Sections:
         if id not in self.definitions:
             return f"%{id}{name}, which is undefined"
         return f"%{id}{name}, an Op{self.records[self.definitions[id]].entry.name}"
+
+    def kernel_reaching(self, position: int) -> str | None:
+        """The first entry point that reaches the instruction at this position, if any does."""
+        seen: set[int] = set()
+        for name, entry in self.entry_points.items():
+            pending = [self.records[entry].operands[1]]
+            while pending:
+                span = self.functions.get(id := pending.pop(), range(0))
+                if position in span:
+                    return name
+                if id not in seen:
+                    seen.add(id)
+                    calls = (self.records[each] for each in span)
+                    pending += [
+                        call.operands[0] for call in calls if call.entry.name == "FunctionCall"
+                    ]
+        return None
 
     def _sort(self) -> None:
         rank, start, definitions = 0, None, self.definitions
@@ -158,6 +177,12 @@ class Sections:
     def _attach(self, op: str, operands: list[Any], position: int) -> None:
         if op == "Name":
             self.names[operands[0]] = operands[1]
+        elif op.startswith("ExecutionMode"):
+            if operands[0] not in self.functions:
+                raise VerifyError(
+                    f"Op{op} needs an entry point, not {self.describe(operands[0])}", position
+                )
+            self.modes[operands[0]].append(position)
         elif op == "MemberName":
             self.names[self._member(operands, position)] = operands[2]
         elif op.startswith("Decorate"):

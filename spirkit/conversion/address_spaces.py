@@ -36,7 +36,7 @@ def infer_address_spaces(unit: Unit, device: str) -> None:
             name = repr(value.name) if value.name else f"that Op{value.op} gives"
             message = f"{device} has no generic address space, and the pointer {name} {reason}"
             raise UnsupportedError(message, value.origin)
-    _retype({value: found.pop() for value, found in spaces.items()})
+    _retype(unit, {value: found.pop() for value, found in spaces.items()})
     rewrite(unit, by_opcode(_RULES))
 
 
@@ -98,18 +98,17 @@ def _propagate(generic: list[Instruction]) -> dict[Instruction, set[str]]:
     return {value: found or {"CrossWorkgroup"} for value, found in spaces.items()}
 
 
-def _retype(decided: dict[Instruction, str]) -> None:
+def _retype(unit: Unit, decided: dict[Instruction, str]) -> None:
     for value, storage in decided.items():
         value.type = Pointer(storage, value.type.children[0])
         value.op = "Bitcast" if value.op == "PtrCastToGeneric" else value.op
-    for value, storage in decided.items():
-        for user in (value, *value.uses):
-            user.set_operands(
-                [
-                    _moved(o, storage) if isinstance(o, Constant | Undef) else o
-                    for o in user.operands
-                ]
-            )
+    for user in (each for function in unit.functions for each in function.instructions()):
+        storage = next(
+            (decided[v] for v in (user, *user.operands) if v in decided), "CrossWorkgroup"
+        )
+        user.set_operands(
+            [_moved(o, storage) if isinstance(o, Constant | Undef) else o for o in user.operands]
+        )
 
 
 def _moved(value: Constant | Undef, storage: str) -> Value:
@@ -131,7 +130,15 @@ def _semantics(b: Builder, query: Instruction) -> Expr | None:
     return b.constant(query.type, _SEMANTICS.get(str(storage_of(query.operands[0].type)), 0))
 
 
+def _compare(b: Builder, test: Instruction) -> Expr | None:
+    """Pointers into two address spaces are never equal."""
+    one, other = (storage_of(operand.type) for operand in test.operands)
+    return None if one == other else b.constant(test.type, test.op == "PtrNotEqual")
+
+
 _RULES: dict[str, Rule] = {
+    "PtrEqual": _compare,
+    "PtrNotEqual": _compare,
     "GenericCastToPtr": _cast_back,
     "GenericCastToPtrExplicit": _cast_back,
     "GenericPtrMemSemantics": _semantics,

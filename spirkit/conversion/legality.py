@@ -22,12 +22,11 @@ def check_addressing(addressing: str, target: Target) -> None:
 
 def check_legal(unit: Unit, target: Target) -> None:
     """Also declares exactly the capabilities and extensions that the unit uses."""
-    check_addressing(unit.addressing, target)
-    if unit.version > target.version:
-        raise UnsupportedError(
-            f"the module is SPIR-V {_dotted(unit.version)}, "
-            f"and {target.name} takes up to {_dotted(target.version)}"
-        )
+    for instruction in (each for function in unit.functions for each in function.instructions()):
+        if instruction.op.startswith("glsl."):
+            raise UnsupportedError(
+                f"OpenCL drivers do not take {spelling(instruction.op)}", instruction.origin
+            )
     for node in (*unit.functions, *unit.global_variables()):
         linkage = node.decoration("LinkageAttributes")
         is_provided = node.decoration("BuiltIn") or (linkage and demangle(linkage[0]))
@@ -36,6 +35,16 @@ def check_legal(unit: Unit, target: Target) -> None:
                 f"the import {linkage[0]!r} is unresolved: link the module that exports it",
                 next(iter(node.uses), node).origin,
             )
+    check_features(unit, target)
+
+
+def check_features(unit: Unit, target: Target) -> None:
+    check_addressing(unit.addressing, target)
+    if unit.version > target.version:
+        raise UnsupportedError(
+            f"the module is SPIR-V {_dotted(unit.version)}, "
+            f"and {target.name} takes up to {_dotted(target.version)}"
+        )
     unmet = declare_requirements(unit, target.capabilities, target.extensions)
     # An instruction says more about the cause than a declaration does.
     for need, user in sorted(unmet, key=lambda pair: not isinstance(pair[1], Instruction)):

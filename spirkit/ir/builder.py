@@ -11,6 +11,7 @@ from spirkit.errors import VerifyError
 from spirkit.grammar import INSTRUCTIONS
 from spirkit.ir import types
 from spirkit.ir.expr import Expr
+from spirkit.ir.rules import check_types
 from spirkit.ir.simplify import simplify
 from spirkit.ir.types import Pointer, Type, Vector, boolean, f32, i32, vector, void
 from spirkit.ir.unit import Unit
@@ -36,6 +37,7 @@ class Builder:
         self.unit = unit
         self.function = function
         self.block = block or self.new_block()
+        self.folds = True
         self.origin: int | None = None
         """Given to new instructions, so that a message can point into the module as it was read."""
 
@@ -49,7 +51,9 @@ class Builder:
         if name not in INSTRUCTIONS:
             raise VerifyError(f"SPIR-V has no instruction {name!r}")
         values = [o.value if isinstance(o, Expr) else o for o in operands]
-        return self(simplify(name, type, values) or self.place(Instruction(name, type, values)))
+        check_types(name, type, values)
+        known = simplify(name, type, values) if self.folds else None
+        return self(known or self.place(Instruction(name, type, values)))
 
     def do(self, name: str, *operands: Any) -> Expr:
         """An instruction that has no result."""

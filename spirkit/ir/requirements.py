@@ -115,7 +115,9 @@ def _of_value_type(root: Type, shader: bool) -> Iterator[Requirement]:
         yield Requirement("arithmetic on half", ("Float16",))
     for type in reachable_types(root):
         for capability in _capabilities_of(type, shader):
-            yield Requirement(f"the type {type}", (capability,))
+            # Arithmetic on halves includes keeping them in memory.
+            others = ("Float16",) * (capability == "Float16Buffer")
+            yield Requirement(f"the type {type}", (capability, *others))
         if isinstance(type, Pointer):
             storage = ENUMS["StorageClass"].by_name[type.storage]
             yield Requirement.of(f"the type {type}", storage)

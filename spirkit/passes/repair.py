@@ -15,9 +15,9 @@ from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.simplify import UNDEFINED_LANE
 from spirkit.ir.types import Bool, Float, Int, Pointer, Vector, boolean, i32, is_bool, is_int
-from spirkit.ir.unit import Unit
+from spirkit.ir.unit import Unit, storage_of
 from spirkit.ir.values import Function, Instruction, Value, constant
-from spirkit.passes.rewrite import Rule, rewrite
+from spirkit.passes.rewrite import Rule, rewrite_block
 
 _LLVM_BACK_END = 43
 """Its number in the registry of generators."""
@@ -37,11 +37,14 @@ def repair(unit: Unit) -> None:
         if old.op not in _REPAIRS:
             return None
         fix, defect = _REPAIRS[old.op]
+        b.folds = False  # Folding looks at other instructions, which are not verified yet.
         if (new := fix(b, old)) is not None:
             unit.defects.append((old.origin, defect))
         return new
 
-    rewrite(unit, rule)
+    for function in unit.functions:
+        for block in function.blocks:
+            rewrite_block(unit, function, block, rule)
 
 
 def _repair_phis(unit: Unit, function: Function) -> None:
@@ -115,6 +118,36 @@ def _index_scalar(b: Builder, chain: Instruction) -> Expr | None:
     return None
 
 
+def _repair_call(b: Builder, call: Instruction) -> Expr | None:
+    return _query_for_import(b, call) if not call.operands[0].blocks else _match_pointees(b, call)
+
+
+def _match_pointees(b: Builder, call: Instruction) -> Expr | None:
+    """Modules that were linked have each made their own guess at what a pointer points to."""
+    callee, *arguments = call.operands
+    wanted = callee.signature.children
+    pairs = list(zip((call.type, *(a.type for a in arguments)), wanted, strict=False))
+    differing = [pair for pair in pairs if pair[0] is not pair[1]]
+    if (
+        len(arguments) + 1 != len(wanted)
+        or not differing
+        or callee.decoration("LinkageAttributes") is None
+    ):
+        return None
+    if not all(
+        storage_of(given) and storage_of(given) == storage_of(type) for given, type in differing
+    ):
+        return None
+    result = b.call(
+        callee,
+        *(
+            b(a).bitcast(t) if a.type is not t else a
+            for a, t in zip(arguments, wanted[1:], strict=True)
+        ),
+    )
+    return result if call.type is callee.type else result.bitcast(call.type)
+
+
 def _query_for_import(b: Builder, call: Instruction) -> Expr | None:
     callee, *arguments = call.operands
     linkage = callee.decoration("LinkageAttributes")
@@ -133,6 +166,12 @@ def _offset_query(b: Builder, query: Instruction) -> Expr | None:
     if b.unit.generator >> 16 != _LLVM_BACK_END or offset:
         return None
     return b.op(query.op, query.type, *query.operands) + first
+
+
+def _same_width(b: Builder, conversion: Instruction) -> Expr | None:
+    source = conversion.operands[0]
+    fits = source.type is conversion.type and source is not conversion and source.type.bits
+    return b(source) if fits else None
 
 
 def _sample_four(b: Builder, sample: Instruction) -> Expr | None:
@@ -157,6 +196,7 @@ _ONE_LANE = "it treats a scalar as a vector of one component"
 _GROUPS: list[tuple[str, Rule, str]] = [
     ("Select", _spread_condition, "OpSelect has a scalar condition on vectors before SPIR-V 1.4"),
     ("Any All", _test_sign_bits, "OpAny or OpAll is applied to what is no vector of booleans"),
+    ("UConvert SConvert FConvert", _same_width, "a conversion keeps the width"),
     ("Bitcast", _cast_bit_mask, "OpBitcast is applied to booleans"),
     ("CompositeExtract CompositeInsert CompositeConstruct", _only_lane, _ONE_LANE),
     ("VectorExtractDynamic", _only_lane, _ONE_LANE),
@@ -165,7 +205,11 @@ _GROUPS: list[tuple[str, Rule, str]] = [
     ("PtrAccessChain InBoundsPtrAccessChain", _index_scalar, _ONE_LANE),
     ("ImageSampleExplicitLod", _sample_four, "a sample of a depth image is a scalar"),
     ("GroupAsyncCopy", _widen_counts, "OpGroupAsyncCopy has a count or stride that is no size_t"),
-    ("FunctionCall", _query_for_import, "an image query is left as an unresolved import"),
+    (
+        "FunctionCall",
+        _repair_call,
+        "a call does not fit what it was linked to, or is of a query left as an import",
+    ),
     ("ImageQueryOrder ImageQueryFormat", _offset_query, "an image query lacks its CL_* offset"),
 ]
 _REPAIRS = {op: (fix, defect) for ops, fix, defect in _GROUPS for op in ops.split()}

@@ -42,6 +42,10 @@ class Compiler:
         self.context, self.module, self.strategy = context, module, strategy
         self.options, self.specialize = options, specialize
         self.source = module._specialized(constants)
+        if self.source.sections.memory_model != "OpenCL":
+            raise UnsupportedError(
+                "the module is a Vulkan shader, with the capability Shader, and not an OpenCL kernel"
+            )
         for device in context.devices:
             check_addressing(self.source.sections.addressing, device_target(device))
         self.route = _choose_route(route, context.devices, module.version)

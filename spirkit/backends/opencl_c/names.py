@@ -35,7 +35,8 @@ class Names:
     """Nothing that OpenCL C defines starts with a letter and ends in an underscore; these do."""
 
     def __init__(self, outer: Names | None = None) -> None:
-        self._taken: set[str] = set(outer._taken) if outer else set()
+        self._outer: set[str] = outer._taken if outer else set()
+        self._taken: set[str] = set()
         self._counts: dict[str, int] = {}
 
     def fresh(self, wanted: str, otherwise: str = "v") -> str:
@@ -43,7 +44,7 @@ class Names:
         while True:
             count = self._counts[stem or otherwise] = self._counts.get(stem or otherwise, 0) + 1
             name = f"{stem}{count if count > 1 else ''}_" if stem else f"{otherwise}{count}"
-            if name not in self._taken:
+            if name not in self._taken and name not in self._outer:
                 self._taken.add(name)
                 return name
 
