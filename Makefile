@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/python -m pytest -n auto --dist worksteal
 
-.PHONY: demo test exhaustive lint bench
+.PHONY: demo test exhaustive lint bench bench-all
 
 $(VENV)/installed: setup.cfg
 	$(PYTHON) -m venv $(VENV)
@@ -28,3 +28,7 @@ lint: $(VENV)/installed
 bench: $(VENV)/installed
 	$(BIN)/python -m pip install --quiet opencv-python-headless
 	$(BIN)/spirkit bench $(ARGS)
+
+# SPIRKIT_DARKTABLE is the folder of darktable's kernels; `. .ci/tools` sets it.
+bench-all:
+	$(MAKE) bench ARGS='--overheads --darktable "$(SPIRKIT_DARKTABLE)" $(ARGS)'

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from spirkit.codec.declarations import Declarations
 from spirkit.codec.lift import lift
+from spirkit.collector import collector_paused
 from spirkit.conversion.address_spaces import infer_address_spaces
 from spirkit.conversion.legality import check_legal
 from spirkit.conversion.target import Target
@@ -23,6 +24,7 @@ from spirkit.strategies.tuning import tune
 from spirkit.verifier import verify
 
 
+@collector_paused()
 def lower(
     source: Declarations,
     kernels: Iterable[str],

@@ -22,6 +22,7 @@ from spirkit.codec.lift import lift, lift_signature
 from spirkit.codec.link import link as link_listings
 from spirkit.codec.listing import ByteOrder, Listing
 from spirkit.codec.sections import Sections, check_complete
+from spirkit.collector import collector_paused
 from spirkit.conversion.legality import check_features
 from spirkit.conversion.target import Target
 from spirkit.errors import (
@@ -42,7 +43,7 @@ from spirkit.strategies import registry
 from spirkit.strategies.plan import Bindings, Plan
 from spirkit.strategies.plan_file import plans_to_json
 from spirkit.strategies.strategy import Strategy
-from spirkit.verifier.declared import check_declared
+from spirkit.verifier.declared import check_declared, note_declaration_defects
 
 
 class Module:
@@ -180,8 +181,9 @@ def link(*modules: Module) -> Module:
     return Module(link_listings([module._declarations for module in modules]))
 
 
-def find_defects(module: Module, target: Target | None = None) -> list[str]:
-    """Verify a module, and return what lowering would repair."""
+@collector_paused()
+def find_defects(module: Module, target: Target | None = None, wanted: bool = True) -> list[str]:
+    """Verify a module, and return what lowering would repair if that is `wanted`."""
     _check_is(Module, module)
     _check_is(Target, target or Target())
     try:
@@ -191,10 +193,14 @@ def find_defects(module: Module, target: Target | None = None) -> list[str]:
             repair(unit)
             verifier.verify(unit)
             check_declared(unit, declarations.sections)
+            if wanted:
+                note_declaration_defects(unit, declarations.sections)
             if target:
                 check_features(unit, target)
     except UnsupportedError as error:
         raise VerifyError(str(error)) from None
+    if not wanted:
+        return []
     first: dict[str, list[int | None]] = {}
     for origin, defect in (*declarations.defects, *unit.defects):
         first.setdefault(defect, []).append(origin)
@@ -206,8 +212,8 @@ def find_defects(module: Module, target: Target | None = None) -> list[str]:
 
 def verify(module: Module, target: Target | None = None, strict: bool = False) -> None:
     """Raise VerifyError for a faulty module. Defects that lowering repairs count only if `strict`."""
-    defects = find_defects(module, target)
-    if strict and defects:
+    defects = find_defects(module, target, wanted=strict)
+    if defects:
         raise VerifyError("\n".join(defects))
 
 

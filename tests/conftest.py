@@ -14,6 +14,13 @@ def pytest_collection_modifyitems(items):
             item.add_marker("driver")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPIRKIT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def context():
     if not spirkit.devices():

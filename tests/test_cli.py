@@ -11,6 +11,7 @@ import pytest
 from click.testing import CliRunner
 from PIL import Image as Pillow
 from support import ROOT, need_clang, produce, spirv_val, tool
+from test_repair import defective
 
 import spirkit
 from spirkit.cli import main
@@ -102,6 +103,18 @@ def test_an_error_is_a_message_and_leaves_the_output_alone(compiled, line, messa
     assert message in cli(line, 1)
     assert Path("out").read_text() == "precious"
     assert sorted(path.name for path in Path().iterdir()) == ["in.png", "k.spv", "out"]
+
+
+def test_as_dis_and_val(compiled):
+    Path("again.spvasm").write_text(cli("dis k.spv"))
+    cli("as again.spvasm")
+    assert spirkit.load("again.spv").to_bytes() == spirkit.load("again.spvasm").to_bytes()
+    assert spirkit.load("again.spv").kernels == spirkit.load("k.spv").kernels
+    assert cli("val again.spv --strict") == "again.spv is valid\n"
+    Path("defective.spv").write_bytes(defective("any of integers").to_bytes())
+    assert "valid once repaired" in cli("val defective.spv")
+    assert "Warning: kernel 'k': OpAny or OpAll" in cli("val defective.spv --strict", 1)
+    assert "two modules export" in cli("link k.spv again.spv -o both.spv", 1)
 
 
 def test_run_on_pictures(context, compiled):

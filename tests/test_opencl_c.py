@@ -179,13 +179,16 @@ PROGRAMS = {
 }
 
 
+def complete(name):
+    head = "kernel void k(global int *in, global int *out) { int i = get_global_id(0);"
+    return PROGRAMS[name].replace("KERNEL {", head)
+
+
 @pytest.mark.oclgrind
 @pytest.mark.parametrize("producer", BOTH_PRODUCERS)
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_programs_match_the_drivers_build(queue, as_source, name, producer):
-    source = PROGRAMS[name].replace(
-        "KERNEL {", "kernel void k(global int *in, global int *out) { int i = get_global_id(0);"
-    )
+    source = complete(name)
     arguments = np.resize(ints(-1030, -6, -2, 0, 3, 10, 999, 2047), 24), np.zeros(8, np.int32)
     _, expected = launch(
         cl.Program(queue.context, source).build().k, queue, (8,), *arguments, local=(8,)

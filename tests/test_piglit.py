@@ -19,7 +19,14 @@ FILES = {
 SHARE_IN_CI = 50
 
 # By file and producer, why its SPIR-V cannot give the expected values.
-KNOWN_FAILURES = {}
+KNOWN_FAILURES = {
+    ("vector-conversion", "clang22-O2"): "it emits OpSatConvertUToS for convert_char4_sat(int4)",
+    ("builtin-float-frexp-1.0.generated", "clang19-O0"): "work-items race for one local variable",
+    **{
+        (f"vloada_half-float-{space}", "clang22-O2"): "it emits vload_halfn for vloada_half3"
+        for space in ("constant", "global", "local", "private")
+    },
+}
 
 
 def marked(name):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from importlib import import_module, util
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -52,7 +52,7 @@ class Arena:
         return program
 
     def contenders(self, case: Case) -> dict[str, Contender]:
-        found = {"spirkit": self._spirkit(case), "driver": self._driver(case)}
+        found = {"spirkit": self.spirkit(case), "driver": self._driver(case)}
         if case.opencv and util.find_spec("cv2"):
             opencv, cv2, out = case.opencv, import_module("cv2"), case.output.pixels.copy()
             # OpenCV rounds coordinates to 1/32 of a pixel.
@@ -65,41 +65,37 @@ class Arena:
     def _buffer(self, array: Array) -> cl.Buffer:
         return cl.Buffer(self.context, _COPIED, hostbuf=array)
 
-    def _launcher(
-        self, case: Case, kernel: Any, image: Callable[[Picture], Any]
-    ) -> tuple[Any, Any]:
-        """A function that launches and waits, and the image that it writes."""
-        images = {each: image(each) for each in case.arguments if isinstance(each, Picture)}
-        arguments = [
-            self._buffer(a)
-            if isinstance(a, np.ndarray) and a.ndim
-            else images[a]
-            if isinstance(a, Picture)
-            else a
-            for a in case.arguments
-        ]
-        size = case.output.pixels.shape[1::-1]
-        return lambda: kernel(self.queue, size, None, *arguments).wait(), images[case.output]
+    def spirkit_image(self, picture: Picture) -> Image:
+        return Image.from_array(self.queue, picture.pixels, picture.type)
 
-    def _spirkit(self, case: Case) -> Contender:
-        kernel = self.program(case.source)[case.kernel]
-        run, output = self._launcher(
-            case, kernel, lambda p: Image.from_array(self.queue, p.pixels, p.type)
+    def driver_image(self, picture: Picture) -> cl.Image:
+        format, shape = to_cl_format(picture.format), picture.pixels.shape[-2::-1]
+        return cl.create_image(self.context, _COPIED, format, shape, hostbuf=picture.pixels)
+
+    def launcher(self, case: Case, kernel: Any, image: Callable[[Picture], Any]) -> tuple[Any, Any]:
+        """A function that launches the kernel, and the image that it writes."""
+        images = {id(each): image(each) for each in case.arguments if isinstance(each, Picture)}
+        buffers = {
+            id(each): self._buffer(each) for each in case.arguments if isinstance(each, np.ndarray)
+        }
+        arguments = [(images | buffers).get(id(each), each) for each in case.arguments]
+        size = case.output.pixels.shape[1::-1]
+        return partial(kernel, self.queue, size, None, *arguments), images[id(case.output)]
+
+    def spirkit(self, case: Case) -> Contender:
+        launch, output = self.launcher(
+            case, self.program(case.source)[case.kernel], self.spirkit_image
         )
         in_software = self.strategy != "native" and self.queue.device.type & cl.device_type.CPU
-        return Contender(run, output.get, 1e-4 if in_software else 1e-2)
+        return Contender(lambda: launch().wait(), output.get, 1e-4 if in_software else 1e-2)
 
     def _driver(self, case: Case) -> Contender:
-        def image(picture: Picture) -> cl.Image:
-            format, shape = to_cl_format(picture.format), picture.pixels.shape[-2::-1]
-            return cl.create_image(self.context, _COPIED, format, shape, hostbuf=picture.pixels)
-
         def result() -> Array:
             pixels = np.empty_like(case.output.pixels)
             cl.enqueue_copy(self.queue, pixels, output, origin=(0, 0), region=pixels.shape[1::-1])
             return pixels
 
         kernel = cl.Kernel(self.driver_program(case.source), case.kernel)
-        run, output = self._launcher(case, kernel, image)
+        launch, output = self.launcher(case, kernel, self.driver_image)
         # Image hardware rounds the filter's weights to 8 bits.
-        return Contender(run, result, 1e-2)
+        return Contender(lambda: launch().wait(), result, 1e-2)

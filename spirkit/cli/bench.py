@@ -10,7 +10,9 @@ from pathlib import Path
 import click
 
 from spirkit.bench.contenders import Arena
+from spirkit.bench.darktable import workloads as darktable_workloads
 from spirkit.bench.measure import geometric_mean, measure
+from spirkit.bench.overheads import overheads
 from spirkit.bench.workloads import WORKLOADS
 from spirkit.cli.common import FILE, device_option, print_table, progress, route_option, write_files
 from spirkit.errors import Error
@@ -26,6 +28,17 @@ _RATIOS = (("driver", "spirkit"), ("spirkit", "opencv"), ("spirkit", "copy"))
 @click.option("--strategy", "-s", default="auto", show_default=True)
 @route_option
 @click.option("--json", "json_file", type=FILE, help="Also write every time and ratio here.")
+@click.option(
+    "--darktable",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="The folder of darktable's kernels, to add six of them.",
+)
+@click.option(
+    "--overheads",
+    "with_overheads",
+    is_flag=True,
+    help="Also measure scaling, launches, builds, verifying and importing.",
+)
 @device_option
 def bench(
     patterns: tuple[str, ...],
@@ -34,10 +47,12 @@ def bench(
     strategy: str,
     route: str,
     json_file: Path | None,
+    darktable: Path | None,
+    with_overheads: bool,
     device: str | None,
 ) -> None:
     """Time the workloads that match PATTERNS, such as 'blur3-*'; by default, all. Needs clang."""
-    workloads = WORKLOADS
+    workloads = WORKLOADS | (darktable_workloads(darktable) if darktable else {})
     names = [name for name in workloads if any(fnmatch(name, p) for p in patterns or ["*"])]
     if not names:
         raise Error(f"no workload matches; there are {', '.join(workloads)}")
@@ -56,6 +71,12 @@ def bench(
     rows.append(["geometric mean", "", *(f"{mean:.2f}" if mean else "" for mean in means.values())])
     print_table(("Workload", "spirkit, ms", *ratios), rows)
     click.echo(f"Each ratio is of times: the median (lowest-highest) of {rounds} rounds.")
+    figures = dict(overheads(arena, size, rounds, darktable)) if with_overheads else {}
+    if figures:
+        print_table(
+            ("Overhead", "Ratio"),
+            [(title, ratio or "not measured") for title, ratio in figures.items()],
+        )
     if json_file:
         report = {
             "device": about,
@@ -64,5 +85,6 @@ def bench(
             "seconds": {name: timing.seconds for name, timing in timings.items()},
             "ratios": {t: {n: r._asdict() for n, r in c.items() if r} for t, c in ratios.items()},
             "geometric_means": means,
+            "overheads": {title: ratio._asdict() for title, ratio in figures.items() if ratio},
         }
         write_files({json_file: json.dumps(report, indent=2).encode()})

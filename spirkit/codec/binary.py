@@ -11,6 +11,7 @@ import numpy as np
 from spirkit import limits
 from spirkit.codec.context import Definitions
 from spirkit.codec.listing import LATEST_VERSION, SURPLUS, ByteOrder, Listing, Number, Record
+from spirkit.collector import collector_paused
 from spirkit.errors import ReadError
 from spirkit.grammar import CORE, ENUMS, EXTENDED, Entry, Slot, Table, walk
 
@@ -21,6 +22,7 @@ _CHOOSERS = {*ENUMS, "LiteralExtInstInteger", "LiteralSpecConstantOpInteger"}
 _SIZED = ("LiteralString", "LiteralContextDependentNumber")
 
 
+@collector_paused()
 def decode(data: bytes) -> Listing:
     if len(data) > limits.MODULE_BYTES:
         raise ReadError(f"the module is larger than the limit of {limits.MODULE_BYTES >> 20} MiB")
@@ -50,14 +52,15 @@ class _Decoder:
     def records(self, words: list[int]) -> list[Record]:
         records: list[Record] = []
         start, definitions, shapes = _HEADER_WORDS, self.definitions, self.shapes
+        new, total = tuple.__new__, len(words)
         try:
-            while start < len(words):
+            while start < total:
                 first = words[start]
                 end = start + (first >> 16)
                 entry = CORE.by_number.get(first & 0xFFFF)
                 if entry is None:
                     raise ReadError(f"SPIR-V has no opcode {first & 0xFFFF}")
-                if end > len(words):
+                if end > total:
                     raise ReadError(f"the module is truncated in the middle of Op{entry.name}")
                 body = start + 1 + entry.has_type + entry.has_result
                 if body > end:
@@ -70,8 +73,8 @@ class _Decoder:
                 if slots is None:
                     operands, slots = self.parse(entry, type, operands)
                     self.remember(first, operands, slots)
-                records.append(Record(entry, type, id, operands, slots))
-                definitions[id] = records[-1]
+                definitions[id] = record = new(Record, (entry, type, id, operands, slots))
+                records.append(record)
                 start = end
         except ReadError as error:
             raise ReadError(f"instruction {len(records)}, at byte {4 * start}: {error}") from None

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cache, partial
+from operator import call
 from typing import Any
 
 from spirkit.codec.declarations import Declarations, literal
@@ -37,6 +38,21 @@ _OUTSIDE_FUNCTIONS = (
     "Source",
     "Execution",
 )
+
+
+_SPECIAL = {
+    "ExtInst",
+    "FunctionParameter",
+    "Label",
+    "Undef",
+    "Variable",
+    "Phi",
+    *_IGNORED,
+    *TERMINATORS,
+}
+_ORDINARY = {
+    op for op in CORE.by_name if op not in _SPECIAL and not op.startswith(_OUTSIDE_FUNCTIONS)
+}
 
 
 def lift(declarations: Declarations, kernels: Iterable[str] | None = None) -> Unit:
@@ -102,18 +118,24 @@ class _Lifter:
 
     def reader(self, slot: Slot) -> Callable[[Any], Any]:
         if not slot.is_id:
-            return partial(literal, slot)
+            return int if slot.kind == "LiteralInteger" else cache(partial(literal, slot))
         if slot.name in _LABEL_SLOTS:
             return self.labels.__getitem__
         return (self.functions if slot.name in _FUNCTION_SLOTS else self.values).__getitem__
 
     def operands(self, position: int, skip: int = 0) -> list[Any]:
         entry, _, _, operands, slots = self.records[position]
-        if slots not in self.readers:
-            self.readers[slots] = [self.reader(slot) for slot in slots]
-        pairs = zip(self.readers[slots][skip:], operands[skip:], strict=True)
+        readers = self.readers.get(slots) or self.readers.setdefault(
+            slots, [*map(self.reader, slots)]
+        )
         try:
-            return [read(operand) for read, operand in pairs]
+            return [
+                *(
+                    map(call, readers[skip:], operands[skip:])
+                    if skip
+                    else map(call, readers, operands)
+                )
+            ]
         except KeyError as error:
             (id,) = error.args
             name = next(s.name for s, o in zip(slots, operands, strict=True) if s.is_id and o == id)
@@ -196,10 +218,27 @@ class _Lifter:
         parameters = iter(function.parameters)
         block = None
         self.labels.clear()
+        types, names, decorated = (
+            self.declarations.types,
+            self.sections.names,
+            self.sections.decorations,
+        )
         for position in span[1:]:
             record = self.records[position]
-            entry, _, id, _, _ = record
-            op = self.op_of(record, position) if entry.name == "ExtInst" else entry.name
+            entry, type, id, _, _ = record
+            op: str | None = entry.name
+            if block and op in _ORDINARY:  # Most instructions take this short way.
+                instruction = Instruction(
+                    entry.name,
+                    types.get(type) or self.result_type(position) if entry.has_type else void,
+                )
+                instruction.block, instruction.origin, local[id] = block, position, instruction
+                if id in names or id in decorated:
+                    self.annotate(instruction, id, position)
+                block.body.append(instruction)
+                created.append((instruction, position))
+                continue
+            op = self.op_of(record, position) if op == "ExtInst" else entry.name
             if op is None or op in _IGNORED:
                 continue
             if op == "FunctionParameter" and not function.blocks:

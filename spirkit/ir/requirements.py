@@ -25,6 +25,7 @@ from spirkit.ir.unit import Unit
 from spirkit.ir.values import Constant, Instruction, Node, Value
 
 _CAPABILITIES = ENUMS["Capability"].by_name
+_MAY_HOLD_SAMPLER = {"SampledImage", "Variable", "Phi", "Select", "FunctionCall", "CopyObject"}
 
 
 class Requirement(NamedTuple):
@@ -51,7 +52,15 @@ def requirements(unit: Unit) -> dict[Requirement, Node | None]:
 
     nodes: list[Node] = [i for function in unit.functions for i in function.instructions()]
     nodes += [node for f in unit.functions for node in (f, *f.parameters)]
+    # Most instructions need what one before them did.
+    distinct: dict[Any, Node] = {}
     for node in nodes + unit.global_values():
+        if isinstance(node, Instruction) and node.op not in _MAY_HOLD_SAMPLER:
+            shapes = [getattr(o, "type", o) for o in node.operands]
+            distinct.setdefault((node.op, node.type, node.decorations, *shapes), node)
+        else:
+            distinct[node] = node
+    for node in distinct.values():
         operands = node.operands if isinstance(node, Instruction) else ()
         for value in (node, *operands):
             if isinstance(value, Value) and is_new(value.type):

@@ -62,7 +62,13 @@ class Unit:
     def global_values(self, functions: list[Function] | None = None) -> list[Instruction]:
         """The global variables and address constants in use, each after those that it needs."""
         users = [i for function in functions or self.functions for i in function.instructions()]
-        roots = [o for user in users for o in user.operands if is_global(o)]
+        unplaced = {
+            o: None
+            for user in users
+            for o in user.operands
+            if o.__class__ is Instruction and not o.block
+        }
+        roots = [*filter(is_global, unplaced)]
         found: set[Instruction] = set()
         pending = [(root, False) for root in reversed(roots + self.exported_variables)]
         order = []

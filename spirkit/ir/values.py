@@ -142,11 +142,13 @@ class Instruction(Node):
     __slots__ = ("block", "op", "operands")
 
     def __init__(self, op: str, type: Type, operands: Iterable[Any] = (), name: str = "") -> None:
-        super().__init__(type, name)
+        # Not through Node's constructor: there are a great many instructions.
+        self.type, self.name, self.decorations, self.uses, self.origin = type, name, (), {}, None
         self.op = op
         self.block: Block | None = None
         self.operands: tuple[Any, ...] = ()
-        self.set_operands(operands)
+        if operands:
+            self.set_operands(operands)
 
     def set_operands(self, operands: Iterable[Any]) -> None:
         for operand in self.operands:

@@ -28,6 +28,8 @@ def repair(unit: Unit) -> None:
     """Each repair is noted in `unit.defects`."""
     for function in unit.functions:
         _repair_phis(unit, function)
+        for variable in function.variables:
+            _repair_alignment(unit, variable)
         for parameter in function.parameters:
             if parameter.decoration("Constant") is not None:
                 parameter.undecorate("Constant")
@@ -44,7 +46,16 @@ def repair(unit: Unit) -> None:
 
     for function in unit.functions:
         for block in function.blocks:
-            rewrite_block(unit, function, block, rule)
+            if any(each.op in _REPAIRS for each in block.body):
+                rewrite_block(unit, function, block, rule)
+
+
+def _repair_alignment(unit: Unit, variable: Instruction) -> None:
+    """clang 22 extends the sign of an alignment of 128."""
+    if variable.decoration("Alignment") == (2**32 - 128,):
+        variable.undecorate("Alignment")
+        variable.decorations += (("Alignment", 128),)
+        unit.defects.append((variable.origin, "an alignment is negative"))
 
 
 def _repair_phis(unit: Unit, function: Function) -> None:

@@ -40,7 +40,7 @@ _INTEGER_CODES = {0: "B", 8: "B", 16: "H", 32: "I", 64: "Q"}
 def converter(argument: Argument, context: cl.Context, address_bits: int) -> Converter:
     type = argument.ir_type
     if image := image_type(type):
-        return partial(_image, image, context)
+        return partial(_image, image, image.name, context)
     if type is sampler:
         return partial(_sampler, context)
     if isinstance(type, Opaque):
@@ -55,16 +55,16 @@ def _refuse(takes: str, given: Any) -> NoReturn:
 
 
 def _check_context(given: Any, context: cl.Context) -> None:
-    if given.context != context:
+    if given.context is not context and given.context != context:
         raise ArgumentError(f"got {describe(given)} that belongs to another context")
 
 
 # Opaque types
 
 
-def _image(type: ImageType, context: cl.Context, given: Any) -> Any:
+def _image(type: ImageType, name: str, context: cl.Context, given: Any) -> Any:
     if isinstance(given, Image):
-        if given.type != type.name:
+        if given.type != name:
             raise ArgumentError(f"takes an {type.name}, but got an {given.type}; see `type=`")
     elif isinstance(given, cl.Image):
         is_depth = format_of(given).channel_order == "DEPTH"
@@ -170,7 +170,17 @@ def _packer(type: Type, address_bits: int) -> Callable[[Any], bytes]:
         return lambda given: _address(given).to_bytes(address_bits // 8, "little")
     codes = _FLOAT_CODES if isinstance(type, Float) else _INTEGER_CODES
     pack = struct.Struct(f"={codes[type.bits]}").pack
-    return lambda given: pack(to_number(type, given))
+    latest: tuple[Any, bytes] = (object(), b"")
+
+    def convert(given: Any) -> bytes:
+        nonlocal latest
+        known, packed = latest
+        if given is not known or isinstance(given, np.ndarray):
+            packed = pack(to_number(type, given))
+            latest = (given, packed)
+        return packed
+
+    return convert
 
 
 def _address(given: Any) -> int:

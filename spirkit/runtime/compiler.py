@@ -86,14 +86,16 @@ class Compiler:
                         target, version=LATEST_VERSION, capabilities=capabilities, extensions=None
                     )
                 unit, plans = lowering.lower(self.source, [kernel], target, strategy, bindings)
-                built = self._build(device, driver.generate(unit, self.route, device))
+                built = self._build(device, driver.generate(unit, self.route, device), strategy)
                 shared = [self._buffer(variable) for variable in plans[kernel].shared]
                 self._variants[key] = Variant(self.context, built, plans[kernel], strategy, shared)
             return self._variants[key]
 
-    def _build(self, device: cl.Device, code: driver.Code) -> cl.Kernel:
+    def _build(self, device: cl.Device, code: driver.Code, strategy: Strategy) -> cl.Kernel:
         if (device, code) not in self._programs:
-            self._programs[device, code] = driver.build(self.context, device, code, self.options)
+            self._programs[device, code] = driver.build(
+                self.context, device, code, self.options, strategy.name, strategy.version
+            )
         return cl.Kernel(self._programs[device, code], code.kernel)
 
     def _buffer(self, variable: SharedVariable) -> cl.Buffer:

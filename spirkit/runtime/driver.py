@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import re
 import tempfile
+import threading
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import pyopencl as cl
@@ -15,6 +18,11 @@ from spirkit.codec.binary import encode
 from spirkit.codec.flatten import flatten
 from spirkit.errors import BuildError
 from spirkit.ir.unit import Unit
+from spirkit.runtime import cache
+from spirkit.version import VERSION
+
+_quiet = threading.Lock()
+"""Python's warning filters are shared by all threads."""
 
 
 class Code(NamedTuple):
@@ -35,19 +43,45 @@ def generate(unit: Unit, route: str, device: cl.Device) -> Code:
     return Code(source.text, source.symbols[name], (f"-cl-std=CL{later if is_later else '1.2'}",))
 
 
-def build(context: cl.Context, device: cl.Device, code: Code, options: Sequence[str]) -> cl.Program:
+def build(
+    context: cl.Context, device: cl.Device, code: Code, options: Sequence[str], *salt: object
+) -> cl.Program:
+    """The code stands for the module, the bindings and the strategy in the cache's key."""
+    # PoCL has a cache of its own, and asking it for a binary makes it compile a second time.
+    if not cache.capacity() or device.platform.name == "Portable Computing Language":
+        return _compile(context, device, code, options)
+    identity = (device.name, device.version, device.driver_version, device.platform.version)
+    entry = cache.entry_for(
+        code, tuple(options), salt, VERSION, identity, os.environ.get("PYOPENCL_BUILD_OPTIONS")
+    )
+    if binary := cache.read(entry):
+        with suppress(cl.Error):
+            return _finish(cl.Program(context, [device], [binary]), device, options)
+    program = _compile(context, device, code, options)
+    cache.write(entry, program.binaries[program.devices.index(device)])
+    return program
+
+
+def _finish(program: cl.Program, device: cl.Device, options: Sequence[str]) -> cl.Program:
+    # What a driver remarks about generated code is nothing that the user can act on.
+    with _quiet, warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+        program.build(list(options), [device])
+    return program
+
+
+def _compile(
+    context: cl.Context, device: cl.Device, code: Code, options: Sequence[str]
+) -> cl.Program:
+    content = code.content
     try:
-        program = cl.Program(context, code.content)
-        # What a driver remarks about generated code is nothing that the user can act on.
-        with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-            program.build(
-                [*code.options, *["-w"] * isinstance(code.content, str), *options], [device]
-            )
+        if isinstance(content, bytes):
+            return _finish(cl.Program(context, content), device, options)
+        # Made this way, it does not go through PyOpenCL's own cache as well.
+        program = cl.Program(cl._cl._Program(context, content))
+        return _finish(program, device, [*code.options, "-w", *options])
     except cl.Error as error:
         data, suffix = (
-            (code.content.encode(), ".cl")
-            if isinstance(code.content, str)
-            else (code.content, ".spv")
+            (content, ".spv") if isinstance(content, bytes) else (content.encode(), ".cl")
         )
         with tempfile.NamedTemporaryFile(prefix="spirkit-", suffix=suffix, delete=False) as saved:
             saved.write(data)
@@ -55,4 +89,3 @@ def build(context: cl.Context, device: cl.Device, code: Code, options: Sequence[
             f"the driver of {device.name} refused the generated code, which is saved as "
             f"{saved.name}. Its log:\n{str(error).strip()}"
         ) from None
-    return program

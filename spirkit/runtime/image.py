@@ -54,6 +54,8 @@ class Image:
             raise UnsupportedError(
                 f"the image takes {size:,} bytes, and the device's limit is {limit:,}"
             )
+        self._kind = f"{type} {self.format} {self._description.sizes}"
+        """The description in a form that is quick to hash."""
         self._uses = PendingUses()
         self._lock = threading.RLock()
         self._storage: BufferStorage | DriverStorage | None = None

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import threading
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -19,19 +18,23 @@ from spirkit.runtime.geometry import Geometry, geometry
 from spirkit.runtime.image import Image, context_of
 from spirkit.runtime.pending import Use
 from spirkit.runtime.storage import check_driver_has
-from spirkit.runtime.variant import Variant
+from spirkit.runtime.variant import Binder, Variant
 from spirkit.strategies.images import BufferImages
 from spirkit.strategies.plan import Bindings
 from spirkit.strategies.strategy import Strategy
 from spirkit.strategies.uses import check_accesses
 
 _SMALL = 2**31
+_PLAIN = (tuple, type(None))
+_MOST_BINDERS = 1024
 
 
 class _Queue(NamedTuple):
-    queue: cl.CommandQueue | None
+    queue: Any
     device: Any
     in_order: bool
+    binders: dict[Any, Binder]
+    """The device's, by all that a launch's images and samplers decide."""
 
 
 class Kernel:
@@ -49,9 +52,10 @@ class Kernel:
         ]
         self._samplers = [index for index, type in enumerate(types) if type is sampler]
         self._pointers = [index for index, type in enumerate(types) if isinstance(type, Pointer)]
-        self._variants: dict[Any, Variant] = {}
-        self._last = _Queue(None, None, True)
-        self._lock = threading.Lock()
+        self._binders: dict[cl.Device, dict[Any, Binder]] = {}
+        # Launches repeat, so what was found out about the latest queue and sizes is kept.
+        self._queue = _Queue(object(), None, True, {})
+        self._sizes: tuple[Any, Geometry | None] = (None, None)
 
     def __call__(
         self,
@@ -63,27 +67,44 @@ class Kernel:
         wait_for: Sequence[cl.Event] | None = None,
     ) -> cl.Event:
         try:
-            on = self._last if queue is self._last.queue else self._inspect(queue)
-            sizes = geometry(global_size, local_size, global_offset, self.signature.local_size)
+            on = self._queue
+            if queue is not on.queue:
+                on = self._queue = self._inspect(queue)
+            sizes = self._geometry(global_size, local_size, global_offset)
             values = self._check(args)
-            events = list(wait_for or ())
-            if not all(isinstance(event, cl.Event) for event in events):
+            events = [*wait_for] if wait_for else []
+            if events and not all(isinstance(event, cl.Event) for event in events):
                 raise ArgumentError("wait_for takes a sequence of cl.Event")
         except ArgumentError as error:
             raise ArgumentError(f"kernel {self.signature.name!r}: {error}") from None
+        binder = self._binder(on, values)
+        if not self._pointers:
+            return self._launch(on, binder, sizes, values, events)
         arrays = [args[index] for index in self._pointers if is_array(args[index])]
         events += [event for array in arrays for event in array.events]
-        event = self._launch(on, self._variant(on.device, values), sizes, values, events)
+        event = self._launch(on, binder, sizes, values, events)
         for array in arrays:
             array.add_event(event)
         return event
+
+    def _geometry(self, *given: Any) -> Geometry:
+        latest, sizes = self._sizes
+        size, local, offset = given
+        is_plain = (
+            size.__class__ is tuple and local.__class__ in _PLAIN and offset.__class__ in _PLAIN
+        )
+        if not is_plain or sizes is None or given != latest:
+            sizes = geometry(size, local, offset, self.signature.local_size)
+            self._sizes = (given if is_plain else None, sizes)
+        return sizes
 
     def _inspect(self, queue: cl.CommandQueue) -> _Queue:
         if context_of(queue) != self._compiler.context:
             raise ArgumentError("the queue belongs to another context than the program")
         unordered = queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
-        self._last = on = _Queue(queue, queue.device, not unordered)
-        return on
+        return _Queue(
+            queue, queue.device, not unordered, self._binders.setdefault(queue.device, {})
+        )
 
     def _check(self, args: Sequence[Any]) -> list[Any]:
         if len(args) != len(self._converters):
@@ -101,21 +122,17 @@ class Kernel:
             ) from None
         return values
 
-    def _variant(self, device: cl.Device, values: list[Any]) -> Variant:
+    def _binder(self, on: _Queue, values: list[Any]) -> Binder:
         images = [values[index] for index, _ in self._images]
-        kinds = [i._description if isinstance(i, Image) else format_of(i) for i in images]
-        key = (
-            device,
-            len(set(map(id, images))) < len(images) and self._in_place(values),
-            *kinds,
-            *[values[index] for index in self._samplers],
-        )
-        if (variant := self._variants.get(key)) is None:
-            with self._lock:
-                if len(self._variants) > 1024:
-                    self._variants.clear()  # Only shortcuts: the compiler keeps what it built.
-                variant = self._variants[key] = self._choose(device, values)
-        return variant
+        kinds = [each._kind if isinstance(each, Image) else format_of(each) for each in images]
+        in_place = len(set(map(id, images))) < len(images) and self._in_place(values)
+        key = (in_place, *kinds, *map(values.__getitem__, self._samplers))
+        binder = on.binders.get(key)
+        if binder is None:
+            if len(on.binders) > _MOST_BINDERS:
+                on.binders.clear()  # They are only shortcuts: the compiler keeps what it built.
+            binder = on.binders[key] = Binder(self._choose(on.device, values), values)
+        return binder
 
     def _in_place(self, values: list[Any]) -> bool:
         """Whether an image that the kernel writes is also another of its arguments."""
@@ -162,31 +179,22 @@ class Kernel:
         return strategy.images.capacity(sizes) * format.elements < _SMALL
 
     def _launch(
-        self,
-        on: _Queue,
-        variant: Variant,
-        sizes: Geometry,
-        values: list[Any],
-        events: list[cl.Event],
+        self, on: _Queue, binder: Binder, sizes: Geometry, values: list[Any], events: list[cl.Event]
     ) -> cl.Event:
         queue, name = on.queue, self.signature.name
-        assert queue is not None
         images = [(values[i], writes) for i, writes in self._images if isinstance(values[i], Image)]
-        # One order for every thread, so that none waits for another that waits for it.
-        locks = sorted({image._lock for image, _ in images}, key=id)
+        locks = [image._lock for image, _ in images]
+        locks.sort(key=id)  # One order for every thread, so that no two wait for each other.
         for lock in locks:
             lock.acquire()
         try:
-            arguments = [
-                a for bind, value in zip(variant.binders, values, strict=True) for a in bind(value)
-            ] + variant.shared
             for image, writes in images:
                 events += image._uses.before(queue, on.in_order, writes)
             if 0 in sizes.global_size:
                 return cl.enqueue_marker(queue, events)
-            event = variant.enqueue(queue, *sizes, arguments, events)
+            event = binder.enqueue(queue, sizes, values, events)
             for image, writes in images:
-                image._uses.add(Use(event, queue, name, writes))
+                image._uses.add(event, queue, name, writes)
             return event
         except ArgumentError as error:
             raise ArgumentError(f"kernel {name!r}: an argument {error}") from None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import pyopencl as cl
 
@@ -12,7 +12,8 @@ from spirkit.errors import Error
 _FEW = 16
 
 
-class Use(NamedTuple):
+@dataclass(slots=True)
+class Use:
     event: cl.Event
     queue: cl.CommandQueue
     kernel: str
@@ -40,14 +41,14 @@ class PendingUses:
             other.flush()
         return [use.event for use in earlier]
 
-    def add(self, use: Use) -> None:
+    def add(self, event: cl.Event, queue: cl.CommandQueue, kernel: str, writes: bool) -> None:
         if len(self._uses) >= self._prune_at:
             self._prune()
-        if use.queue is not self._only_queue:
-            self._only_queue = None if self._uses else use.queue
-        if use.writes and self._reported:
+        if queue is not self._only_queue:
+            self._only_queue = None if self._uses else queue
+        if writes and self._reported:
             self.forget_failure()
-        self._uses.append(use)
+        self._uses.append(Use(event, queue, kernel, writes))
 
     def wait(self) -> None:
         for use in list(self._uses):

@@ -4,23 +4,18 @@ from __future__ import annotations
 
 import struct
 import threading
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
 from typing import Any
 
 import pyopencl as cl
 
-from opaque_types import Sampler
-from spirkit.ir.types import Opaque, image_type, sampler
+from spirkit.ir.types import Opaque, Pointer, Type, sampler
 from spirkit.runtime.arguments import driver_object, driver_sampler
-from spirkit.runtime.geometry import widened
+from spirkit.runtime.geometry import Geometry, widened
 from spirkit.runtime.image import Image
 from spirkit.strategies.images import BufferImages
-from spirkit.strategies.plan import ArgumentPlan, Part, Plan
+from spirkit.strategies.plan import Part, Plan
 from spirkit.strategies.strategy import Strategy
-
-Binder = Callable[[Any], Sequence[Any]]
-"""From a checked argument to its device arguments."""
 
 
 class Variant:
@@ -33,61 +28,106 @@ class Variant:
         shared: list[cl.Buffer],
     ) -> None:
         self.context, self.kernel, self.plan, self.strategy = context, kernel, plan, strategy
-        self.layout = strategy.images if isinstance(strategy.images, BufferImages) else None
         self.shared = shared
-        self.binders = [self._binder(argument) for argument in plan.arguments]
+        self.layout = strategy.images if isinstance(strategy.images, BufferImages) else None
         self.lock = threading.Lock()
         """A kernel object holds its arguments from their setting to the enqueue."""
+        self.binder: Binder | None = None
+        """The one whose fixed arguments the kernel object holds."""
+        self.asked: Geometry | None = None
+        self.launched: Geometry | None = None
+        """For a widened kernel, the latest sizes that a user gave, and the launch that they became."""
 
-    def _binder(self, plan: ArgumentPlan) -> Binder:
-        type = plan.argument.ir_type
-        if image_type(type):
-            return lambda image: [self._image_part(image, part) for part in plan.parts]
-        if type is sampler:
-            return cache(lambda state: [self._sampler_part(state, part) for part in plan.parts])
-        if isinstance(type, Opaque) and plan.parts == ("value",):
-            return lambda given: [driver_object(type, given)]
-        if isinstance(type, Opaque) and (meaning := type.meaning):
-            return lambda given: self.strategy.bind(meaning, given)
-        return lambda value: (value,)
+    def set(self, index: int, value: Any) -> None:
+        # `set_arg` finds out that it has bytes by raising C++ exceptions, at 14 µs a call.
+        setter: Any = self.kernel._set_arg_buf if isinstance(value, bytes) else self.kernel.set_arg
+        setter(index, value)
 
-    def _sampler_part(self, state: Sampler, part: Part) -> Any:
-        if part == "value":
-            return driver_sampler(self.context, state)
-        return struct.pack("=I", self.strategy.samplers.pack(state))
+    def widen(self, asked: Geometry) -> Geometry:
+        if asked is not self.asked or self.launched is None:
+            first = self.kernel.num_args - 2
+            self.set(first, struct.pack("4N", *(*asked.global_size, 1, 1, 1)[:4]))
+            self.set(first + 1, struct.pack("4N", *(*(asked.global_offset or ()), 0, 0, 0, 0)[:4]))
+            self.asked, self.launched = asked, widened(asked.global_size, self.plan.lanes)
+        return self.launched
 
-    def _image_part(self, image: Image | cl.Image, part: Part) -> Any:
-        if not isinstance(image, Image):
-            return image
-        if part in ("value", "texels"):
-            return image._memory(self.layout)
-        type, format, sizes = image._description
-        fields = dict(zip(type.extents, sizes, strict=True), format=format.packed)
-        names = (part,) if isinstance(part, str) else part
-        return struct.pack(f"={len(names)}I", *(fields.get(name, 1) for name in names))
+
+class Binder:
+    """Follows a variant's plan for images of given sizes. It keeps no user's memory alive."""
+
+    def __init__(self, variant: Variant, values: Sequence[Any]) -> None:
+        self.variant = variant
+        self.fixed: list[tuple[int, Any]] = []
+        """Device arguments that are the same at each launch, by their index."""
+        self.images: list[tuple[int, int]] = []
+        self.numbers: list[tuple[int, int]] = []
+        self.objects: list[tuple[int, int]] = []
+        self.others: list[tuple[int, int]] = []
+        """Each is the index of a device argument, and that of the user's argument for it."""
+        index = 0
+        for source, plan in enumerate(variant.plan.arguments):
+            for part in plan.parts:
+                self._sort(index, source, plan.argument.ir_type, part, values[source])
+                index += 1
+        self.fixed += enumerate(variant.shared, index)
+
+    def _sort(self, index: int, source: int, type: Type, part: Part, value: Any) -> None:
+        if isinstance(value, Image) and part in ("value", "texels"):
+            self.images.append((index, source))
+        elif isinstance(value, Image):
+            kind, format, sizes = value._description
+            fields = dict(zip(kind.extents, sizes, strict=True), format=format.packed)
+            names = (part,) if isinstance(part, str) else part
+            self.fixed.append(
+                (index, struct.pack(f"={len(names)}I", *(fields.get(n, 1) for n in names)))
+            )
+        elif type is sampler and part == "value":
+            self.fixed.append((index, driver_sampler(self.variant.context, value)))
+        elif type is sampler:
+            self.fixed.append(
+                (index, struct.pack("=I", self.variant.strategy.samplers.pack(value)))
+            )
+        elif isinstance(type, Pointer) or isinstance(value, cl.Image):
+            self.objects.append((index, source))
+        elif not isinstance(type, Opaque):
+            self.numbers.append((index, source))
+        elif part in ("value", "part0"):
+            self.others.append((index, source))
 
     def enqueue(
         self,
         queue: cl.CommandQueue,
-        global_size: tuple[int, ...],
-        local_size: tuple[int, ...] | None,
-        global_offset: tuple[int, ...] | None,
-        arguments: Sequence[Any],
+        sizes: Geometry,
+        values: Sequence[Any],
         wait_for: Sequence[cl.Event],
     ) -> cl.Event:
-        if self.plan.lanes > 1:
-            asked = (global_size, global_offset or ())
-            arguments = [
-                *arguments,
-                *(
-                    struct.pack("4N", *(*each, fill, fill, fill, fill)[:4])
-                    for each, fill in zip(asked, (1, 0), strict=True)
-                ),
-            ]
-            global_size, local_size, global_offset = widened(global_size, self.plan.lanes)
-        with self.lock:
-            for index, argument in enumerate(arguments):
-                self.kernel.set_arg(index, argument)
-            return cl.enqueue_nd_range_kernel(
-                queue, self.kernel, global_size, local_size, global_offset, wait_for
-            )
+        variant = self.variant
+        kernel: Any = variant.kernel
+        memories = [
+            (index, values[source]._memory(variant.layout)) for index, source in self.images
+        ]
+        with variant.lock:
+            if variant.binder is not self:
+                variant.binder = None
+                for index, value in self.fixed:
+                    variant.set(index, value)
+                variant.binder = self
+            for index, memory in memories:
+                kernel.set_arg(index, memory)
+            for index, source in self.numbers:
+                kernel._set_arg_buf(index, values[source])
+            for index, source in self.objects:
+                kernel.set_arg(index, values[source])
+            for first, source in self.others:
+                for index, value in enumerate(self._bind(source, values[source]), first):
+                    variant.set(index, value)
+            size, local, offset = variant.widen(sizes) if variant.plan.lanes > 1 else sizes
+            return cl.enqueue_nd_range_kernel(queue, kernel, size, local, offset, wait_for)
+
+    def _bind(self, source: int, given: Any) -> Sequence[Any]:
+        plan = self.variant.plan.arguments[source]
+        type = plan.argument.ir_type
+        assert isinstance(type, Opaque)
+        if plan.parts == ("value",) or type.meaning is None:
+            return [driver_object(type, given)]
+        return self.variant.strategy.bind(type.meaning, given)

@@ -23,6 +23,8 @@ def tune(unit: Unit, plan: Plan, strategy: Strategy, target: Target) -> Plan:
         {parameter for part, parameter in pairs if part == (access, "texels")}
         for access in ("read_only", "write_only")
     )
+    for parameter in inputs | outputs:
+        parameter.decorations += (("FuncParamAttr", "NoAlias"),)
     if lanes > 1 and outputs and widen(unit, unit.kernel, lanes, inputs, outputs):
         return replace(plan, lanes=lanes)
     return plan

@@ -11,9 +11,7 @@ from spirkit.ir.requirements import requirements
 from spirkit.ir.unit import Unit, callees_first, storage_of
 
 
-def check_declared(unit: Unit, sections: Sections) -> None:
-    """`unit` is the whole module."""
-    _check_features(unit, sections)
+def note_declaration_defects(unit: Unit, sections: Sections) -> None:
     _note_interfaces(unit, sections)
     records = sections.records
     for positions in sections.decorations.values():
@@ -23,7 +21,7 @@ def check_declared(unit: Unit, sections: Sections) -> None:
                 unit.defects.append((positions[-1], "a decoration is given twice"))
 
 
-def _check_features(unit: Unit, sections: Sections) -> None:
+def check_declared(unit: Unit, sections: Sections) -> None:
     known = ENUMS["Capability"].by_name
     for need, user in requirements(unit).items():
         origin = user.origin if user else None

@@ -1,0 +1,76 @@
+"""Keeps what drivers have built, from one process to the next. Losing an entry loses only time.
+
+An entry is one file: a checksum, then the driver's binary, which would crash it if damaged.
+pytools' persistent dictionary has neither that nor a bound on its size.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from spirkit.errors import Error
+
+_DEFAULT_MEGABYTES = 256
+_SUFFIX = ".spirkit"
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+
+
+def _folder() -> Path:
+    return Path(os.environ.get("SPIRKIT_CACHE_DIR") or user_cache_path("spirkit"))
+
+
+def capacity() -> int:
+    """In bytes. Zero switches the cache off."""
+    megabytes = os.environ.get("SPIRKIT_CACHE_MB") or str(_DEFAULT_MEGABYTES)
+    if not megabytes.isdecimal():
+        raise Error(f"SPIRKIT_CACHE_MB is a whole number, or 0 for no cache, not {megabytes!r}")
+    return int(megabytes) << 20
+
+
+def entry_for(*key: object) -> Path:
+    return _folder() / (hashlib.sha256(repr(key).encode()).hexdigest() + _SUFFIX)
+
+
+def _checksum(entry: Path, data: bytes) -> bytes:
+    return hashlib.sha256(entry.name.encode() + data).digest()
+
+
+def read(entry: Path) -> bytes | None:
+    try:
+        stored = entry.read_bytes()
+    except OSError:
+        return None
+    with suppress(OSError):
+        os.utime(entry)
+    checksum, data = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+    return data if checksum == _checksum(entry, data) else None
+
+
+def write(entry: Path, data: bytes) -> None:
+    """A reader sees the whole entry or none. What a killed writer leaves is evicted in its turn."""
+    with suppress(OSError):
+        entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=entry.parent, suffix=_SUFFIX, delete=False) as partial:
+            partial.write(_checksum(entry, data) + data)
+        Path(partial.name).replace(entry)
+        _evict(entry.parent)
+
+
+def _evict(folder: Path) -> None:
+    """The least recently used go first. Other files in the folder are not ours."""
+    entries = []
+    for path in folder.glob(f"*{_SUFFIX}"):
+        with suppress(OSError):
+            status = path.stat()
+            entries.append((status.st_mtime_ns, status.st_size, path))
+    room = capacity()
+    for _, size, path in sorted(entries, reverse=True):
+        room -= size
+        if room < 0:
+            path.unlink(missing_ok=True)

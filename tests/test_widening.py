@@ -1,0 +1,102 @@
+"""A widened kernel gives exactly what the same kernel gives one pixel at a time."""
+
+import numpy as np
+import pytest
+from support import BOTH_PRODUCERS, produce, spirv_val
+
+import spirkit
+from spirkit.strategies.builtin import Buffer
+
+SHAPE = (7, 85)
+FRAME = """constant sampler_t edge = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;
+constant sampler_t border = CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST, smooth = CLK_ADDRESS_CLAMP | CLK_FILTER_LINEAR;
+#define AT(x, y) read_imagef(src, edge, (int2)(x, y))
+#define PUT(v) write_imagef(dst, (int2)(x, y), v)
+kernel void k(read_only image2d_t src, write_only image2d_t dst, int n) {
+    int x = get_global_id(0), y = get_global_id(1); float4 c = AT(x, y); BODY }"""
+WIDENED = {
+    "a loop of run-time length": "for (int i = -n; i <= n; i++) c += read_imagef(src, border, (int2)(x + i, y)); PUT(c / 8);",
+    "an early return": "if (x >= 70 || y == n) return; PUT(c.wzyx);",
+    "a branch on data": "if (c.x > 0.5f && c.y < 0.7f) c = AT(x - 1, y + 1); else c.z = 1 - c.x; PUT(c);",
+    "a branch on position": "if ((x - 40.0f) * (x - 40.0f) < 500) PUT(c); else if (x < 3) PUT(1);",
+    "a pattern in x": "PUT((x + y) & 1 ? c : AT(x ^ 1, y));",
+    "mirrored and strided": "write_imagef(dst, (int2)(84 - x, y), AT(2 * x, y) * 0.5f + AT(84 - x, y) * 0.5f);",
+    "transposed": "PUT(AT(y, x / 13));",
+    "float coordinates": "PUT(read_imagef(src, smooth, (float2)(x + 0.75f, y)) * 0.5f + read_imagef(src, edge, (float2)(x - n, y)) * 0.5f);",
+    "the user's own clamps": "PUT(AT(clamp(x + n, 20, 60), y) * 0.5f + AT(min(x, 33), y) * 0.5f);",
+    "coordinates that wrap": "PUT(AT(x + 2147483610u, y) * 0.5f + AT((char)(x * 2), y) * 0.5f);",
+    "a phi that stops being a ramp": "int p = x; for (int i = 0; i < n; i++) { c = AT(p, y); p = c.x * 85; } PUT(c);",
+    "sizes and offsets": "PUT((float4)(get_global_size(0), get_global_offset(0), x, get_work_dim()) / 128);",
+    "a private table": "float t[4] = {0.5f, n / 8.0f, 0.25f, 1}; PUT(c * t[x & 3]);",
+    "geometry": "PUT((float4)(fmax(c.x, 0.5f), any(c.xy > 0.8f), select(c.zw, c.xy, c.xy < c.zw)));",
+}
+NOT_WIDENED = {
+    "a loop on data": "while (c.x < 0.9f) c += 0.25f; PUT(c);",
+    "a write that depends on data": "if (c.x > 0.5f) PUT(c);",
+    "its work-group": "PUT(c * (get_local_id(0) < 1000));",
+    "private memory that differs": "float t[4] = {0}; t[x & 3] = c.x; PUT(t[n]);",
+}
+
+
+class Narrow(Buffer):
+    def lanes(self, target):
+        return 1
+
+
+def results(queue, module, dtype, channels, strategy, in_place=False):
+    pixels = np.random.default_rng(0).random((*SHAPE, channels))
+    src = spirkit.Image.from_array(
+        queue, (pixels * (255 if dtype is np.uint8 else 1)).astype(dtype)
+    )
+    dst = src if in_place else spirkit.Image.empty(queue, src.shape, dtype)
+    program = spirkit.Program(queue.context, module, strategy).build()
+    program.k(queue, (SHAPE[1] + 9, SHAPE[0]), None, src, dst, 2, global_offset=(3, 1))
+    (variant,) = program._compiler._variants.values()
+    return dst.get(), variant.plan.lanes
+
+
+@pytest.mark.parametrize(
+    ("dtype", "channels", "producer"),
+    [
+        (np.float32, 4, BOTH_PRODUCERS[0]),
+        pytest.param(np.uint8, 4, BOTH_PRODUCERS[1], marks=pytest.mark.exhaustive),
+        pytest.param(np.float16, 2, BOTH_PRODUCERS[0], marks=pytest.mark.exhaustive),
+    ],
+)
+@pytest.mark.parametrize("name", WIDENED)
+def test_wide_and_narrow_agree(queue, name, dtype, channels, producer):
+    module = produce(FRAME.replace("BODY", WIDENED[name]), producer)
+    (wide, lanes), (narrow, _) = (
+        results(queue, module, dtype, channels, s) for s in ("buffer", Narrow())
+    )
+    assert lanes == 16
+    np.testing.assert_array_equal(wide, narrow)
+    assert narrow.any()
+
+
+def lowered(body):
+    bindings = spirkit.strategies.plan.Bindings(
+        dict.fromkeys((0, 1), spirkit.Format("RGBA", "UNORM_INT8")), may_widen=True
+    )
+    source = produce(FRAME.replace("BODY", body))._declarations
+    return spirkit.lowering.lower(source, ["k"], spirkit.Target(is_cpu=True), Buffer(), bindings)
+
+
+@pytest.mark.parametrize("name", WIDENED)
+def test_wide_code_is_valid(name):
+    unit, plans = lowered(WIDENED[name])
+    assert plans["k"].lanes == 16
+    assert spirv_val(spirkit.Module(unit)) == ""
+
+
+@pytest.mark.parametrize("name", NOT_WIDENED)
+def test_what_cannot_be_widened_is_left(name):
+    assert lowered(NOT_WIDENED[name])[1]["k"].lanes == 1
+
+
+@pytest.mark.oclgrind
+def test_an_image_updated_in_place_is_not_widened(queue):
+    module = produce(FRAME.replace("BODY", "PUT(c + 1); if (x < 40) PUT(c + 2);"))
+    pixels, lanes = results(queue, module, np.float32, 1, "buffer", in_place=True)
+    assert lanes == 1
+    assert np.floor(pixels[1, :, 0]).tolist() == [0] * 3 + [2] * 37 + [1] * 45
