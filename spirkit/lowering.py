@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 
 from spirkit.codec.declarations import Declarations
 from spirkit.codec.lift import lift
 from spirkit.collector import collector_paused
 from spirkit.conversion.address_spaces import infer_address_spaces
+from spirkit.conversion.emulation import emulate
+from spirkit.conversion.glsl import convert_glsl
 from spirkit.conversion.legality import check_legal
 from spirkit.conversion.target import Target
+from spirkit.conversion.versions import bring_down
+from spirkit.conversion.vulkan import convert_shader
 from spirkit.ir.unit import Unit
 from spirkit.passes.cleanup import cleanup
 from spirkit.passes.expand import expand
@@ -24,20 +28,33 @@ from spirkit.strategies.tuning import tune
 from spirkit.verifier import verify
 
 
+def as_kernels(source: Declarations, names: Sequence[str], target: Target) -> Unit:
+    """These entry points as sound OpenCL kernels, with their opaque types as they were."""
+    is_shader = source.sections.memory_model != "OpenCL"
+    if is_shader and len(names) > 1:
+        first, *others = (as_kernels(source, [name], target) for name in names)
+        return first.absorb(others)
+    unit = lift(source, names)
+    repair(unit)
+    verify(unit)
+    convert_glsl(unit)
+    expand(unit)
+    if is_shader and names:
+        convert_shader(unit, target.address_bits or 64)
+    return unit
+
+
 @collector_paused()
 def lower(
     source: Declarations,
-    kernels: Iterable[str],
+    names: Sequence[str],
     target: Target,
     strategy: Strategy,
     bindings: Bindings,
 ) -> tuple[Unit, dict[str, Plan]]:
-    unit = lift(source, kernels)
-    repair(unit)
-    verify(unit)
+    unit = as_kernels(source, names, target)
     prepare(unit)
     plans = apply_strategy(unit, strategy, target, bindings)
-    expand(unit)
     cleanup(unit)
     if "GenericPointer" not in target.capabilities:
         infer_address_spaces(unit, target.name)
@@ -45,6 +62,8 @@ def lower(
         plans = {name: replace(plan, shared=hoist_globals(unit)) for name, plan in plans.items()}
     if bindings.may_widen:
         plans = {name: tune(unit, plan, strategy, target) for name, plan in plans.items()}
+    bring_down(unit, target)
+    padded = emulate(unit, target)
     cleanup(unit)
     check_legal(unit, target)
-    return unit, plans
+    return unit, {name: replace(plan, padded=padded) for name, plan in plans.items()}

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -25,6 +24,7 @@ from spirkit.codec.sections import Sections, check_complete
 from spirkit.collector import collector_paused
 from spirkit.conversion.legality import check_features
 from spirkit.conversion.target import Target
+from spirkit.conversion.vulkan import RUNNABLE
 from spirkit.errors import (
     ArgumentError,
     Error,
@@ -68,7 +68,9 @@ class Module:
     def kernels(self) -> Mapping[str, Signature]:
         """Each kernel's signature, by name."""
         return {
-            name: self._signature(name, self._declarations) for name in self._sections.entry_points
+            name: self._signature(name, self._declarations)
+            for name, model in self._sections.models.items()
+            if model in RUNNABLE
         }
 
     def __str__(self) -> str:
@@ -105,7 +107,9 @@ class Module:
     def _signature(self, kernel: str, declarations: Declarations) -> Signature:
         self._require(kernel)
         with self._explaining(kernel):
-            return signature(lift_signature(declarations, kernel))
+            if self._sections.models[kernel] == "Kernel":
+                return signature(lift_signature(declarations, kernel))
+            return signature(lowering.as_kernels(declarations, [kernel], Target()).kernel)
 
     def _require(self, kernel: str) -> None:
         if kernel not in self._sections.entry_points:
@@ -260,7 +264,9 @@ def lower(
     source, chosen = module._specialized(constants), registry.find(strategy)
     if kernel is not None:
         module._require(kernel)
-    names = list(source.sections.entry_points) if kernel is None else [kernel]
+    models = source.sections.models
+    runnable = [name for name, model in models.items() if model in RUNNABLE]
+    names = (runnable or list(models)) if kernel is None else [kernel]
     with module._explaining(kernel):
         unit, plans = lowering.lower(
             source, names, target or Target(), chosen, Bindings(bindings or {})

@@ -8,7 +8,7 @@ import numpy as np
 from random_programs import random_program
 from support import ROOT, produce, produce_file
 from test_conversion import ASYNC, TRAVELS
-from test_opencl_c import PROGRAMS, complete
+from test_opencl_c import complete
 
 from spirkit.cli.demo import rotation
 from spirkit.codec import binary

@@ -2,7 +2,7 @@ from contextlib import suppress
 
 import pytest
 from mutations import mutated_binary, mutated_text
-from support import run_tool, spirv_val
+from support import spirv_val
 
 import spirkit
 from spirkit.codec.assemble import assemble

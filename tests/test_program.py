@@ -261,3 +261,24 @@ def test_a_failed_build_shows_the_log_and_saves_the_code(context, device, driver
     saved = Path(re.search(r"saved as (\S+)\. ", str(caught.value))[1])
     assert saved.read_bytes() == module.to_bytes()
     saved.unlink()
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "convert_uint4((uchar4)(x)).y + convert_int4((short4)(x)).z + convert_long((char)x)",
+        "convert_short4_sat((int4)(x * 999)).x + convert_uchar_sat(x) + convert_char_sat((uint)x) + convert_ulong_sat_rte(x)",
+        "convert_int2_sat_rtp((float2)(x * 0.3f)).y + ldexp((float4)(x), 3).w",
+        "(float)(x > 0 ? -1 : 0) * 2.5f",
+        "as_int(vloada_half3(1, (global half *)data).x)",
+    ],
+)
+def test_source_means_what_it_does_to_the_driver_despite_clangs_faults(context, queue, expression):
+    need_clang()
+    source = f"""kernel void k(global int *data, global long *out) {{
+        int i = get_global_id(0), x = data[i]; out[i] = {expression}; }}"""
+    arguments = np.array([-200, -10, -1, 0, 5, 200, 70000], np.int32), np.zeros(7, np.int64)
+    programs = (make(context, source).build() for make in (spirkit.Program, cl.Program))
+    np.testing.assert_array_equal(
+        *(launch(each.k, queue, (7,), *arguments)[1] for each in programs)
+    )

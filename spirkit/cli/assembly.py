@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from spirkit import module
-from spirkit.cli.common import FILE, device_option, printable, write_files
+from spirkit.cli.common import FILE, VERSION, device_option, printable, write_files
 from spirkit.codec.disassemble import Disassembler
 from spirkit.errors import VerifyError
 
@@ -17,7 +17,7 @@ from spirkit.errors import VerifyError
 @click.option("--output", "-o", type=FILE, help="By default, FILE with the extension .spv.")
 @click.option(
     "--spirv-version",
-    type=click.Choice([f"1.{minor}" for minor in range(7)]),
+    type=VERSION,
     help="By default, the lowest that will do, and at least that of a '; Version:' comment.",
 )
 def assemble(file: Path, output: Path | None, spirv_version: str | None) -> None:

@@ -19,6 +19,8 @@ from spirkit.errors import Error
 _Step = TypeVar("_Step")
 FILE = click.Path(dir_okay=False, path_type=Path)
 
+VERSION = click.Choice([f"1.{minor}" for minor in range(7)])
+
 device_option = click.option(
     "--device", "-d", metavar="NAME", help="PLATFORM[:DEVICE], each an index or a part of a name."
 )

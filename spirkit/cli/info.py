@@ -20,6 +20,11 @@ def info(file: Path) -> None:
     opaque = (str(type) for type in declarations.types.values() if isinstance(type, Opaque))
     facts = {
         "SPIR-V": ["{}.{}".format(*module.version), sections.addressing],
+        "Graphics stages": [
+            f"{name} ({model})"
+            for name, model in sections.models.items()
+            if name not in module.kernels
+        ],
         "Capabilities": sections.capabilities,
         "Extensions": sections.extensions,
         "Opaque types": list(dict.fromkeys(opaque)),

@@ -8,9 +8,11 @@ import click
 
 from opaque_types import Format, Sampler
 from spirkit import module
-from spirkit.cli.common import FILE, write_files
+from spirkit.cli.common import FILE, VERSION, write_files
 from spirkit.cli.values import assignments, constant_option, parse_number
+from spirkit.conversion.target import KERNEL_CAPABILITIES, Target
 from spirkit.errors import Error
+from spirkit.grammar import implied_capabilities
 
 
 @click.command()
@@ -33,6 +35,18 @@ from spirkit.errors import Error
     help="Specialise on a sampler: s=normalized,repeat,linear.",
 )
 @constant_option
+@click.option(
+    "--without",
+    multiple=True,
+    metavar="CAPABILITY",
+    help="Lower for a device that lacks it, such as Float16.",
+)
+@click.option(
+    "--spirv-version", type=VERSION, default="1.6", help="The latest that the device takes."
+)
+@click.option(
+    "--narrow-doubles", is_flag=True, help="With --without Float64, compute doubles in float."
+)
 @click.option("--plan", type=FILE, help="Write the binding plan here, as JSON.")
 @click.option("--output", "-o", type=FILE, default="-", help="By default, standard output.")
 def lower(
@@ -43,6 +57,9 @@ def lower(
     formats: tuple[str, ...],
     samplers: tuple[str, ...],
     constants: tuple[str, ...],
+    without: tuple[str, ...],
+    spirv_version: str,
+    narrow_doubles: bool,
     plan: Path | None,
     output: Path,
 ) -> None:
@@ -52,9 +69,12 @@ def lower(
     """
     if plan and plan.resolve() == output.resolve():
         raise Error("--plan and --output name the same file")
+    Target(capabilities=without)  # It names any that does not exist.
+    kept = [name for name in KERNEL_CAPABILITIES if not implied_capabilities([name]) & set(without)]
     lowered = module.lower(
         module.load(file),
         kernel,
+        target=Target((1, int(spirv_version[-1])), kept, narrow_doubles=narrow_doubles),
         strategy=strategy,
         bindings={**assignments(formats, Format.parse), **assignments(samplers, Sampler.parse)},
         constants=assignments(constants, parse_number),

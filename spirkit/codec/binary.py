@@ -13,7 +13,7 @@ from spirkit.codec.context import Definitions
 from spirkit.codec.listing import LATEST_VERSION, SURPLUS, ByteOrder, Listing, Number, Record
 from spirkit.collector import collector_paused
 from spirkit.errors import ReadError
-from spirkit.grammar import CORE, ENUMS, EXTENDED, Entry, Slot, Table, walk
+from spirkit.grammar import CORE, ENUMS, Entry, Slot, walk
 
 MAGIC = 0x07230203
 _HEADER_WORDS = 5

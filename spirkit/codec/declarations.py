@@ -60,10 +60,11 @@ class Declarations:
             entry, _, _, operands, slots = self.sections.records[position]
             skip = 2 if entry.name.startswith("Member") else 1
             pairs = list(zip(slots[skip:], operands[skip:], strict=True))
-            # Those that name another id are hints, which would keep that id alive.
+            # Those that name another id are hints, which would keep that id alive. So
+            # are UserSemantic and its kin.
             if not any(slot.is_id for slot, _ in pairs):
                 found[tuple(literal(*pair) for pair in pairs)] = None
-        return tuple(found)
+        return tuple(each for each in found if not each[0].startswith("User"))
 
     def decoration(self, target: Any, name: str) -> Any:
         """The first operand of a decoration, or None."""

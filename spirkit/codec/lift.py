@@ -11,7 +11,7 @@ from spirkit.codec.declarations import Declarations, literal
 from spirkit.codec.listing import Record
 from spirkit.errors import UnsupportedError, VerifyError
 from spirkit.grammar import CORE, EXTENDED, SET_OF_PREFIX, Slot
-from spirkit.ir.types import FunctionType, Int, void
+from spirkit.ir.types import FunctionType, Int, Vector, void
 from spirkit.ir.unit import EntryPoint, Unit
 from spirkit.ir.values import (
     TERMINATORS,
@@ -165,7 +165,21 @@ class _Lifter:
             ):
                 mode, operands = mode.removesuffix("Id"), [o.data for o in operands]
             entry.modes[mode] = tuple(operands)
+        if entry.model != "Kernel":
+            self.complete_shader(entry)
         return entry
+
+    def complete_shader(self, entry: EntryPoint) -> None:
+        declarations = self.declarations
+        for id, value in declarations.constants.items():
+            is_size = (
+                id in self.sections.decorations
+                and declarations.decoration(id, "BuiltIn") == "WorkgroupSize"
+            )
+            if is_size and isinstance(value, Constant) and value.type is Vector(Int(32), 3):
+                entry.modes["LocalSize"] = tuple(lane.data for lane in value.data)
+        if len(self.sections.entry_points) == 1:
+            entry.declared = [self.values[id] for id in declarations.addresses]
 
     def global_value(self, id: int) -> Any:
         if id in self.declarations.constants:

@@ -72,6 +72,10 @@ class Sections:
         self.extensions = [record.operands[0] for record in self.section("extensions")]
         self.imports = {record.id: record.operands[0] for record in self.section("imports")}
         self.entry_points = self._entry_points()
+        self.models = {
+            name: self._enumerant(self.records[at], 0) for name, at in self.entry_points.items()
+        }
+        """The execution model of each entry point."""
         self.names: dict[Any, str] = {}
         """By id, or by id and member."""
         self.decorations: dict[Any, list[int]] = defaultdict(list)

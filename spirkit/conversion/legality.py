@@ -22,11 +22,6 @@ def check_addressing(addressing: str, target: Target) -> None:
 
 def check_legal(unit: Unit, target: Target) -> None:
     """Also declares exactly the capabilities and extensions that the unit uses."""
-    for instruction in (each for function in unit.functions for each in function.instructions()):
-        if instruction.op.startswith("glsl."):
-            raise UnsupportedError(
-                f"OpenCL drivers do not take {spelling(instruction.op)}", instruction.origin
-            )
     for node in (*unit.functions, *unit.global_variables()):
         linkage = node.decoration("LinkageAttributes")
         is_provided = node.decoration("BuiltIn") or (linkage and demangle(linkage[0]))
@@ -49,6 +44,8 @@ def check_features(unit: Unit, target: Target) -> None:
     # An instruction says more about the cause than a declaration does.
     for need, user in sorted(unmet, key=lambda pair: not isinstance(pair[1], Instruction)):
         message = f"{_subject(need, user)} needs {_lack(need, target)}, which {target.name} lacks"
+        if need.capabilities == ("Float64",):
+            message += "; narrow_doubles=True computes in float instead"
         raise UnsupportedError(message, user.origin if user else None)
 
 

@@ -29,6 +29,8 @@ class Target:
     name: str = "the target"
     vendor: str = ""
     is_cpu: bool = False
+    narrow_doubles: bool = False
+    """Without Float64, compute doubles in float instead of refusing them."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.version, tuple) or not (1, 0) <= self.version <= LATEST_VERSION:

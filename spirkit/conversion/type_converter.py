@@ -13,23 +13,27 @@ class TypeConverter:
     """`rule` gives a type's parts, or None to leave it. `literal` does so for a constant.
 
     Types that hold or point to a converted one follow. Where only one type can stand, as in an
-    array, several parts are packed into a struct.
+    array, several parts are packed into a struct. `adjust` has the last word on a type that follows.
     """
 
     def __init__(
         self,
-        rule: Callable[[Type], Sequence[Type] | None],
-        literal: Callable[[Constant], Sequence[Value]],
+        rule: Callable[[Type], Sequence[Type] | None] = lambda _: None,
+        literal: Callable[[Constant], Sequence[Value]] = lambda value: [value],
+        adjust: Callable[[Type], Type] = lambda type: type,
     ) -> None:
         self.rule = rule
         self.literal = literal
+        self.adjust = adjust
         self._parts: dict[Type, tuple[Type, ...]] = {}
         self._packed: dict[Type, Type] = {}
 
     def parts(self, type: Type) -> tuple[Type, ...]:
         if type not in self._parts:
             direct = self.rule(type)
-            self._parts[type] = (self._follow(type),) if direct is None else tuple(direct)
+            self._parts[type] = (
+                (self.adjust(self._follow(type)),) if direct is None else tuple(direct)
+            )
         return self._parts[type]
 
     def packed(self, type: Type) -> Type:

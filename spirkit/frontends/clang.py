@@ -12,9 +12,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from spirkit.codec.binary import decode
 from spirkit.errors import BuildError
+from spirkit.frontends.prelude import prelude
 
-Options = str | Sequence[str] | None
+Options = str | Sequence[str | Path] | None
 
 _FIRST_WITH_BACK_END = 20
 _VERSIONS = range(30, 13, -1)
@@ -43,12 +45,49 @@ class Toolchain:
                 _run([self.translator, bitcode, "-o", output])
             return output.read_bytes()
 
+    def compile_with_care(self, source: Path, options: Sequence[str]) -> bytes:
+        """Steers around the cases that this toolchain is known to compile wrongly."""
+        with tempfile.TemporaryDirectory() as folder:
+            if self.translator is None:
+                command = [
+                    self.clang,
+                    *_COMMON,
+                    *options,
+                    "--target=spirv64v1.2",
+                    "-E",
+                    source.absolute(),
+                ]
+                Path(folder, "prelude.h").write_text(prelude(_run(command)), "utf-8")
+                options = [*options, "-include", str(Path(folder, "prelude.h"))]
+            binary = self.compile(source, options)
+        if "-O0" not in options and _converts_a_boolean_as_signed(binary):
+            raise _ToolchainFault("the optimiser made a signed conversion of a boolean")
+        return binary
+
+
+def _converts_a_boolean_as_signed(binary: bytes) -> bool:
+    """Both SPIR-V writers give 1.0 for LLVM's `sitofp i1 true`, which is -1.0."""
+    definitions = {record.id: record for record in decode(binary).records}
+
+    def is_zero_or_one(id: int) -> bool:
+        entry, _, _, operands, _ = definitions[id]
+        if entry.name in ("ConstantComposite", "Select"):
+            return all(map(is_zero_or_one, operands[entry.name == "Select" :]))
+        return entry.name == "ConstantNull" or (entry.name == "Constant" and operands[0].bits <= 1)
+
+    sources = (
+        definitions.get(r.operands[0])
+        for r in definitions.values()
+        if r.entry.name == "ConvertSToF"
+    )
+    return any(each and each.entry.name == "Select" and is_zero_or_one(each.id) for each in sources)
+
 
 class _ToolchainFault(BuildError):
     """The source may be fine: the tool crashed, or met something that it cannot translate."""
 
 
-def _run(command: Sequence[str | Path]) -> None:
+def _run(command: Sequence[str | Path]) -> str:
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     if done.returncode:
         in_source = re.search(
@@ -56,6 +95,7 @@ def _run(command: Sequence[str | Path]) -> None:
         )
         kind = BuildError if in_source else _ToolchainFault
         raise kind(f"{Path(command[0]).name} failed:\n{done.stderr.strip()}")
+    return done.stdout
 
 
 def toolchains() -> Iterator[Toolchain]:
@@ -79,10 +119,17 @@ def _major_version(program: str) -> int | None:
     return int(match[1]) if match else None
 
 
+def _quoted(option: str | Path) -> str:
+    """As in PyOpenCL, a string may hold several options. A path is always one."""
+    return shlex.quote(str(option)) if isinstance(option, os.PathLike) else option
+
+
 def split_options(options: Options) -> list[str]:
     try:
-        return shlex.split(options if isinstance(options, str) else " ".join(options or ()))
-    except ValueError as error:
+        return shlex.split(
+            options if isinstance(options, str) else " ".join(map(_quoted, options or ()))
+        )
+    except (ValueError, TypeError) as error:
         raise BuildError(f"cannot read the build options {options!r}: {error}") from None
 
 
@@ -96,7 +143,7 @@ def compile_file(source: Path, options: Options = None, missing: Sequence[str] =
         # The optimiser can make what a SPIR-V writer fails on. The driver optimises anyway.
         for level in ("-O2", "-O0"):
             try:
-                return toolchain.compile(source, [level, *flags])
+                return toolchain.compile_with_care(source, [level, *flags])
             except _ToolchainFault as fault:
                 faults.append(str(fault))
     raise BuildError(faults[0] if faults else _HOW_TO_INSTALL)

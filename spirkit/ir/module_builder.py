@@ -10,7 +10,7 @@ from spirkit.errors import VerifyError
 from spirkit.grammar import Version
 from spirkit.ir.builder import Builder
 from spirkit.ir.requirements import declare_requirements
-from spirkit.ir.types import Array, Pointer, Struct, Type, void
+from spirkit.ir.types import Array, Int, Pointer, Struct, Type, void
 from spirkit.ir.unit import EntryPoint, Unit
 from spirkit.ir.values import Constant, Function, Instruction, Parameter, constant
 
@@ -22,8 +22,12 @@ class ModuleBuilder:
         data[i] = data[i] * 2
     """
 
-    def __init__(self, version: Version = (1, 2), address_bits: int = 64) -> None:
-        self.unit = Unit(version, f"Physical{address_bits}")
+    def __init__(
+        self, version: Version = (1, 2), address_bits: int = 64, index_bits: int | None = None
+    ) -> None:
+        self.unit = Unit(
+            version, f"Physical{address_bits}", index_type=Int(index_bits or address_bits)
+        )
 
     @contextmanager
     def function(self, name: str, result: Type, /, **parameters: Type) -> Iterator[tuple[Any, ...]]:

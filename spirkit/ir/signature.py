@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from spirkit.ir.types import Opaque, Pointer, Type
+from spirkit.ir.types import Opaque, Pointer, Struct, Type
 from spirkit.ir.unit import EntryPoint
 from spirkit.ir.values import Parameter
+
+_WRAPPER = "spirkit.wrapper"
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Signature:
     arguments: tuple[Argument, ...]
     local_size: tuple[int, ...] | None = None
     """The work-group size, where the kernel requires one."""
+    sized: tuple[int, ...] = field(default=(), repr=False)
+    """The positions of the buffers whose length the kernel asks for."""
 
     def __iter__(self) -> Iterator[Argument]:
         return iter(self.arguments)
@@ -48,9 +52,19 @@ class Signature:
         return f"{self.name}({', '.join(map(str, self.arguments))})"
 
 
+def by_value_parameter(type: Type, name: str) -> Parameter:
+    """Drivers take no array by value, so it goes as a struct's only member, unseen by users."""
+    parameter = Parameter(Pointer("Function", Struct((type,), _WRAPPER)), name)
+    parameter.decorations = (("FuncParamAttr", "ByVal"),)
+    return parameter
+
+
 def signature(entry: EntryPoint) -> Signature:
-    arguments = (_argument(*each) for each in enumerate(entry.function.parameters))
-    return Signature(entry.name, tuple(arguments), entry.modes.get("LocalSize"))
+    parameters = entry.function.parameters
+    arguments = (
+        _argument(*each) for each in enumerate(parameters[: len(parameters) - len(entry.sized)])
+    )
+    return Signature(entry.name, tuple(arguments), entry.modes.get("LocalSize"), entry.sized)
 
 
 def _argument(index: int, parameter: Parameter) -> Argument:
@@ -58,7 +72,9 @@ def _argument(index: int, parameter: Parameter) -> Argument:
     if isinstance(type, Opaque) and type.meaning:
         return Argument(name, type.meaning.name, getattr(type.meaning, "access", None), type)
     if isinstance(type, Pointer) and parameter.by_value:
-        return Argument(name, str(type.pointee), None, type.pointee)
+        is_wrapped = getattr(type.pointee, "name", "") == _WRAPPER
+        held = type.pointee.children[0] if is_wrapped else type.pointee
+        return Argument(name, str(held), None, held)
     if isinstance(type, Pointer):
         constant = ("FuncParamAttr", "NoWrite") in parameter.decorations
         access = "read_only" if constant or type.storage == "UniformConstant" else "read_write"

@@ -330,12 +330,12 @@ def is_bool(type: Type) -> bool:
     return type.scalar is boolean
 
 
-def reachable_types(*roots: Type) -> list[Type]:
+def reachable_types(*roots: Type, through_pointers: bool = True) -> list[Type]:
     """The given types and all that they are made of, each once."""
     found = list(dict.fromkeys(roots))
     seen = set(found)
     for type in found:
-        for child in type.children:
+        for child in type.children if through_pointers or not isinstance(type, Pointer) else ():
             if child not in seen:
                 seen.add(child)
                 found.append(child)

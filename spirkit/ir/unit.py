@@ -18,6 +18,10 @@ class EntryPoint:
     model: str = "Kernel"
     modes: dict[str, tuple[Any, ...]] = field(default_factory=dict)
     """The operands of each execution mode."""
+    declared: list[Instruction] = field(default_factory=list)
+    """For a module's only shader, its global variables, which are arguments even if unused."""
+    sized: tuple[int, ...] = ()
+    """The arguments whose sizes in bytes are the function's last parameters."""
 
 
 @dataclass(eq=False)
@@ -37,6 +41,8 @@ class Unit:
     """The harmless breaches of the specification that were made good, each with its origin."""
     helpers: dict[Any, Function] = field(default_factory=dict)
     """The functions that builders have outlined, by their keys."""
+    index_type: Int = i64
+    """What the addressing helpers compute in."""
     builtins: dict[str, Instruction] = field(default_factory=dict)
 
     @property
@@ -48,6 +54,15 @@ class Unit:
         """The entry point of a unit that holds one kernel."""
         (only,) = self.entry_points
         return only
+
+    def absorb(self, others: list[Unit]) -> Unit:
+        """Take over the kernels of units that share nothing with this one but built-in variables."""
+        for other in others:
+            self.entry_points += other.entry_points
+            self.functions += other.functions
+            for name, variable in other.builtins.items():
+                variable.replace_uses(self.builtins.setdefault(name, variable))
+        return self
 
     def builtin_variable(self, name: str, type: Type) -> Instruction:
         if name not in self.builtins:

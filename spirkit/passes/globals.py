@@ -37,7 +37,7 @@ def hoist_globals(unit: Unit) -> tuple[SharedVariable, ...]:
     entry.body[:0] = addresses
     found = []
     for variable in variables:
-        initial = b"".join(_image(value, bits) for value in variable.operands[1:])
+        initial = b"".join(memory_image(value, bits) for value in variable.operands[1:])
         found.append(
             SharedVariable(variable.origin, layout(variable.type.children[0], bits).size, initial)
         )
@@ -46,7 +46,8 @@ def hoist_globals(unit: Unit) -> tuple[SharedVariable, ...]:
     return tuple(found)
 
 
-def _image(value: Value, bits: int) -> bytes:
+def memory_image(value: Value, bits: int) -> bytes:
+    """A constant's first bytes. The others are zero."""
     if isinstance(value, Instruction):
         raise UnsupportedError("a program-scope variable starts as an address", value.origin)
     if not isinstance(value, Constant) or value.data is None:
@@ -58,6 +59,6 @@ def _image(value: Value, bits: int) -> bytes:
         offsets = tuple(range(0, size, layout(value.type.children[0], bits).size))
     data = bytearray(size)
     for offset, part in zip(offsets, value.data, strict=False):
-        image = _image(part, bits)
+        image = memory_image(part, bits)
         data[offset : offset + len(image)] = image
     return bytes(data)

@@ -179,6 +179,14 @@ def _offset_query(b: Builder, query: Instruction) -> Expr | None:
     return b.op(query.op, query.type, *query.operands) + first
 
 
+def _spread_exponent(b: Builder, call: Instruction) -> Expr | None:
+    x, exponent = map(b, call.operands)
+    is_mixed = (
+        x.type.lanes > 1 and exponent.type is i32 and b.unit.generator >> 16 == _LLVM_BACK_END
+    )
+    return b.op(call.op, call.type, x, b.splat(exponent, x.type.lanes)) if is_mixed else None
+
+
 def _same_width(b: Builder, conversion: Instruction) -> Expr | None:
     source = conversion.operands[0]
     fits = source.type is conversion.type and source is not conversion and source.type.bits
@@ -208,6 +216,7 @@ _GROUPS: list[tuple[str, Rule, str]] = [
     ("Select", _spread_condition, "OpSelect has a scalar condition on vectors before SPIR-V 1.4"),
     ("Any All", _test_sign_bits, "OpAny or OpAll is applied to what is no vector of booleans"),
     ("UConvert SConvert FConvert", _same_width, "a conversion keeps the width"),
+    ("cl.ldexp", _spread_exponent, "ldexp of a vector has a scalar exponent"),
     ("Bitcast", _cast_bit_mask, "OpBitcast is applied to booleans"),
     ("CompositeExtract CompositeInsert CompositeConstruct", _only_lane, _ONE_LANE),
     ("VectorExtractDynamic", _only_lane, _ONE_LANE),

@@ -142,6 +142,11 @@ def _memory(type: Pointer, context: cl.Context, given: Any) -> Any:
     return given
 
 
+def size_in_bytes(memory: Any) -> bytes:
+    size = 0 if memory is None else memory.nbytes if is_array(memory) else memory.size
+    return struct.pack("N", size or 0)
+
+
 def _array_memory(array: Any) -> Any:
     if not array.flags.forc:
         raise ArgumentError(
@@ -248,7 +253,11 @@ def _with_padding(type: Type, items: list[Any]) -> list[Any]:
     """clang writes a struct's padding at its end as a last member, which users do not see."""
     if isinstance(type, Struct) and len(items) == len(type.members) - 1:
         last = type.members[-1]
-        if isinstance(last, Array) and _is_padding(last):
+        if (
+            isinstance(last, Array)
+            and _is_padding(last)
+            and (last.count or 0) < layout(type).alignment
+        ):
             return [*items, [0] * (last.count or 0)]
     return items
 

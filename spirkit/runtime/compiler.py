@@ -10,12 +10,12 @@ from typing import Any
 import pyopencl as cl
 
 from spirkit import lowering
-from spirkit.backends.reduce import SPELLED_OUT
 from spirkit.codec.declarations import Specialization
-from spirkit.codec.listing import LATEST_VERSION
+from spirkit.codec.listing import LATEST_VERSION, Listing
 from spirkit.conversion.legality import check_addressing
+from spirkit.conversion.versions import can_bring_down
+from spirkit.conversion.vulkan import RUNNABLE, check_runnable
 from spirkit.errors import UnsupportedError
-from spirkit.grammar import Version
 from spirkit.ir.signature import Signature
 from spirkit.module import Module
 from spirkit.passes.globals import SharedVariable
@@ -37,18 +37,19 @@ class Compiler:
         options: Sequence[str],
         constants: Specialization | None,
         specialize: bool,
+        narrow_doubles: bool,
     ) -> None:
         """A `strategy` of None stands for `auto`."""
         self.context, self.module, self.strategy = context, module, strategy
-        self.options, self.specialize = options, specialize
+        self.options, self.specialize, self.narrow_doubles = options, specialize, narrow_doubles
         self.source = module._specialized(constants)
-        if self.source.sections.memory_model != "OpenCL":
-            raise UnsupportedError(
-                "the module is a Vulkan shader, with the capability Shader, and not an OpenCL kernel"
-            )
+        models = self.source.sections.models
+        if not set(models.values()) & set(RUNNABLE):
+            for name, model in models.items():
+                check_runnable(name, model)
         for device in context.devices:
             check_addressing(self.source.sections.addressing, device_target(device))
-        self.route = _choose_route(route, context.devices, module.version)
+        self.route = _choose_route(route, context.devices, self.source.sections.listing)
         self._shared: dict[SharedVariable, cl.Buffer] = {}
         self._variants: dict[Any, Variant] = {}
         self._programs: dict[Any, cl.Program] = {}
@@ -79,12 +80,9 @@ class Compiler:
         )
         with self._lock, self.module._explaining(kernel):
             if key not in self._variants:
-                target = device_target(device)
+                target = replace(device_target(device), narrow_doubles=self.narrow_doubles)
                 if self.route == "source":
-                    capabilities = {*target.capabilities, *SPELLED_OUT}
-                    target = replace(
-                        target, version=LATEST_VERSION, capabilities=capabilities, extensions=None
-                    )
+                    target = replace(target, version=LATEST_VERSION, extensions=None)
                 unit, plans = lowering.lower(self.source, [kernel], target, strategy, bindings)
                 built = self._build(device, driver.generate(unit, self.route, device), strategy)
                 shared = [self._buffer(variable) for variable in plans[kernel].shared]
@@ -106,7 +104,7 @@ class Compiler:
         return self._shared[variable]
 
 
-def _choose_route(asked: str, devices: Sequence[cl.Device], version: Version) -> str:
+def _choose_route(asked: str, devices: Sequence[cl.Device], listing: Listing) -> str:
     """It goes by what the devices say, since a driver's own refusal of IL explains nothing."""
     for device in devices:
         newest = il_version(device)
@@ -114,6 +112,6 @@ def _choose_route(asked: str, devices: Sequence[cl.Device], version: Version) ->
             raise UnsupportedError(
                 f"the driver of {device.name} takes no SPIR-V: use route='auto' or 'source'"
             )
-        if asked == "auto" and (newest is None or newest < version):
+        if asked == "auto" and (newest is None or not can_bring_down(listing, newest)):
             return "source"
     return "il" if asked == "auto" else asked

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import pyopencl as cl
@@ -12,11 +12,10 @@ from opaque_types import Format, Sampler
 from spirkit.errors import ArgumentError, Error, UnsupportedError
 from spirkit.ir.signature import Signature
 from spirkit.ir.types import Pointer, image_type, sampler
-from spirkit.runtime.arguments import converter, format_of, is_array
+from spirkit.runtime.arguments import converter, format_of, is_array, size_in_bytes
 from spirkit.runtime.compiler import Compiler
 from spirkit.runtime.geometry import Geometry, geometry
 from spirkit.runtime.image import Image, context_of
-from spirkit.runtime.pending import Use
 from spirkit.runtime.storage import check_driver_has
 from spirkit.runtime.variant import Binder, Variant
 from spirkit.strategies.images import BufferImages
@@ -33,6 +32,7 @@ class _Queue(NamedTuple):
     queue: Any
     device: Any
     in_order: bool
+    largest_group: int
     binders: dict[Any, Binder]
     """The device's, by all that a launch's images and samplers decide."""
 
@@ -54,7 +54,7 @@ class Kernel:
         self._pointers = [index for index, type in enumerate(types) if isinstance(type, Pointer)]
         self._binders: dict[cl.Device, dict[Any, Binder]] = {}
         # Launches repeat, so what was found out about the latest queue and sizes is kept.
-        self._queue = _Queue(object(), None, True, {})
+        self._queue = _Queue(object(), None, True, 0, {})
         self._sizes: tuple[Any, Geometry | None] = (None, None)
 
     def __call__(
@@ -72,7 +72,13 @@ class Kernel:
                 on = self._queue = self._inspect(queue)
             sizes = self._geometry(global_size, local_size, global_offset)
             values = self._check(args)
-            events = [*wait_for] if wait_for else []
+            events = (
+                []
+                if wait_for is None
+                else [*wait_for]
+                if isinstance(wait_for, Iterable)
+                else [wait_for]
+            )
             if events and not all(isinstance(event, cl.Event) for event in events):
                 raise ArgumentError("wait_for takes a sequence of cl.Event")
         except ArgumentError as error:
@@ -103,7 +109,11 @@ class Kernel:
             raise ArgumentError("the queue belongs to another context than the program")
         unordered = queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
         return _Queue(
-            queue, queue.device, not unordered, self._binders.setdefault(queue.device, {})
+            queue,
+            queue.device,
+            not unordered,
+            queue.device.max_work_group_size,
+            self._binders.setdefault(queue.device, {}),
         )
 
     def _check(self, args: Sequence[Any]) -> list[Any]:
@@ -120,6 +130,8 @@ class Kernel:
             raise ArgumentError(
                 f"argument {index} ({self.signature[index].name!r}) {error}"
             ) from None
+        for index in self.signature.sized:
+            values.append(size_in_bytes(args[index]))
         return values
 
     def _binder(self, on: _Queue, values: list[Any]) -> Binder:
@@ -190,6 +202,10 @@ class Kernel:
         try:
             for image, writes in images:
                 events += image._uses.before(queue, on.in_order, writes)
+            if sizes.local_size and math.prod(sizes.local_size) > on.largest_group:
+                raise Error(
+                    f"kernel {name!r}: local_size {sizes.local_size} is above the device's limit of {on.largest_group} work-items"
+                )
             if 0 in sizes.global_size:
                 return cl.enqueue_marker(queue, events)
             event = binder.enqueue(queue, sizes, values, events)
@@ -199,7 +215,7 @@ class Kernel:
         except ArgumentError as error:
             raise ArgumentError(f"kernel {name!r}: an argument {error}") from None
         except cl.Error as error:
-            raise Error(f"kernel {name!r}: {_diagnose(error, sizes, on.device)}") from None
+            raise Error(f"kernel {name!r}: {_diagnose(error, sizes)}") from None
         finally:
             for lock in locks:
                 lock.release()
@@ -208,10 +224,8 @@ class Kernel:
         return f"<spirkit kernel {self.signature}>"
 
 
-def _diagnose(error: cl.Error, sizes: Geometry, device: cl.Device) -> str:
+def _diagnose(error: cl.Error, sizes: Geometry) -> str:
     size, local, _ = sizes
-    if local and math.prod(local) > device.max_work_group_size:
-        return f"local_size {local} is above the device's limit of {device.max_work_group_size} work-items"
     if local and any(whole % part for whole, part in zip(size, local, strict=True)):
         return f"global_size {size} is not a multiple of local_size {local}"
     return f"the driver refused the launch: {error}"

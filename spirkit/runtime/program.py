@@ -36,6 +36,7 @@ class Program:
     """`code` is a Module, a SPIR-V binary, a Path to load, or a string of OpenCL C.
 
     With `specialize=False`, formats and samplers stay run-time values: one slower build serves all.
+    With `narrow_doubles=True`, a device without double computes in float instead of refusing.
     """
 
     def __init__(
@@ -46,6 +47,7 @@ class Program:
         route: str = "auto",
         *,
         specialize: bool = True,
+        narrow_doubles: bool = False,
     ) -> None:
         if not isinstance(context, cl.Context):
             raise ArgumentError(f"Program takes a cl.Context, but got {describe(context)}")
@@ -59,7 +61,7 @@ class Program:
         self.route = route
         """After `build`, "il" or "source"."""
         self._requested_route = route
-        self._code, self._specialize = code, specialize
+        self._code, self._settings = code, (specialize, narrow_doubles)
         self._strategy = None if strategy == "auto" else registry.find(strategy)
         self._compiler: Compiler | None = None
         self._kernels: dict[str, Kernel] = {}
@@ -77,7 +79,7 @@ class Program:
             self._requested_route,
             passed,
             constants,
-            self._specialize,
+            *self._settings,
         )
         self.route, self._kernels = self._compiler.route, {}
         return self

@@ -69,6 +69,9 @@ class Binder:
             for part in plan.parts:
                 self._sort(index, source, plan.argument.ir_type, part, values[source])
                 index += 1
+        for source, _ in enumerate(variant.plan.sized, len(variant.plan.arguments)):
+            self.numbers.append((index, source))
+            index += 1
         self.fixed += enumerate(variant.shared, index)
 
     def _sort(self, index: int, source: int, type: Type, part: Part, value: Any) -> None:

@@ -43,7 +43,8 @@ class _Kernel:
     """What has to be noted of a kernel before its parameters are converted."""
 
     def __init__(self, entry: EntryPoint, bindings: Bindings) -> None:
-        self.signature, self.parameters = signature(entry), list(entry.function.parameters)
+        self.signature = signature(entry)
+        self.parameters = entry.function.parameters[: len(self.signature)]
         self.accesses = find_accesses(entry.function)
         self.names = [argument.name for argument in self.signature]
         self.bound: dict[Value, Format | Sampler] = {}
@@ -60,7 +61,13 @@ class _Kernel:
             ArgumentPlan(argument, self.bound.get(parameter), passed.get(parameter, ("value",)))
             for argument, parameter in zip(self.signature, self.parameters, strict=True)
         )
-        plan = Plan(self.signature.name, arguments, self.signature.local_size, self.accesses)
+        plan = Plan(
+            self.signature.name,
+            arguments,
+            self.signature.local_size,
+            self.accesses,
+            self.signature.sized,
+        )
         check_accesses(plan, {i: each.bound for i, each in enumerate(arguments) if each.bound})
         return plan
 

@@ -67,7 +67,11 @@ class Plan:
     arguments: tuple[ArgumentPlan, ...]
     local_size: tuple[int, ...] | None
     accesses: tuple[Access, ...] = ()
+    sized: tuple[int, ...] = ()
+    """The positions of the buffers whose sizes in bytes follow the parts, each as a `size_t`."""
+    padded: bool = False
+    """Whether each value is passed with zeros after it, up to a multiple of four bytes."""
     shared: tuple[SharedVariable, ...] = ()
-    """The program-scope variables whose buffers follow the arguments."""
+    """The program-scope variables whose buffers come next."""
     lanes: int = 1
     """Above one, the kernel is widened, and launched as `spirkit.passes.widen` describes."""

@@ -40,7 +40,14 @@ def plans_to_json(
 def _kernel(plan: Plan, symbol: str) -> dict[str, Any]:
     indices = count()
     arguments = [_argument(argument, indices) for argument in plan.arguments]
-    return {"symbol": symbol, "local_size": plan.local_size, "arguments": arguments}
+    for position in plan.sized:
+        arguments[position]["device_arguments"].append(_part("size", next(indices)))
+    described = {
+        "symbol": symbol,
+        "local_size": plan.local_size,
+        "pad_values_to": 4 if plan.padded else 1,
+    }
+    return described | {"arguments": arguments}
 
 
 def _argument(plan: ArgumentPlan, indices: Iterator[int]) -> dict[str, Any]:

@@ -30,7 +30,9 @@ class Strategy:
 
     def lanes(self, target: Target) -> int:
         """How many pixels in x one work-item should compute where it can: 1, 8 or 16."""
-        return 16 if target.is_cpu and "Int64" in target.capabilities else 1
+        return (
+            16 if target.is_cpu and {"Int8", "Int64", "Vector16"} <= set(target.capabilities) else 1
+        )
 
     def convert_type(self, type: OpaqueType) -> Sequence[Type] | None:
         """What an opaque type other than an image or a sampler becomes. None leaves it."""

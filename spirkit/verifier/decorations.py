@@ -68,7 +68,7 @@ _PLACES: dict[str, Place] = {
         lambda n: "Convert" in _op(n) or (_op(n) and is_float(n.type)),
     ),
 }
-_REPEATABLE = {"FuncParamAttr", "UserSemantic"}
+_REPEATABLE = {"FuncParamAttr"}
 
 
 def check_decorations(unit: Unit, global_values: list[Instruction]) -> None:

@@ -41,7 +41,7 @@ def check_environment(unit: Unit, global_values: list[Instruction]) -> None:
             if instruction.op in _RULES:
                 _raise(_RULES[instruction.op](unit, instruction), instruction.origin)
     for type in t.reachable_types(*users):
-        if fault := next(_of_type(type), None):
+        if fault := next(_of_type(unit, type), None):
             raise VerifyError(
                 fault, next(users[root] for root in users if type in t.reachable_types(root))
             )
@@ -74,18 +74,13 @@ def _of_kernel_parameter(parameter: Parameter) -> Faults:
     elif isinstance(type, t.Opaque):
         if type.op not in ("TypeImage", "TypeSampler", "TypePipe", "TypeQueue"):
             yield f"a kernel cannot take {type}"
-    elif t.is_bool(type) or _holds_opaque(type):
+    elif t.is_bool(type) or any(
+        isinstance(each, t.Opaque) for each in t.reachable_types(type, through_pointers=False)
+    ):
         yield f"a kernel cannot take {type}, which the host has no form for"
 
 
-def _holds_opaque(type: t.Type) -> bool:
-    held = [type]
-    for each in held:
-        held += [c for c in each.children if c not in held and not isinstance(each, t.Pointer)]
-    return any(isinstance(each, t.Opaque) for each in held)
-
-
-def _of_type(type: t.Type) -> Faults:
+def _of_type(unit: Unit, type: t.Type) -> Faults:
     if (
         isinstance(type, t.Pointer)
         and type.storage not in _STORAGE
@@ -94,7 +89,11 @@ def _of_type(type: t.Type) -> Faults:
         yield f"OpenCL has no storage class {type.storage}"
     if isinstance(type, t.Matrix) or (isinstance(type, t.Array) and type.count is None):
         yield f"OpenCL has no type {type}"
-    if isinstance(type, t.Vector) and type.count not in t.VECTOR_LENGTHS:
+    if (
+        isinstance(type, t.Vector)
+        and type.count not in t.VECTOR_LENGTHS
+        and "VectorAnyINTEL" not in unit.capabilities
+    ):
         yield f"a vector has 2, 3, 4, 8 or 16 components in OpenCL, not {type.count}"
     if isinstance(type, t.Int) and type.width not in (8, 16, 32, 64):
         yield f"an integer has 8, 16, 32 or 64 bits in OpenCL, not {type.width}"

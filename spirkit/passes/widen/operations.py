@@ -28,7 +28,10 @@ from spirkit.passes.widen.forms import (
 )
 
 _ORDERING = re.compile(r"([SU])(Less|Greater)Than(Equal)?")
-_ACROSS_COMPONENTS = re.compile(r"cl\.(cross|(fast_)?(distance|length|normalize)|shuffle2?|select)")
+# These mean something else on vectors, or in the case of mad_sat are wrong on Intel's.
+_ACROSS_COMPONENTS = re.compile(
+    r"cl\.(s_mad_sat|cross|(fast_)?(distance|length|normalize)|shuffle2?|select)"
+)
 _KEEPS_NEAR_RAMP = {"FAdd", "FSub", "Select", "cl.floor", "cl.rint", "cl.round", "cl.trunc"}
 _KEEPS_NEAR_RAMP |= {"cl.fmin", "cl.fmax", "cl.fclamp"}
 _PICKS_FIRST = {"cl.s_min": "SLessThanEqual", "cl.s_max": "SGreaterThanEqual"}

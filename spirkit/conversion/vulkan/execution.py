@@ -1,0 +1,92 @@
+"""A shader's built-in variables, work-group size, barriers and memory semantics."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from spirkit.conversion.vulkan.interface import initialize
+from spirkit.errors import UnsupportedError
+from spirkit.grammar import INSTRUCTIONS
+from spirkit.ir.builder import Builder
+from spirkit.ir.expr import Expr
+from spirkit.ir.types import i32, vector
+from spirkit.ir.unit import Unit, storage_of
+from spirkit.ir.values import Constant, Instruction, constant
+
+_DEVICE, _WORKGROUP = 1, 2
+_ORDERS, _SEQUENTIAL, _LOCAL_AND_GLOBAL = 0x1E, 0x10, 0x300
+_OF_SUBGROUPS = {name: name for name in ("SubgroupId", "NumSubgroups", "SubgroupLocalInvocationId")}
+_OF_SUBGROUPS |= {
+    f"Subgroup{each}Mask": f"Subgroup{each}Mask" for each in ("Eq", "Ge", "Gt", "Le", "Lt")
+}
+_OF_SUBGROUPS["SubgroupSize"] = "SubgroupMaxSize"
+
+
+def convert_execution(unit: Unit, b: Builder, variables: list[Instruction]) -> None:
+    """Ids follow from the global one, so a shader whose invocations never meet runs at any size."""
+    entry = unit.kernel
+    if "LocalSize" not in entry.modes:
+        raise UnsupportedError("the shader has no LocalSize")
+    size = entry.modes["LocalSize"]
+    inputs = [
+        (v, (v.decoration("BuiltIn") or [""])[0])
+        for v in variables
+        if storage_of(v.type) == "Input"
+    ]
+    for variable, name in inputs:
+        value = _builtin(b, name, size, variable)
+        initialize(b(variable), value.to(variable.type.children[0]))
+    instructions = list(entry.function.instructions())
+    cooperates = (
+        any(storage_of(variable.type) == "Workgroup" for variable in variables)
+        or any(name in _OF_SUBGROUPS for _, name in inputs)
+        or any(each.op.startswith(("ControlBarrier", "Group")) for each in instructions)
+    )
+    entry.modes = {"LocalSize": size} if cooperates else {}
+    for instruction in instructions:
+        _convert_memory_operands(instruction)
+
+
+def _builtin(b: Builder, name: str, size: tuple[int, ...], variable: Instruction) -> Expr:
+    if name in _OF_SUBGROUPS:
+        return b.builtin(_OF_SUBGROUPS[name], vector(i32, 4) if name.endswith("Mask") else i32)
+    id = b.builtin("GlobalInvocationId").unsigned
+    x, y, z = id % size
+    values: dict[str, Callable[[], Expr]] = {
+        "GlobalInvocationId": lambda: id,
+        "LocalInvocationId": lambda: id % size,
+        "WorkgroupId": lambda: id // size,
+        "WorkgroupSize": lambda: b.constant(id.type, size),
+        "NumWorkgroups": lambda: (b.builtin("GlobalSize").unsigned + size - 1) // size,
+        "LocalInvocationIndex": lambda: (z * size[1] + y) * size[0] + x,
+    }
+    if name not in values:
+        raise UnsupportedError(
+            f"a compute shader's input {name or variable.name!r} is not supported", variable.origin
+        )
+    return values[name]()
+
+
+def _convert_memory_operands(instruction: Instruction) -> None:
+    op, operands = instruction.op, list(instruction.operands)
+    if op in ("Load", "Store", "CopyMemory"):
+        count = 1 if op == "Load" else 2
+        is_volatile = any(isinstance(each, frozenset) and "Volatile" in each for each in operands)
+        instruction.set_operands(operands[:count] + [frozenset({"Volatile"})] * is_volatile)
+    elif op.startswith("Atomic") or op.endswith("Barrier"):
+        pairs = zip(INSTRUCTIONS[op].slots, operands, strict=True)
+        instruction.set_operands(
+            [_memory_operand(op, slot.kind, slot.name, each) for slot, each in pairs]
+        )
+
+
+def _memory_operand(op: str, kind: str, name: str, operand: Any) -> Any:
+    if not isinstance(operand, Constant):
+        return operand
+    if kind == "IdMemorySemantics":
+        is_ordered = op.endswith("Barrier") or (operand.data & _ORDERS and name != "Unequal")
+        return constant(i32, _SEQUENTIAL | _LOCAL_AND_GLOBAL if is_ordered else 0)
+    if kind == "IdScope" and name == "Memory":
+        return constant(i32, _WORKGROUP if op == "ControlBarrier" else _DEVICE)
+    return operand
