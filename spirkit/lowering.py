@@ -21,6 +21,7 @@ from spirkit.passes.expand import expand
 from spirkit.passes.globals import hoist_globals
 from spirkit.passes.prepare import prepare
 from spirkit.passes.repair import repair
+from spirkit.passes.symbols import internalize
 from spirkit.strategies.apply import apply_strategy
 from spirkit.strategies.plan import Bindings, Plan
 from spirkit.strategies.strategy import Strategy
@@ -65,5 +66,6 @@ def lower(
     bring_down(unit, target)
     padded = emulate(unit, target)
     cleanup(unit)
+    internalize(unit)
     check_legal(unit, target)
     return unit, {name: replace(plan, padded=padded) for name, plan in plans.items()}

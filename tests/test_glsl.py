@@ -40,7 +40,11 @@ def case(name, lanes, function, *domains):
     inputs = [operand(values, count, random) for values, count in zip(domains, counts, strict=True)]
     with np.errstate(all="ignore"):
         results = function(*inputs)
-    return inputs, list(results) if isinstance(results, tuple) else [results]
+    results = results if isinstance(results, tuple) else [results]
+    return inputs, [
+        each.astype(np.float32) if name in LANEWISE and each.dtype == float else each
+        for each in results
+    ]
 
 
 def emit(b, name, inputs, results):

@@ -5,6 +5,7 @@ import pytest
 from support import kernel_text, opcodes, produce, spirv_as, spirv_val
 
 import spirkit
+from spirkit.ir import ModuleBuilder, i32, pointer
 
 LOAD = "%vectors = OpBitcast %int4_p %data\n%v = OpLoad %int4 %vectors\n%x = OpLoad %int %data\n"
 START = [5, -1, -2, -3]
@@ -131,3 +132,14 @@ def test_a_helper_named_like_an_intrinsic_stays_a_helper(run):
         768,
         1024,
     ]
+
+
+def test_two_helpers_with_one_name_stay_two(run):
+    module, helpers = ModuleBuilder(), []
+    for amount in (1, 100):
+        with module.function("add", i32, x=i32) as (b, x):
+            b.return_(x + amount)
+        helpers += [b.function] * 2
+    with module.kernel("k", out=pointer(i32)) as (b, out):
+        out[0] = sum(b.call(helper, out[0]) for helper in helpers)
+    assert run(spirkit.Module(module.finish()), (1,), np.zeros(1, np.int32)) == [202]

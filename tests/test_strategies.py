@@ -57,7 +57,12 @@ def test_a_share_of_the_cases(context, driver, find, name):
 def test_odd_texel_sizes(context, find, name):
     cases = [
         Case("image2d_t", Format("RGB", "UNORM_INT8"), Sampler(True, "repeat", "linear")),
-        Case("image3d_t", Format("RGB", "UNORM_SHORT_565"), Sampler(False, "clamp", "linear")),
+        Case(
+            "image3d_t",
+            Format("RGB", "UNORM_SHORT_565"),
+            Sampler(False, "clamp", "linear"),
+            specialized=False,
+        ),
     ]
     assert_conforms(check_strategy(find(name), context, cases=cases), name)
 

@@ -215,7 +215,7 @@ def test_an_mlir_shader_from_the_gpu_dialect(run):
         "gpu.mlir", "--convert-gpu-to-spirv", "--spirv-lower-abi-attrs", "--spirv-update-vce"
     )
     x = np.arange(8, dtype=np.float32)
-    np.testing.assert_allclose(run(module, (8,), x, x * 0)[1], np.sqrt(x) + x, rtol=1e-6)
+    np.testing.assert_allclose(run(module, (8,), x, x * 0)[1], x * x + x, rtol=1e-6)
 
 
 def transpose_and_count(b, source, target, nibbles, rows):

@@ -13,8 +13,20 @@ from operator import or_
 from opaque_types.formats import FIRST_ORDER_CODE, FIRST_TYPE_CODE
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
+from spirkit.ir.mangling import demangle
 from spirkit.ir.simplify import UNDEFINED_LANE
-from spirkit.ir.types import Bool, Float, Int, Pointer, Vector, boolean, i32, is_bool, is_int
+from spirkit.ir.types import (
+    Bool,
+    Float,
+    Int,
+    Pointer,
+    Vector,
+    boolean,
+    i32,
+    is_bool,
+    is_float,
+    is_int,
+)
 from spirkit.ir.unit import Unit, storage_of
 from spirkit.ir.values import Function, Instruction, Value, constant
 from spirkit.passes.rewrite import Rule, rewrite_block
@@ -130,7 +142,28 @@ def _index_scalar(b: Builder, chain: Instruction) -> Expr | None:
 
 
 def _repair_call(b: Builder, call: Instruction) -> Expr | None:
-    return _query_for_import(b, call) if not call.operands[0].blocks else _match_pointees(b, call)
+    if call.operands[0].blocks:
+        return _match_pointees(b, call)
+    query = _query_for_import(b, call)
+    return _conversion_for_import(b, call) if query is None else query
+
+
+def _conversion_for_import(b: Builder, call: Instruction) -> Expr | None:
+    """clang 22 leaves conversions to half as calls, which a device without half cannot resolve."""
+    callee, *arguments = call.operands
+    builtin = demangle((callee.decoration("LinkageAttributes") or ("",))[0])
+    match = re.fullmatch(r"convert_half\d*(?:_(rt[enpz]))?", builtin.name) if builtin else None
+    if not (builtin and match) or len(arguments) != 1:
+        return None
+    op = (
+        "FConvert"
+        if is_float(arguments[0].type)
+        else f"Convert{'S' if any(builtin.signed) else 'U'}ToF"
+    )
+    result = b.op(op, call.type, *arguments)
+    assert isinstance(result.value, Instruction)
+    result.value.decorations = (("FPRoundingMode", (match[1] or "rte").upper()),)
+    return result
 
 
 def _match_pointees(b: Builder, call: Instruction) -> Expr | None:
@@ -228,7 +261,7 @@ _GROUPS: list[tuple[str, Rule, str]] = [
     (
         "FunctionCall",
         _repair_call,
-        "a call does not fit what it was linked to, or is of a query left as an import",
+        "a call does not fit what it was linked to, or is of an instruction left as an import",
     ),
     ("ImageQueryOrder ImageQueryFormat", _offset_query, "an image query lacks its CL_* offset"),
 ]
