@@ -11,6 +11,7 @@ from typing import Any
 
 from opaque_types import Format, Sampler
 from spirkit import limits, lowering, verifier
+from spirkit.backends.llvm import write_llvm
 from spirkit.backends.opencl_c import Source, write_opencl_c
 from spirkit.codec import binary
 from spirkit.codec.assemble import assemble
@@ -34,6 +35,7 @@ from spirkit.errors import (
     VerifyError,
 )
 from spirkit.frontends import clang
+from spirkit.frontends.llvm import compile_llvm
 from spirkit.grammar import Version
 from spirkit.ir.numbers import describe
 from spirkit.ir.signature import Signature, signature
@@ -149,6 +151,7 @@ _READERS: dict[str, Callable[[Path], Listing]] = {
     ".spv": lambda path: binary.decode(_read(path)),
     ".spvasm": read_assembly,
     ".cl": lambda path: binary.decode(clang.compile_file(path)),
+    **dict.fromkeys((".ll", ".bc"), lambda path: binary.decode(compile_llvm(path))),
 }
 
 
@@ -232,9 +235,16 @@ class Lowered:
     def opencl_c(self) -> str:
         return self._source.text
 
+    def llvm(self, optimize: bool = False, spir_1_2: bool = False) -> str:
+        """LLVM IR for `spir64`. With `spir_1_2`, images are pointers and samplers are `i32`."""
+        with self.module._explaining():
+            return write_llvm(self._lift(), optimize, spir_1_2).text
+
     def plan_json(self, language: str = "spirv") -> str:
         """The binding plans in their stored form, for the code in this language."""
         symbols = self._source.symbols if language == "opencl-c" else {}
+        if language == "llvm":
+            symbols = write_llvm(self._lift()).symbols
         return plans_to_json(self.plans, self.strategy, self._lift().size_type.width, symbols)
 
     def _lift(self) -> Unit:

@@ -113,7 +113,8 @@ def test_another_encoding_is_named(tmp_path):
 
 # Linking
 
-LIBRARY = "constant int table[] = {3, 4}; typedef struct { int a; } S; int twice(S s, global int *p) { return 2 * s.a + *p + get_global_id(0); }"
+LIBRARY = """constant int table[] = {3, 4}; typedef struct { int a; } S;
+    int twice(S s, global int *p) { return 2 * s.a + *p + get_global_id(0); }"""
 USER = """extern constant int table[2]; typedef struct { int a; } S; int twice(S s, global int *p);
     kernel void k(global int *out) { S s = {table[1]}; *out = twice(s, out); }"""
 

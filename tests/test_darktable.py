@@ -147,10 +147,12 @@ def expectations(context, program):
 
 
 def mismatches(queue, program, compile, strategy):
-    """By kernel, how many values differ in each channel. `compile` takes a path and options."""
+    """By kernel, how many values differ in each channel. `compile` takes a path, a kernel and options."""
     found = {}
     for name, (arguments, expected) in expectations(queue.context, program).items():
-        module = compile(source_of(program), *["-ffp-contract=off"] * (name in ILL_CONDITIONED))
+        module = compile(
+            source_of(program), name, *["-ffp-contract=off"] * (name in ILL_CONDITIONED)
+        )
         got = written_images(
             spirkit.Program(queue.context, module, strategy).build()[name],
             queue,
@@ -169,7 +171,7 @@ def mismatches(queue, program, compile, strategy):
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("program", sampled(PROGRAMS, IN_CI))
 def test_kernels_match_the_drivers_build_of_their_source(queue, program, strategy, producer):
-    def compile(path, *options):
+    def compile(path, _, *options):
         return produce_file(path, producer, *options)
 
     assert mismatches(queue, program, compile, strategy) == {}

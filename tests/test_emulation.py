@@ -23,14 +23,17 @@ from spirkit.grammar import implied_capabilities
 DATA = np.random.default_rng(0).integers(0, 256, 4096, np.uint8)
 NARROW = """typedef struct __attribute__((packed)) { char c; short s; int i; } Packed;
 constant uchar table[5] = {9, 250, 3, 128, 77};
-__attribute__((noinline)) short4 stir(char4 x, ushort y) { return upsample(x, as_uchar4(x).wzyx) + (short)rotate(y, (ushort)x.x); }
+__attribute__((noinline)) short4 stir(char4 x, ushort y) {
+    return upsample(x, as_uchar4(x).wzyx) + (short)rotate(y, (ushort)x.x); }
 kernel void k(global uchar *bytes, global short *shorts, global Packed *packed) {
     local char shared[32]; int i = get_global_id(0); uchar own[3] = {bytes[i], table[i % 5], 7};
     shared[i] = own[i % 3]; barrier(CLK_LOCAL_MEM_FENCE);
     char4 v = vload4(i + 64, (global char *)bytes);
     bytes[i] = shared[31 - i] + clz(own[0]) + mad_sat(v.x, v.y, v.z) + sub_sat(own[0], own[1]) + (uchar)as_int(v) / 3;
     vstore4(stir(v, shorts[i + 512]), i, shorts + 1);
-    packed[i].s = convert_short_sat(packed[i].i >> 14) + convert_uchar_sat(packed[i].c * 3.5f) + mul_hi(packed[i].s, (short)v.w); }"""
+ 
+      packed[i].s = convert_short_sat(packed[i].i >> 14) + convert_uchar_sat(packed[i].c * 3.5f)
+        + mul_hi(packed[i].s, (short)v.w); }"""
 HALF = """#pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #pragma OPENCL FP_CONTRACT OFF
 typedef struct { half h; int i; } Pair;
@@ -98,7 +101,8 @@ def test_half(run, device, names, producer):
 
 def test_half_runs_on_any_device(run):
     module = produce(
-        "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\nkernel void k(global half *h, half by) { h[get_global_id(0)] *= by; }"
+        "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
+        "kernel void k(global half *h, half by) { h[get_global_id(0)] *= by; }"
     )
     values = np.array([1, 0.1, -65504, 6e-8, 3], np.float16)
     with np.errstate(over="ignore"):

@@ -33,7 +33,8 @@ def test_what_spirv_val_rejects_is_rejected_or_repaired(batch, record_property):
         lowered = handled(lambda data=data: spirkit.load(data))
         if spirv_val(data):
             invalid += 1
-            missed |= {seed: fault for fault in map(spirv_val, lowered) if fault}
+            if fault := "".join(map(spirv_val, lowered)):
+                missed[seed] = fault
     record_property("invalid", invalid)
     record_property("missed", len(missed))
     assert invalid > BATCH / 2

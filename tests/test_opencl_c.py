@@ -125,7 +125,7 @@ def test_wrapping_adds_no_undefined_behaviour(as_source):
 
 def test_type_punning_is_not_reordered(as_source):
     module = ModuleBuilder()
-    with module.kernel("k", data=pointer(i32)) as (b, data):
+    with module.kernel("k", data=pointer(i32)) as (_, data):
         index = data[1]
         data[0] = 7
         data.pointing_to(f32)[index] = 1.0
@@ -162,11 +162,13 @@ PROGRAMS = {
         __attribute__((noinline)) Padded change(Padded x, int i) { x.p.s[i & 1][2] += x.p.i; return x; }
         KERNEL { Padded x = {1, 2, {3, in[i], {{4, 5, 6}, {7, 8, 9}}}}, y = change(x, i);
             out[i] = x.p.s[i & 1][2] + 100 * y.p.s[i & 1][2] + ((global Packed *)in)[i & 3].i + sizeof y; }""",
-    "tables": """constant short table[2][4] = {{1, -2, 3}, {5, 6, 7, 8}}; constant float2 pair = (float2)(1.5f, -INFINITY);
+    "tables": """constant short table[2][4] = {{1, -2, 3}, {5, 6, 7, 8}};
+        constant float2 pair = (float2)(1.5f, -INFINITY);
         KERNEL { out[i] = table[i & 1][i / 2] + (pair.y < in[i]) * pair.x * 2; }""",
     "local memory": """void fill(local int *p, int i, int v) { p[i] = v; barrier(CLK_LOCAL_MEM_FENCE); }
         KERNEL { local int shared[8]; fill(shared, i, in[i]); out[i] = shared[7 - i]; }""",
-    "atomics": """KERNEL { atomic_add(out, in[i]); atomic_min(out + 1, in[i]); atomic_max((global uint *)out + 2, in[i]);
+    "atomics": """KERNEL { atomic_add(out, in[i]); atomic_min(out + 1, in[i]);
+        atomic_max((global uint *)out + 2, in[i]);
         atomic_inc(out + 3); atomic_cmpxchg(out + 4, 0, 5); atomic_xchg((global float *)out + 5, 2.0f); }""",
     "rounding": """KERNEL { float x = in[i] / 4.0f; out[i] = convert_int_rte(x) + 3 * convert_int_rtn(x)
         + 5 * convert_uchar_sat_rtp(x) + convert_short2_sat((float2)(x * 1e4f)).y; }""",
@@ -211,7 +213,8 @@ def test_group_operations(as_source, device):
 
 @pytest.mark.parametrize("producer", BOTH_PRODUCERS)
 def test_printf_and_its_strings_stay_data(as_source, producer, capfd):
-    source = r"""kernel void k(global int *x) { printf("\"); ?\?/ \\ é %d%% %s %v2hlf\n", *x, "*/", (float2)(1, 2)); }"""
+    source = r"""kernel void k(global int *x) {
+        printf("\"); ?\?/ \\ é %d%% %s %v2hlf\n", *x, "*/", (float2)(1, 2)); }"""
     as_source(produce(source, producer), ints(-5))
     assert capfd.readouterr().out == '"); ??/ \\ é -5% */ 1.000000,2.000000\n'
 
@@ -258,7 +261,8 @@ def test_generic_pointers_run_with_or_without_a_generic_address_space(as_source,
 
 
 def test_a_pointer_whose_space_is_not_known_is_named():
-    source = """kernel void k(global int *out, local int *shared) { int *either = *out ? out : (int *)shared; *either = 1; }"""
+    source = """kernel void k(global int *out, local int *shared) {
+        int *either = *out ? out : (int *)shared; *either = 1; }"""
     target = spirkit.Target(capabilities=["Addresses", "Kernel", "Int64", "Int8", "Linkage"])
     with pytest.raises(
         spirkit.UnsupportedError, match=r"no generic address space.*'cond'.*global or local memory"

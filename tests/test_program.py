@@ -267,7 +267,8 @@ def test_a_failed_build_shows_the_log_and_saves_the_code(context, device, driver
     "expression",
     [
         "convert_uint4((uchar4)(x)).y + convert_int4((short4)(x)).z + convert_long((char)x)",
-        "convert_short4_sat((int4)(x * 999)).x + convert_uchar_sat(x) + convert_char_sat((uint)x) + convert_ulong_sat_rte(x)",
+        "convert_short4_sat((int4)(x * 999)).x + convert_uchar_sat(x)",
+        "convert_char_sat((uint)x) + convert_ulong_sat_rte(x)",
         "convert_int2_sat_rtp((float2)(x * 0.3f)).y + ldexp((float4)(x), 3).w",
         "(float)(x > 0 ? -1 : 0) * 2.5f",
         "as_int(vloada_half3(1, (global half *)data).x)",

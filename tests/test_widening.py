@@ -15,14 +15,16 @@ constant sampler_t border = CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST, smooth = CLK
 kernel void k(read_only image2d_t src, write_only image2d_t dst, int n) {
     int x = get_global_id(0), y = get_global_id(1); float4 c = AT(x, y); BODY }"""
 WIDENED = {
-    "a loop of run-time length": "for (int i = -n; i <= n; i++) c += read_imagef(src, border, (int2)(x + i, y)); PUT(c / 8);",
+    "a loop of run-time length": "for (int i = -n; i <= n; i++)"
+    " c += read_imagef(src, border, (int2)(x + i, y)); PUT(c / 8);",
     "an early return": "if (x >= 70 || y == n) return; PUT(c.wzyx);",
     "a branch on data": "if (c.x > 0.5f && c.y < 0.7f) c = AT(x - 1, y + 1); else c.z = 1 - c.x; PUT(c);",
     "a branch on position": "if ((x - 40.0f) * (x - 40.0f) < 500) PUT(c); else if (x < 3) PUT(1);",
     "a pattern in x": "PUT((x + y) & 1 ? c : AT(x ^ 1, y));",
     "mirrored and strided": "write_imagef(dst, (int2)(84 - x, y), AT(2 * x, y) * 0.5f + AT(84 - x, y) * 0.5f);",
     "transposed": "PUT(AT(y, x / 13));",
-    "float coordinates": "PUT(read_imagef(src, smooth, (float2)(x + 0.75f, y)) * 0.5f + read_imagef(src, edge, (float2)(x - n, y)) * 0.5f);",
+    "float coordinates": "PUT(read_imagef(src, smooth, (float2)(x + 0.75f, y)) * 0.5f"
+    " + read_imagef(src, edge, (float2)(x - n, y)) * 0.5f);",
     "the user's own clamps": "PUT(AT(clamp(x + n, 20, 60), y) * 0.5f + AT(min(x, 33), y) * 0.5f);",
     "coordinates that wrap": "PUT(AT(x + 2147483610u, y) * 0.5f + AT((char)(x * 2), y) * 0.5f);",
     "a phi that stops being a ramp": "int p = x; for (int i = 0; i < n; i++) { c = AT(p, y); p = c.x * 85; } PUT(c);",

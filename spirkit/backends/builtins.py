@@ -1,11 +1,13 @@
-"""What SPIR-V's extended instructions and built-in variables are called in OpenCL C."""
+"""What SPIR-V's extended instructions, image accesses, fences and built-in variables are called in OpenCL C."""
 
 from __future__ import annotations
 
 import re
+from typing import Any
 
 from spirkit.grammar import EXTENDED
-from spirkit.ir.values import Instruction
+from spirkit.ir.types import Type, f16, is_float
+from spirkit.ir.values import Constant, Instruction, Value
 
 _SIGNED = [f"cl.{name}" for name in EXTENDED["OpenCL.std"].by_name if name.startswith("s_")]
 SIGNED_OPERANDS: dict[str, tuple[int, ...]] = {
@@ -17,6 +19,12 @@ SIGNED_OPERANDS: dict[str, tuple[int, ...]] = {
 """The positions of the operands that are signed integers, or pointers to them."""
 SIGNED_RESULTS = {*_SIGNED, "cl.ilogb"} - {"cl.s_abs", "cl.s_abs_diff"}
 _RENAMED = {"fclamp": "clamp", "fmax_common": "max", "fmin_common": "min"}
+
+IMAGE_SIZES = {"width": "width", "height": "height", "depth": "depth", "layers": "array_size"}
+FENCES = {0x100: "CLK_LOCAL_MEM_FENCE", 0x200: "CLK_GLOBAL_MEM_FENCE", 0x800: "CLK_IMAGE_MEM_FENCE"}
+BOTH_FENCES = 0x300
+_ORDERED = 0x1E
+"""The bits of Memory Semantics that ask for more than relaxed."""
 
 PER_AXIS = {
     "GlobalInvocationId": "get_global_id",
@@ -53,3 +61,18 @@ def function_name(call: Instruction) -> str:
         stem = name.removesuffix("_r").removesuffix("n")
         return (f"{stem}{lanes}" if lanes > 1 else stem.replace("a_", "_")) + rounding
     return _RENAMED.get(name, name)
+
+
+def image_suffix(colour: Type, flags: Any) -> str:
+    if is_float(colour):
+        return "h" if colour.scalar is f16 else "f"
+    return "ui" if "ZeroExtend" in flags else "i"
+
+
+def memory_semantics(operand: Value) -> int:
+    """What is not a constant is taken to ask for everything."""
+    return int(operand.data) if isinstance(operand, Constant) else _ORDERED | BOTH_FENCES
+
+
+def is_ordered(semantics: Value) -> bool:
+    return bool(memory_semantics(semantics) & _ORDERED)

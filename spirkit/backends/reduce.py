@@ -7,9 +7,9 @@ from operator import add
 
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
-from spirkit.ir.types import i32
+from spirkit.ir.types import Struct, i32, reachable_types
 from spirkit.ir.unit import Unit, callees_first, storage_of
-from spirkit.ir.values import Function, Instruction
+from spirkit.ir.values import Function, Instruction, Value
 from spirkit.passes.cleanup import cleanup
 from spirkit.passes.expand import POINTER_RULES
 from spirkit.passes.inline import inline
@@ -31,6 +31,15 @@ def _inline_users_of_local_memory(unit: Unit) -> None:
         if blocks.intersection(function.blocks) or users.intersection(function.callees):
             users.add(function)
     inline(unit, users.__contains__)
+
+
+def is_in_packed_struct(pointer: Value) -> bool:
+    """Then an access through it has no alignment, unless it states one."""
+    while isinstance(pointer, Instruction) and pointer.op.endswith("AccessChain"):
+        pointer = pointer.operands[0]
+        if any(isinstance(type, Struct) and type.packed for type in reachable_types(pointer.type)):
+            return True
+    return False
 
 
 def _float_modulo(b: Builder, old: Instruction) -> Expr:

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +18,8 @@ import pyopencl as cl
 from spirkit.bench.contenders import Arena
 from spirkit.bench.measure import Ratio, Timings, interleave
 from spirkit.bench.workloads import SOURCE, WORKLOADS, Picture
-from spirkit.codec.assemble import assemble
+from spirkit.codec.listing import Record
+from spirkit.grammar import ENUMS
 from spirkit.module import Module, link, load, verify
 from spirkit.runtime.discovery import summary
 from spirkit.runtime.image import Image
@@ -25,6 +27,7 @@ from spirkit.strategies import registry
 from spirkit.strategies.images import BufferImages
 
 Figure = tuple[str, Ratio | None]
+_EXPORT = ENUMS["LinkageType"].to_number("Export")
 _LAUNCHES = 500
 _FIRST_LAUNCH = """
 import sys, time, numpy as np, pyopencl as cl, spirkit, spirkit.runtime.program
@@ -128,16 +131,22 @@ def _first_launch(arena: Arena, darktable: Path) -> Iterator[Figure]:
 
 def _module_of(size: int) -> bytes:
     """The workloads again and again under new names, so that it is what a compiler writes."""
-    one = load(SOURCE)
-    text, copies = str(one), -(-size // len(one.to_bytes()))
-    modules = []
-    for copy in range(copies):
-        renamed = text
-        for name in one.kernels:
-            renamed = renamed.replace(f'{name}"', f'{name}{copy}"')
-        modules.append(Module(assemble(renamed.replace('"binomial"', f'"binomial{copy}"'))))
-    linked = link(*modules).to_bytes()
-    return linked if len(linked) >= size else _module_of(size * size // len(linked) + 1)
+    listing = load(SOURCE)._listing
+
+    def copy(number: int) -> Module:
+        def renamed(record: Record) -> Record:
+            is_symbol = record.entry.name == "EntryPoint" or (
+                record.entry.name == "Decorate" and _EXPORT in record.operands[3:]
+            )
+            operands = [
+                f"{o}{number}" if is_symbol and isinstance(o, str) else o for o in record.operands
+            ]
+            return record._replace(operands=operands)
+
+        return Module(replace(listing, records=list(map(renamed, listing.records))))
+
+    one, two = (len(link(*map(copy, range(count))).to_bytes()) for count in (1, 2))
+    return link(*map(copy, range(size // (two - one) + 1))).to_bytes()
 
 
 def _verification(rounds: int) -> Iterator[Figure]:

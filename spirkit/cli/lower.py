@@ -19,7 +19,9 @@ from spirkit.grammar import implied_capabilities
 @click.argument("file", type=FILE)
 @click.option("--kernel", "-k", help="Only this kernel; by default, all of them.")
 @click.option("--strategy", "-s", default="native", show_default=True)
-@click.option("--to", type=click.Choice(["spirv", "opencl-c"]), default="spirv", show_default=True)
+@click.option(
+    "--to", type=click.Choice(["spirv", "opencl-c", "llvm"]), default="spirv", show_default=True
+)
 @click.option(
     "--format",
     "formats",
@@ -35,6 +37,12 @@ from spirkit.grammar import implied_capabilities
     help="Specialise on a sampler: s=normalized,repeat,linear.",
 )
 @constant_option
+@click.option(
+    "-O", "level", type=click.Choice(["0", "2"]), default="0", help="-O2 optimises LLVM IR."
+)
+@click.option(
+    "--spir-1.2", "spir_1_2", is_flag=True, help="Spell opaque types in LLVM IR as SPIR 1.2 does."
+)
 @click.option(
     "--without",
     multiple=True,
@@ -57,6 +65,8 @@ def lower(
     formats: tuple[str, ...],
     samplers: tuple[str, ...],
     constants: tuple[str, ...],
+    level: str,
+    spir_1_2: bool,
     without: tuple[str, ...],
     spirv_version: str,
     narrow_doubles: bool,
@@ -69,6 +79,8 @@ def lower(
     """
     if plan and plan.resolve() == output.resolve():
         raise Error("--plan and --output name the same file")
+    if to != "llvm" and (spir_1_2 or level != "0"):
+        raise Error("-O2 and --spir-1.2 go with --to llvm")
     Target(capabilities=without)  # It names any that does not exist.
     kept = [name for name in KERNEL_CAPABILITIES if not implied_capabilities([name]) & set(without)]
     lowered = module.lower(
@@ -79,5 +91,10 @@ def lower(
         bindings={**assignments(formats, Format.parse), **assignments(samplers, Sampler.parse)},
         constants=assignments(constants, parse_number),
     )
-    code = lowered.module.to_bytes() if to == "spirv" else lowered.opencl_c().encode()
+    writers = {
+        "spirv": lowered.module.to_bytes,
+        "opencl-c": lambda: lowered.opencl_c().encode(),
+        "llvm": lambda: lowered.llvm(level == "2", spir_1_2).encode(),
+    }
+    code = writers[to]()
     write_files({output: code} | ({plan: lowered.plan_json(to).encode()} if plan else {}))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -87,7 +88,6 @@ class _Linker:
             records[span.start : span.stop + 1] for span in sections.functions.values()
         ]
 
-        earlier = dict(self.declared)
         for position in (*sections.sections["imports"], *sections.sections["declarations"]):
             record, id = _with_ids(records[position], self.final), sections.records[position].id
             if id and record.entry.name.startswith(("Type", "Constant", "ExtInstImport")):
@@ -100,8 +100,8 @@ class _Linker:
                     *members,
                 )
                 self.declared.setdefault(key, record.id)
-                if key in earlier:
-                    self.replaced[record.id] = earlier[key]
+                if self.declared[key] <= base:
+                    self.replaced[record.id] = self.declared[key]
         for id in (*sections.functions, *module.addresses):
             own = sections.records[sections.definitions[id]]
             type = module.types.get(own.operands[1] if id in sections.functions else own.type)
@@ -141,25 +141,46 @@ class _Linker:
                         record, self.final
                     )
         header = list(unique.values())
+        names = Counter(
+            record.operands[2] for record in header if record.entry.name == "EntryPoint"
+        )
+        if twice := [name for name, count in names.items() if count > 1]:
+            raise VerifyError(f"two modules have a kernel named {twice[0]!r}")
+        bodies = {body[0].id: [_with_ids(record, self.final) for record in body] for body in kept}
         exposed = {ENUMS["StorageClass"].to_number(name) for name in ("Input", "Output")}
-        interface = [
+        variables = {
             r.id
             for r in header
             if r.entry.name == "Variable" and (lists_all_variables or r.operands[0] in exposed)
+        }
+        definitions = {record.id: [record] for record in header if record.id} | bodies
+        header = [
+            _with_interface(r, definitions, variables) if r.entry.name == "EntryPoint" else r
+            for r in header
         ]
-        names = [record.operands[2] for record in header if record.entry.name == "EntryPoint"]
-        if twice := [name for name in names if names.count(name) > 1]:
-            raise VerifyError(f"two modules have a kernel named {twice[0]!r}")
-        header = [_listing(r, interface) if r.entry.name == "EntryPoint" else r for r in header]
-        return header + [_with_ids(record, self.final) for body in kept for record in body]
+        return header + [record for body in bodies.values() for record in body]
 
 
 def _has_blocks(body: list[Record]) -> bool:
     return any(record.entry.name == "Label" for record in body)
 
 
-def _listing(entry: Record, interface: list[int]) -> Record:
-    """A kernel may now reach another module's variables, and an interface may list too many."""
+def _with_interface(
+    entry: Record, definitions: dict[int, list[Record]], variables: set[int]
+) -> Record:
+    """A kernel may now reach another module's variables."""
+    reached = [entry.operands[1], *entry.operands[3:]]
+    seen = set(reached)
+    for id in reached:
+        pairs = (
+            pair
+            for record in definitions.get(id, ())
+            for pair in zip(record.slots, record.operands, strict=True)
+        )
+        fresh = {operand for slot, operand in pairs if slot.is_id and operand in definitions} - seen
+        seen |= fresh
+        reached += fresh
+    interface = sorted(seen & variables)
     return entry._replace(
         operands=entry.operands[:3] + interface,
         slots=entry.slots[:3] + (_INTERFACE,) * len(interface),

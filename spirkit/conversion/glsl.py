@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial, reduce
 from operator import or_
-from typing import Any
 
 from spirkit.conversion import matrices
 from spirkit.conversion.half import float_to_half, half_to_float
@@ -122,7 +121,7 @@ def _quantize(b: Builder, _: Type, x: Expr) -> Expr:
     return half_to_float(float_to_half(flushed))
 
 
-_RULES: dict[str, Callable[..., Any]] = {
+_RULES: dict[str, Callable[..., Expr]] = {
     "FSign": lambda b, _, x: b.select(x > 0, 1, b.select(x < 0, -1, x)),
     "SSign": lambda b, _, x: b.clamp(x, -1, 1),
     "Fract": lambda b, _, x: x - b.math("floor", x),

@@ -55,7 +55,7 @@ class Toolchain:
                     *options,
                     "--target=spirv64v1.2",
                     "-E",
-                    source.absolute(),
+                    str(source.absolute()),
                 ]
                 Path(folder, "prelude.h").write_text(prelude(_run(command)), "utf-8")
                 options = [*options, "-include", str(Path(folder, "prelude.h"))]

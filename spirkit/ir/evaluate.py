@@ -52,8 +52,7 @@ _FUNCTIONS: dict[str, dict[str, Callable[..., Any]]] = {
         "LogicalNotEqual": operator.ne,
         "UConvert": int,
         "ConvertUToF": int,
-    }
-    | _orderings("U"),
+    },
     "signed": {
         "SDiv": _quotient,
         "SRem": lambda a, b: a - _quotient(a, b) * b,
@@ -61,8 +60,7 @@ _FUNCTIONS: dict[str, dict[str, Callable[..., Any]]] = {
         "ShiftRightArithmetic": operator.rshift,
         "SConvert": int,
         "ConvertSToF": int,
-    }
-    | _orderings("S"),
+    },
     "real": {
         "FAdd": operator.add,
         "FSub": operator.sub,
@@ -74,10 +72,13 @@ _FUNCTIONS: dict[str, dict[str, Callable[..., Any]]] = {
         "FConvert": float,
         "ConvertFToS": int,
         "ConvertFToU": int,
-    }
-    | _orderings("FOrd"),
+    },
 }
-_RULES = {op: (view, rule) for view, rules in _FUNCTIONS.items() for op, rule in rules.items()}
+_RULES = {
+    op: (view, rule)
+    for view, prefix in (("data", "U"), ("signed", "S"), ("real", "FOrd"))
+    for op, rule in (_FUNCTIONS[view] | _orderings(prefix)).items()
+}
 
 
 def evaluate(op: str, type: Type, operands: Sequence[Any]) -> Constant | None:

@@ -11,6 +11,7 @@ from functools import reduce
 from operator import or_
 
 from opaque_types.formats import FIRST_ORDER_CODE, FIRST_TYPE_CODE
+from spirkit.grammar import INSTRUCTIONS
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.mangling import demangle
@@ -22,6 +23,7 @@ from spirkit.ir.types import (
     Pointer,
     Vector,
     boolean,
+    f16,
     i32,
     is_bool,
     is_float,
@@ -220,6 +222,26 @@ def _spread_exponent(b: Builder, call: Instruction) -> Expr | None:
     return b.op(call.op, call.type, x, b.splat(exponent, x.type.lanes)) if is_mixed else None
 
 
+def _point_to_lanes(b: Builder, access: Instruction) -> Expr | None:
+    """LLVM's back end passes the address of an array for that of its first element."""
+    place = 2 if "store" in access.op else 1
+    pointer, data = b(access.operands[place]), access.operands[0] if place == 2 else access
+    wanted = f16 if "_half" in access.op else data.type.scalar
+    if (
+        b.unit.generator >> 16 != _LLVM_BACK_END
+        or not storage_of(pointer.type)
+        or pointer.type.children == (wanted,)
+    ):
+        return None
+    return b.op(
+        access.op,
+        access.type,
+        *access.operands[:place],
+        pointer.pointing_to(wanted),
+        *access.operands[place + 1 :],
+    )
+
+
 def _same_width(b: Builder, conversion: Instruction) -> Expr | None:
     source = conversion.operands[0]
     fits = source.type is conversion.type and source is not conversion and source.type.bits
@@ -244,12 +266,14 @@ def _widen_counts(b: Builder, copy: Instruction) -> Expr | None:
     )
 
 
+_VECTOR_ACCESSES = " ".join(op for op in INSTRUCTIONS if op.startswith(("cl.vload", "cl.vstore")))
 _ONE_LANE = "it treats a scalar as a vector of one component"
 _GROUPS: list[tuple[str, Rule, str]] = [
     ("Select", _spread_condition, "OpSelect has a scalar condition on vectors before SPIR-V 1.4"),
     ("Any All", _test_sign_bits, "OpAny or OpAll is applied to what is no vector of booleans"),
     ("UConvert SConvert FConvert", _same_width, "a conversion keeps the width"),
     ("cl.ldexp", _spread_exponent, "ldexp of a vector has a scalar exponent"),
+    (_VECTOR_ACCESSES, _point_to_lanes, "a vload or vstore has a pointer to another type"),
     ("Bitcast", _cast_bit_mask, "OpBitcast is applied to booleans"),
     ("CompositeExtract CompositeInsert CompositeConstruct", _only_lane, _ONE_LANE),
     ("VectorExtractDynamic", _only_lane, _ONE_LANE),

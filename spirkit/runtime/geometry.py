@@ -9,7 +9,8 @@ from spirkit.errors import ArgumentError
 from spirkit.ir.layout import round_up
 
 Size = tuple[int, ...]
-_WIDE_GROUP = (16, 4, 1)
+_WIDE_GROUP = (64, 1, 1)
+"""Long rows measured faster than tiles, even for rotations."""
 
 
 class Geometry(NamedTuple):

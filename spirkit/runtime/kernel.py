@@ -204,7 +204,8 @@ class Kernel:
                 events += image._uses.before(queue, on.in_order, writes)
             if sizes.local_size and math.prod(sizes.local_size) > on.largest_group:
                 raise Error(
-                    f"kernel {name!r}: local_size {sizes.local_size} is above the device's limit of {on.largest_group} work-items"
+                    f"kernel {name!r}: local_size {sizes.local_size} is above "
+                    f"the device's limit of {on.largest_group} work-items"
                 )
             if 0 in sizes.global_size:
                 return cl.enqueue_marker(queue, events)

@@ -40,8 +40,8 @@ class Variant:
 
     def set(self, index: int, value: Any) -> None:
         # `set_arg` finds out that it has bytes by raising C++ exceptions, at 14 µs a call.
-        setter: Any = self.kernel._set_arg_buf if isinstance(value, bytes) else self.kernel.set_arg
-        setter(index, value)
+        kernel: Any = self.kernel
+        (kernel._set_arg_buf if isinstance(value, bytes) else kernel.set_arg)(index, value)
 
     def widen(self, asked: Geometry) -> Geometry:
         if asked is not self.asked or self.launched is None:

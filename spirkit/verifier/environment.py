@@ -101,7 +101,10 @@ def _of_type(unit: Unit, type: t.Type) -> Faults:
         if image.name not in IMAGE_TYPES:
             yield f"OpenCL has no {image.name}"
         elif type is not t.opaque(image):
-            yield "an image in OpenCL has Sampled Type void, Depth 0 or 1, Sampled 0, Image Format Unknown, and an Access Qualifier"
+            yield (
+                "an image in OpenCL has Sampled Type void, Depth 0 or 1, Sampled 0, "
+                "Image Format Unknown, and an Access Qualifier"
+            )
 
 
 def _of_variable(unit: Unit, variable: Instruction) -> Faults:
@@ -149,14 +152,18 @@ def _of_literal_samplers(unit: Unit, user: Instruction) -> Faults:
             try:
                 Sampler.from_spirv(*operand.data)
             except Error:
-                yield f"a literal sampler has the addressing {operand.data[0]}, and repeating needs normalized coordinates"
+                mode = operand.data[0]
+                yield f"a literal sampler has the addressing {mode}, and repeating needs normalized coordinates"
 
 
 def _of_sample(unit: Unit, sample: Instruction) -> Faults:
     pairing = defined_by(sample.operands[0], "SampledImage")
     state = getattr(pairing.operands[1], "data", None) if pairing else None
     if t.is_int(sample.type) and isinstance(state, Sampler) and state.filter == "linear":
-        yield f"OpImageSampleExplicitLod reads {sample.type} with linear filtering, which an integer format does not have"
+        yield (
+            f"OpImageSampleExplicitLod reads {sample.type} with linear filtering, "
+            "which an integer format does not have"
+        )
 
 
 def _of_scopes(unit: Unit, user: Instruction) -> Faults:

@@ -187,7 +187,12 @@ class File:
             value = null(type)
         if type is t.sampler and value.data:
             state, name = value.data, f"any_sampler{value.data.packed:x}"
-            flags = f"CLK_NORMALIZED_COORDS_{str(state.normalized).upper()} | CLK_ADDRESS_{state.addressing.upper()} | CLK_FILTER_{state.filter.upper()}"
+            choices = (
+                f"normalized_coords_{state.normalized}",
+                f"address_{state.addressing}",
+                f"filter_{state.filter}",
+            )
+            flags = " | ".join(f"CLK_{choice.upper()}" for choice in choices)
             self.declarations[name] = f"constant sampler_t {name} = {flags};"
             return name
         if isinstance(type, t.Vector):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from spirkit.backends import builtins
 from spirkit.backends.opencl_c import arithmetic, groups, images, library, memory
 from spirkit.backends.opencl_c.file import File
@@ -21,7 +23,8 @@ _HINTED_TYPES = ("char", "short", "int", "long", "float", "float", "float")
 _IN_OPENCL_1 = {
     "GlobalLinearId": "((get_global_id(2) - get_global_offset(2)) * get_global_size(1)"
     " + get_global_id(1) - get_global_offset(1)) * get_global_size(0) + get_global_id(0) - get_global_offset(0)",
-    "LocalInvocationIndex": "(get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0)",
+    "LocalInvocationIndex": "(get_local_id(2) * get_local_size(1) + get_local_id(1)) "
+    "* get_local_size(0) + get_local_id(0)",
     "WorkDim": "get_work_dim()",
 }
 
@@ -140,7 +143,8 @@ class _FunctionWriter(Scope):
             self.define(instruction, expression)
 
     def leave(self, block: Block, last: Instruction, following: Block | None) -> None:
-        first, *rest = last.operands or [None]
+        operands: tuple[Any, ...] = last.operands or (None,)
+        first, *rest = operands
         if last.op == "Branch":
             self.edge(block, first, following)
         elif last.op == "BranchConditional":

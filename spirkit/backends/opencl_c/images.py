@@ -6,24 +6,17 @@ from typing import Any
 
 from opaque_types import ImageType
 from opaque_types.formats import FIRST_ORDER_CODE, FIRST_TYPE_CODE
+from spirkit.backends.builtins import IMAGE_SIZES, image_suffix
 from spirkit.backends.opencl_c.scope import Operand, Rule, Scope, template
 from spirkit.errors import UnsupportedError
-from spirkit.ir.types import Type, f16, image_type, is_float, vector
+from spirkit.ir.types import image_type, vector
 from spirkit.ir.values import Constant, Instruction
-
-_SIZE_FUNCTIONS = {"width": "width", "height": "height", "depth": "depth", "layers": "array_size"}
 
 
 def _kind(image: Operand) -> ImageType:
     kind = image_type(image.type)
     assert kind is not None
     return kind
-
-
-def _suffix(colour: Type, flags: Any) -> str:
-    if is_float(colour):
-        return "h" if colour.scalar is f16 else "f"
-    return "ui" if "ZeroExtend" in flags else "i"
 
 
 def _arguments(
@@ -59,10 +52,10 @@ def _read(
         assert isinstance(source.value, Instruction)
         handles = [scope.operand(each) for each in source.value.operands]
     arguments = [*map(str, handles), *_arguments(scope, handles[0], coordinate, flags, values)]
-    call = f"read_image{_suffix(read.type, flags)}({', '.join(arguments)})"
+    call = f"read_image{image_suffix(read.type, flags)}({', '.join(arguments)})"
     if _kind(handles[0]).depth:
         return f"({scope.file.type(read.type)})({call})"
-    return scope.from_signed(call, read.type) if _suffix(read.type, flags) == "i" else call
+    return scope.from_signed(call, read.type) if image_suffix(read.type, flags) == "i" else call
 
 
 def _write(
@@ -75,7 +68,7 @@ def _write(
     *values: Operand,
 ) -> str:
     suffix, arguments = (
-        _suffix(colour.type, flags),
+        image_suffix(colour.type, flags),
         _arguments(scope, image, coordinate, flags, values),
     )
     if len(arguments) > 1:
@@ -87,7 +80,7 @@ def _write(
 
 
 def _size(scope: Scope, query: Instruction, image: Operand, *level: Operand) -> str:
-    sizes = [f"get_image_{_SIZE_FUNCTIONS[extent]}({image})" for extent in _kind(image).extents]
+    sizes = [f"get_image_{IMAGE_SIZES[extent]}({image})" for extent in _kind(image).extents]
     if level and not (isinstance(level[0].value, Constant) and level[0].value.data == 0):
         dimensions = _kind(image).dimensions
         sizes[:dimensions] = [f"max({size} >> {level[0]}, 1)" for size in sizes[:dimensions]]

@@ -4,22 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
+from spirkit.backends.builtins import BOTH_FENCES, FENCES, is_ordered, memory_semantics
+from spirkit.backends.collectives import is_of_sub_group
 from spirkit.backends.opencl_c.scope import Operand, Rule, Scope
+from spirkit.backends.reduce import is_in_packed_struct
 from spirkit.errors import UnsupportedError
 from spirkit.ir.layout import layout
-from spirkit.ir.types import Opaque, Struct, Type, boolean, is_float, reachable_types
+from spirkit.ir.types import Opaque, Type, boolean, is_float
 from spirkit.ir.unit import storage_of
-from spirkit.ir.values import Constant, Instruction, Value
+from spirkit.ir.values import Instruction
 
-SUBGROUP = 3
-_ORDERED = 0x1E
-"""The bits of Memory Semantics that ask for more than relaxed."""
-_FENCES = {
-    0x100: "CLK_LOCAL_MEM_FENCE",
-    0x200: "CLK_GLOBAL_MEM_FENCE",
-    0x800: "CLK_IMAGE_MEM_FENCE",
-}
-_BOTH_FENCES = 0x300
 # Each atomic's function, and whether it is signed.
 _ATOMICS = {
     "AtomicIAdd": ("add", False),
@@ -48,20 +42,12 @@ _FLOAT_ATOMICS = {
 }
 
 
-def _is_in_packed_struct(pointer: Value) -> bool:
-    while isinstance(pointer, Instruction) and pointer.op.endswith("AccessChain"):
-        pointer = pointer.operands[0]
-        if any(isinstance(type, Struct) and type.packed for type in reachable_types(pointer.type)):
-            return True
-    return False
-
-
 def _place(
     scope: Scope, pointer: Operand, type: Type, flags: Any = (), alignment: Any = None, *_: Any
 ) -> str:
     """The pointer, cast if the access is volatile or less aligned than `type` is."""
     if "Aligned" not in flags:
-        alignment = 1 if _is_in_packed_struct(pointer.value) else None
+        alignment = 1 if is_in_packed_struct(pointer.value) else None
     is_plain = isinstance(type, Opaque) or storage_of(pointer.type) == "Input"
     if is_plain or (alignment or 1 << 30) >= layout(type).alignment:
         alignment = None
@@ -99,7 +85,7 @@ def _copy_bytes(
 
 def _chain(scope: Scope, chain: Instruction, *operands: Operand) -> str:
     address = scope.file.access_chain(chain, [str(operand) for operand in operands])
-    return f"({scope.file.type(chain.type)})({address})" if _is_in_packed_struct(chain) else address
+    return f"({scope.file.type(chain.type)})({address})" if is_in_packed_struct(chain) else address
 
 
 def _cast_from_generic(scope: Scope, cast: Instruction, pointer: Operand, storage: str) -> str:
@@ -109,23 +95,17 @@ def _cast_from_generic(scope: Scope, cast: Instruction, pointer: Operand, storag
 # Atomics and barriers
 
 
-def _semantics(operand: Operand) -> int:
-    return (
-        int(operand.value.data) if isinstance(operand.value, Constant) else _ORDERED | _BOTH_FENCES
-    )
-
-
 def _fences(scope: Scope, semantics: int) -> str:
     if not scope.file.needs_opencl_2:
-        semantics &= _BOTH_FENCES
-    return " | ".join(name for bit, name in _FENCES.items() if semantics & bit) or "0"
+        semantics &= BOTH_FENCES
+    return " | ".join(name for bit, name in FENCES.items() if semantics & bit) or "0"
 
 
 def _barrier(
     scope: Scope, _: Instruction, execution: Operand, memory: Operand, semantics: Operand
 ) -> str:
-    scope.file.needs_opencl_2 |= execution.known == SUBGROUP
-    return f"{'sub_group_' * (execution.known == SUBGROUP)}barrier({_fences(scope, _semantics(semantics))})"
+    scope.file.needs_opencl_2 |= is_of_sub_group(execution.value)
+    return f"{'sub_group_' * (is_of_sub_group(execution.value))}barrier({_fences(scope, memory_semantics(semantics.value))})"
 
 
 class _Cell:
@@ -164,9 +144,7 @@ def _atomic(
     scope: Scope, old: Instruction, pointer: Operand, _: Operand, semantics: Operand, *rest: Operand
 ) -> None:
     """OpenCL C 1.2's atomics are relaxed, so a stronger one gets a fence on each side."""
-    fence = (
-        [f"mem_fence({_fences(scope, _BOTH_FENCES)});"] if _semantics(semantics) & _ORDERED else []
-    )
+    fence = [f"mem_fence({_fences(scope, BOTH_FENCES)});"] if is_ordered(semantics.value) else []
     for line in fence:
         scope.line(line)
     expression = _atomic_expression(scope, old.op, pointer, *rest)
@@ -211,7 +189,7 @@ RULES: dict[str, Rule] = {
     "GenericPtrMemSemantics": lambda scope, _, pointer: f"get_fence({pointer}) << 8",
     "ControlBarrier": _barrier,
     "MemoryBarrier": lambda scope, _, memory, semantics: (
-        f"mem_fence({_fences(scope, _semantics(semantics))})"
+        f"mem_fence({_fences(scope, memory_semantics(semantics.value))})"
     ),
     **dict.fromkeys((*_ATOMICS, *_WITH_FIXED_VALUE, *_FLOAT_ATOMICS), _atomic),
     **dict.fromkeys(("AtomicCompareExchange", "AtomicCompareExchangeWeak"), _atomic),

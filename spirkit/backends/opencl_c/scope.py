@@ -7,7 +7,6 @@ from typing import Any
 
 from spirkit.backends.opencl_c.file import File, is_bare_array
 from spirkit.backends.opencl_c.names import Names
-from spirkit.errors import UnsupportedError
 from spirkit.ir.types import Int, Type, boolean, is_int
 from spirkit.ir.values import Constant, Function, Instruction, Node, Undef, Value
 
@@ -86,12 +85,6 @@ class Operand:
     def wide(self) -> str:
         """C would promote a narrow scalar to `int`, which can overflow."""
         return f"(uint){self}" if isinstance(self.type, Int) and self.type.width < 32 else str(self)
-
-    @property
-    def known(self) -> int:
-        if not isinstance(self.value, Constant):
-            raise UnsupportedError("OpenCL C needs a scope that is a constant")
-        return int(self.value.data)
 
     def pointing_to(self, pointee: str) -> str:
         """This pointer, cast to one to a C type."""

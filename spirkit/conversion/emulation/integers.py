@@ -46,7 +46,8 @@ def emulate_integers(unit: Unit, narrow: Collection[Type]) -> None:
             values = [
                 _extended(v, before.type.bits) if is_narrow(before) else v for before, v in pairs
             ]
-        result = _RULES.get(old.op, _plain)(b, old, type, *values)
+        rule: Callable[..., Expr] = _RULES.get(old.op, _plain)
+        result = rule(b, old, type, *values)
         return [result & 2**old.type.bits - 1 if is_narrow(old) else result]
 
     convert(
@@ -105,7 +106,7 @@ def _exactly(compute: Callable[..., Expr], saturates: bool = False) -> Callable[
 
 
 def _upsample(b: Builder, old: Instruction, type: Type, high: Expr, low: Expr) -> Expr:
-    bits = old.operands[0].type.bits
+    bits: int = old.operands[0].type.bits
     return high.to(type) << bits | low.to(type) & 2**bits - 1
 
 

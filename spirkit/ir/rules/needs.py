@@ -43,7 +43,7 @@ class Use:
 
     def type_at(self, place: int) -> Type:
         operand = self.type if place == RESULT else self.operands[place]
-        return operand if isinstance(operand, Type) else operand.type  # type: ignore[no-any-return]
+        return operand if isinstance(operand, Type) else operand.type
 
     def name(self, place: int) -> str:
         if place == RESULT:
