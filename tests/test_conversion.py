@@ -278,3 +278,14 @@ def test_multisampled_and_mipmapped_images_pass_through_native_only(parameter, r
     for strategy in STRATEGIES[1:]:
         with pytest.raises(spirkit.UnsupportedError, match=f"strategy '{strategy}' {message}"):
             spirkit.lower(module, strategy=strategy)
+
+
+def test_an_image_that_was_never_set_is_refused():
+    module = ModuleBuilder()
+    with module.kernel("k", out=pointer(i32)) as (b, out):
+        out[0] = b.image_size(b.variable(opaque("image2d_t")).load())[0]
+    with pytest.raises(
+        spirkit.VerifyError,
+        match="OpImageQuerySizeLod uses an image or a sampler that is undefined",
+    ):
+        spirkit.lower(spirkit.Module(module.finish()))

@@ -11,6 +11,7 @@ from support import (
     data_files,
     data_folder,
     kernel_text,
+    need_clang,
     produce,
     spirv_as,
     spirv_val,
@@ -31,8 +32,7 @@ kernel void k(global uchar *bytes, global short *shorts, global Packed *packed) 
     char4 v = vload4(i + 64, (global char *)bytes);
     bytes[i] = shared[31 - i] + clz(own[0]) + mad_sat(v.x, v.y, v.z) + sub_sat(own[0], own[1]) + (uchar)as_int(v) / 3;
     vstore4(stir(v, shorts[i + 512]), i, shorts + 1);
- 
-      packed[i].s = convert_short_sat(packed[i].i >> 14) + convert_uchar_sat(packed[i].c * 3.5f)
+    packed[i].s = convert_short_sat(packed[i].i >> 14) + convert_uchar_sat(packed[i].c * 3.5f)
         + mul_hi(packed[i].s, (short)v.w); }"""
 HALF = """#pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #pragma OPENCL FP_CONTRACT OFF
@@ -100,7 +100,8 @@ def test_half(run, device, names, producer):
 
 
 def test_half_runs_on_any_device(run):
-    module = produce(
+    need_clang()
+    module = (
         "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
         "kernel void k(global half *h, half by) { h[get_global_id(0)] *= by; }"
     )

@@ -243,7 +243,8 @@ def test_names_are_mangled_as_clang_mangles_them():
         COPY
         + ASYNC
         + """kernel void m(global float4 *v, constant half *h, global int4 *n) { float4 w;
-        *v = remquo(*v, fract(*v, &w), n) + mix(w, *v, vload_half4(0, h)); *n = mad_sat(*n, *n, convert_int4_sat_rte(w)); }"""
+        *v = remquo(*v, fract(*v, &w), n) + mix(w, *v, vload_half4(0, h));
+        *n = mad_sat(*n, *n, convert_int4_sat_rte(w)); }"""
     )
     ours = spirkit.lower(produce(source, "clang19-O2")).llvm()
     theirs = from_clang(

@@ -10,6 +10,8 @@ from spirkit import module
 from spirkit.cli.common import FILE, VERSION, device_option, printable, write_files
 from spirkit.codec.disassemble import Disassembler
 from spirkit.errors import VerifyError
+from spirkit.module.loading import load_with, read_assembly
+from spirkit.module.verifying import find_defects
 
 
 @click.command("as")
@@ -23,7 +25,7 @@ from spirkit.errors import VerifyError
 def assemble(file: Path, output: Path | None, spirv_version: str | None) -> None:
     """Assemble text into a binary."""
     version = (1, int(spirv_version[-1])) if spirv_version else None
-    assembled = module.load_with(lambda path: module.read_assembly(path, version), file)
+    assembled = load_with(lambda path: read_assembly(path, version), file)
     write_files({output or file.with_suffix(".spv"): assembled.to_bytes()})
 
 
@@ -56,7 +58,7 @@ def val(file: Path, strict: bool, device: str | None) -> None:
         from spirkit import create_context, device_target
 
         target = device_target(create_context(device).devices[0])
-    defects = module.find_defects(module.load(file), target)
+    defects = find_defects(module.load(file), target)
     for defect in defects:
         click.echo(printable(f"Warning: {defect}"), err=True)
     if strict and defects:

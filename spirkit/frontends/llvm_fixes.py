@@ -6,8 +6,10 @@ import re
 
 _BITS = {"char": 8, "short": 16, "int": 32, "long": 64}
 _CONVERSION = re.compile(
-    r"^declare .*?(?P<result><\d+ x i\d+>|i\d+) @(?P<name>_Z\d+convert_(?P<unsigned>u?)(?P<target>char|short|int|long)\d*"
-    r"(?P<saturated>_sat)?(_rt[enpz])?(Dv\d+_)?(?P<code>[chstijlm]))\((?P<source><\d+ x i(?P<bits>\d+)>|i(?P<scalar>\d+)).*$",
+    r"^declare .*?(?P<result><\d+ x i\d+>|i\d+) @"
+    r"(?P<name>_Z\d+convert_(?P<unsigned>u?)(?P<target>char|short|int|long)\d*"
+    r"(?P<saturated>_sat)?(_rt[enpz])?(Dv\d+_)?(?P<code>[chstijlm]))"
+    r"\((?P<source><\d+ x i(?P<bits>\d+)>|i(?P<scalar>\d+)).*$",
     re.M,
 )
 _HALF3 = re.compile(

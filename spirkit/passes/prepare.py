@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from spirkit.errors import VerifyError
+from spirkit.grammar import spelling
 from spirkit.ir.types import Type, is_sampled_image, reachable_types
 from spirkit.ir.unit import Unit
-from spirkit.ir.values import Function
+from spirkit.ir.values import Function, Undef
 from spirkit.passes.cleanup import cleanup
 from spirkit.passes.dispatch import dispatch, is_handle
 from spirkit.passes.inline import inline
@@ -23,6 +25,11 @@ def prepare(unit: Unit) -> None:
     promote(unit, lambda type: _holds_handle(type) or not type.scalar.children)
     cleanup(unit)
     dispatch(unit)
+    for use in (each for function in unit.functions for each in function.instructions()):
+        if any(isinstance(operand, Undef) and is_handle(operand.type) for operand in use.operands):
+            raise VerifyError(
+                f"{spelling(use.op)} uses an image or a sampler that is undefined", use.origin
+            )
 
 
 def _holds_handle(type: Type) -> bool:

@@ -6,15 +6,12 @@ interface, and declares every type and decoration once.
 
 from __future__ import annotations
 
-import re
 from functools import reduce
 from operator import or_
 
-from opaque_types.formats import FIRST_ORDER_CODE, FIRST_TYPE_CODE
 from spirkit.grammar import INSTRUCTIONS
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
-from spirkit.ir.mangling import demangle
 from spirkit.ir.simplify import UNDEFINED_LANE
 from spirkit.ir.types import (
     Bool,
@@ -23,19 +20,13 @@ from spirkit.ir.types import (
     Pointer,
     Vector,
     boolean,
-    f16,
-    i32,
     is_bool,
-    is_float,
     is_int,
 )
 from spirkit.ir.unit import Unit, storage_of
-from spirkit.ir.values import Function, Instruction, Value, constant
+from spirkit.ir.values import Function, Instruction, Value
+from spirkit.passes import repair_clang
 from spirkit.passes.rewrite import Rule, rewrite_block
-
-_LLVM_BACK_END = 43
-"""Its number in the registry of generators."""
-_QUERY_IMPORT = re.compile(r"_Z\d+get_image_channel_(order|data_type)\d+ocl_image")
 
 
 def repair(unit: Unit) -> None:
@@ -43,7 +34,7 @@ def repair(unit: Unit) -> None:
     for function in unit.functions:
         _repair_phis(unit, function)
         for variable in function.variables:
-            _repair_alignment(unit, variable)
+            repair_clang.repair_alignment(unit, variable)
         for parameter in function.parameters:
             if parameter.decoration("Constant") is not None:
                 parameter.undecorate("Constant")
@@ -62,14 +53,6 @@ def repair(unit: Unit) -> None:
         for block in function.blocks:
             if any(each.op in _REPAIRS for each in block.body):
                 rewrite_block(unit, function, block, rule)
-
-
-def _repair_alignment(unit: Unit, variable: Instruction) -> None:
-    """clang 22 extends the sign of an alignment of 128."""
-    if variable.decoration("Alignment") == (2**32 - 128,):
-        variable.undecorate("Alignment")
-        variable.decorations += (("Alignment", 128),)
-        unit.defects.append((variable.origin, "an alignment is negative"))
 
 
 def _repair_phis(unit: Unit, function: Function) -> None:
@@ -146,26 +129,8 @@ def _index_scalar(b: Builder, chain: Instruction) -> Expr | None:
 def _repair_call(b: Builder, call: Instruction) -> Expr | None:
     if call.operands[0].blocks:
         return _match_pointees(b, call)
-    query = _query_for_import(b, call)
-    return _conversion_for_import(b, call) if query is None else query
-
-
-def _conversion_for_import(b: Builder, call: Instruction) -> Expr | None:
-    """clang 22 leaves conversions to half as calls, which a device without half cannot resolve."""
-    callee, *arguments = call.operands
-    builtin = demangle((callee.decoration("LinkageAttributes") or ("",))[0])
-    match = re.fullmatch(r"convert_half\d*(?:_(rt[enpz]))?", builtin.name) if builtin else None
-    if not (builtin and match) or len(arguments) != 1:
-        return None
-    op = (
-        "FConvert"
-        if is_float(arguments[0].type)
-        else f"Convert{'S' if any(builtin.signed) else 'U'}ToF"
-    )
-    result = b.op(op, call.type, *arguments)
-    assert isinstance(result.value, Instruction)
-    result.value.decorations = (("FPRoundingMode", (match[1] or "rte").upper()),)
-    return result
+    query = repair_clang.query_for_import(b, call)
+    return repair_clang.conversion_for_import(b, call) if query is None else query
 
 
 def _match_pointees(b: Builder, call: Instruction) -> Expr | None:
@@ -194,54 +159,6 @@ def _match_pointees(b: Builder, call: Instruction) -> Expr | None:
     return result if call.type is callee.type else result.bitcast(call.type)
 
 
-def _query_for_import(b: Builder, call: Instruction) -> Expr | None:
-    callee, *arguments = call.operands
-    linkage = callee.decoration("LinkageAttributes")
-    match = _QUERY_IMPORT.match(linkage[0]) if linkage and not callee.blocks else None
-    if match is None or len(arguments) != 1:
-        return None
-    if match[1] == "order":
-        return b.op("ImageQueryOrder", call.type, *arguments) + FIRST_ORDER_CODE
-    return b.op("ImageQueryFormat", call.type, *arguments) + FIRST_TYPE_CODE
-
-
-def _offset_query(b: Builder, query: Instruction) -> Expr | None:
-    """The query gives SPIR-V's enumerant, and the source expects the API's constant."""
-    first = FIRST_ORDER_CODE if query.op == "ImageQueryOrder" else FIRST_TYPE_CODE
-    offset = any(use.op == "IAdd" and constant(i32, first) in use.operands for use in query.uses)
-    if b.unit.generator >> 16 != _LLVM_BACK_END or offset:
-        return None
-    return b.op(query.op, query.type, *query.operands) + first
-
-
-def _spread_exponent(b: Builder, call: Instruction) -> Expr | None:
-    x, exponent = map(b, call.operands)
-    is_mixed = (
-        x.type.lanes > 1 and exponent.type is i32 and b.unit.generator >> 16 == _LLVM_BACK_END
-    )
-    return b.op(call.op, call.type, x, b.splat(exponent, x.type.lanes)) if is_mixed else None
-
-
-def _point_to_lanes(b: Builder, access: Instruction) -> Expr | None:
-    """LLVM's back end passes the address of an array for that of its first element."""
-    place = 2 if "store" in access.op else 1
-    pointer, data = b(access.operands[place]), access.operands[0] if place == 2 else access
-    wanted = f16 if "_half" in access.op else data.type.scalar
-    if (
-        b.unit.generator >> 16 != _LLVM_BACK_END
-        or not storage_of(pointer.type)
-        or pointer.type.children == (wanted,)
-    ):
-        return None
-    return b.op(
-        access.op,
-        access.type,
-        *access.operands[:place],
-        pointer.pointing_to(wanted),
-        *access.operands[place + 1 :],
-    )
-
-
 def _same_width(b: Builder, conversion: Instruction) -> Expr | None:
     source = conversion.operands[0]
     fits = source.type is conversion.type and source is not conversion and source.type.bits
@@ -254,26 +171,18 @@ def _sample_four(b: Builder, sample: Instruction) -> Expr | None:
     )
 
 
-def _widen_counts(b: Builder, copy: Instruction) -> Expr | None:
-    *places, count, stride, event = map(b, copy.operands)
-    size = b.unit.size_type
-    if (count.type is size and stride.type is size) or not (
-        is_int(count.type) and is_int(stride.type)
-    ):
-        return None
-    return b.op(
-        copy.op, copy.type, *places, count.unsigned.to(size), stride.unsigned.to(size), event
-    )
-
-
 _VECTOR_ACCESSES = " ".join(op for op in INSTRUCTIONS if op.startswith(("cl.vload", "cl.vstore")))
 _ONE_LANE = "it treats a scalar as a vector of one component"
 _GROUPS: list[tuple[str, Rule, str]] = [
     ("Select", _spread_condition, "OpSelect has a scalar condition on vectors before SPIR-V 1.4"),
     ("Any All", _test_sign_bits, "OpAny or OpAll is applied to what is no vector of booleans"),
     ("UConvert SConvert FConvert", _same_width, "a conversion keeps the width"),
-    ("cl.ldexp", _spread_exponent, "ldexp of a vector has a scalar exponent"),
-    (_VECTOR_ACCESSES, _point_to_lanes, "a vload or vstore has a pointer to another type"),
+    ("cl.ldexp", repair_clang.spread_exponent, "ldexp of a vector has a scalar exponent"),
+    (
+        _VECTOR_ACCESSES,
+        repair_clang.point_to_lanes,
+        "a vload or vstore has a pointer to another type",
+    ),
     ("Bitcast", _cast_bit_mask, "OpBitcast is applied to booleans"),
     ("CompositeExtract CompositeInsert CompositeConstruct", _only_lane, _ONE_LANE),
     ("VectorExtractDynamic", _only_lane, _ONE_LANE),
@@ -281,12 +190,20 @@ _GROUPS: list[tuple[str, Rule, str]] = [
     ("AccessChain InBoundsAccessChain", _index_scalar, _ONE_LANE),
     ("PtrAccessChain InBoundsPtrAccessChain", _index_scalar, _ONE_LANE),
     ("ImageSampleExplicitLod", _sample_four, "a sample of a depth image is a scalar"),
-    ("GroupAsyncCopy", _widen_counts, "OpGroupAsyncCopy has a count or stride that is no size_t"),
+    (
+        "GroupAsyncCopy",
+        repair_clang.widen_counts,
+        "OpGroupAsyncCopy has a count or stride that is no size_t",
+    ),
     (
         "FunctionCall",
         _repair_call,
         "a call does not fit what it was linked to, or is of an instruction left as an import",
     ),
-    ("ImageQueryOrder ImageQueryFormat", _offset_query, "an image query lacks its CL_* offset"),
+    (
+        "ImageQueryOrder ImageQueryFormat",
+        repair_clang.offset_query,
+        "an image query lacks its CL_* offset",
+    ),
 ]
 _REPAIRS = {op: (fix, defect) for ops, fix, defect in _GROUPS for op in ops.split()}

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pyopencl as cl
 
 from spirkit.codec.declarations import Specialization
-from spirkit.errors import ArgumentError
+from spirkit.errors import ArgumentError, BuildError
 from spirkit.frontends import clang
 from spirkit.ir.numbers import describe
 from spirkit.module import Module, load
@@ -91,17 +94,18 @@ class Program:
         if isinstance(code, str):
             if Path(code).suffix and not any(character in code for character in "\n(;#"):
                 raise ArgumentError(f"a str is OpenCL C; for the file, pass spirkit.load({code!r})")
-            return Module(clang.compile_text(code, options, self._missing_extensions()))
+            return self._with_clang(partial(clang.compile_text, code, options))
         if isinstance(code, os.PathLike) and Path(code).suffix.lower() == ".cl":
-            return Module(clang.compile_file(Path(code), options, self._missing_extensions()))
+            return self._with_clang(partial(clang.compile_file, Path(code), options))
         return load(code)
 
-    def _missing_extensions(self) -> list[str]:
-        """So that `#ifdef cl_khr_fp64` in the source means what it does to the driver."""
-        devices = self.context.devices
-        return [
-            e for e in ("cl_khr_fp16", "cl_khr_fp64") if any(e not in d.extensions for d in devices)
-        ]
+    def _with_clang(self, compile: Callable[[list[str]], bytes]) -> Module:
+        """`#ifdef cl_khr_fp16` means what it does to the driver, unless the source needs half anyway."""
+        devices, optional = self.context.devices, ("cl_khr_fp16", "cl_khr_fp64")
+        if missing := [name for name in optional if any(name not in d.extensions for d in devices)]:
+            with suppress(BuildError):
+                return Module(compile(missing))
+        return Module(compile([]))
 
     @property
     def module(self) -> Module:

@@ -135,13 +135,6 @@ def _of_variable(unit: Unit, variable: Instruction) -> Faults:
         yield "a variable in constant memory needs an initializer"
 
 
-def _of_sampler_use(unit: Unit, pairing: Instruction) -> Faults:
-    image, sampler = pairing.operands
-    if isinstance(image, Undef) or isinstance(sampler, Undef):
-        yield "OpSampledImage needs an image and a sampler that are defined"
-    yield from _of_literal_samplers(unit, pairing)
-
-
 def _of_literal_samplers(unit: Unit, user: Instruction) -> Faults:
     for operand in user.operands:
         if (
@@ -207,7 +200,7 @@ _RULES: dict[str, Callable[[Unit, Instruction], Faults]] = {
     **dict.fromkeys(
         ("Store", "FunctionCall", "Select", "Phi", "CopyObject", "Variable"), _of_literal_samplers
     ),
-    "SampledImage": _of_sampler_use,
+    "SampledImage": _of_literal_samplers,
     "ImageSampleExplicitLod": _of_sample,
     "Bitcast": _of_cast,
 }

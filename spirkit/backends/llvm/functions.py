@@ -53,7 +53,8 @@ def write_function(file: File, function: Function, entry: EntryPoint | None) -> 
     parameters = ", ".join(
         _parameter(file, each, writer.name(each).text) for each in function.parameters
     )
-    head = f"define {'spir_kernel' if entry else 'internal spir_func'} {file.type(function.type)} {file.globals[function]}"
+    convention = "spir_kernel" if entry else "internal spir_func"
+    head = f"define {convention} {file.type(function.type)} {file.globals[function]}"
     tail = ["convergent nounwind", *(_kernel_metadata(file, entry) if entry else ())]
     return "\n".join([f"{head}({parameters}) {' '.join(tail)} {{", *writer.body(), "}"])
 

@@ -105,7 +105,8 @@ def _barrier(
     scope: Scope, _: Instruction, execution: Operand, memory: Operand, semantics: Operand
 ) -> str:
     scope.file.needs_opencl_2 |= is_of_sub_group(execution.value)
-    return f"{'sub_group_' * (is_of_sub_group(execution.value))}barrier({_fences(scope, memory_semantics(semantics.value))})"
+    barrier = "sub_group_barrier" if is_of_sub_group(execution.value) else "barrier"
+    return f"{barrier}({_fences(scope, memory_semantics(semantics.value))})"
 
 
 class _Cell:

@@ -1,0 +1,108 @@
+"""The repairs of what only clang 22, with LLVM's own SPIR-V back end, is known to emit."""
+
+from __future__ import annotations
+
+import re
+
+from opaque_types.formats import FIRST_ORDER_CODE, FIRST_TYPE_CODE
+from spirkit.ir.builder import Builder
+from spirkit.ir.expr import Expr
+from spirkit.ir.mangling import demangle
+from spirkit.ir.types import (
+    f16,
+    i32,
+    is_float,
+    is_int,
+)
+from spirkit.ir.unit import Unit, storage_of
+from spirkit.ir.values import Instruction, constant
+
+_LLVM_BACK_END = 43
+"""Its number in the registry of generators."""
+_QUERY_IMPORT = re.compile(r"_Z\d+get_image_channel_(order|data_type)\d+ocl_image")
+
+
+def repair_alignment(unit: Unit, variable: Instruction) -> None:
+    """clang 22 extends the sign of an alignment of 128."""
+    if variable.decoration("Alignment") == (2**32 - 128,):
+        variable.undecorate("Alignment")
+        variable.decorations += (("Alignment", 128),)
+        unit.defects.append((variable.origin, "an alignment is negative"))
+
+
+def conversion_for_import(b: Builder, call: Instruction) -> Expr | None:
+    """clang 22 leaves conversions to half as calls, which a device without half cannot resolve."""
+    callee, *arguments = call.operands
+    builtin = demangle((callee.decoration("LinkageAttributes") or ("",))[0])
+    match = re.fullmatch(r"convert_half\d*(?:_(rt[enpz]))?", builtin.name) if builtin else None
+    if not (builtin and match) or len(arguments) != 1:
+        return None
+    op = (
+        "FConvert"
+        if is_float(arguments[0].type)
+        else f"Convert{'S' if any(builtin.signed) else 'U'}ToF"
+    )
+    result = b.op(op, call.type, *arguments)
+    assert isinstance(result.value, Instruction)
+    result.value.decorations = (("FPRoundingMode", (match[1] or "rte").upper()),)
+    return result
+
+
+def query_for_import(b: Builder, call: Instruction) -> Expr | None:
+    callee, *arguments = call.operands
+    linkage = callee.decoration("LinkageAttributes")
+    match = _QUERY_IMPORT.match(linkage[0]) if linkage and not callee.blocks else None
+    if match is None or len(arguments) != 1:
+        return None
+    if match[1] == "order":
+        return b.op("ImageQueryOrder", call.type, *arguments) + FIRST_ORDER_CODE
+    return b.op("ImageQueryFormat", call.type, *arguments) + FIRST_TYPE_CODE
+
+
+def offset_query(b: Builder, query: Instruction) -> Expr | None:
+    """The query gives SPIR-V's enumerant, and the source expects the API's constant."""
+    first = FIRST_ORDER_CODE if query.op == "ImageQueryOrder" else FIRST_TYPE_CODE
+    offset = any(use.op == "IAdd" and constant(i32, first) in use.operands for use in query.uses)
+    if b.unit.generator >> 16 != _LLVM_BACK_END or offset:
+        return None
+    return b.op(query.op, query.type, *query.operands) + first
+
+
+def spread_exponent(b: Builder, call: Instruction) -> Expr | None:
+    x, exponent = map(b, call.operands)
+    is_mixed = (
+        x.type.lanes > 1 and exponent.type is i32 and b.unit.generator >> 16 == _LLVM_BACK_END
+    )
+    return b.op(call.op, call.type, x, b.splat(exponent, x.type.lanes)) if is_mixed else None
+
+
+def point_to_lanes(b: Builder, access: Instruction) -> Expr | None:
+    """LLVM's back end passes the address of an array for that of its first element."""
+    place = 2 if "store" in access.op else 1
+    pointer, data = b(access.operands[place]), access.operands[0] if place == 2 else access
+    wanted = f16 if "_half" in access.op else data.type.scalar
+    if (
+        b.unit.generator >> 16 != _LLVM_BACK_END
+        or not storage_of(pointer.type)
+        or pointer.type.children == (wanted,)
+    ):
+        return None
+    return b.op(
+        access.op,
+        access.type,
+        *access.operands[:place],
+        pointer.pointing_to(wanted),
+        *access.operands[place + 1 :],
+    )
+
+
+def widen_counts(b: Builder, copy: Instruction) -> Expr | None:
+    *places, count, stride, event = map(b, copy.operands)
+    size = b.unit.size_type
+    if (count.type is size and stride.type is size) or not (
+        is_int(count.type) and is_int(stride.type)
+    ):
+        return None
+    return b.op(
+        copy.op, copy.type, *places, count.unsigned.to(size), stride.unsigned.to(size), event
+    )
