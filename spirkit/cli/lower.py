@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -91,7 +92,7 @@ def lower(
         bindings={**assignments(formats, Format.parse), **assignments(samplers, Sampler.parse)},
         constants=assignments(constants, parse_number),
     )
-    writers = {
+    writers: dict[str, Callable[[], bytes]] = {
         "spirv": lowered.module.to_bytes,
         "opencl-c": lambda: lowered.opencl_c().encode(),
         "llvm": lambda: lowered.llvm(level == "2", spir_1_2).encode(),

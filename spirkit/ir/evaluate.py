@@ -19,7 +19,7 @@ def _divide(a: float, b: float) -> float:
     return a / b if b else a * math.copysign(math.inf, b)
 
 
-def _orderings(prefix: str) -> dict[str, Callable[..., Any]]:
+def _orderings(prefix: str) -> dict[str, Any]:
     return {
         f"{prefix}LessThan": operator.lt,
         f"{prefix}LessThanEqual": operator.le,
@@ -29,7 +29,7 @@ def _orderings(prefix: str) -> dict[str, Callable[..., Any]]:
 
 
 # Grouped by the attribute of Constant through which the operands are read.
-_FUNCTIONS: dict[str, dict[str, Callable[..., Any]]] = {
+_FUNCTIONS: dict[str, dict[str, Any]] = {
     "data": {
         "IAdd": operator.add,
         "ISub": operator.sub,

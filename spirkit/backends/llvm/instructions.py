@@ -194,9 +194,12 @@ def _shuffle(scope: Scope, old: Instruction, left: Operand, right: Operand, *pic
 def _access(scope: Scope, old: Instruction, *operands: Any) -> Operand:
     """A load or a store."""
     count = 1 if old.op == "Load" else 2
-    (pointer, *stored), (flags, alignment, *_) = operands[:count], (*operands[count:], (), ())
+    pointer, *stored = operands[:count]
+    flags = operands[count] if len(operands) > count else ()
     type = pointer.type.pointee
-    if "Aligned" not in flags:
+    if "Aligned" in flags:
+        alignment = operands[count + 1]
+    else:
         alignment = 1 if is_in_packed_struct(old.operands[0]) else scope.file.alignment(type)
     subject = scope.typed(*stored) if stored else scope.file.type(type)
     return scope.emit(

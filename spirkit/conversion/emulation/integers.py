@@ -107,7 +107,7 @@ def _exactly(compute: Callable[..., Expr], saturates: bool = False) -> Callable[
 
 def _upsample(b: Builder, old: Instruction, type: Type, high: Expr, low: Expr) -> Expr:
     bits: int = old.operands[0].type.bits
-    return high.to(type) << bits | low.to(type) & 2**bits - 1
+    return high.to(type) << bits | low.to(type) & (1 << bits) - 1
 
 
 def _rotate(bits: int, x: Expr, count: Expr) -> Expr:
