@@ -28,7 +28,12 @@ FLOATS, INTEGERS = spirkit.Format("RGBA", "FLOAT"), spirkit.Format("RGBA", "UNSI
 # Kernels that write channels which they never set. Only the others are compared.
 DEFINED_CHANNELS = {
     **dict.fromkeys(("gauss_expand", "gauss_reduce", "laplacian_assemble"), slice(1)),
-    **dict.fromkeys(("passthrough_monochrome", "inpaint_mask", "filmic_inpaint_noise"), slice(3)),
+    **dict.fromkeys(
+        ("passthrough_monochrome", "inpaint_mask", "filmic_inpaint_noise", "lowlight"), slice(3)
+    ),
+    # Its a and b are 500 and 200 times a difference of `native_powr` results. Intel's own builds of
+    # the source and of the untouched SPIR-V disagree there.
+    "filmic": [0, 3],
 }
 # Kernels that magnify the last bit of a sum. Where a compiler fuses `a * b + c` is its own choice,
 # so these are compared with fusing off on both sides.
