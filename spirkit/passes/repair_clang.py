@@ -8,14 +8,9 @@ from opaque_types.formats import FIRST_ORDER_CODE, FIRST_TYPE_CODE
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.mangling import demangle
-from spirkit.ir.types import (
-    f16,
-    i32,
-    is_float,
-    is_int,
-)
+from spirkit.ir.types import Array, f16, i32, is_float, is_int, opaque, pointer
 from spirkit.ir.unit import Unit, storage_of
-from spirkit.ir.values import Instruction, constant
+from spirkit.ir.values import Function, Instruction, constant
 
 _LLVM_BACK_END = 43
 """Its number in the registry of generators."""
@@ -28,6 +23,25 @@ def repair_alignment(unit: Unit, variable: Instruction) -> None:
         variable.undecorate("Alignment")
         variable.decorations += (("Alignment", 128),)
         unit.defects.append((variable.origin, "an alignment is negative"))
+
+
+def repair_event_array(unit: Unit, function: Function, variable: Instruction) -> None:
+    """clang 22 declares an array of events as one event. Only its lifetime tells the size."""
+    if variable.type is not pointer(opaque("event_t"), "Function"):
+        return
+    addresses = [variable, *(use for use in variable.uses if use.op == "Bitcast")]
+    sizes = [
+        use.operands[1] for each in addresses for use in each.uses if use.op == "LifetimeStart"
+    ]
+    count = max(sizes, default=0) // (unit.size_type.bits // 8)
+    if count > 1 and function.blocks:
+        first = Instruction("InBoundsAccessChain", variable.type)
+        variable.replace_uses(first)
+        variable.type = pointer(Array(opaque("event_t"), count), "Function")
+        first.set_operands([variable, constant(i32, 0)])
+        first.block = function.blocks[0]
+        first.block.body.insert(0, first)
+        unit.defects.append((variable.origin, "an array of events is declared as one event"))
 
 
 def conversion_for_import(b: Builder, call: Instruction) -> Expr | None:
@@ -79,19 +93,19 @@ def spread_exponent(b: Builder, call: Instruction) -> Expr | None:
 def point_to_lanes(b: Builder, access: Instruction) -> Expr | None:
     """LLVM's back end passes the address of an array for that of its first element."""
     place = 2 if "store" in access.op else 1
-    pointer, data = b(access.operands[place]), access.operands[0] if place == 2 else access
+    address, data = b(access.operands[place]), access.operands[0] if place == 2 else access
     wanted = f16 if "_half" in access.op else data.type.scalar
     if (
         b.unit.generator >> 16 != _LLVM_BACK_END
-        or not storage_of(pointer.type)
-        or pointer.type.children == (wanted,)
+        or not storage_of(address.type)
+        or address.type.children == (wanted,)
     ):
         return None
     return b.op(
         access.op,
         access.type,
         *access.operands[:place],
-        pointer.pointing_to(wanted),
+        address.pointing_to(wanted),
         *access.operands[place + 1 :],
     )
 
