@@ -25,15 +25,15 @@ STRATEGIES = ("native", "buffer")
 WIDTH, HEIGHT = 40, 24
 FLOATS, INTEGERS = spirkit.Format("RGBA", "FLOAT"), spirkit.Format("RGBA", "UNSIGNED_INT16")
 
-# Kernels that write channels which they never set. Only the others are compared.
+# The channels that are compared, where the source does not determine them all.
 DEFINED_CHANNELS = {
+    # These write channels that they never set, as lowlight does with alpha.
     **dict.fromkeys(("gauss_expand", "gauss_reduce", "laplacian_assemble"), slice(1)),
-    **dict.fromkeys(
-        ("passthrough_monochrome", "inpaint_mask", "filmic_inpaint_noise", "lowlight"), slice(3)
-    ),
-    # Its a and b are 500 and 200 times a difference of `native_powr` results. Intel's own builds of
-    # the source and of the untouched SPIR-V disagree there.
+    **dict.fromkeys(("passthrough_monochrome", "inpaint_mask", "filmic_inpaint_noise"), slice(3)),
+    # Lab's a and b are 500 and 200 times a difference of `native_powr` results. A driver's own
+    # builds of the source and of the untouched SPIR-V disagree there.
     "filmic": [0, 3],
+    "lowlight": [0],
 }
 # Kernels that magnify the last bit of a sum. Where a compiler fuses `a * b + c` is its own choice,
 # so these are compared with fusing off on both sides.
