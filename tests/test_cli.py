@@ -187,7 +187,7 @@ def test_the_demo_runs_from_a_new_installation(how):
     wanted = (
         f"{next(Path('dist').iterdir())}[cpu]"
         if how == "wheel"
-        else f"spirkit[cpu] @ git+{ROOT.as_uri()}"
+        else f"spirkit[cpu] @ git+file://localhost{ROOT}"  # An older pip needs a host.
     )
     run("venv/bin/pip", "install", "-q", wanted)
     assert "Wrote" in run("venv/bin/spirkit", "demo")
