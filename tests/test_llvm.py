@@ -27,8 +27,6 @@ EDGES = np.array(
     [0, -0.0, 0.5, -2.5, 1e-30, 7.25, 100, -1e30, np.inf, -np.inf, np.nan, 3e38], np.float32
 )
 WHOLE = np.array([0, 1, -1, 5, -20, 127, -149, 300, 2**31 - 1, -(2**31), 2, 3], np.int32)
-# By program, the kernels that LLVM's own SPIR-V back end fails on.
-BACK_END_FAILURES = {}
 
 
 def back(text, suffix=".ll"):
@@ -65,9 +63,7 @@ def test_darktable_after_llvm_and_back(queue, driver, program):
     def compile(path, name, *options):
         return back(spirkit.lower(produce_file(path, BOTH_PRODUCERS[0], *options), name).llvm())
 
-    assert mismatches(queue, program, compile, "native").keys() == BACK_END_FAILURES.get(
-        program, set()
-    )
+    assert mismatches(queue, program, compile, "native") == {}
 
 
 @pytest.mark.parametrize("name", sampled(list(FILES)[::16], list(FILES)[::160]))
