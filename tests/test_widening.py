@@ -102,3 +102,12 @@ def test_an_image_updated_in_place_is_not_widened(queue):
     pixels, lanes = results(queue, module, np.float32, 1, "buffer", in_place=True)
     assert lanes == 1
     assert np.floor(pixels[1, :, 0]).tolist() == [0] * 3 + [2] * 37 + [1] * 45
+
+
+def test_a_large_launch_writes_its_rows_and_no_others(queue):
+    pixels = np.random.default_rng(0).integers(1, 256, (2060, 2051), np.uint8)
+    src, dst = (spirkit.Image.from_array(queue, each) for each in (pixels, pixels * 0))
+    program = spirkit.Program(queue.context, produce(FRAME.replace("BODY", "PUT(c);")), "buffer")
+    program.build().k(queue, (2051, 2051), None, src, dst, 0)
+    pixels[2051:] = 0
+    assert np.array_equal(dst.get(), pixels)

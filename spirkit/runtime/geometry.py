@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from typing import Any, NamedTuple
 
@@ -10,7 +11,10 @@ from spirkit.ir.layout import round_up
 
 Size = tuple[int, ...]
 _WIDE_GROUP = (64, 1, 1)
-"""Long rows measured faster than tiles, even for rotations."""
+"""Long rows measured faster than tiles, while what a row reads stays in the cache."""
+_TALL_GROUP = (64, 8, 1)
+"""For launches above `_LARGE` on both axes, where a rotation's rows no longer share their input."""
+_LARGE = 2048
 
 
 class Geometry(NamedTuple):
@@ -50,8 +54,9 @@ def _size(name: str, given: Any, length: int | None = None) -> Size:
     return size
 
 
-def widened(size: Size, lanes: int) -> Geometry:
-    """The launch of a widened kernel. One group shape for all sizes saves PoCL a build for each."""
-    group = _WIDE_GROUP[: len(size)]
+def widened(size: Size, lanes: int, largest_group: int) -> Geometry:
+    """The launch of a widened kernel. There are only two group shapes, since PoCL builds for each."""
+    is_tall = min((*size, 1)[:2]) > _LARGE and math.prod(_TALL_GROUP) <= largest_group
+    group = (_TALL_GROUP if is_tall else _WIDE_GROUP)[: len(size)]
     items = (-(-size[0] // lanes), *size[1:])
     return Geometry(tuple(map(round_up, items, group)), group, None)

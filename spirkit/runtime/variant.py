@@ -43,12 +43,13 @@ class Variant:
         kernel: Any = self.kernel
         (kernel._set_arg_buf if isinstance(value, bytes) else kernel.set_arg)(index, value)
 
-    def widen(self, asked: Geometry) -> Geometry:
+    def widen(self, queue: cl.CommandQueue, asked: Geometry) -> Geometry:
         if asked is not self.asked or self.launched is None:
             first = self.kernel.num_args - 2
             self.set(first, struct.pack("4N", *(*asked.global_size, 1, 1, 1)[:4]))
             self.set(first + 1, struct.pack("4N", *(*(asked.global_offset or ()), 0, 0, 0, 0)[:4]))
-            self.asked, self.launched = asked, widened(asked.global_size, self.plan.lanes)
+            largest = queue.device.max_work_group_size
+            self.asked, self.launched = asked, widened(asked.global_size, self.plan.lanes, largest)
         return self.launched
 
 
@@ -124,7 +125,7 @@ class Binder:
             for first, source in self.others:
                 for index, value in enumerate(self._bind(source, values[source]), first):
                     variant.set(index, value)
-            size, local, offset = variant.widen(sizes) if variant.plan.lanes > 1 else sizes
+            size, local, offset = variant.widen(queue, sizes) if variant.plan.lanes > 1 else sizes
             return cl.enqueue_nd_range_kernel(queue, kernel, size, local, offset, wait_for)
 
     def _bind(self, source: int, given: Any) -> Sequence[Any]:
