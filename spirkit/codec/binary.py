@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable
 from operator import itemgetter
 from typing import Any
@@ -92,6 +93,10 @@ class _Decoder:
     def parse(
         self, entry: Entry, type: int, words: list[int]
     ) -> tuple[list[Any], tuple[Slot, ...]]:
+        if entry.name == "Name":  # By far the most common of those that have no fixed shape.
+            name, size = _decode_string(words[1:])
+            if size == len(words) - 1:
+                return [words[0], name], entry.slots
         operands: list[Any] = []
         slots: list[Slot] = []
         used = 0
@@ -126,7 +131,7 @@ class _Decoder:
 
 
 def _decode_string(words: list[int]) -> tuple[str, int]:
-    text = np.array(words, "<u4").tobytes().partition(b"\0")[0]
+    text = struct.pack(f"<{len(words)}I", *words).partition(b"\0")[0]
     return text.decode("utf-8", "surrogateescape"), len(text) // 4 + 1
 
 
