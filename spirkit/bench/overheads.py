@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,7 @@ from spirkit.strategies.images import BufferImages
 Figure = tuple[str, Ratio | None]
 _EXPORT = ENUMS["LinkageType"].to_number("Export")
 _LAUNCHES = 500
+_CACHES = ("SPIRKIT_CACHE_DIR", "POCL_CACHE_DIR", "XDG_CACHE_HOME")
 _FIRST_LAUNCH = """
 import sys, time, numpy as np, pyopencl as cl, spirkit, spirkit.runtime.program
 context = spirkit.create_context(); queue = cl.CommandQueue(context); code = open(sys.argv[1], "rb").read()
@@ -44,7 +46,7 @@ def overheads(arena: Arena, size: int, rounds: int, darktable: Path | None) -> I
     yield from _scaling(arena, size, rounds)
     yield from _launch(arena, rounds)
     if darktable and arena.program(SOURCE).route == "il":
-        yield from _first_launch(arena, darktable)
+        yield from _first_launch(arena, darktable, rounds)
     yield from _verification(rounds)
     runs = {name: partial(_python, "-c", f"import {name}") for name in ("spirkit", "pyopencl")}
     yield "import spirkit / import pyopencl", interleave(runs, rounds).ratio("spirkit", "pyopencl")
@@ -107,21 +109,16 @@ def _launch(arena: Arena, rounds: int) -> Iterator[Figure]:
     )
 
 
-def _first_launch(arena: Arena, darktable: Path) -> Iterator[Figure]:
-    seconds = {}
+def _first_launch(arena: Arena, darktable: Path, rounds: int) -> Iterator[Figure]:
+    seconds: dict[str, list[float]] = {"driver": [], "cold": [], "warm": []}
+    device = summary(arena.queue.device)["Index"]
     with tempfile.TemporaryDirectory() as folder:
         module = Path(folder, "basic.spv")
         module.write_bytes(load(darktable / "basic.cl").to_bytes())
-        for name, caches in (("driver", "a"), ("cold", "b"), ("warm", "b")):
-            places = dict.fromkeys(
-                ("SPIRKIT_CACHE_DIR", "POCL_CACHE_DIR", "XDG_CACHE_HOME"), f"{folder}/{caches}"
-            )
-            device = summary(arena.queue.device)["Index"]
-            seconds[name] = [
-                float(
-                    _python("-c", _FIRST_LAUNCH, str(module), name, PYOPENCL_CTX=device, **places)
-                )
-            ]
+        for number, name in product(range(rounds), seconds):
+            caches = dict.fromkeys(_CACHES, f"{folder}/{number}-{name == 'driver'}")
+            printed = _python("-c", _FIRST_LAUNCH, str(module), name, PYOPENCL_CTX=device, **caches)
+            seconds[name].append(float(printed))
     for name, state in (("cold", "caches empty"), ("warm", "new process, cache warm")):
         yield (
             f"driver's build of basic.cl / first launch, {state}",
