@@ -3,15 +3,18 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/python -m pytest -n auto --dist worksteal
 
-.PHONY: demo test exhaustive lint bench bench-all
+.PHONY: demo notebook test exhaustive lint bench bench-all
 
 $(VENV)/installed: setup.cfg
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet -e ".[cpu,llvm,dev]"
+	$(BIN)/python -m pip install --quiet -e ".[cpu,llvm,notebook,dev]"
 	touch $@
 
 demo: $(VENV)/installed
 	$(BIN)/spirkit demo $(ARGS)
+
+notebook: $(VENV)/installed
+	$(BIN)/jupyter lab $(ARGS) notebooks/1-first-kernel.ipynb
 
 test: $(VENV)/installed
 	$(PYTEST) $(ARGS)

@@ -17,9 +17,12 @@ if TYPE_CHECKING:
         UnsupportedError,
         VerifyError,
     )
+    from spirkit.jupyter.comparison import compare
+    from spirkit.jupyter.explanation import explain
     from spirkit.module import Module, link, load, lower, verify
     from spirkit.runtime.discovery import create_context, devices
     from spirkit.runtime.image import Image
+    from spirkit.runtime.launchable import kernel
     from spirkit.runtime.program import Program
     from spirkit.runtime.targets import device_target
 
@@ -37,9 +40,12 @@ __all__ = [
     "UnsupportedError",
     "VerifyError",
     "__version__",
+    "compare",
     "create_context",
     "device_target",
     "devices",
+    "explain",
+    "kernel",
     "link",
     "load",
     "lower",
@@ -55,6 +61,9 @@ _HOMES = (
     "spirkit.runtime.targets",
     "spirkit.runtime.image",
     "spirkit.runtime.program",
+    "spirkit.runtime.launchable",
+    "spirkit.jupyter.explanation",
+    "spirkit.jupyter.comparison",
 )
 
 
@@ -67,6 +76,11 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext spirkit` adds the cell magics and the rich displays."""
+    import_module("spirkit.jupyter.extension").load(shell)
 
 
 add_pip_runtime()

@@ -8,6 +8,7 @@ __all__ = [
     "Error",
     "ModuleError",
     "ReadError",
+    "SourceError",
     "UnsupportedError",
     "VerifyError",
 ]
@@ -36,6 +37,14 @@ class ReadError(Error):
 
 class BuildError(Error):
     """A compiler or the driver refused the code."""
+
+
+class SourceError(BuildError):
+    """A fault in source code, whose message shows the line."""
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of the traceback."""
+        return [f"BuildError: {self}"]
 
 
 class ArgumentError(Error):

@@ -7,3 +7,10 @@ NESTING = 100
 """Of types, and of constants."""
 INLINED_INSTRUCTIONS = 1_000_000
 """Of one kernel once its helpers are inlined, which can grow it exponentially."""
+
+PYTHON_STATEMENTS = 10_000
+"""Of a Python kernel, with its helpers inlined and its loops over tuples unrolled."""
+PYTHON_ITEMS = 16_384
+"""Of a table, or of anything else that a Python kernel takes apart."""
+PYTHON_ARRAY_BYTES = {"constant": 64 << 10, "local": 64 << 10, "private": 16 << 10}
+"""CPU drivers keep the last two on a thread's stack, and crash where that overflows."""

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from spirkit.codec.declarations import Declarations
 from spirkit.codec.lift import lift
 from spirkit.collector import collector_paused
 from spirkit.conversion.address_spaces import infer_address_spaces
+from spirkit.conversion.driver_faults import avoid_driver_faults
 from spirkit.conversion.emulation import emulate
 from spirkit.conversion.glsl import convert_glsl
 from spirkit.conversion.legality import check_legal
@@ -27,6 +28,9 @@ from spirkit.strategies.plan import Bindings, Plan
 from spirkit.strategies.strategy import Strategy
 from spirkit.strategies.tuning import tune
 from spirkit.verifier import verify
+
+Observer = Callable[[str, Unit], None]
+"""Is shown the unit after each stage."""
 
 
 def as_kernels(source: Declarations, names: Sequence[str], target: Target) -> Unit:
@@ -52,20 +56,27 @@ def lower(
     target: Target,
     strategy: Strategy,
     bindings: Bindings,
+    observe: Observer = lambda stage, unit: None,
 ) -> tuple[Unit, dict[str, Plan]]:
     unit = as_kernels(source, names, target)
+    observe("read", unit)
     prepare(unit)
+    observe("prepare", unit)
     plans = apply_strategy(unit, strategy, target, bindings)
     cleanup(unit)
+    observe("strategy", unit)
     if "GenericPointer" not in target.capabilities:
         infer_address_spaces(unit, target.name)
     if bindings.for_runtime:
         plans = {name: replace(plan, shared=hoist_globals(unit)) for name, plan in plans.items()}
     if bindings.may_widen:
         plans = {name: tune(unit, plan, strategy, target) for name, plan in plans.items()}
+    observe("tune", unit)
     bring_down(unit, target)
     padded = emulate(unit, target)
     cleanup(unit)
+    avoid_driver_faults(unit, target)
     internalize(unit)
     check_legal(unit, target)
+    observe("fit", unit)
     return unit, {name: replace(plan, padded=padded) for name, plan in plans.items()}

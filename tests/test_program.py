@@ -7,7 +7,7 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array
 import pytest
-from support import driver_image, kernel_text, launch, need_clang, produce, spirv_as
+from support import BOTH_PRODUCERS, driver_image, kernel_text, launch, need_clang, produce, spirv_as
 
 import spirkit
 from spirkit.runtime import driver as driver_module
@@ -283,3 +283,15 @@ def test_source_means_what_it_does_to_the_driver_despite_clangs_faults(context, 
     np.testing.assert_array_equal(
         *(launch(each.k, queue, (7,), *arguments)[1] for each in programs)
     )
+
+
+@pytest.mark.parametrize("route", ["auto", "source"])
+@pytest.mark.parametrize("producer", BOTH_PRODUCERS)
+def test_a_recurrence_that_crashes_intel_s_vectoriser(run, producer, route):
+    source = """kernel void fibonacci(global int *data) {
+        int a = 0, b = 1, n = data[get_global_id(0)];
+        for (int i = 0; i < n; i++) { int sum = a + b; a = b; b = sum; }
+        data[get_global_id(0)] = a;
+    }"""
+    (got,) = run(produce(source, producer), (8,), np.arange(8, dtype=np.int32), route=route)
+    assert got.tolist() == [0, 1, 1, 2, 3, 5, 8, 13]

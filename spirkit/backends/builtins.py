@@ -8,6 +8,7 @@ from typing import Any
 from spirkit.grammar import EXTENDED
 from spirkit.ir.types import Type, f16, is_float
 from spirkit.ir.values import Constant, Instruction, Value
+from spirkit.ir.work_items import BOTH_FENCES, ORDERS
 
 _SIGNED = [f"cl.{name}" for name in EXTENDED["OpenCL.std"].by_name if name.startswith("s_")]
 SIGNED_OPERANDS: dict[str, tuple[int, ...]] = {
@@ -22,20 +23,7 @@ _RENAMED = {"fclamp": "clamp", "fmax_common": "max", "fmin_common": "min"}
 
 IMAGE_SIZES = {"width": "width", "height": "height", "depth": "depth", "layers": "array_size"}
 FENCES = {0x100: "CLK_LOCAL_MEM_FENCE", 0x200: "CLK_GLOBAL_MEM_FENCE", 0x800: "CLK_IMAGE_MEM_FENCE"}
-BOTH_FENCES = 0x300
-_ORDERED = 0x1E
-"""The bits of Memory Semantics that ask for more than relaxed."""
 
-PER_AXIS = {
-    "GlobalInvocationId": "get_global_id",
-    "GlobalSize": "get_global_size",
-    "GlobalOffset": "get_global_offset",
-    "LocalInvocationId": "get_local_id",
-    "WorkgroupId": "get_group_id",
-    "WorkgroupSize": "get_local_size",
-    "NumWorkgroups": "get_num_groups",
-    "EnqueuedWorkgroupSize": "get_enqueued_local_size",
-}
 WHOLE = {
     "WorkDim": "get_work_dim",
     "GlobalLinearId": "get_global_linear_id",
@@ -71,8 +59,8 @@ def image_suffix(colour: Type, flags: Any) -> str:
 
 def memory_semantics(operand: Value) -> int:
     """What is not a constant is taken to ask for everything."""
-    return int(operand.data) if isinstance(operand, Constant) else _ORDERED | BOTH_FENCES
+    return int(operand.data) if isinstance(operand, Constant) else ORDERS | BOTH_FENCES
 
 
 def is_ordered(semantics: Value) -> bool:
-    return bool(memory_semantics(semantics) & _ORDERED)
+    return bool(memory_semantics(semantics) & ORDERS)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from spirkit.errors import UnsupportedError
 from spirkit.ir.values import Constant, Instruction, Value
+from spirkit.ir.work_items import SUB_GROUP
 
-_SUBGROUP = 3
 _FUNCTIONS = {
     "GroupAll": "all",
     "GroupAny": "any",
@@ -66,7 +66,7 @@ class Collective(NamedTuple):
 def is_of_sub_group(scope: Value) -> bool:
     if not isinstance(scope, Constant):
         raise UnsupportedError("OpenCL C needs an execution scope that is a constant")
-    return bool(scope.data == _SUBGROUP)
+    return bool(scope.data == SUB_GROUP)
 
 
 def collective(call: Instruction) -> Collective:

@@ -42,14 +42,6 @@ def is_in_packed_struct(pointer: Value) -> bool:
     return False
 
 
-def _float_modulo(b: Builder, old: Instruction) -> Expr:
-    """Unlike `fmod`, it takes the divisor's sign."""
-    x, y = map(b, old.operands)
-    remainder = b.math("fmod", x, y)
-    differs = (remainder != 0) & ((remainder < 0) ^ (y < 0))
-    return b.math("copysign", b.select(differs, remainder + y, remainder), y)
-
-
 def _dot(b: Builder, old: Instruction) -> Expr | None:
     x, y = map(b, old.operands)
     return reduce(add, x * y) if x.type.lanes > 4 else None
@@ -76,8 +68,7 @@ def _insert_dynamic(b: Builder, old: Instruction) -> Expr:
 
 _RULES: dict[str, Rule] = {
     **POINTER_RULES,
-    "SMod": lambda b, old: b(old.operands[0]) % b(old.operands[1]),
-    "FMod": _float_modulo,
+    **dict.fromkeys(("SMod", "FMod"), lambda b, old: b(old.operands[0]) % b(old.operands[1])),
     "VectorTimesScalar": lambda b, old: b(old.operands[0]) * b(old.operands[1]),
     "Dot": _dot,
     "BitCount": lambda b, old: b.math("popcount", b(old.operands[0])).unsigned.to(old.type),

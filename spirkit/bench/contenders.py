@@ -57,12 +57,12 @@ class Arena:
             opencv, cv2, out = case.opencv, import_module("cv2"), case.output.pixels.copy()
             # OpenCV rounds coordinates to 1/32 of a pixel.
             found["opencv"] = Contender(lambda: opencv(cv2, out), lambda: out, 2e-2)
-        source, target = (self._buffer(case.output.pixels) for _ in range(2))
+        source, target = (self.buffer(case.output.pixels) for _ in range(2))
         return found | {
             "copy": Contender(lambda: cl.enqueue_copy(self.queue, target, source).wait())
         }
 
-    def _buffer(self, array: Array) -> cl.Buffer:
+    def buffer(self, array: Array) -> cl.Buffer:
         return cl.Buffer(self.context, _COPIED, hostbuf=array)
 
     def spirkit_image(self, picture: Picture) -> Image:
@@ -76,7 +76,7 @@ class Arena:
         """A function that launches the kernel, and the image that it writes."""
         images = {id(each): image(each) for each in case.arguments if isinstance(each, Picture)}
         buffers = {
-            id(each): self._buffer(each) for each in case.arguments if isinstance(each, np.ndarray)
+            id(each): self.buffer(each) for each in case.arguments if isinstance(each, np.ndarray)
         }
         arguments = [(images | buffers).get(id(each), each) for each in case.arguments]
         size = case.output.pixels.shape[1::-1]

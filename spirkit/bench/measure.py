@@ -29,6 +29,9 @@ class Ratio(NamedTuple):
         return f"{self.median:.2f} ({self.lowest:.2f}-{self.highest:.2f})"
 
 
+Figure = tuple[str, Ratio | None]
+
+
 @dataclass(frozen=True)
 class Timings:
     seconds: Mapping[str, list[float]]

@@ -17,7 +17,8 @@ import numpy as np
 import pyopencl as cl
 
 from spirkit.bench.contenders import Arena
-from spirkit.bench.measure import Ratio, Timings, interleave
+from spirkit.bench.languages import python_against_c
+from spirkit.bench.measure import Figure, Ratio, Timings, interleave
 from spirkit.bench.workloads import SOURCE, WORKLOADS, Picture
 from spirkit.codec.listing import Record
 from spirkit.grammar import ENUMS
@@ -27,7 +28,6 @@ from spirkit.runtime.image import Image
 from spirkit.strategies import registry
 from spirkit.strategies.images import BufferImages
 
-Figure = tuple[str, Ratio | None]
 _EXPORT = ENUMS["LinkageType"].to_number("Export")
 _LAUNCHES = 500
 _CACHES = ("SPIRKIT_CACHE_DIR", "POCL_CACHE_DIR", "XDG_CACHE_HOME")
@@ -44,6 +44,7 @@ print(time.perf_counter() - start)
 
 def overheads(arena: Arena, size: int, rounds: int, darktable: Path | None) -> Iterator[Figure]:
     yield from _scaling(arena, size, rounds)
+    yield from python_against_c(arena, size, rounds)
     yield from _launch(arena, rounds)
     if darktable and arena.program(SOURCE).route == "il":
         yield from _first_launch(arena, darktable, rounds)

@@ -74,3 +74,18 @@ kernel void lut3d(read_only image2d_t src, write_only image2d_t dst, read_only i
     float4 colour = read_imagef(src, edge, p);
     write_imagef(dst, p, read_imagef(table, smooth, colour * (get_image_width(table) - 1) + 0.5f));
 }
+
+__attribute__((reqd_work_group_size(256, 1, 1)))
+kernel void reduction(global const float *values, global float *sums)
+{
+    local float partial[256];
+    int i = get_local_id(0);
+    partial[i] = values[get_global_id(0)];
+    for (int stride = 128; stride > 0; stride /= 2) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (i < stride)
+            partial[i] += partial[i + stride];
+    }
+    if (i == 0)
+        sums[get_group_id(0)] = partial[0];
+}

@@ -12,8 +12,7 @@ from spirkit.errors import VerifyError
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.types import i32
-
-_DEVICE_SCOPE, _RELAXED = 1, 0
+from spirkit.ir.work_items import DEVICE, RELAXED
 
 
 def index(b: Builder, value: Any) -> Expr:
@@ -78,6 +77,6 @@ def store_field(word: Expr, mask: Expr, bits: Expr) -> None:
     if word.pointer_type.storage in ("Function", "Private"):
         word.store(word.load() & ~mask | bits)
         return
-    scope, semantics = b.constant(i32, _DEVICE_SCOPE), b.constant(i32, _RELAXED)
+    scope, semantics = b.constant(i32, DEVICE), b.constant(i32, RELAXED)
     b.op("AtomicAnd", i32, word, scope, semantics, ~mask)
     b.op("AtomicOr", i32, word, scope, semantics, bits)

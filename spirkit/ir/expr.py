@@ -41,7 +41,8 @@ def _operator(symbol: str, reflected: bool = False) -> Callable[[Expr, Any], Exp
     def method(self: Expr, other: Any) -> Expr:
         left, right = self.builder.unify(*((other, self) if reflected else (self, other)))
         if symbol in ("//", "%") and not left.is_unsigned:
-            return _floor_division(symbol, left, right)
+            divide = _float_floor_division if is_float(left.type) else _floor_division
+            return divide(symbol, left, right)
         return left.apply(symbol, right)
 
     return method
@@ -49,11 +50,25 @@ def _operator(symbol: str, reflected: bool = False) -> Callable[[Expr, Any], Exp
 
 def _floor_division(symbol: str, left: Expr, right: Expr) -> Expr:
     """SPIR-V's division truncates; Python's and NumPy's rounds down."""
+    divisor = right.known or 0
+    if divisor.bit_count() == 1 and divisor.bit_length() < left.type.bits:
+        return left & divisor - 1 if symbol == "%" else left >> divisor.bit_length() - 1
     remainder = left.apply("%", right)
     overshot = (remainder != 0) & ((remainder ^ right) < 0)
     if symbol == "%":
         return left.builder.select(overshot, remainder + right, remainder)
     return left.apply("//", right) - overshot.to(left.type)
+
+
+def _float_floor_division(symbol: str, left: Expr, right: Expr) -> Expr:
+    """From the exact remainder, so that 1 // 0.1 is 9 as in Python, although 1 / 0.1 is 10."""
+    b = left.builder
+    remainder = b.math("fmod", left, right)
+    overshot = (remainder != 0) & ((remainder < 0) ^ (right < 0))
+    if symbol == "%":
+        return b.math("copysign", b.select(overshot, remainder + right, remainder), right)
+    quotient = b.math("rint", (left - remainder) / right) - overshot.to(left.type)
+    return b.select(right == 0, left / right, quotient)
 
 
 class Expr:

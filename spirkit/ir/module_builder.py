@@ -70,10 +70,17 @@ def local_memory(type: Type, name: str = "") -> Instruction:
 
 def constant_table(element: Type, numbers: Sequence[Any], name: str = "") -> Instruction:
     """An array in constant memory."""
-    array = Array(element, len(numbers))
-    contents = Constant(array, tuple(constant(element, number) for number in numbers))
-    table = Instruction(
-        "Variable", Pointer("UniformConstant", array), ["UniformConstant", contents], name
-    )
+    parts = tuple(constant(element, number) for number in numbers)
+    return _constant_memory(Constant(Array(element, len(parts)), parts), name)
+
+
+def constant_variable(unit: Unit, contents: Constant) -> Instruction:
+    """The unit's one variable in constant memory that has these contents."""
+    return unit.tables.setdefault(contents, _constant_memory(contents, "table"))
+
+
+def _constant_memory(contents: Constant, name: str) -> Instruction:
+    storage = "UniformConstant"
+    table = Instruction("Variable", Pointer(storage, contents.type), [storage, contents], name)
     table.decorations = (("Constant",),)
     return table

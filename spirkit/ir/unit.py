@@ -8,7 +8,7 @@ from typing import Any
 from spirkit.errors import VerifyError
 from spirkit.grammar import Version
 from spirkit.ir.types import Int, Pointer, Type, i32, i64
-from spirkit.ir.values import Function, Instruction
+from spirkit.ir.values import Constant, Function, Instruction
 
 
 @dataclass(eq=False)
@@ -44,6 +44,7 @@ class Unit:
     index_type: Int = i64
     """What the addressing helpers compute in."""
     builtins: dict[str, Instruction] = field(default_factory=dict)
+    tables: dict[Constant, Instruction] = field(default_factory=dict)
 
     @property
     def size_type(self) -> Int:

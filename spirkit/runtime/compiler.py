@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyopencl as cl
 
@@ -13,6 +13,7 @@ from spirkit import lowering
 from spirkit.codec.declarations import Specialization
 from spirkit.codec.listing import LATEST_VERSION, Listing
 from spirkit.conversion.legality import check_addressing
+from spirkit.conversion.target import Target
 from spirkit.conversion.versions import can_bring_down
 from spirkit.conversion.vulkan import RUNNABLE, check_runnable
 from spirkit.errors import UnsupportedError
@@ -22,34 +23,35 @@ from spirkit.passes.globals import SharedVariable
 from spirkit.runtime import driver
 from spirkit.runtime.targets import device_target, il_version
 from spirkit.runtime.variant import Variant
-from spirkit.strategies import registry
 from spirkit.strategies.plan import Bindings
 from spirkit.strategies.strategy import Strategy
 
 
+class Settings(NamedTuple):
+    """What the user asked of a program, besides a strategy."""
+
+    route: str
+    specialize: bool
+    narrow_doubles: bool
+    options: Sequence[str] = ()
+    constants: Specialization | None = None
+
+
 class Compiler:
     def __init__(
-        self,
-        context: cl.Context,
-        module: Module,
-        strategy: Strategy | None,
-        route: str,
-        options: Sequence[str],
-        constants: Specialization | None,
-        specialize: bool,
-        narrow_doubles: bool,
+        self, context: cl.Context, module: Module, strategy: Strategy | None, settings: Settings
     ) -> None:
         """A `strategy` of None stands for `auto`."""
         self.context, self.module, self.strategy = context, module, strategy
-        self.options, self.specialize, self.narrow_doubles = options, specialize, narrow_doubles
-        self.source = module._specialized(constants)
+        self.settings = settings
+        self.source = module._specialized(settings.constants)
         models = self.source.sections.models
         if not set(models.values()) & set(RUNNABLE):
             for name, model in models.items():
                 check_runnable(name, model)
         for device in context.devices:
             check_addressing(self.source.sections.addressing, device_target(device))
-        self.route = _choose_route(route, context.devices, self.source.sections.listing)
+        self.route = _choose_route(settings.route, context.devices, self.source.sections.listing)
         self._shared: dict[SharedVariable, cl.Buffer] = {}
         self._variants: dict[Any, Variant] = {}
         self._programs: dict[Any, cl.Program] = {}
@@ -58,13 +60,11 @@ class Compiler:
     def signature(self, kernel: str) -> Signature:
         return self.module._signature(kernel, self.source)
 
-    def strategies(self, device: cl.Device, has_driver_image: bool) -> list[Strategy]:
-        """What to try, best first."""
-        if self.strategy:
-            return [self.strategy]
-        if has_driver_image:
-            return [registry.find("native")]
-        return [strategy for strategy, _ in registry.preferences(device_target(device))]
+    def target(self, device: cl.Device) -> Target:
+        target = replace(device_target(device), narrow_doubles=self.settings.narrow_doubles)
+        if self.route == "source":
+            return replace(target, version=LATEST_VERSION, extensions=None)
+        return target
 
     def variant(
         self, kernel: str, device: cl.Device, strategy: Strategy, bindings: Bindings
@@ -80,9 +80,7 @@ class Compiler:
         )
         with self._lock, self.module._explaining(kernel):
             if key not in self._variants:
-                target = replace(device_target(device), narrow_doubles=self.narrow_doubles)
-                if self.route == "source":
-                    target = replace(target, version=LATEST_VERSION, extensions=None)
+                target = self.target(device)
                 unit, plans = lowering.lower(self.source, [kernel], target, strategy, bindings)
                 built = self._build(device, driver.generate(unit, self.route, device), strategy)
                 shared = [self._buffer(variable) for variable in plans[kernel].shared]
@@ -92,7 +90,7 @@ class Compiler:
     def _build(self, device: cl.Device, code: driver.Code, strategy: Strategy) -> cl.Kernel:
         if (device, code) not in self._programs:
             self._programs[device, code] = driver.build(
-                self.context, device, code, self.options, strategy.name, strategy.version
+                self.context, device, code, self.settings.options, strategy.name, strategy.version
             )
         return cl.Kernel(self._programs[device, code], code.kernel)
 

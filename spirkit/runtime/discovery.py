@@ -38,9 +38,13 @@ def _devices_of(platform: cl.Platform) -> list[cl.Device]:
     return []
 
 
+class Devices(list[cl.Device]):
+    """A type of its own, so that a notebook can show it as a table."""
+
+
 def devices() -> list[cl.Device]:
     """Every device of every driver, each once."""
-    return list({device: None for platform in _platforms() for device in _devices_of(platform)})
+    return Devices({device: None for platform in _platforms() for device in _devices_of(platform)})
 
 
 def create_context(device: str | cl.Device | None = None) -> cl.Context:

@@ -25,8 +25,8 @@ class Geometry(NamedTuple):
 
 def geometry(global_size: Any, local_size: Any, offset: Any, required: Size | None) -> Geometry:
     """`required` is the work-group size that the kernel insists on, if any."""
-    size = _size("global_size", global_size)
-    local = None if local_size is None else _size("local_size", local_size, len(size))
+    size = checked_size("global_size", global_size)
+    local = None if local_size is None else checked_size("local_size", local_size, len(size))
     if required:
         if local and (*local, 1, 1)[:3] != required:
             raise ArgumentError(f"it requires the local size {required}, not {local}")
@@ -38,11 +38,11 @@ def geometry(global_size: Any, local_size: Any, offset: Any, required: Size | No
     if local and 0 in local:
         raise ArgumentError(f"local_size {local} has a zero in it")
     return Geometry(
-        size, local, None if offset is None else _size("global_offset", offset, len(size))
+        size, local, None if offset is None else checked_size("global_offset", offset, len(size))
     )
 
 
-def _size(name: str, given: Any, length: int | None = None) -> Size:
+def checked_size(name: str, given: Any, length: int | None = None) -> Size:
     try:
         size = tuple(map(operator.index, given if hasattr(given, "__len__") else [given]))
     except TypeError:

@@ -8,22 +8,16 @@ from typing import Any, NamedTuple
 
 import pyopencl as cl
 
-from opaque_types import Format, Sampler
-from spirkit.errors import ArgumentError, Error, UnsupportedError
+from spirkit.errors import ArgumentError, Error
 from spirkit.ir.signature import Signature
 from spirkit.ir.types import Pointer, image_type, sampler
 from spirkit.runtime.arguments import converter, format_of, is_array, size_in_bytes
+from spirkit.runtime.choice import choose, is_in_place
 from spirkit.runtime.compiler import Compiler
 from spirkit.runtime.geometry import Geometry, geometry
 from spirkit.runtime.image import Image, context_of
-from spirkit.runtime.storage import check_driver_has
-from spirkit.runtime.variant import Binder, Variant
-from spirkit.strategies.images import BufferImages
-from spirkit.strategies.plan import Bindings
-from spirkit.strategies.strategy import Strategy
-from spirkit.strategies.uses import check_accesses
+from spirkit.runtime.variant import Binder
 
-_SMALL = 2**31
 _PLAIN = (tuple, type(None))
 _MOST_BINDERS = 1024
 
@@ -35,6 +29,9 @@ class _Queue(NamedTuple):
     largest_group: int
     binders: dict[Any, Binder]
     """The device's, by all that a launch's images and samplers decide."""
+
+
+_Checked = tuple[_Queue, Geometry, list[Any], list[cl.Event]]
 
 
 class Kernel:
@@ -66,23 +63,9 @@ class Kernel:
         global_offset: Sequence[int] | None = None,
         wait_for: Sequence[cl.Event] | None = None,
     ) -> cl.Event:
-        try:
-            on = self._queue
-            if queue is not on.queue:
-                on = self._queue = self._inspect(queue)
-            sizes = self._geometry(global_size, local_size, global_offset)
-            values = self._check(args)
-            events = (
-                []
-                if wait_for is None
-                else [*wait_for]
-                if isinstance(wait_for, Iterable)
-                else [wait_for]
-            )
-            if events and not all(isinstance(event, cl.Event) for event in events):
-                raise ArgumentError("wait_for takes a sequence of cl.Event")
-        except ArgumentError as error:
-            raise ArgumentError(f"kernel {self.signature.name!r}: {error}") from None
+        on, sizes, values, events = self._checked(
+            queue, global_size, local_size, args, global_offset, wait_for
+        )
         binder = self._binder(on, values)
         if not self._pointers:
             return self._launch(on, binder, sizes, values, events)
@@ -92,6 +75,24 @@ class Kernel:
         for array in arrays:
             array.add_event(event)
         return event
+
+    def _checked(
+        self,
+        queue: cl.CommandQueue,
+        global_size: Any,
+        local_size: Any,
+        args: Sequence[Any],
+        global_offset: Any = None,
+        wait_for: Any = None,
+    ) -> _Checked:
+        try:
+            on = self._queue
+            if queue is not on.queue:
+                on = self._queue = self._inspect(queue)
+            sizes = self._geometry(global_size, local_size, global_offset)
+            return on, sizes, self._convert(args), [] if wait_for is None else _events(wait_for)
+        except ArgumentError as error:
+            raise ArgumentError(f"kernel {self.signature.name!r}: {error}") from None
 
     def _geometry(self, *given: Any) -> Geometry:
         latest, sizes = self._sizes
@@ -116,7 +117,7 @@ class Kernel:
             self._binders.setdefault(queue.device, {}),
         )
 
-    def _check(self, args: Sequence[Any]) -> list[Any]:
+    def _convert(self, args: Sequence[Any]) -> list[Any]:
         if len(args) != len(self._converters):
             raise ArgumentError(
                 f"takes {len(self.signature)} arguments, but got {len(args)}: {self.signature}"
@@ -137,58 +138,15 @@ class Kernel:
     def _binder(self, on: _Queue, values: list[Any]) -> Binder:
         images = [values[index] for index, _ in self._images]
         kinds = [each._kind if isinstance(each, Image) else format_of(each) for each in images]
-        in_place = len(set(map(id, images))) < len(images) and self._in_place(values)
+        in_place = len(set(map(id, images))) < len(images) and is_in_place(self.signature, values)
         key = (in_place, *kinds, *map(values.__getitem__, self._samplers))
         binder = on.binders.get(key)
         if binder is None:
             if len(on.binders) > _MOST_BINDERS:
                 on.binders.clear()  # They are only shortcuts: the compiler keeps what it built.
-            binder = on.binders[key] = Binder(self._choose(on.device, values), values)
+            variant = choose(self._compiler, self.signature, on.device, values).variant
+            binder = on.binders[key] = Binder(variant, values)
         return binder
-
-    def _in_place(self, values: list[Any]) -> bool:
-        """Whether an image that the kernel writes is also another of its arguments."""
-        ids = [id(values[index]) for index, _ in self._images]
-        return any(writes and ids.count(id(values[index])) > 1 for index, writes in self._images)
-
-    def _choose(self, device: cl.Device, values: list[Any]) -> Variant:
-        """The variant under the first strategy that does not refuse these arguments."""
-        images = {index: values[index] for index, _ in self._images}
-        formats = {i: m.format if isinstance(m, Image) else format_of(m) for i, m in images.items()}
-        known: dict[Any, Format | Sampler] = {**formats, **{i: values[i] for i in self._samplers}}
-        signs = {i: f.type.kind == "signed" for i, f in formats.items() if f.type.integer}
-        has_driver_image = not all(isinstance(image, Image) for image in images.values())
-        refusals = []
-        for strategy in self._compiler.strategies(device, has_driver_image):
-            bound = known if self._compiler.specialize and strategy.images else {}
-            try:
-                small = [self._admit(strategy, device, *each) for each in images.items()]
-                bindings = Bindings(bound, signs, all(small), True, not self._in_place(values))
-                variant = self._compiler.variant(self.signature.name, device, strategy, bindings)
-            except UnsupportedError as refusal:
-                refusals.append(refusal)
-                continue
-            with self._compiler.module._explaining(self.signature.name):
-                check_accesses(variant.plan, known)
-            return variant
-        raise refusals[0]
-
-    def _admit(self, strategy: Strategy, device: cl.Device, index: int, image: Any) -> bool:
-        """Refuse an image that the strategy cannot store. Returns whether 32 bits can index it."""
-        try:
-            if not isinstance(strategy.images, BufferImages):
-                if isinstance(image, Image):
-                    check_driver_has(self._compiler.context, device, image._description)
-                return True
-            if not isinstance(image, Image):
-                raise UnsupportedError("it is a cl.Image; pass a spirkit.Image, or use 'native'")
-        except UnsupportedError as error:
-            raise UnsupportedError(
-                f"kernel {self.signature.name!r}: strategy {strategy.name!r} cannot take argument "
-                f"{index} ({self.signature[index].name!r}): {error}"
-            ) from None
-        _, format, sizes = image._description
-        return strategy.images.capacity(sizes) * format.elements < _SMALL
 
     def _launch(
         self, on: _Queue, binder: Binder, sizes: Geometry, values: list[Any], events: list[cl.Event]
@@ -223,6 +181,13 @@ class Kernel:
 
     def __repr__(self) -> str:
         return f"<spirkit kernel {self.signature}>"
+
+
+def _events(wait_for: Any) -> list[cl.Event]:
+    events = [*wait_for] if isinstance(wait_for, Iterable) else [wait_for]
+    if not all(isinstance(event, cl.Event) for event in events):
+        raise ArgumentError("wait_for takes a sequence of cl.Event")
+    return events
 
 
 def _diagnose(error: cl.Error, sizes: Geometry) -> str:

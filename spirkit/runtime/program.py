@@ -15,7 +15,7 @@ from spirkit.errors import ArgumentError, BuildError
 from spirkit.frontends import clang
 from spirkit.ir.numbers import describe
 from spirkit.module import Module, load
-from spirkit.runtime.compiler import Compiler
+from spirkit.runtime.compiler import Compiler, Settings
 from spirkit.runtime.kernel import Kernel
 from spirkit.strategies import registry
 from spirkit.strategies.strategy import Strategy
@@ -63,9 +63,8 @@ class Program:
         self.context = context
         self.route = route
         """After `build`, "il" or "source"."""
-        self._requested_route = route
-        self._code, self._settings = code, (specialize, narrow_doubles)
-        self._strategy = None if strategy == "auto" else registry.find(strategy)
+        self._code, self._settings = code, Settings(route, specialize, narrow_doubles)
+        self._strategy = registry.find_or_auto(strategy)
         self._compiler: Compiler | None = None
         self._kernels: dict[str, Kernel] = {}
 
@@ -74,16 +73,8 @@ class Program:
     ) -> Program:
         """Check the module as a whole. Each kernel is lowered and built at its first launch."""
         passed = [option for option in clang.split_options(options) if option in _DRIVER_OPTIONS]
-        module = self._compile(options)
-        self._compiler = Compiler(
-            self.context,
-            module,
-            self._strategy,
-            self._requested_route,
-            passed,
-            constants,
-            *self._settings,
-        )
+        settings = self._settings._replace(options=passed, constants=constants)
+        self._compiler = Compiler(self.context, self._compile(options), self._strategy, settings)
         self.route, self._kernels = self._compiler.route, {}
         return self
 

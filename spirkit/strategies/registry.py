@@ -35,6 +35,10 @@ def find(strategy: str | Strategy) -> Strategy:
     return _load(strategy)
 
 
+def find_or_auto(strategy: str | Strategy) -> Strategy | None:
+    return None if strategy == "auto" else find(strategy)
+
+
 @cache
 def _load(name: str) -> Strategy:
     entry = _entry_points()[name]
@@ -59,7 +63,11 @@ def preferences(target: Target) -> list[tuple[Strategy, str]]:
     if not target.has_images:
         return [*choices, (buffer, "the device has no images")]
     if target.is_cpu:
-        return [*choices, (buffer, "the device is a CPU"), (native, "buffer refused")]
+        return [
+            *choices,
+            (buffer, "the device is a CPU, where specialised code beats the driver's images"),
+            (native, "buffer refused"),
+        ]
     return [*choices, (native, "the device has image hardware"), (buffer, "native refused")]
 
 

@@ -10,13 +10,11 @@ from spirkit.grammar import INSTRUCTIONS, spelling
 from spirkit.ir import types as t
 from spirkit.ir.unit import EntryPoint, Unit, storage_of
 from spirkit.ir.values import Constant, Instruction, Parameter, Undef, defined_by
+from spirkit.ir.work_items import ORDERS, PER_AXIS, SUB_GROUP, WORK_GROUP
 
-_PER_AXIS = {"GlobalSize", "GlobalInvocationId", "WorkgroupSize", "EnqueuedWorkgroupSize"}
-_PER_AXIS |= {"LocalInvocationId", "NumWorkgroups", "WorkgroupId", "GlobalOffset"}
 _COUNTS = {"WorkDim", "SubgroupSize", "SubgroupMaxSize", "NumSubgroups", "NumEnqueuedSubgroups"}
 _COUNTS |= {"SubgroupId", "SubgroupLocalInvocationId"}
 _STORAGE = (*t.ADDRESS_SPACES, "Input", "Image")
-_ORDERS = 0x1E
 
 Faults = Iterator[str]
 
@@ -115,7 +113,7 @@ def _of_variable(unit: Unit, variable: Instruction) -> Faults:
         masks = t.vector(t.i32, 4) if builtin[0].endswith("Mask") else None
         wanted = (
             t.vector(unit.size_type, 3)
-            if builtin[0] in _PER_AXIS
+            if builtin[0] in PER_AXIS
             else t.i32
             if builtin[0] in _COUNTS
             else masks
@@ -165,13 +163,13 @@ def _of_scopes(unit: Unit, user: Instruction) -> Faults:
         if (
             slot.kind == "IdScope"
             and number is not None
-            and number not in ((2, 3) if slot.name == "Execution" else range(5))
+            and number not in ((WORK_GROUP, SUB_GROUP) if slot.name == "Execution" else range(5))
         ):
             yield f"{spelling(user.op)} has {number} as `{slot.name}`, which is no scope that OpenCL allows there"
         if (
             slot.kind == "IdMemorySemantics"
             and number is not None
-            and (number & _ORDERS).bit_count() > 1
+            and (number & ORDERS).bit_count() > 1
         ):
             yield f"{spelling(user.op)} has more than one memory order in `{slot.name}`"
 

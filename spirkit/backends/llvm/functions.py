@@ -14,6 +14,7 @@ from spirkit.ir import types as t
 from spirkit.ir.signature import signature
 from spirkit.ir.unit import EntryPoint
 from spirkit.ir.values import Block, Constant, Function, Instruction, Parameter, Value
+from spirkit.ir.work_items import PER_AXIS
 
 _SIZE_MODES = {
     "LocalSize": "reqd_work_group_size",
@@ -154,13 +155,10 @@ class _FunctionWriter(Scope):
                 self.emit(t.void, f"store {self.typed(value, self.operands[variable])}")
 
     def builtin_value(self, name: str, type: t.Type) -> Operand:
-        if name in builtins.PER_AXIS:
+        if name in PER_AXIS:
             axes = (self.number(t.i32, axis) for axis in range(3))
             return self.vector(
-                [
-                    self.builtin(builtins.PER_AXIS[name], type.scalar, axis, is_pure=True)
-                    for axis in axes
-                ]
+                [self.builtin(PER_AXIS[name], type.scalar, axis, is_pure=True) for axis in axes]
             )
         return self.builtin(builtins.WHOLE[name], type, is_pure=True)
 

@@ -13,6 +13,7 @@ from spirkit.grammar import spelling
 from spirkit.ir.types import void
 from spirkit.ir.unit import EntryPoint, storage_of
 from spirkit.ir.values import Block, Constant, Function, Instruction, Parameter, Undef
+from spirkit.ir.work_items import PER_AXIS
 
 _ATTRIBUTES = {
     "LocalSize": "reqd_work_group_size",
@@ -111,10 +112,10 @@ class _FunctionWriter(Scope):
     def builtin(self, name: str, type: str) -> str:
         if name in _IN_OPENCL_1:
             return _IN_OPENCL_1[name]
-        if name in builtins.PER_AXIS:
+        if name in PER_AXIS:
             # Work-groups are uniform in OpenCL 1.2, so there the enqueued size is the local size.
             is_known = self.file.needs_opencl_2 or name != "EnqueuedWorkgroupSize"
-            function = builtins.PER_AXIS[name if is_known else "WorkgroupSize"]
+            function = PER_AXIS[name if is_known else "WorkgroupSize"]
             return f"({type})({', '.join(f'{function}({axis})' for axis in range(3))})"
         if name not in builtins.WHOLE:
             raise UnsupportedError(f"OpenCL C has no built-in variable {name}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from spirkit.backends.builtins import BOTH_FENCES, FENCES, is_ordered, memory_semantics
+from spirkit.backends.builtins import FENCES, is_ordered, memory_semantics
 from spirkit.backends.collectives import is_of_sub_group
 from spirkit.backends.opencl_c.scope import Operand, Rule, Scope
 from spirkit.backends.reduce import is_in_packed_struct
@@ -13,6 +13,7 @@ from spirkit.ir.layout import layout
 from spirkit.ir.types import Opaque, Type, boolean, is_float
 from spirkit.ir.unit import storage_of
 from spirkit.ir.values import Instruction
+from spirkit.ir.work_items import BOTH_FENCES
 
 # Each atomic's function, and whether it is signed.
 _ATOMICS = {

@@ -13,9 +13,8 @@ from spirkit.ir.expr import Expr
 from spirkit.ir.types import i32, vector
 from spirkit.ir.unit import Unit, storage_of
 from spirkit.ir.values import Constant, Instruction, constant
+from spirkit.ir.work_items import BOTH_FENCES, DEVICE, ORDERS, SEQUENTIAL, WORK_GROUP
 
-_DEVICE, _WORKGROUP = 1, 2
-_ORDERS, _SEQUENTIAL, _LOCAL_AND_GLOBAL = 0x1E, 0x10, 0x300
 _OF_SUBGROUPS = {name: name for name in ("SubgroupId", "NumSubgroups", "SubgroupLocalInvocationId")}
 _OF_SUBGROUPS |= {
     f"Subgroup{each}Mask": f"Subgroup{each}Mask" for each in ("Eq", "Ge", "Gt", "Le", "Lt")
@@ -85,8 +84,8 @@ def _memory_operand(op: str, kind: str, name: str, operand: Any) -> Any:
     if not isinstance(operand, Constant):
         return operand
     if kind == "IdMemorySemantics":
-        is_ordered = op.endswith("Barrier") or (operand.data & _ORDERS and name != "Unequal")
-        return constant(i32, _SEQUENTIAL | _LOCAL_AND_GLOBAL if is_ordered else 0)
+        is_ordered = op.endswith("Barrier") or (operand.data & ORDERS and name != "Unequal")
+        return constant(i32, SEQUENTIAL | BOTH_FENCES if is_ordered else 0)
     if kind == "IdScope" and name == "Memory":
-        return constant(i32, _WORKGROUP if op == "ControlBarrier" else _DEVICE)
+        return constant(i32, WORK_GROUP if op == "ControlBarrier" else DEVICE)
     return operand

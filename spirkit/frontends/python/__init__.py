@@ -1,0 +1,52 @@
+"""Python functions as kernels, from their syntax trees. docs/kernels.md describes the language."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import Any
+
+from spirkit.errors import BuildError
+from spirkit.frontends.python.flow import Flow
+from spirkit.frontends.python.kinds import BOOL, INT, Kind, declared
+from spirkit.frontends.python.source import Definition
+from spirkit.frontends.python.statements import Inliner
+from spirkit.ir import ModuleBuilder
+from spirkit.ir.unit import Unit
+from spirkit.passes.cleanup import cleanup
+
+
+def compile_kernel(function: Callable[..., Any], local_size: tuple[int, ...] | None) -> Unit:
+    definition, module = Definition(function), ModuleBuilder()
+    kinds = _parameters(definition)
+    # OpenCL has no bool arguments.
+    types = {name: (INT if kind == BOOL else kind).type for name, kind in kinds.items()}
+    with module.kernel(definition.name, **types) as (b, *parameters):
+        arguments = {
+            name: value != 0 if kind == BOOL else kind.tag(value)
+            for (name, kind), value in zip(kinds.items(), parameters, strict=True)
+        }
+        Inliner(Flow(b))(function, arguments)
+    if local_size:
+        module.unit.kernel.modes["LocalSize"] = (*local_size, 1, 1)[:3]
+    cleanup(module.unit)  # The driver would do this too, but people read the module.
+    return module.finish()
+
+
+def _parameters(definition: Definition) -> dict[str, Kind]:
+    arguments = definition.tree.args
+    for other in (arguments.vararg, *arguments.kwonlyargs, arguments.kwarg, *arguments.defaults):
+        if other:
+            message = "a launch passes every argument by position, so a kernel has no defaults or *"
+            raise definition.error(other, message)
+    return {each.arg: _parameter(definition, each) for each in definition.parameters}
+
+
+def _parameter(definition: Definition, parameter: ast.arg) -> Kind:
+    with definition.at(parameter):
+        if kind := declared(definition.annotation(parameter.arg)):
+            return kind
+        raise BuildError(
+            f"the parameter `{parameter.arg}` needs a type as its annotation: int, float, or one of "
+            "spirkit.lang, such as float4, Global[float], sampler_t or WriteOnly[image2d_t]"
+        )

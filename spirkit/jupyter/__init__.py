@@ -1,0 +1,1 @@
+"""What a notebook adds: cell magics, rich displays, and two ways to look at a lowering."""

@@ -1,0 +1,171 @@
+"""One launch under every strategy on every device."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+from numpy.lib.recfunctions import structured_to_unstructured
+
+from opaque_types import reference
+from opaque_types.reference import Array
+from spirkit.errors import ArgumentError, Error
+from spirkit.jupyter.copies import Copies
+from spirkit.jupyter.markup import document, picture, table, tag
+from spirkit.jupyter.pictures import as_plane, png
+from spirkit.jupyter.subject import built, rebuilt
+from spirkit.runtime import discovery
+from spirkit.runtime.image import Image
+from spirkit.runtime.kernel import Kernel
+from spirkit.strategies import registry
+from spirkit.strategies.strategy import Strategy
+
+_ROUNDS = 5
+_PICTURE_SIDE = 128
+_HEADINGS = ("Device", "Strategy", "Time", "Largest difference")
+_context_on = cache(discovery.create_context)
+
+
+@dataclass
+class Run:
+    device: cl.Device
+    strategy: str
+    seconds: float | None = None
+    difference: float | None = None
+    """The largest, in any argument that the kernel writes."""
+    error: str | None = None
+    """Why it did not run."""
+    _picture: bytes | None = field(default=None, repr=False)
+
+    def _cells(self) -> list[str]:
+        names = [f"{self.device.name.strip()} ({self.device.platform.name})", self.strategy]
+        if self.seconds is None:
+            return [*names, "", f"did not run: {self.error}"]
+        return [*names, f"{self.seconds * 1000:.2f} ms", f"{self.difference:.3g}"]
+
+
+def compare(
+    kernel: Any,
+    queue: cl.CommandQueue,
+    global_size: Sequence[int],
+    local_size: Sequence[int] | None,
+    *args: Any,
+    strategies: Sequence[str | Strategy] | None = None,
+    devices: Sequence[cl.Device] | None = None,
+) -> Comparison:
+    """Time this launch under each strategy on each device, and hold its results against each other.
+
+    Differences are from the launch as given. It runs on copies, so the arguments stay as they are.
+    """
+    given = built(kernel, queue)
+    _, _, values, _ = given._checked(queue, global_size, local_size, args)
+    chosen = _listed("strategies", strategies, str | Strategy) or registry.working_names()
+    named = [(each, getattr(registry.find_or_auto(each), "name", "auto")) for each in chosen]
+    trial = _Trial(
+        given, queue, (global_size, local_size), Copies(queue, given.signature, args, values)
+    )
+    runs = Comparison()
+    for device in _listed("devices", devices, cl.Device) or discovery.devices():
+        for strategy, name in named:
+            runs.append(Run(device, name))
+            try:
+                trial.measure(runs[-1], strategy)
+            except (Error, cl.Error) as error:
+                runs[-1].error = str(error)
+    return runs
+
+
+def _listed(name: str, given: Any, kind: Any) -> list[Any]:
+    items = [given] if isinstance(given, kind) else given or []
+    if not isinstance(items, Sequence) or not all(isinstance(each, kind) for each in items):
+        raise ArgumentError(f"`{name}` takes a list of them, not {given!r}")
+    return list(items)
+
+
+class _Trial:
+    def __init__(self, kernel: Kernel, queue: cl.CommandQueue, sizes: Any, copies: Copies) -> None:
+        self.kernel, self.queue, self.sizes, self.copies = kernel, queue, sizes, copies
+        arguments = copies.upload(queue)
+        self.launch(kernel, queue, arguments)
+        self.baseline = copies.results(queue, arguments)
+
+    def launch(self, kernel: Kernel, queue: cl.CommandQueue, arguments: list[Any]) -> float:
+        start = time.perf_counter()
+        kernel(queue, *self.sizes, *arguments).wait()
+        return time.perf_counter() - start
+
+    def measure(self, run: Run, strategy: str | Strategy) -> None:
+        is_own = run.device == self.queue.device
+        queue = self.queue if is_own else cl.CommandQueue(_context_on(run.device))
+        kernel, arguments = rebuilt(self.kernel, queue.context, strategy), self.copies.upload(queue)
+        self.launch(kernel, queue, arguments)
+        results, times = self.copies.results(queue, arguments), []
+        for _ in range(_ROUNDS):
+            self.copies.restore(queue, arguments)
+            times.append(self.launch(kernel, queue, arguments))
+        differences = list(self.differences(results))
+        run.seconds = statistics.median(times)
+        run.difference = max((float(each.max()) for each, _ in differences), default=0.0)
+        planes = [as_plane(each, image) for each, image in differences if isinstance(image, Image)]
+        run._picture = _difference_picture(max(planes, key=np.max)) if planes else None
+
+    def differences(self, results: dict[str, Array]) -> Iterator[tuple[Array, Any]]:
+        """For each written argument, by texel or by element, with the argument."""
+        for name, index in self.copies.written.items():
+            original, pair = self.copies.originals[index], [results[name], self.baseline[name]]
+            if isinstance(original, Image):
+                format = original.format
+                pair = [
+                    reference.decode(each.reshape(-1, format.elements), format) for each in pair
+                ]
+                yield _distance(*pair).max(axis=-1), original
+            else:
+                yield _distance(*map(_as_numbers, pair)), original
+
+
+def _as_numbers(array: Array) -> Array:
+    return structured_to_unstructured(array) if array.dtype.names else array
+
+
+def _distance(one: Array, other: Array) -> Array:
+    """Two NaNs agree, and one alone is infinitely far."""
+    with np.errstate(all="ignore"):
+        if one.dtype.kind in "iu":  # As floats, neighbouring large integers would be equal.
+            return (np.maximum(one, other) - np.minimum(one, other)).astype(f"u{one.itemsize}")
+        gap = np.nan_to_num(np.abs(one * 1.0 - other), nan=np.inf, posinf=np.inf)
+        return np.where((one == other) | (np.isnan(one) & np.isnan(other)), 0, gap)
+
+
+def _difference_picture(plane: Array) -> bytes:
+    """Each pixel shows the worst of those that it covers, so that a single wrong one is seen."""
+    step = -(-max(plane.shape[:2]) // _PICTURE_SIDE)
+    for axis in range(2):
+        plane = np.maximum.reduceat(plane, range(0, plane.shape[axis], step), axis)
+    return png(plane / (plane[np.isfinite(plane)].max(initial=0) or 1))
+
+
+class Comparison(list[Run]):
+    def __repr__(self) -> str:
+        rows = [_HEADINGS, *(run._cells() for run in self)]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+    def _repr_pretty_(self, printer: Any, _: bool) -> None:
+        printer.text(repr(self))
+
+    def _repr_html_(self) -> str:
+        rows = (
+            [*run._cells(), picture(run._picture, "where it differs") if run._picture else ""]
+            for run in self
+        )
+        note = (
+            f"Times are the median of {_ROUNDS} launches. Differences are from the launch as given; "
+            "in a picture, black is none and white is that row's largest."
+        )
+        return document(table([*_HEADINGS, "Where"], rows), tag("p", note))

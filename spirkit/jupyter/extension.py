@@ -1,0 +1,89 @@
+"""`%load_ext spirkit`."""
+
+from __future__ import annotations
+
+import keyword
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from spirkit.codec.assemble import assemble
+from spirkit.errors import Error, SourceError
+from spirkit.frontends import clang
+from spirkit.frontends.glsl import compile_glsl
+from spirkit.jupyter import displays
+from spirkit.jupyter.pictures import image_png
+from spirkit.module import Module, verify
+from spirkit.runtime.discovery import Devices
+from spirkit.runtime.image import Image
+from spirkit.runtime.launchable import Launchable
+
+_DISPLAYS: list[tuple[str, type, Callable[[Any], Any]]] = [
+    ("text/html", Module, displays.module_html),
+    ("text/html", Devices, displays.devices_html),
+    ("image/png", Image, image_png),
+]
+
+
+def load(shell: Any) -> None:
+    for magic in (opencl, spirv, glsl):
+        bound = partial(_run, shell, magic)
+        bound.__doc__ = magic.__doc__
+        shell.register_magic_function(bound, "cell", magic.__name__)
+    for mime, kind, display in _DISPLAYS:
+        shell.display_formatter.formatters[mime].for_type(kind, display)
+
+
+def opencl(line: str, text: str) -> dict[str, Launchable]:
+    """`%%opencl [BUILD OPTIONS]` defines each kernel of the cell's OpenCL C. It needs clang."""
+    return _kernels(Module(clang.compile_text(text, line)), "", line)
+
+
+def spirv(line: str, text: str) -> dict[str, Launchable]:
+    """`%%spirv [NAME]` defines each kernel of the cell's assembly, or its only one as NAME."""
+    return _kernels(Module(assemble(text, "<cell>")), line)
+
+
+def glsl(line: str, text: str) -> dict[str, Launchable]:
+    """`%%glsl [NAME]` defines the cell's compute shader as NAME, or as `main`. It needs glslang."""
+    return _kernels(Module(compile_glsl(text)), line)
+
+
+def _run(shell: Any, magic: Callable[[str, str], Any], line: str, cell: str) -> None:
+    with _without_traceback():
+        # The blank line stands for the magic's, so that line numbers are the cell's.
+        kernels = magic(line.strip(), f"\n{cell}")
+    shell.push(kernels)
+    for name, kernel in kernels.items():
+        arguments = ", ".join(map(str, kernel.kernels[kernel.name]))
+        print(f"Defined {name}({arguments})")
+
+
+@contextmanager
+def _without_traceback() -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        raise SourceError(str(error)) from None
+
+
+def _kernels(module: Module, name: str, options: str = "") -> dict[str, Launchable]:
+    """By the Python name that each gets."""
+    verify(module)
+    if not module.kernels:
+        raise Error("the cell has no kernel")
+    if name and (name != _identifier(name) or len(module.kernels) > 1):
+        raise Error(
+            f"what follows the magic is a Python name for a cell's only kernel, not {name!r}"
+        )
+    named = {name or _identifier(each): each for each in module.kernels}
+    if len(named) < len(module.kernels):
+        raise Error(f"two of these would get one Python name: {', '.join(module.kernels)}")
+    return {key: Launchable(module._listing, each, options) for key, each in named.items()}
+
+
+def _identifier(name: str) -> str:
+    plain = name if name.isidentifier() else re.sub(r"\W|^(?=\d|$)", "_", name, flags=re.ASCII)
+    return plain + "_" * keyword.iskeyword(plain)

@@ -1,0 +1,33 @@
+"""The kernel that `explain` and `compare` are given."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pyopencl as cl
+
+from spirkit.errors import ArgumentError
+from spirkit.ir.numbers import describe
+from spirkit.runtime.compiler import Compiler
+from spirkit.runtime.image import context_of
+from spirkit.runtime.kernel import Kernel
+from spirkit.runtime.launchable import Launchable
+from spirkit.strategies import registry
+from spirkit.strategies.strategy import Strategy
+
+
+def built(given: Any, queue: cl.CommandQueue) -> Kernel:
+    if isinstance(given, Launchable):
+        return given._for(context_of(queue), "auto")
+    if not isinstance(given, Kernel):
+        raise ArgumentError(
+            "expected a kernel, from @spirkit.kernel, a cell magic or `program.NAME`, "
+            f"but got {describe(given)}"
+        )
+    return given
+
+
+def rebuilt(kernel: Kernel, context: cl.Context, strategy: str | Strategy) -> Kernel:
+    """With every other setting of its program as it was."""
+    old, chosen = kernel._compiler, registry.find_or_auto(strategy)
+    return Kernel(Compiler(context, old.module, chosen, old.settings), kernel.signature)
