@@ -11,4 +11,4 @@ dependencies:
   - llvm-spirv-19
   - spirv-tools
   - pip:
-      - -e .[dev]
+      - -e .[llvm,notebook,dev]

@@ -1,6 +1,7 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+import runpy
 
 import pytest
 from support import ROOT, need_clang
@@ -10,15 +11,17 @@ WITH_CODE = [page for page in PAGES if "```python" in page.read_text()]
 
 
 @pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.name)
-def test_examples_run(context, page, monkeypatch):
+def test_examples_run(context, page, tmp_path, monkeypatch):
     need_clang()
     monkeypatch.chdir(ROOT)
-    namespace = {"__name__": "example"}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.S)), namespace)
-    assert namespace.keys() & {"spirkit", "Acme"}
+    script = tmp_path / "example.py"
+    script.write_text("\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.S)))
+    assert runpy.run_path(script).keys() & {"spirkit", "Acme"}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [*PAGES, *ROOT.glob("notebooks/*.ipynb")], ids=lambda page: page.name
+)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page

@@ -278,7 +278,7 @@ def test_compare_shows_a_wrong_texel_and_a_refusal(shown, queue, device):
     assert [run.difference for run in runs] == [0, pytest.approx(0.5), None]
     same, wrong = Page(shown(runs)["text/html"]).pictures
     assert not same.any()
-    assert np.argwhere(wrong).tolist() == [[y, x] for y in (0, 1) for x in (198, 199)]
+    assert np.argwhere(wrong).tolist() == [[0, 99], [1, 99]]
     assert "RGB,FLOAT" in runs[2].error
     assert "did not run" in shown(runs)["text/plain"]
 
@@ -295,6 +295,14 @@ def test_compare_starts_each_launch_from_the_arguments_as_given(queue, device):
     assert count.get() == 0
 
 
+def test_compare_survives_a_driver_that_lacks_its_linker(queue, monkeypatch):
+    arguments = shift_launch(queue)
+    shift(*arguments)
+    monkeypatch.setenv("PATH", "")
+    for run in spirkit.compare(shift, *arguments, strategies=["tiled"]):
+        assert ("`ld`" in (run.error or "")) == ("debian" in run.device.driver_version)
+
+
 # Notebooks
 
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
@@ -302,9 +310,8 @@ NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_a_notebook_runs_with_no_compiler_and_shows_pictures(context, path, tmp_path, monkeypatch):
-    # PoCL calls the system's linker.
-    for name in filter(shutil.which, ("ld", "gcc")):
-        (tmp_path / name).symlink_to(shutil.which(name))
+    if linker := shutil.which("ld"):  # Debian's PoCL calls it.
+        (tmp_path / "ld").symlink_to(linker)
     monkeypatch.setenv("PATH", os.fspath(tmp_path))
     notebook = nbformat.read(path, 4)
     assert not any(cell.get("outputs") for cell in notebook.cells), "commit it without outputs"

@@ -44,12 +44,12 @@ def as_plane(pixels: Array, image: Image) -> Array:
     return np.hstack(list(texels[chosen]))
 
 
-def png(channels: Array, largest: int = _LARGEST) -> bytes:
+def png(channels: Array) -> bytes:
     """Of one, three or four channels from 0 to 1. A small picture is enlarged in whole steps."""
     levels = np.rint(np.clip(np.nan_to_num(channels), 0, 1) * 255).astype(np.uint8)
     picture = Pillow.fromarray(levels[..., 0] if levels.shape[-1] == 1 else levels)
-    picture.thumbnail((largest, largest))
-    zoom = -(-_SMALLEST // max(picture.size))
+    picture.thumbnail((_LARGEST, _LARGEST))
+    zoom = max(1, _SMALLEST // max(picture.size))
     size = (picture.width * zoom, max(picture.height * zoom, _STRIP_HEIGHT))
     encoded = io.BytesIO()
     picture.resize(size, Pillow.Resampling.NEAREST).save(encoded, "PNG")

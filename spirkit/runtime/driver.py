@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 import tempfile
 import threading
 import warnings
@@ -47,6 +48,8 @@ def build(
     context: cl.Context, device: cl.Device, code: Code, options: Sequence[str], *salt: object
 ) -> cl.Program:
     """The code stands for the module, the bindings and the strategy in the cache's key."""
+    if "+debian" in device.driver_version and not shutil.which("ld"):
+        raise BuildError("Debian's PoCL ends the process unless the linker `ld` is on the PATH")
     # PoCL has a cache of its own, and asking it for a binary makes it compile a second time.
     if not cache.capacity() or device.platform.name == "Portable Computing Language":
         return _compile(context, device, code, options)
