@@ -16,7 +16,7 @@ def test_examples_run(context, page, tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
     script = tmp_path / "example.py"
     script.write_text("\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.S)))
-    assert runpy.run_path(script).keys() & {"spirkit", "Acme"}
+    assert runpy.run_path(str(script)).keys() & {"spirkit", "Acme"}
 
 
 @pytest.mark.parametrize(
