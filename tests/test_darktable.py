@@ -35,9 +35,6 @@ DEFINED_CHANNELS = {
     "filmic": [0, 3],
     "lowlight": [0],
 }
-# Kernels that magnify the last bit of a sum. Where a compiler fuses `a * b + c` is its own choice,
-# so these are compared with fusing off on both sides.
-ILL_CONDITIONED = {"filmic", "lowlight"}
 
 
 def sampled(names, in_ci):
@@ -124,23 +121,17 @@ def written_images(kernel, queue, signature, arguments, upload, download):
 
 
 @cache
-def source_build(context, program, fused):
-    source = source_of(program)
-    text = "#pragma OPENCL FP_CONTRACT OFF\n" * (not fused) + source.read_text()
-    return cl.Program(context, text).build(["-I", str(source.parent)])
-
-
-@cache
 def expectations(context, program):
     """Each kernel's arguments, and what the driver's build of the source writes."""
     queue, module = cl.CommandQueue(context), produce_file(source_of(program), BOTH_PRODUCERS[0])
-    found = {}
+    source, found = source_of(program), {}
+    build = cl.Program(context, source.read_text()).build(["-I", str(source.parent)])
     for signature in filter(takes_only_images_and_numbers, module.kernels.values()):
         name, arguments = signature.name, make_arguments(module, signature)
         found[name] = (
             arguments,
             written_images(
-                cl.Kernel(source_build(context, program, name not in ILL_CONDITIONED), name),
+                cl.Kernel(build, name),
                 queue,
                 signature,
                 arguments,
@@ -152,12 +143,10 @@ def expectations(context, program):
 
 
 def mismatches(queue, program, compile, strategy):
-    """By kernel, how many values differ in each channel. `compile` takes a path, a kernel and options."""
+    """By kernel, how many values differ in each channel. `compile` takes a path and a kernel."""
     found = {}
     for name, (arguments, expected) in expectations(queue.context, program).items():
-        module = compile(
-            source_of(program), name, *["-ffp-contract=off"] * (name in ILL_CONDITIONED)
-        )
+        module = compile(source_of(program), name)
         got = written_images(
             spirkit.Program(queue.context, module, strategy).build()[name],
             queue,
@@ -176,7 +165,7 @@ def mismatches(queue, program, compile, strategy):
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("program", sampled(PROGRAMS, IN_CI))
 def test_kernels_match_the_drivers_build_of_their_source(queue, program, strategy, producer):
-    def compile(path, _, *options):
-        return produce_file(path, producer, *options)
+    def compile(path, _):
+        return produce_file(path, producer)
 
     assert mismatches(queue, program, compile, strategy) == {}

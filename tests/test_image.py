@@ -11,7 +11,7 @@ from support import produce
 import spirkit
 from opaque_types import Format
 from spirkit import Image
-from spirkit.runtime import kernel as kernel_module
+from spirkit.runtime import choice
 from spirkit.runtime.storage import BufferStorage, DriverStorage
 
 SOURCE = """
@@ -192,7 +192,7 @@ def test_finished_uses_are_forgotten(programs, queue):
 
 
 def test_large_images_get_64_bit_indices(context, queue, monkeypatch):
-    monkeypatch.setattr(kernel_module, "_SMALL", 10)
+    monkeypatch.setattr(choice, "_SMALL", 10)
     src, dst = Image.from_array(queue, ramp(3, 40)), Image.empty(queue, (3, 40), np.float32)
     spirkit.Program(context, produce(SOURCE), "buffer").build().add(
         queue, (40, 3), None, src, dst, 1

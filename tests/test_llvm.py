@@ -60,8 +60,8 @@ def test_darktable_after_llvm_and_back(queue, driver, program):
     if driver != "intel":
         pytest.skip("measured on Intel's runtime")
 
-    def compile(path, name, *options):
-        return back(spirkit.lower(produce_file(path, BOTH_PRODUCERS[0], *options), name).llvm())
+    def compile(path, name):
+        return back(spirkit.lower(produce_file(path, BOTH_PRODUCERS[0]), name).llvm())
 
     assert mismatches(queue, program, compile, "native") == {}
 

@@ -1,4 +1,4 @@
-"""What SPIR-V's extended instructions, image accesses, fences and built-in variables are called in OpenCL C."""
+"""What SPIR-V's functions, fences, modes and built-in variables are called in OpenCL C."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 from spirkit.grammar import EXTENDED
 from spirkit.ir.types import Type, f16, is_float
 from spirkit.ir.values import Constant, Instruction, Value
-from spirkit.ir.work_items import BOTH_FENCES, ORDERS
+from spirkit.ir.work_items import BOTH_FENCES, ORDERS, SUB_GROUP_MASKS
 
 _SIGNED = [f"cl.{name}" for name in EXTENDED["OpenCL.std"].by_name if name.startswith("s_")]
 SIGNED_OPERANDS: dict[str, tuple[int, ...]] = {
@@ -24,6 +24,12 @@ _RENAMED = {"fclamp": "clamp", "fmax_common": "max", "fmin_common": "min"}
 IMAGE_SIZES = {"width": "width", "height": "height", "depth": "depth", "layers": "array_size"}
 FENCES = {0x100: "CLK_LOCAL_MEM_FENCE", 0x200: "CLK_GLOBAL_MEM_FENCE", 0x800: "CLK_IMAGE_MEM_FENCE"}
 
+SIZE_ATTRIBUTES = {
+    "LocalSize": "reqd_work_group_size",
+    "LocalSizeHint": "work_group_size_hint",
+    "SubgroupSize": "intel_reqd_sub_group_size",
+}
+
 WHOLE = {
     "WorkDim": "get_work_dim",
     "GlobalLinearId": "get_global_linear_id",
@@ -34,10 +40,7 @@ WHOLE = {
     "NumEnqueuedSubgroups": "get_enqueued_num_sub_groups",
     "SubgroupId": "get_sub_group_id",
     "SubgroupLocalInvocationId": "get_sub_group_local_id",
-    **{
-        f"Subgroup{name}Mask": f"get_sub_group_{name.lower()}_mask"
-        for name in ("Eq", "Ge", "Gt", "Le", "Lt")
-    },
+    **SUB_GROUP_MASKS,
 }
 
 

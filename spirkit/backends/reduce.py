@@ -54,10 +54,7 @@ def _trailing_zeros(b: Builder, old: Instruction) -> Expr:
 
 def _extract_dynamic(b: Builder, old: Instruction) -> Expr:
     whole, index = map(b, old.operands)
-    first, *others = whole
-    return reduce(
-        lambda found, each: b.select(index == each[0], each[1], found), enumerate(others, 1), first
-    )
+    return b.pick(list(whole), index)
 
 
 def _insert_dynamic(b: Builder, old: Instruction) -> Expr:

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from spirkit.cli.common import printable
+from spirkit.cli.output import printable
 from spirkit.errors import Error
 from spirkit.version import VERSION
 

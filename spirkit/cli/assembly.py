@@ -7,7 +7,8 @@ from pathlib import Path
 import click
 
 from spirkit import module
-from spirkit.cli.common import FILE, VERSION, device_option, printable, write_files
+from spirkit.cli.options import FILE, VERSION, device_option
+from spirkit.cli.output import printable, write_files
 from spirkit.codec.disassemble import Disassembler
 from spirkit.errors import VerifyError
 from spirkit.module.loading import load_with, read_assembly

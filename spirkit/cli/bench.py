@@ -14,7 +14,8 @@ from spirkit.bench.darktable import workloads as darktable_workloads
 from spirkit.bench.measure import geometric_mean, measure
 from spirkit.bench.overheads import overheads
 from spirkit.bench.workloads import WORKLOADS
-from spirkit.cli.common import FILE, device_option, print_table, progress, route_option, write_files
+from spirkit.cli.options import FILE, device_option, route_option
+from spirkit.cli.output import print_table, progress, write_files
 from spirkit.errors import Error
 from spirkit.runtime.discovery import create_context, summary
 

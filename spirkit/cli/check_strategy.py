@@ -7,7 +7,8 @@ import sys
 import click
 
 from spirkit import testing
-from spirkit.cli.common import device_option, print_table, progress, route_option
+from spirkit.cli.options import device_option, route_option
+from spirkit.cli.output import print_table, progress
 from spirkit.runtime.discovery import create_context
 from spirkit.testing.report import OUTCOMES
 

@@ -11,7 +11,8 @@ import pyopencl as cl
 
 from opaque_types import Sampler, reference
 from opaque_types.reference import Array
-from spirkit.cli.common import FILE, device_option, print_table, write_files
+from spirkit.cli.options import FILE, device_option
+from spirkit.cli.output import print_table, write_files
 from spirkit.cli.pictures import encode_picture, read_picture
 from spirkit.errors import UnsupportedError
 from spirkit.ir import ModuleBuilder, f32, i32, opaque

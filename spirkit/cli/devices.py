@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from spirkit.cli.common import print_table
+from spirkit.cli.output import print_table
 from spirkit.errors import Error
 from spirkit.runtime import discovery
 

@@ -14,8 +14,8 @@ import pyopencl as cl
 
 from opaque_types import Format, ImageType, Sampler
 from opaque_types.reference import Array
+from spirkit.cli.options import parse_number
 from spirkit.cli.pictures import encode_picture, read_picture
-from spirkit.cli.values import parse_number
 from spirkit.errors import ArgumentError, Error
 from spirkit.ir.signature import Signature
 from spirkit.ir.types import Array as ArrayType

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import click
 
-from spirkit.cli.common import FILE, print_table, printable
+from spirkit.cli.options import FILE
+from spirkit.cli.output import print_table, printable
 from spirkit.ir.types import Opaque
 from spirkit.module import load
 

@@ -9,8 +9,8 @@ import click
 
 from opaque_types import Format, Sampler
 from spirkit import module
-from spirkit.cli.common import FILE, VERSION, write_files
-from spirkit.cli.values import assignments, constant_option, parse_number
+from spirkit.cli.options import FILE, VERSION, assignments, constant_option, parse_number
+from spirkit.cli.output import write_files
 from spirkit.conversion.target import KERNEL_CAPABILITIES, Target
 from spirkit.errors import Error
 from spirkit.grammar import implied_capabilities

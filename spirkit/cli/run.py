@@ -8,9 +8,16 @@ from typing import Any
 import click
 import pyopencl as cl
 
-from spirkit.cli.common import FILE, device_option, route_option, write_files
 from spirkit.cli.file_arguments import FileArguments
-from spirkit.cli.values import assignments, constant_option, parse_number
+from spirkit.cli.options import (
+    FILE,
+    assignments,
+    constant_option,
+    device_option,
+    parse_number,
+    route_option,
+)
+from spirkit.cli.output import write_files
 from spirkit.errors import ArgumentError
 from spirkit.module import lower
 from spirkit.runtime.discovery import create_context

@@ -64,17 +64,9 @@ def _highest_bit(b: Builder, type: Type, x: Expr) -> Expr:
     return type.bits - 1 - b.math("clz", x)
 
 
-def _with_pointer(b: Builder, function: str, x: Expr, second: Type) -> tuple[Expr, Expr]:
-    """OpenCL.std gives a second result through a pointer."""
-    slot = b.variable(second)
-    return b.op(f"cl.{function}", x.type, x, slot), slot.load()
-
-
 def _two_results(function: str, as_struct: bool) -> Callable[..., Expr]:
     def rule(b: Builder, type: Type, x: Expr, *pointer: Expr) -> Expr:
-        first, second = _with_pointer(
-            b, function, x, x.type.with_scalar(i32) if function == "frexp" else x.type
-        )
+        first, second = b.math_pair(function, x)
         if as_struct:
             return b.op("CompositeConstruct", type, first, second)
         pointer[0].store(second)

@@ -66,15 +66,8 @@ def _conversion(match: re.Match[str]) -> str:
             f"%x.{test} = select {re.sub(r'i[0-9]+', 'i1', source)} %{test}, {source} {bound}, {source} {value}"
         )
         value = f"%x.{test}"
-    resize = (
-        "bitcast"
-        if wanted == width
-        else "trunc"
-        if wanted < width
-        else "sext"
-        if from_signed
-        else "zext"
-    )
+    extend = "sext" if from_signed else "zext"
+    resize = ("trunc", "bitcast", extend)[(wanted >= width) + (wanted > width)]
     lines += [f"%result = {resize} {source} {value} to {result}", f"ret {result} %result"]
     return "\n".join(
         [f"define internal spir_func {result} @{match['name']}({source} %x) {{", *lines, "}"]

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from opaque_types import ImageType, Sampler
+from opaque_types import Sampler
 from spirkit.errors import VerifyError
 from spirkit.grammar import INSTRUCTIONS
 from spirkit.ir import types
 from spirkit.ir.expr import Expr
 from spirkit.ir.rules import check_types
 from spirkit.ir.simplify import simplify
-from spirkit.ir.types import Pointer, Type, Vector, boolean, f32, i32, vector, void
+from spirkit.ir.types import Pointer, Type, Vector, boolean, f32, i32, image_kind, vector, void
 from spirkit.ir.unit import Unit
 from spirkit.ir.values import (
     Block,
@@ -71,6 +71,11 @@ class Builder:
         unified = self.unify(*operands)
         return self.op(f"cl.{name}", unified[0].type, *unified)
 
+    def math_pair(self, name: str, x: Expr) -> tuple[Expr, Expr]:
+        """An OpenCL.std function such as `frexp`, which gives a second result through a pointer."""
+        second = self.variable(x.type.with_scalar(i32) if name == "frexp" else x.type)
+        return self.op(f"cl.{name}", x.type, x, second), second.load()
+
     def call(self, function: Function, *arguments: Any) -> Expr:
         if len(arguments) != len(function.parameters):
             count = len(function.parameters)
@@ -125,6 +130,13 @@ class Builder:
         result = self.op("Select", type, test, self.coerce(chosen, type), self.coerce(other, type))
         return Expr(self, result.value, chosen.is_unsigned)
 
+    def pick(self, values: Sequence[Expr], index: Expr) -> Expr:
+        """The value at a run-time index, by selects."""
+        found = values[0]
+        for position, value in enumerate(values[1:], 1):
+            found = self.select(index == position, value, found)
+        return found
+
     def min(self, value: Expr, limit: Any) -> Expr:
         """The smaller of the two. A NaN `value` gives `limit`."""
         return self.select(value < limit, value, limit)
@@ -158,7 +170,8 @@ class Builder:
         self, image: Expr, coordinate: Expr, sampler: Any = None, scalar: Type = f32
     ) -> Expr:
         """`read_imagef`, or with `scalar=i32` the integer reads. `sampler` may be a literal."""
-        type = scalar if _kind_of(image).depth else vector(scalar, 4)
+        type = scalar if image_kind(image.type).depth else vector(scalar, 4)
+        coordinate = self._padded(coordinate)
         if sampler is None:
             return self.op("ImageRead", type, image, coordinate)
         state = Constant(types.sampler, sampler) if isinstance(sampler, Sampler) else sampler
@@ -168,11 +181,15 @@ class Builder:
         return colour[0] if type is scalar else colour
 
     def write_image(self, image: Expr, coordinate: Expr, colour: Expr) -> None:
-        self.do("ImageWrite", image, coordinate, colour)
+        self.do("ImageWrite", image, self._padded(coordinate), colour)
+
+    def _padded(self, coordinate: Expr) -> Expr:
+        """OpenCL has no coordinate of three lanes."""
+        return self.vector(*coordinate, 0) if coordinate.type.lanes == 3 else coordinate
 
     def image_size(self, image: Expr) -> Expr:
         """The size along each axis, the layers last."""
-        kind = _kind_of(image)
+        kind = image_kind(image.type)
         if kind.dim == "Buffer" or kind.multisampled:
             return self.op("ImageQuerySize", vector(i32, kind.axes), image)
         return self.op("ImageQuerySizeLod", vector(i32, kind.axes), image, constant(i32, 0))
@@ -290,13 +307,6 @@ class Builder:
             self.unit.functions.append(helper)
             self.unit.helpers[key] = helper
         return self.call(self.unit.helpers[key], *passed)
-
-
-def _kind_of(image: Expr) -> ImageType:
-    kind = types.image_type(image.type)
-    if kind is None:
-        raise VerifyError(f"expected an image, got {image.type}")
-    return kind
 
 
 class Loop:

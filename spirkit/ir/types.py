@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 from weakref import WeakValueDictionary
 
 import opaque_types
+from spirkit.errors import VerifyError
 
 Decoration = tuple[Any, ...]
 """A decoration's name, then its operands."""
@@ -312,6 +313,14 @@ def image_type(type: Type) -> opaque_types.ImageType | None:
     """What kind of image `type` is, or None if it is not one."""
     meaning = type.meaning if isinstance(type, Opaque) else None
     return meaning if isinstance(meaning, opaque_types.ImageType) else None
+
+
+def image_kind(type: Type) -> opaque_types.ImageType:
+    """Of an image or a sampled image."""
+    kind = image_type(type.children[0] if is_sampled_image(type) else type)
+    if kind is None:
+        raise VerifyError(f"expected an image, got {type}")
+    return kind
 
 
 def is_sampled_image(type: Type) -> bool:

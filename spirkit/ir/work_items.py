@@ -17,3 +17,8 @@ PER_AXIS = {
     "EnqueuedWorkgroupSize": "get_enqueued_local_size",
 }
 """The built-in variables that have three lanes, each with its function in OpenCL C."""
+
+SUB_GROUP_MASKS = {
+    f"Subgroup{name}Mask": f"get_sub_group_{name.lower()}_mask"
+    for name in ("Eq", "Ge", "Gt", "Le", "Lt")
+}

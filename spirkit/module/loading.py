@@ -10,9 +10,7 @@ from spirkit import limits
 from spirkit.codec import binary
 from spirkit.codec.assemble import assemble
 from spirkit.codec.listing import Listing
-from spirkit.errors import (
-    ReadError,
-)
+from spirkit.errors import ReadError
 from spirkit.frontends import clang
 from spirkit.frontends.llvm import compile_llvm
 from spirkit.grammar import Version

@@ -18,11 +18,7 @@ from spirkit.codec.listing import ByteOrder, Listing
 from spirkit.codec.sections import Sections, check_complete
 from spirkit.conversion.target import Target
 from spirkit.conversion.vulkan import RUNNABLE
-from spirkit.errors import (
-    ArgumentError,
-    Error,
-    ModuleError,
-)
+from spirkit.errors import ArgumentError, Error, ModuleError
 from spirkit.grammar import Version
 from spirkit.ir.numbers import describe
 from spirkit.ir.signature import Signature, signature

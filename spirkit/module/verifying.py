@@ -7,10 +7,7 @@ from spirkit.codec.lift import lift
 from spirkit.collector import collector_paused
 from spirkit.conversion.legality import check_features
 from spirkit.conversion.target import Target
-from spirkit.errors import (
-    UnsupportedError,
-    VerifyError,
-)
+from spirkit.errors import UnsupportedError, VerifyError
 from spirkit.module.module import Module, check_is
 from spirkit.passes.repair import repair
 from spirkit.verifier.declared import check_declared, note_declaration_defects

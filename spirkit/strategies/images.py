@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from opaque_types import ImageType
-from spirkit.ir import Expr, Type, i8, i32, pointer, vector
+from spirkit.ir import Expr, Type, i8, pointer, vector
 from spirkit.ir.types import Opaque
 from spirkit.strategies import texels
 
@@ -114,15 +114,9 @@ class DriverImages(Images):
 
     def fetch(self, image: ImageValue, position: Sequence[Expr], scalar: Type) -> Expr:
         b = image.handle.builder
-        colour = b.read_image(image.handle, _coordinate(position), scalar=scalar)
+        colour = b.read_image(image.handle, b.vector(*position), scalar=scalar)
         return texels.fill_missing(image.format, b.coerce(colour, vector(scalar, 4)))
 
     def store(self, image: ImageValue, position: Sequence[Expr], colour: Expr) -> None:
-        texel = colour[0] if image.type.depth else colour
-        colour.builder.write_image(image.handle, _coordinate(position), texel)
-
-
-def _coordinate(position: Sequence[Expr]) -> Expr:
-    """OpenCL has no coordinate of three lanes."""
-    b = position[0].builder
-    return b.vector(*position, *[b.constant(i32, 0)] * (len(position) == 3))
+        b, texel = colour.builder, colour[0] if image.type.depth else colour
+        b.write_image(image.handle, b.vector(*position), texel)

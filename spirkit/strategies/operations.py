@@ -12,7 +12,7 @@ from spirkit.conversion.convert import Parts, Pattern
 from spirkit.errors import UnsupportedError
 from spirkit.grammar import spelling
 from spirkit.ir import Builder, Expr, Type, f32, i32, vector
-from spirkit.ir.types import image_type, is_int
+from spirkit.ir.types import image_kind, image_type, is_int
 from spirkit.ir.values import Constant, Instruction
 from spirkit.strategies import sampling
 from spirkit.strategies.images import Images, ImageValue
@@ -134,10 +134,7 @@ def _emit(
 
 
 def _image_type(old: Instruction) -> ImageType:
-    type = old.operands[0].type
-    found = image_type(type) or image_type(type.children[0])
-    assert found is not None
-    return found
+    return image_kind(old.operands[0].type)
 
 
 def _channel_type(colour: Type) -> Type:

@@ -10,7 +10,7 @@ from spirkit.grammar import INSTRUCTIONS, spelling
 from spirkit.ir import types as t
 from spirkit.ir.unit import EntryPoint, Unit, storage_of
 from spirkit.ir.values import Constant, Instruction, Parameter, Undef, defined_by
-from spirkit.ir.work_items import ORDERS, PER_AXIS, SUB_GROUP, WORK_GROUP
+from spirkit.ir.work_items import ORDERS, PER_AXIS, SUB_GROUP, SUB_GROUP_MASKS, WORK_GROUP
 
 _COUNTS = {"WorkDim", "SubgroupSize", "SubgroupMaxSize", "NumSubgroups", "NumEnqueuedSubgroups"}
 _COUNTS |= {"SubgroupId", "SubgroupLocalInvocationId"}
@@ -105,22 +105,21 @@ def _of_type(unit: Unit, type: t.Type) -> Faults:
             )
 
 
+def _builtin_types(size: t.Type) -> dict[str, t.Type]:
+    return {
+        **dict.fromkeys(PER_AXIS, t.vector(size, 3)),
+        **dict.fromkeys(("GlobalLinearId", "LocalInvocationIndex"), size),
+        **dict.fromkeys(_COUNTS, t.i32),
+        **dict.fromkeys(SUB_GROUP_MASKS, t.vector(t.i32, 4)),
+    }
+
+
 def _of_variable(unit: Unit, variable: Instruction) -> Faults:
     storage, held = storage_of(variable.type), variable.type.children[0]
     builtin, linkage = variable.decoration("BuiltIn"), variable.decoration("LinkageAttributes")
     initial = [value for value in variable.operands[1:] if not isinstance(value, Undef)]
     if builtin:
-        masks = t.vector(t.i32, 4) if builtin[0].endswith("Mask") else None
-        wanted = (
-            t.vector(unit.size_type, 3)
-            if builtin[0] in PER_AXIS
-            else t.i32
-            if builtin[0] in _COUNTS
-            else masks
-        )
-        wanted = (
-            unit.size_type if builtin[0] in ("GlobalLinearId", "LocalInvocationIndex") else wanted
-        )
+        wanted = _builtin_types(unit.size_type).get(builtin[0])
         if wanted is None:
             yield f"OpenCL has no built-in variable {builtin[0]}"
         elif held is not wanted or storage != "Input" or initial:

@@ -41,9 +41,8 @@ def write_llvm(unit: Unit, optimize: bool = False, spir_1_2: bool = False) -> As
         raise BuildError(f"LLVM refused the generated IR: {error}") from None
     if optimize:
         options = llvm.create_pipeline_tuning_options(speed_level=2)
-        options.loop_vectorization = options.slp_vectorization = (
-            False  # That is the vendor's to do.
-        )
+        # Vectorising is the vendor's to do.
+        options.loop_vectorization = options.slp_vectorization = False
         passes = llvm.create_pass_builder(machine, options)
         passes.getModulePassManager().run(module, passes)
     return Assembly(str(module) if optimize else text, file.symbols)

@@ -25,6 +25,7 @@ SPACES = {
 }
 LITERAL = "\0"
 """The name of a struct that LLVM has to see without one. No module can have it."""
+_BRACKETS: dict[object, str] = {t.Vector: "<{}>", t.Array: "[{}]", t.Struct: "{{ {} }}"}
 _SPIR_SPACES = {"TypeImage": 1, "TypePipe": 1}
 
 
@@ -99,13 +100,8 @@ class File:
 
     def _variable(self, variable: Instruction) -> str:
         held, storage = variable.type.children[0], str(storage_of(variable.type))
-        initial = (
-            self.constant(variable.operands[1])
-            if variable.operands[1:]
-            else "undef"
-            if storage == "Workgroup"
-            else "zeroinitializer"
-        )
+        blank = "undef" if storage == "Workgroup" else "zeroinitializer"
+        initial = self.constant(variable.operands[1]) if variable.operands[1:] else blank
         kind = "constant" if storage == "UniformConstant" else "global"
         place = f"internal addrspace({SPACES[storage]}) {kind}"
         return f"{self.globals[variable]} = {place} {self.type(held)} {initial}, align {self.alignment(held, variable)}"
@@ -191,14 +187,7 @@ class File:
         return f"{self.type(value.type)} {self.constant(value)}"
 
     def _composite(self, type: t.Type, parts: tuple[Value, ...]) -> str:
-        brackets = (
-            "<{}>"
-            if isinstance(type, t.Vector)
-            else "[{}]"
-            if isinstance(type, t.Array)
-            else "{{ {} }}"
-        )
-        text = brackets.format(", ".join(map(self.typed, parts)))
+        text = _BRACKETS[type.__class__].format(", ".join(map(self.typed, parts)))
         return f"<{text}>" if getattr(type, "packed", False) else text
 
     def _address(self, value: Instruction) -> str:

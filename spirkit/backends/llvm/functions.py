@@ -16,12 +16,6 @@ from spirkit.ir.unit import EntryPoint
 from spirkit.ir.values import Block, Constant, Function, Instruction, Parameter, Value
 from spirkit.ir.work_items import PER_AXIS
 
-_SIZE_MODES = {
-    "LocalSize": "reqd_work_group_size",
-    "LocalSizeHint": "work_group_size_hint",
-    "SubgroupSize": "intel_reqd_sub_group_size",
-}
-
 
 def _parameter(file: File, parameter: Parameter, text: str) -> str:
     attributes = [f"byval({file.type(parameter.type.children[0])})"] if parameter.by_value else []
@@ -94,7 +88,7 @@ def _kernel_metadata(file: File, entry: EntryPoint) -> list[str]:
         ),
         **{
             name: ", ".join(f"i32 {n}" for n in entry.modes[mode])
-            for mode, name in _SIZE_MODES.items()
+            for mode, name in builtins.SIZE_ATTRIBUTES.items()
             if mode in entry.modes
         },
     }

@@ -12,7 +12,7 @@ from spirkit.backends.reduce import is_in_packed_struct
 from spirkit.ir import types as t
 from spirkit.ir.simplify import UNDEFINED_LANE
 from spirkit.ir.unit import storage_of
-from spirkit.ir.values import Instruction
+from spirkit.ir.values import ACCESS_CHAINS, Instruction
 
 _ORDERINGS = {
     "LessThan": "lt",
@@ -263,7 +263,7 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(
         (*_ATOMICS, "AtomicLoad", "AtomicCompareExchange", "AtomicCompareExchangeWeak"), _atomic
     ),
-    **{f"{bounds}{kind}AccessChain": _chain for bounds in ("", "InBounds") for kind in ("", "Ptr")},
+    **dict.fromkeys(ACCESS_CHAINS, _chain),
     **dict.fromkeys(
         ("Not", "LogicalNot"),
         lambda scope, old, x: scope.binary(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from opaque_types import ImageType
 from opaque_types.formats import FIRST_ORDER_CODE, FIRST_TYPE_CODE
 from spirkit.backends import builtins
 from spirkit.backends.collectives import COLLECTIVES, collective, is_of_sub_group
@@ -96,12 +95,6 @@ def _cast_from_generic(scope: Scope, cast: Instruction, pointer: Operand, storag
 # Images
 
 
-def _kind(image: Operand) -> ImageType:
-    kind = t.image_type(image.type)
-    assert kind is not None
-    return kind
-
-
 def _image_access(
     scope: Scope, access: Instruction, source: Operand, coordinate: Operand, *rest: Any
 ) -> Operand:
@@ -110,7 +103,7 @@ def _image_access(
     handles = (
         [source] if source.text else [scope.operand(each) for each in access.operands[0].operands]
     )
-    kind = _kind(handles[0])
+    kind = t.image_kind(handles[0].type)
     wanted = 4 if kind.axes == 3 else kind.axes
     if coordinate.type.lanes != wanted:
         coordinate = scope.vector(
@@ -131,7 +124,7 @@ def _image_access(
 
 def _size(scope: Scope, query: Instruction, image: Operand, *level: Operand) -> Operand:
     lanes = []
-    for extent in _kind(image).extents:
+    for extent in t.image_kind(image.type).extents:
         size = scope.builtin(
             f"get_image_{builtins.IMAGE_SIZES[extent]}",
             t.i64 if extent == "layers" else t.i32,

@@ -55,6 +55,7 @@ _TESTS = {
     **{f"FOrd{name}": f"{{0}} {sign} {{1}}" for name, sign in _ORDERINGS.items()},
     **{f"FUnord{name}": f"!({{0}} {sign} {{1}})" for name, sign in _OPPOSITES.items()},
 }
+_STEPS: dict[object, str] = {Struct: ".m{}", Array: ".at[{}]", Vector: ".s{:x}"}
 _WRAPPING = {"IAdd": "+", "ISub": "-", "IMul": "*"}
 _SHIFTS = {"ShiftLeftLogical": "{0.wide} << {1}", "ShiftRightLogical": "{0} >> {1}"}
 _SHIFTS["ShiftRightArithmetic"] = "{0.signed} >> {1}"
@@ -135,13 +136,7 @@ def _path(type: Type, indices: tuple[int, ...]) -> tuple[str, bool]:
     """The way to a part of a composite, and whether that part is a lane of booleans."""
     path, is_mask = "", False
     for index in indices:
-        path += (
-            f".m{index}"
-            if isinstance(type, Struct)
-            else f".at[{index}]"
-            if isinstance(type, Array)
-            else f".s{index:x}"
-        )
+        path += _STEPS[type.__class__].format(index)
         is_mask = isinstance(type, Vector) and is_bool(type)
         type = type.member(index) or type
     return path, is_mask

@@ -15,11 +15,6 @@ from spirkit.ir.unit import EntryPoint, storage_of
 from spirkit.ir.values import Block, Constant, Function, Instruction, Parameter, Undef
 from spirkit.ir.work_items import PER_AXIS
 
-_ATTRIBUTES = {
-    "LocalSize": "reqd_work_group_size",
-    "LocalSizeHint": "work_group_size_hint",
-    "SubgroupSize": "intel_reqd_sub_group_size",
-}
 _HINTED_TYPES = ("char", "short", "int", "long", "float", "float", "float")
 _IN_OPENCL_1 = {
     "GlobalLinearId": "((get_global_id(2) - get_global_offset(2)) * get_global_size(1)"
@@ -62,9 +57,9 @@ def write_function(file: File, function: Function, entry: EntryPoint | None) -> 
 
 def _attributes(entry: EntryPoint) -> list[str]:
     found = [
-        f"{_ATTRIBUTES[m]}({', '.join(map(str, entry.modes[m]))})"
-        for m in _ATTRIBUTES
-        if m in entry.modes
+        f"{name}({', '.join(map(str, entry.modes[mode]))})"
+        for mode, name in builtins.SIZE_ATTRIBUTES.items()
+        if mode in entry.modes
     ]
     lanes, kind = divmod(entry.modes.get("VecTypeHint", (0,))[0], 1 << 16)
     if lanes in (2, 3, 4, 8, 16) and kind < len(_HINTED_TYPES):

@@ -4,19 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from opaque_types import ImageType
 from opaque_types.formats import FIRST_ORDER_CODE, FIRST_TYPE_CODE
 from spirkit.backends.builtins import IMAGE_SIZES, image_suffix
 from spirkit.backends.opencl_c.scope import Operand, Rule, Scope, template
 from spirkit.errors import UnsupportedError
-from spirkit.ir.types import image_type, vector
+from spirkit.ir.types import image_kind, vector
 from spirkit.ir.values import Constant, Instruction
-
-
-def _kind(image: Operand) -> ImageType:
-    kind = image_type(image.type)
-    assert kind is not None
-    return kind
 
 
 def _arguments(
@@ -25,7 +18,7 @@ def _arguments(
     """The coordinate, then any level of detail, gradients or sample."""
     if unknown := set(flags) - {"Lod", "Grad", "Sample", "SignExtend", "ZeroExtend", "Nontemporal"}:
         raise UnsupportedError(f"OpenCL C has no image operand {', '.join(sorted(unknown))}")
-    axes = _kind(image).axes
+    axes = image_kind(image.type).axes
     at, type = coordinate.signed, scope.file.signed(vector(coordinate.type.scalar, 4))
     if coordinate.type.lanes == 3:
         at = f"({type})({at}, 0)"
@@ -53,7 +46,7 @@ def _read(
         handles = [scope.operand(each) for each in source.value.operands]
     arguments = [*map(str, handles), *_arguments(scope, handles[0], coordinate, flags, values)]
     call = f"read_image{image_suffix(read.type, flags)}({', '.join(arguments)})"
-    if _kind(handles[0]).depth:
+    if image_kind(handles[0].type).depth:
         return f"({scope.file.type(read.type)})({call})"
     return scope.from_signed(call, read.type) if image_suffix(read.type, flags) == "i" else call
 
@@ -74,15 +67,17 @@ def _write(
     if len(arguments) > 1:
         scope.file.enable("cl_khr_mipmap_image_writes")
     texel = colour.signed if suffix == "i" else str(colour)
-    if _kind(image).depth and colour.type.lanes > 1:
+    if image_kind(image.type).depth and colour.type.lanes > 1:
         texel += ".x"
     return f"write_image{suffix}({image}, {', '.join(arguments)}, {texel})"
 
 
 def _size(scope: Scope, query: Instruction, image: Operand, *level: Operand) -> str:
-    sizes = [f"get_image_{IMAGE_SIZES[extent]}({image})" for extent in _kind(image).extents]
+    sizes = [
+        f"get_image_{IMAGE_SIZES[extent]}({image})" for extent in image_kind(image.type).extents
+    ]
     if level and not (isinstance(level[0].value, Constant) and level[0].value.data == 0):
-        dimensions = _kind(image).dimensions
+        dimensions = image_kind(image.type).dimensions
         sizes[:dimensions] = [f"max({size} >> {level[0]}, 1)" for size in sizes[:dimensions]]
     scalar = scope.file.type(query.type.scalar)
     lanes = [f"({scalar}){size}" for size in [*sizes, "0", "0", "0"][: query.type.lanes]]

@@ -12,8 +12,8 @@ from spirkit.errors import UnsupportedError
 from spirkit.grammar import EXTENDED
 from spirkit.ir.layout import layout
 from spirkit.ir.mangling import demangle
-from spirkit.ir.types import Array, Pointer, i8, i32, is_int
-from spirkit.ir.values import Constant, Instruction, Value, defined_by
+from spirkit.ir.types import Array, Pointer, i8, i32
+from spirkit.ir.values import ACCESS_CHAINS, Constant, Instruction, Value, defined_by
 
 
 def _call(scope: Scope, call: Instruction, *operands: Any) -> str:
@@ -54,14 +54,7 @@ def call_import(scope: Scope, call: Instruction, *operands: Operand) -> str:
 def _string(pointer: Value) -> bytes | None:
     """The text at a pointer into a constant array of characters."""
     offset = 0
-    while step := defined_by(
-        pointer,
-        "Bitcast",
-        "PtrAccessChain",
-        "InBoundsPtrAccessChain",
-        "AccessChain",
-        "InBoundsAccessChain",
-    ):
+    while step := defined_by(pointer, "Bitcast", *ACCESS_CHAINS):
         pointer, *indices = step.operands
         if not all(isinstance(index, Constant) for index in indices):
             return None
@@ -86,14 +79,10 @@ def _printf(scope: Scope, call: Instruction, format: Operand, *operands: Operand
     arguments = [string_literal(text)]
     for operand, kind in zip(operands, kinds + [b""] * len(operands), strict=False):
         string = _string(operand.value) if kind == b"s" else None
-        is_signed = kind in (b"d", b"i") and is_int(operand.type)
-        arguments.append(
-            string_literal(string)
-            if string is not None
-            else operand.signed
-            if is_signed
-            else str(operand)
-        )
+        if string is not None:
+            arguments.append(string_literal(string))
+        else:
+            arguments.append(operand.signed if kind in (b"d", b"i") else str(operand))
     return f"printf({', '.join(arguments)})"
 
 

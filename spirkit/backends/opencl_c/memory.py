@@ -12,7 +12,7 @@ from spirkit.errors import UnsupportedError
 from spirkit.ir.layout import layout
 from spirkit.ir.types import Opaque, Type, boolean, is_float
 from spirkit.ir.unit import storage_of
-from spirkit.ir.values import Instruction
+from spirkit.ir.values import ACCESS_CHAINS, Instruction
 from spirkit.ir.work_items import BOTH_FENCES
 
 # Each atomic's function, and whether it is signed.
@@ -186,7 +186,7 @@ RULES: dict[str, Rule] = {
     "Load": _load,
     "Store": _store,
     "CopyMemorySized": _copy_bytes,
-    **{f"{bounds}{kind}AccessChain": _chain for bounds in ("", "InBounds") for kind in ("", "Ptr")},
+    **dict.fromkeys(ACCESS_CHAINS, _chain),
     "GenericCastToPtrExplicit": _cast_from_generic,
     "GenericPtrMemSemantics": lambda scope, _, pointer: f"get_fence({pointer}) << 8",
     "ControlBarrier": _barrier,

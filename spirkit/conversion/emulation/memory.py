@@ -16,7 +16,7 @@ from spirkit.ir.layout import layout, round_up
 from spirkit.ir.signature import by_value_parameter
 from spirkit.ir.types import Array, Pointer, Struct, Type, Vector, i32
 from spirkit.ir.unit import Unit, storage_of
-from spirkit.ir.values import Constant, Function, Instruction, Node, Undef
+from spirkit.ir.values import ACCESS_CHAINS, Constant, Function, Instruction, Node, Undef
 from spirkit.passes.globals import memory_image
 from spirkit.passes.inline import inline
 
@@ -122,11 +122,8 @@ class _Access:
         return [Pointer(str(storage_of(type)), i32)] if is_ours else None
 
     def patterns(self) -> dict[str, Pattern]:
-        chains = [
-            f"{bounds}{kind}AccessChain" for bounds in ("", "InBounds") for kind in ("", "Ptr")
-        ]
         rules: dict[str, Callable[..., Expr]] = {
-            **dict.fromkeys(chains, self.chain),
+            **dict.fromkeys(ACCESS_CHAINS, self.chain),
             **dict.fromkeys(
                 _CASTS,
                 lambda b, old, *values: b.op(old.op, self.converter.packed(old.type), *values),

@@ -39,15 +39,6 @@ def _chunks(lanes: Sequence[Any]) -> list[Sequence[Any]]:
     return [lanes[start : start + _NATIVE] for start in range(0, len(lanes), _NATIVE)]
 
 
-def _pick(lanes: Sequence[Expr], index: Expr) -> Expr:
-    b = index.builder
-    return reduce(
-        lambda found, each: b.select(index == each[0], each[1], found),
-        enumerate(lanes[1:], 1),
-        lanes[0],
-    )
-
-
 class _Unrolling:
     def __init__(self, lengths: Collection[int]) -> None:
         self.lengths = lengths
@@ -132,12 +123,12 @@ class _Unrolling:
             case "VectorShuffle", (left, right, *picks):
                 return [(left + right)[0 if pick == UNDEFINED_LANE else pick] for pick in picks]
             case "VectorExtractDynamic", (whole, [index]):
-                return [_pick(whole, index)]
+                return [b.pick(whole, index)]
             case "VectorInsertDynamic", (whole, [part], [index]):
                 return [b.select(index == lane, part, each) for lane, each in enumerate(whole)]
             case "cl.shuffle" | "cl.shuffle2", (*sources, mask):
                 lanes = [lane for source in sources for lane in source]
-                return [_pick(lanes, index & len(lanes) - 1) for index in mask]
+                return [b.pick(lanes, index & len(lanes) - 1) for index in mask]
             case "Dot" | "Any" | "All", (x, *y):
                 terms = [p * q for p, q in zip(x, *y, strict=True)] if y else x
                 return [reduce(_REDUCTIONS[old.op], terms)]

@@ -79,22 +79,8 @@ class Buffers:
             return None  # It dies with its last user.
         if old.op == "Load":
             return self._load(b, self._whole(first))
-        if old.op in ("Store", "CopyMemory") and (
-            old.op == "CopyMemory" or rest[0] not in self.places
-        ):
-            source = rest[0]
-            value = (
-                b(source)
-                if old.op == "Store"
-                else self._load(b, self._whole(source))
-                if source in self.places
-                else b(source).load()
-            )
-            return (
-                self._store(b, self._whole(first), value)
-                if first in self.places
-                else b(first).store(value)
-            )
+        if old.op == "Store" and rest[0] not in self.places:
+            return self._store(b, self._whole(first), b(rest[0]))
         if old.op == "ArrayLength":
             return self._length(
                 b, self._step(b, self.places[first], b.constant(b.unit.size_type, rest[0]))

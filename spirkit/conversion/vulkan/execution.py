@@ -13,12 +13,17 @@ from spirkit.ir.expr import Expr
 from spirkit.ir.types import i32, vector
 from spirkit.ir.unit import Unit, storage_of
 from spirkit.ir.values import Constant, Instruction, constant
-from spirkit.ir.work_items import BOTH_FENCES, DEVICE, ORDERS, SEQUENTIAL, WORK_GROUP
+from spirkit.ir.work_items import (
+    BOTH_FENCES,
+    DEVICE,
+    ORDERS,
+    SEQUENTIAL,
+    SUB_GROUP_MASKS,
+    WORK_GROUP,
+)
 
 _OF_SUBGROUPS = {name: name for name in ("SubgroupId", "NumSubgroups", "SubgroupLocalInvocationId")}
-_OF_SUBGROUPS |= {
-    f"Subgroup{each}Mask": f"Subgroup{each}Mask" for each in ("Eq", "Ge", "Gt", "Le", "Lt")
-}
+_OF_SUBGROUPS |= {name: name for name in SUB_GROUP_MASKS}
 _OF_SUBGROUPS["SubgroupSize"] = "SubgroupMaxSize"
 
 
@@ -69,7 +74,7 @@ def _builtin(b: Builder, name: str, size: tuple[int, ...], variable: Instruction
 
 def _convert_memory_operands(instruction: Instruction) -> None:
     op, operands = instruction.op, list(instruction.operands)
-    if op in ("Load", "Store", "CopyMemory"):
+    if op in ("Load", "Store"):
         count = 1 if op == "Load" else 2
         is_volatile = any(isinstance(each, frozenset) and "Volatile" in each for each in operands)
         instruction.set_operands(operands[:count] + [frozenset({"Volatile"})] * is_volatile)

@@ -75,7 +75,7 @@ class Images:
             return b.select(inside, _read(b, image, safe, old.type), 0)
         texel = list(b(old.operands[2]))
         with b.if_(inside):
-            b.write_image(image, _padded(at), b.vector(*texel, *[0, 0, 0, 1][len(texel) :]))
+            b.write_image(image, at, b.vector(*texel, *[0, 0, 0, 1][len(texel) :]))
         return b.undef(t.void)
 
 
@@ -105,10 +105,6 @@ def _offset(b: Builder, access: Instruction, axes: int) -> Expr | None:
     return b.vector(*[*b(access.operands[position]), 0, 0][:axes])
 
 
-def _padded(at: Expr) -> Expr:
-    return at.builder.vector(*at, 0) if at.type.lanes == 3 else at
-
-
 def _read(b: Builder, image: Expr, at: Expr, type: t.Type, sampler: Expr | None = None) -> Expr:
-    colour = b.read_image(image, _padded(at), sampler, t.f32 if t.is_float(type) else t.i32)
+    colour = b.read_image(image, at, sampler, t.f32 if t.is_float(type) else t.i32)
     return (colour if type.lanes == 4 else b.vector(*list(colour)[: type.lanes])).to(type)

@@ -33,9 +33,7 @@ SIGNATURES: dict[str, tuple[Need, ...]] = {
 def _image(use: Use) -> tuple[ImageType, bool]:
     """The kind of image, and whether it is OpenCL's rather than a shader's."""
     type = use.type_at(0).children[0] if t.is_sampled_image(use.type_at(0)) else use.type_at(0)
-    kind = t.image_type(type)
-    assert kind is not None
-    return kind, type.children[0] is t.void
+    return t.image_kind(type), type.children[0] is t.void
 
 
 def _access(use: Use) -> None:

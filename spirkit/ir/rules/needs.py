@@ -110,7 +110,6 @@ same_lanes = _relation(
     "with as many components as {}", lambda type, other: type.lanes == other.lanes
 )
 same_width = _relation("of the width of {}", lambda type, other: type.bits == other.bits)
-other_width = _relation("of another width than {}", lambda type, other: type.bits != other.bits)
 same_component = _relation(
     "with the component type of {}", lambda type, other: type.scalar is other.scalar
 )

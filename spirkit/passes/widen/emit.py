@@ -111,15 +111,13 @@ class _Attempt:
             builtin = self.builtins.get(builtin_read(old))
             self.forms[old] = builtin or self.ops.widen(old, [*map(self.form, old.operands)])
         self.edges |= {(block, target): self.b.new_block() for target in block.successors}
-        operands = [
-            self.edges[block, o]
-            if isinstance(o, Block)
-            else self.ops.agreed(self.form(o))
-            if isinstance(o, Value)
-            else o
-            for o in branch.operands
-        ]
-        self.b.do(branch.op, *operands)
+
+        def twin(operand: Any) -> Any:
+            if isinstance(operand, Block):
+                return self.edges[block, operand]
+            return self.ops.agreed(self.form(operand)) if isinstance(operand, Value) else operand
+
+        self.b.do(branch.op, *map(twin, branch.operands))
 
     def joined(self, phi: Instruction, values: Sequence[Value]) -> Shape:
         shape = self.shapes.get(phi)

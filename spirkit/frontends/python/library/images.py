@@ -32,8 +32,7 @@ def _coordinate(b: Builder, image: Any, given: Any, may_be_float: bool) -> Expr:
         raise BuildError(f"an {type.name} has {type.axes} coordinates, not {at.type.lanes}")
     if is_float(at.type) and not may_be_float:
         raise BuildError(f"without a sampler, coordinates are integers, not {describe(at)}")
-    at = cast(b, at, (FLOAT if is_float(at.type) else INT).with_lanes(at.type.lanes))
-    return b.vector(*at, 0) if at.type.lanes == 3 else at
+    return cast(b, at, (FLOAT if is_float(at.type) else INT).with_lanes(at.type.lanes))
 
 
 def _read(channel: Kind, b: Builder, image: Any, rest: tuple[Any, ...]) -> Expr:

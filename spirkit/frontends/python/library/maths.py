@@ -52,9 +52,7 @@ def _with_exponent(name: str, b: Builder, x: Any, n: Any) -> Expr:
 
 
 def _with_second_result(name: str, b: Builder, x: Any) -> tuple[Expr, Expr]:
-    (value,) = floats(b, x)
-    second = b.variable(value.type.with_scalar(i32) if name == "frexp" else value.type)
-    return b.op(f"cl.{name}", value.type, value, second), second.load()
+    return b.math_pair(name, *floats(b, x))
 
 
 def _fract(b: Builder, x: Any) -> Expr:

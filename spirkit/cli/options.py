@@ -1,9 +1,10 @@
-"""Values as they are typed on a command line."""
+"""The options that commands share, and values as they are typed."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from pathlib import Path
 from typing import TypeVar
 
 import click
@@ -12,6 +13,18 @@ from spirkit.errors import ArgumentError
 
 _Value = TypeVar("_Value")
 
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+VERSION = click.Choice([f"1.{minor}" for minor in range(7)])
+
+device_option = click.option(
+    "--device", "-d", metavar="NAME", help="PLATFORM[:DEVICE], each an index or a part of a name."
+)
+
+
+route_option = click.option(
+    "--route", type=click.Choice(["auto", "il", "source"]), default="auto", show_default=True
+)
 constant_option = click.option(
     "--constant",
     "constants",

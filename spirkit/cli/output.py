@@ -1,4 +1,4 @@
-"""Options and output that several commands share."""
+"""What commands print and write."""
 
 from __future__ import annotations
 
@@ -17,18 +17,6 @@ from rich.text import Text
 from spirkit.errors import Error
 
 _Step = TypeVar("_Step")
-FILE = click.Path(dir_okay=False, path_type=Path)
-
-VERSION = click.Choice([f"1.{minor}" for minor in range(7)])
-
-device_option = click.option(
-    "--device", "-d", metavar="NAME", help="PLATFORM[:DEVICE], each an index or a part of a name."
-)
-
-
-route_option = click.option(
-    "--route", type=click.Choice(["auto", "il", "source"]), default="auto", show_default=True
-)
 
 
 def progress(steps: Sequence[_Step]) -> Iterable[_Step]:
