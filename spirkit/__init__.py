@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from spirkit.runtime.loader import add_pip_runtime
+from spirkit.runtime.loader import prepare_environment
 from spirkit.version import VERSION as __version__
 
 if TYPE_CHECKING:
@@ -83,4 +83,4 @@ def load_ipython_extension(shell: Any) -> None:
     import_module("spirkit.jupyter.extension").load(shell)
 
 
-add_pip_runtime()
+prepare_environment()

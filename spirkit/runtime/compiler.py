@@ -21,6 +21,7 @@ from spirkit.ir.signature import Signature
 from spirkit.module import Module
 from spirkit.passes.globals import SharedVariable
 from spirkit.runtime import driver
+from spirkit.runtime.stack import stack_limit
 from spirkit.runtime.targets import device_target, il_version
 from spirkit.runtime.variant import Variant
 from spirkit.strategies.plan import Bindings
@@ -84,7 +85,9 @@ class Compiler:
                 unit, plans = lowering.lower(self.source, [kernel], target, strategy, bindings)
                 built = self._build(device, driver.generate(unit, self.route, device), strategy)
                 shared = [self._buffer(variable) for variable in plans[kernel].shared]
-                self._variants[key] = Variant(self.context, built, plans[kernel], strategy, shared)
+                self._variants[key] = Variant(
+                    self.context, built, plans[kernel], strategy, shared, stack_limit(unit, device)
+                )
             return self._variants[key]
 
     def _build(self, device: cl.Device, code: driver.Code, strategy: Strategy) -> cl.Kernel:

@@ -20,6 +20,8 @@ from spirkit.codec.flatten import flatten
 from spirkit.errors import BuildError
 from spirkit.ir.unit import Unit
 from spirkit.runtime import cache
+from spirkit.runtime.loader import POCL_REMAT
+from spirkit.runtime.targets import is_pocl
 from spirkit.version import VERSION
 
 _quiet = threading.Lock()
@@ -50,8 +52,12 @@ def build(
     """The code stands for the module, the bindings and the strategy in the cache's key."""
     if "+debian" in device.driver_version and not shutil.which("ld"):
         raise BuildError("Debian's PoCL ends the process unless the linker `ld` is on the PATH")
-    # PoCL has a cache of its own, and asking it for a binary makes it compile a second time.
-    if not cache.capacity() or device.platform.name == "Portable Computing Language":
+    if is_pocl(device):
+        # It has a cache of its own, and asking it for a binary makes it compile a second time.
+        # That cache goes by the options, and would else keep what was built with moved loads.
+        setting = f"-D{POCL_REMAT}={int(os.environ.get(POCL_REMAT) != '0')}"
+        return _compile(context, device, code, [*options, setting])
+    if not cache.capacity():
         return _compile(context, device, code, options)
     identity = (device.name, device.version, device.driver_version, device.platform.version)
     entry = cache.entry_for(

@@ -68,6 +68,10 @@ def query(device: cl.Device, name: str) -> Any:
         return None
 
 
+def is_pocl(device: cl.Device) -> bool:
+    return device.platform.name == "Portable Computing Language"
+
+
 @cache
 def il_version(device: cl.Device) -> Version | None:
     """The newest SPIR-V that the driver takes, or None if it takes none."""

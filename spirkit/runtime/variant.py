@@ -13,6 +13,7 @@ from spirkit.ir.types import Opaque, Pointer, Type, sampler
 from spirkit.runtime.arguments import driver_object, driver_sampler
 from spirkit.runtime.geometry import Geometry, widened
 from spirkit.runtime.image import Image
+from spirkit.runtime.stack import group_within
 from spirkit.strategies.images import BufferImages
 from spirkit.strategies.plan import Part, Plan
 from spirkit.strategies.strategy import Strategy
@@ -26,9 +27,10 @@ class Variant:
         plan: Plan,
         strategy: Strategy,
         shared: list[cl.Buffer],
+        stack_limit: int | None,
     ) -> None:
         self.context, self.kernel, self.plan, self.strategy = context, kernel, plan, strategy
-        self.shared = shared
+        self.shared, self.stack_limit = shared, stack_limit
         self.layout = strategy.images if isinstance(strategy.images, BufferImages) else None
         self.lock = threading.Lock()
         """A kernel object holds its arguments from their setting to the enqueue."""
@@ -125,7 +127,11 @@ class Binder:
             for first, source in self.others:
                 for index, value in enumerate(self._bind(source, values[source]), first):
                     variant.set(index, value)
-            size, local, offset = variant.widen(queue, sizes) if variant.plan.lanes > 1 else sizes
+            is_wide = variant.plan.lanes > 1
+            size, local, offset = variant.widen(queue, sizes) if is_wide else sizes
+            if variant.stack_limit is not None:
+                # A widened kernel's group is not the user's, and any other will do.
+                local = group_within(variant.stack_limit, size, None if is_wide else local)
             return cl.enqueue_nd_range_kernel(queue, kernel, size, local, offset, wait_for)
 
     def _bind(self, source: int, given: Any) -> Sequence[Any]:

@@ -1,0 +1,63 @@
+"""PoCL keeps a whole work-group's private arrays on one stack, and crashes where that overflows."""
+
+from __future__ import annotations
+
+import math
+
+import pyopencl as cl
+
+from spirkit.errors import Error
+from spirkit.ir.layout import layout
+from spirkit.ir.types import Array, Opaque, Pointer, reachable_types
+from spirkit.ir.unit import Unit
+from spirkit.ir.values import ACCESS_CHAINS, Instruction
+from spirkit.runtime.geometry import Size
+from spirkit.runtime.targets import is_pocl
+
+_SPARE = 64 << 10
+"""For all else on that stack."""
+_UNLIMITED = 2 << 20
+"""What glibc gives a thread under `ulimit -s unlimited`."""
+_CHOSEN_GROUP = 64
+_DERIVED = (*ACCESS_CHAINS, "Bitcast", "PtrCastToGeneric")
+_WHOLE = ("Load", "Store", "CopyMemorySized")
+
+
+def stack_limit(unit: Unit, device: cl.Device) -> int | None:
+    """The largest work-group that fits, if that is near or below the device's own limit."""
+    variables = (variable for function in unit.functions for variable in function.variables)
+    is_at_risk = is_pocl(device) and device.type & cl.device_type.CPU
+    if not is_at_risk or not (needed := sum(map(_array_bytes, variables))):
+        return None
+    import resource  # Unix alone has it.
+
+    stack, _ = resource.getrlimit(resource.RLIMIT_STACK)
+    limit = ((_UNLIMITED if stack == resource.RLIM_INFINITY else stack) - _SPARE) // needed
+    return limit if limit < 4 * device.max_work_group_size else None
+
+
+def _array_bytes(variable: Instruction) -> int:
+    """A table that is only filled and read takes none: the driver makes a constant of it."""
+    assert isinstance(variable.type, Pointer)
+    kinds = set(map(type, reachable_types(variable.type.pointee, through_pointers=False)))
+    is_altered = any(_may_write(use) for use in variable.uses if use.op not in _WHOLE)
+    is_counted = is_altered and Array in kinds and Opaque not in kinds
+    return layout(variable.type.pointee).size if is_counted else 0
+
+
+def _may_write(use: Instruction) -> bool:
+    if use.op in _DERIVED:
+        return any(map(_may_write, use.uses))
+    return use.op not in ("Load", "CopyMemorySized")
+
+
+def group_within(limit: int, size: Size, asked: Size | None) -> Size:
+    """The local size of a launch, which the driver cannot be left to choose."""
+    fitting = (n for n in range(min(limit, _CHOSEN_GROUP), 1, -1) if size[0] % n == 0)
+    group = asked or (next(fitting, 1), 1, 1)[: len(size)]
+    if math.prod(group) > limit:
+        raise Error(
+            f"the kernel's private arrays fit PoCL's stack {limit} times, too few for a work-group "
+            f"of {group}: use a smaller local_size or smaller arrays, or raise `ulimit -s`"
+        )
+    return group
