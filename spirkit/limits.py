@@ -13,4 +13,4 @@ PYTHON_STATEMENTS = 10_000
 PYTHON_ITEMS = 16_384
 """Of a table, or of anything else that a Python kernel takes apart."""
 PYTHON_ARRAY_BYTES = {"constant": 64 << 10, "local": 64 << 10, "private": 16 << 10}
-"""CPU drivers keep the last two on a thread's stack, and crash where that overflows."""
+"""The first is the least that OpenCL lets a device offer. CPU drivers keep the others on a stack."""

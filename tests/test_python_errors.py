@@ -1,5 +1,7 @@
 """What `@spirkit.kernel` cannot compile is an error that shows the user's line."""
 
+import runpy
+
 import numpy as np
 import pytest
 from python_support import define, kernel_of
@@ -89,9 +91,24 @@ MISTAKES = {
     "a = read_imagef(src, n, (n, n))": "expected sampler_t, not int",
     "a = read_imagef(src, spirkit.Sampler(filter='linear'), (n, n))": "needs float coordinates",
     "a = get_image_depth(src)": "has no depth",
+    "a = min((x, 0), (x, 1))": "tuples cannot be ordered",
+    "a = TABLE * n": "repeated",
+    "a = [n, n]\na[0] = 1": "cannot be changed: use a vector or a private_array",
+    "j = 0\nj = 7\na = v[j]": "outside a length of 4",
+    "a = ENDLESS[n]": "at most 100 axes",
+    "a = len(range(10**30))": "OverflowError",
+    "a = 10**5000": "16,610 bits",
+    "a = enumerate(range(n))": "directly in a `for`",
+    "a = np.sum(TABLE)": "cannot call NumPy's sum",
+    "OTHER(out)": "a function with no decorator",
+    "atomic_add(element=ints[0], value=1)": "by position",
+    "a = private_array(int, 2)\nwhile n:\n    c = private_array(int, 2)\n"
+    "    c[0] = a[0]  # here\n    a = c": "each round makes anew",
     "a = " + " + ".join(["x"] * 600): "nested too deeply",
 }
-CAPTURED = {"TABLE": [1, 2], "RAGGED": [[1], [1, 2]], "HUGE": np.zeros(10**6)}
+CAPTURED = {"TABLE": [1, 2], "RAGGED": [[1], [1, 2]], "HUGE": np.zeros(10**6), "ENDLESS": []}
+CAPTURED["ENDLESS"].append(CAPTURED["ENDLESS"])
+CAPTURED["OTHER"] = kernel_of("", "pass")
 
 
 @pytest.mark.parametrize("body", MISTAKES, ids=lambda body: body[:50])
@@ -153,6 +170,8 @@ DOUBLING = "\n".join(f"def f{n}(x):\n    return f{n + 1}(x) + f{n + 1}(x)" for n
         ("def f0(x):\n    if x:\n        return 1", "the result differs between the paths.*None"),
         ("def f0(x) -> int:\n    pass", "ends without returning its int"),
         ("def f0(x):\n    while True:\n        pass", "never returns"),
+        ("f0, f1 = lambda x: x, lambda x: -x", "several lambdas"),
+        ("async def f0(x):\n    return x", "is `async`"),
         ("def f0(x, y):\n    return x", "missing a required argument"),
         ("def f0(x: int2):\n    return x", "expected int2, not float"),
         (DOUBLING + "\ndef f40(x):\n    return x", "limit of 10,000 statements"),
@@ -162,6 +181,31 @@ DOUBLING = "\n".join(f"def f{n}(x):\n    return f{n + 1}(x) + f{n + 1}(x)" for n
 def test_a_faulty_helper(helpers, message):
     with pytest.raises(spirkit.BuildError, match=rf"(?s){message}.*out\[0\] = f0"):
         kernel_of("out: Global[float]", "out[0] = f0(out[1])", f0=define(helpers)["f0"])
+
+
+@pytest.mark.parametrize("edit", ["x + 1000", "x - 1", "1 + x"])
+def test_a_helper_whose_file_has_changed(tmp_path, edit):
+    path = tmp_path / "helpers.py"
+    path.write_text("def g(x):\n    return x + 1\n")
+    g = runpy.run_path(str(path))["g"]
+    path.write_text(f"def g(x):\n    return {edit}\n")
+    with pytest.raises(spirkit.BuildError, match="has changed since g was defined"):
+        kernel_of("out: Global[int]", "out[0] = g(1)", g=g)
+
+
+def test_an_annotation_in_text_does_not_take_a_global_for_a_factory_s_variable():
+    factory = """
+        from __future__ import annotations
+        T = int
+        def make(T):
+            @spirkit.kernel
+            def k(out: Global[T]):
+                out[0] = {}
+            return k
+    """
+    with pytest.raises(spirkit.BuildError, match="`T` belongs to the enclosing function"):
+        define(factory.format("1"))["make"](float)
+    assert "float" in repr(define(factory.format("T(1)"))["make"](float))
 
 
 def test_what_is_no_function_with_a_source():

@@ -2,8 +2,11 @@
 
 import pickle
 import random
+import re
 import subprocess
 import sys
+import textwrap
+import warnings
 
 import jedi
 import numpy as np
@@ -17,6 +20,7 @@ from opaque_types import IMAGE_TYPES, reference
 from spirkit import lang as k
 from spirkit.bench.contenders import Arena
 from spirkit.bench.languages import TWINS, twins
+from spirkit.runtime.targets import is_pocl
 
 INPUTS = np.arange(-9, 10, dtype=np.int32)
 CALLER = """
@@ -150,6 +154,36 @@ def f(x):
                 return scale
     return pair[0] + scale
 """,
+    "names that are used again": """
+def f(x):
+    v, s, n = (1, 2, x, 4), 0, 100000
+    for j in (-1, -2):
+        s = s * 10 + v[j]
+    for j in (0,):
+        n = 3 * 10**9
+    n = n * n
+    return s + n // 10**18 + (x > 0) * min(x, float("inf")) + (5, 6)[x > 1] + math.log(x * x + 1, 2)
+""",
+    "tuples are equal item by item": """
+GRID, MODE = np.zeros((3, 3)), ("a", "b")
+def f(x):
+    tests = (GRID.shape == (3,), (x, (x, 1)) == ((3, 3), 1), (x, (x, 1)) != (3, (3, 1)))
+    more = (MODE == ("a", "b"), MODE == (), MODE != None, (1, 1) == 1, (x, 2) in ((1, 2), (3,)))
+    total = 0
+    for test in (*tests, *more):
+        total = 2 * total + test
+    return total
+""",
+    "a wrapper has its own annotations": """
+import functools
+def whole(x: float) -> int:
+    return int(x)
+@functools.wraps(whole)
+def halved(x):
+    return whole(x) / 2
+def f(x):
+    return halved(x)
+""",
     "constant conditions": """
 MODE, EXTRA = "fast", None
 def f(x):
@@ -164,6 +198,7 @@ def check_against_python(run, text, **keywords):
     names = define(text + CALLER)
     assert spirv_val(names["k"]) == ""
     _, got = run(names["k"], INPUTS.shape, INPUTS, np.zeros(len(INPUTS), np.float32), **keywords)
+    names["barrier"] = lambda: None
     np.testing.assert_allclose(got, [names["f"](x) for x in INPUTS.tolist()], 1e-6, err_msg=text)
 
 
@@ -211,9 +246,10 @@ def random_function(seed):
     return "\n    ".join(["def f(x):", *body])
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(12), *(pytest.param(n, marks=pytest.mark.exhaustive) for n in range(12, 400))]
-)
+SEEDS = [*range(12), *(pytest.param(n, marks=pytest.mark.exhaustive) for n in range(12, 400))]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
 def test_random_functions_give_what_python_gives(run, seed):
     check_against_python(run, random_function(seed), route=("auto", "source")[seed % 2])
 
@@ -304,6 +340,120 @@ def test_local_arrays(run, route):
     np.testing.assert_array_equal(got, expected)
 
 
+def test_a_loop_reads_each_item_of_an_array_in_its_round(run):
+    body = """
+        v = private_array(int, 4)
+        v[0] = out[0]
+        for i, (e, _) in enumerate(zip(v, range(3))):
+            v[i + 1] = e + 1
+        out[0] = v[3]
+    """
+    assert run(kernel_of("out: Global[int]", body), (1,), np.int32([5]))[0] == 8
+
+
+@pytest.mark.parametrize("kind", [np.array, np.matrix, list])
+def test_a_table_s_row_is_a_vector(run, kind):
+    palette = [[1, 2, 3, 4], [5, 6, 7, 8]]
+    body = "i = get_global_id(0)\nout[i] = 2 * P[i] + P[i][3 - i] + P[i, 0]"
+    with warnings.catch_warnings(action="ignore", category=PendingDeprecationWarning):
+        module = kernel_of("out: Global[int4]", body, P=kind(palette))
+    (got,) = run(module, (2,), np.zeros((2, 4), np.int32))
+    assert got.tolist() == [[7, 9, 11, 13], [22, 24, 26, 28]]
+
+
+def test_a_dtype_is_a_type(run):
+    data = np.uint8([200])
+    module = kernel_of("out: Global[T]", "out[0] //= 2", T=data.dtype)
+    assert run(module, (1,), data)[0] == 100
+
+
+def test_large_private_arrays_leave_the_process_alive(run, device):
+    body = """
+        a, i = private_array(int, 4096), get_global_id(0)
+        for j in range(9 + out[i]):
+            a[j * i % 4096] += 1
+        out[i] = a[i % 4096]
+    """
+    module, i = kernel_of("out: Global[int]", body), np.arange(8192)
+    expected = sum(j * i % 4096 == i % 4096 for j in range(9))
+    for local in (None, (256,)):
+        (got,) = run(module, i.shape, np.zeros(8192, np.int32), local=local)
+        np.testing.assert_array_equal(got, expected)
+    if is_pocl(device):
+        with pytest.raises(spirkit.Error, match=r"fit PoCL's stack \d+ times"):
+            run(module, i.shape, np.zeros(8192, np.int32), local=(4096,))
+
+
+@pytest.mark.parametrize("route", ["auto", "source"])
+def test_a_value_that_is_loaded_before_a_barrier_stays(run, route):
+    body = """
+        ring, i = local_array(int, 8), get_local_id(0)
+        ring[i] = data[i]
+        barrier()
+        other = ring[(i + 1) % 8]
+        barrier()
+        ring[i] += other
+        data[i] = ring[i]
+    """
+    data = np.arange(8, dtype=np.int32) + 1
+    (got,) = run(kernel_of("data: Global[int]", body), (8,), data, local=(8,), route=route)
+    np.testing.assert_array_equal(got, data + np.roll(data, -1))
+
+
+BARRIER_LOOPS = {
+    "nested, with a count that the outer loop fixes": """
+        size = 2
+        while size <= 8:
+            step = size // 2
+            while step > 0:
+                barrier()
+                n = 2 * n + step
+                step //= 2
+            size *= 2
+    """,
+    "too large to unroll": """
+        for a in range(12):
+            for b in range(12):
+                for c in range(12):
+                    barrier()
+                    n = (n + a * b + c) % 1000
+    """,
+    "left early, with values that are used later": """
+        for a in range(6):
+            barrier()
+            last = n + a
+            if last % 4 == 3:
+                break
+            if last % 4 == 1:
+                continue
+            for b in range(n % 3):
+                n += b + 1
+        else:
+            n = -n
+        n = 100 * n + last + a
+    """,
+    "an index that a guard keeps inside": """
+        for a in range(4):
+            barrier()
+            if a < 3 + min(n, 0):
+                n += (5, 6, 7)[a]
+    """,
+}
+
+
+@pytest.mark.parametrize("name", BARRIER_LOOPS)
+def test_unrolling_changes_no_result(run, name):
+    lines = textwrap.indent(textwrap.dedent(BARRIER_LOOPS[name]), "    ")
+    check_against_python(run, f"def f(n):{lines}    return n", local=(1,))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_functions_with_barriers(run, seed):
+    text = re.sub(r"range\(.*, (\S+)\):", r"range(-\1, 2 * \1, \1):", random_function(seed))
+    text = re.sub(r"(?m)^( *)(for|while) .*$", r"\g<0>\n\1    barrier()", text)
+    check_against_python(run, text, local=(1,))
+
+
 @pytest.mark.parametrize(
     ("head", "step", "is_unrolled"),
     [
@@ -312,6 +462,8 @@ def test_local_arrays(run, route):
         ("while n < get_local_size(0):", "n *= 2", False),
         ("for n in range(1, 4):", "pass", True),
         ("for n in range(1, 40):", "pass", False),
+        ("for n in range(1, 13):", "if n == 5: break", True),
+        ("for m in range(3):", "n += m", True),
     ],
 )
 def test_short_loops_with_barriers_are_unrolled(run, head, step, is_unrolled):

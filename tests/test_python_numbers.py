@@ -99,6 +99,32 @@ def test_bytes_add_up_as_int_in_a_variable_and_in_sum(run):
     assert out.tolist() == [400, 400, -1]
 
 
+def test_a_literal_stays_one_when_its_name_is_used_again(run):
+    body = """
+        for e in (200,):
+            out[0] = data[0] + e
+        for e in (-1,):
+            out[1] = int4(1, 2, 3, 4)[e]
+        straight, summed = 0, 0
+        straight += data[0]
+        straight += data[0]
+        for e in (0, 0):
+            summed = summed + data[e]
+        out[2], out[3] = straight, summed
+    """
+    module = kernel_of("data: Global[uchar], out: Global[int]", body)
+    _, out = run(module, (1,), np.uint8([200]), np.zeros(4, np.int32))
+    assert out.tolist() == [144, 4, 400, 400]
+
+
+@pytest.mark.parametrize("name", ["char", "uchar", "int", "uint"])
+def test_comparisons_masks_and_shifts_of_literals_are_python_s(evaluate, name):
+    x = np.array(edges(TYPES[name]), TYPES[name])
+    texts = ["x < 256", "x > -1", "x == 2**32 - 1", "x & ~3", "0xFFFFFFFF & x", "1 << x % 30"]
+    expected = [[eval(text, {"x": n}) for n in x.tolist()] for text in texts]
+    assert evaluate(texts, x, x, "long").tolist() == expected
+
+
 def test_a_product_is_fused_into_a_sum_unless_it_has_a_name(evaluate):
     x = np.float32([1 + 2**-12])
     got = evaluate(["x * x - y", "y - x * x", "(p := x * x) - y"], x, x * x, "float")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import statistics
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -21,6 +21,7 @@ from spirkit.jupyter.markup import document, picture, table, tag
 from spirkit.jupyter.pictures import as_plane, png
 from spirkit.jupyter.subject import built, rebuilt
 from spirkit.runtime import discovery
+from spirkit.runtime.geometry import Geometry
 from spirkit.runtime.image import Image
 from spirkit.runtime.kernel import Kernel
 from spirkit.strategies import registry
@@ -56,6 +57,7 @@ def compare(
     global_size: Sequence[int],
     local_size: Sequence[int] | None,
     *args: Any,
+    global_offset: Sequence[int] | None = None,
     strategies: Sequence[str | Strategy] | None = None,
     devices: Sequence[cl.Device] | None = None,
 ) -> Comparison:
@@ -64,14 +66,12 @@ def compare(
     Differences are from the launch as given. It runs on copies, so the arguments stay as they are.
     """
     given = built(kernel, queue)
-    _, _, values, _ = given._checked(queue, global_size, local_size, args)
-    chosen = _listed("strategies", strategies, str | Strategy) or registry.working_names()
+    _, sizes, values, _ = given._checked(queue, global_size, local_size, args, global_offset)
+    chosen = _listed("strategies", strategies, str | Strategy, registry.working_names)
     named = [(each, getattr(registry.find_or_auto(each), "name", "auto")) for each in chosen]
-    trial = _Trial(
-        given, queue, (global_size, local_size), Copies(queue, given.signature, args, values)
-    )
+    trial = _Trial(given, queue, sizes, Copies(queue, given.signature, args, values))
     runs = Comparison()
-    for device in _listed("devices", devices, cl.Device) or discovery.devices():
+    for device in _listed("devices", devices, cl.Device, discovery.devices):
         for strategy, name in named:
             runs.append(Run(device, name))
             try:
@@ -81,23 +81,30 @@ def compare(
     return runs
 
 
-def _listed(name: str, given: Any, kind: Any) -> list[Any]:
-    items = [given] if isinstance(given, kind) else given or []
+def _listed(name: str, given: Any, kind: Any, every: Callable[[], Any]) -> list[Any]:
+    if given is None:
+        return list(every())
+    items = [given] if isinstance(given, kind) else given
     if not isinstance(items, Sequence) or not all(isinstance(each, kind) for each in items):
         raise ArgumentError(f"`{name}` takes a list of them, not {given!r}")
     return list(items)
 
 
 class _Trial:
-    def __init__(self, kernel: Kernel, queue: cl.CommandQueue, sizes: Any, copies: Copies) -> None:
+    def __init__(
+        self, kernel: Kernel, queue: cl.CommandQueue, sizes: Geometry, copies: Copies
+    ) -> None:
         self.kernel, self.queue, self.sizes, self.copies = kernel, queue, sizes, copies
         arguments = copies.upload(queue)
-        self.launch(kernel, queue, arguments)
+        # A build of its own, as the given one keeps its program-scope variables.
+        self.launch(
+            rebuilt(kernel, queue.context, kernel._compiler.strategy or "auto"), queue, arguments
+        )
         self.baseline = copies.results(queue, arguments)
 
     def launch(self, kernel: Kernel, queue: cl.CommandQueue, arguments: list[Any]) -> float:
-        start = time.perf_counter()
-        kernel(queue, *self.sizes, *arguments).wait()
+        (size, local, offset), start = self.sizes, time.perf_counter()
+        kernel(queue, size, local, *arguments, global_offset=offset).wait()
         return time.perf_counter() - start
 
     def measure(self, run: Run, strategy: str | Strategy) -> None:
@@ -130,7 +137,9 @@ class _Trial:
 
 
 def _as_numbers(array: Array) -> Array:
-    return structured_to_unstructured(array) if array.dtype.names else array
+    if array.dtype.names:
+        return structured_to_unstructured(array)
+    return array if array.dtype.kind in "biufc" else array.view(np.uint8)
 
 
 def _distance(one: Array, other: Array) -> Array:

@@ -12,7 +12,12 @@ from opaque_types.reference import Array
 from spirkit.errors import ArgumentError
 from spirkit.ir.numbers import describe
 from spirkit.ir.signature import Argument, Signature
-from spirkit.ir.types import Pointer, image_type, is_float, sampler
+from spirkit.ir.types import (
+    Pointer,
+    image_type,
+    is_float,
+    sampler,
+)
 from spirkit.runtime.arguments import is_array
 from spirkit.runtime.image import Image
 
@@ -54,9 +59,10 @@ class Copies:
     def restore(self, queue: cl.CommandQueue, arguments: Sequence[Any]) -> None:
         for index in self.written.values():
             copy, contents = arguments[index], self.contents[id(self.originals[index])]
-            copy.set(contents) if isinstance(copy, Image) else cl.enqueue_copy(
-                queue, copy, contents
-            )
+            if isinstance(copy, Image):
+                copy.set(contents)
+            else:
+                cl.enqueue_copy(queue, copy, contents)
 
     def results(self, queue: cl.CommandQueue, arguments: Sequence[Any]) -> dict[str, Array]:
         found = {}

@@ -38,11 +38,12 @@ def explain(
     global_size: Sequence[int],
     local_size: Sequence[int] | None,
     *args: Any,
+    global_offset: Sequence[int] | None = None,
     strategy: str | Strategy | None = None,
 ) -> Explanation:
     """How a launch with these arguments is lowered. The kernel is built, but does not run."""
     chosen = built(kernel, queue)
-    _, _, values, _ = chosen._checked(queue, global_size, local_size, args)
+    _, _, values, _ = chosen._checked(queue, global_size, local_size, args, global_offset)
     if strategy is not None:
         chosen = rebuilt(chosen, chosen._compiler.context, strategy)
     compiler, device, name = chosen._compiler, queue.device, chosen.signature.name

@@ -1,4 +1,4 @@
-"""`%load_ext spirkit`."""
+"""`%load_ext spirkit`. Each magic adds a blank line for its own, so line numbers are the cell's."""
 
 from __future__ import annotations
 
@@ -38,23 +38,23 @@ def load(shell: Any) -> None:
 
 def opencl(line: str, text: str) -> dict[str, Launchable]:
     """`%%opencl [BUILD OPTIONS]` defines each kernel of the cell's OpenCL C. It needs clang."""
-    return _kernels(Module(clang.compile_text(text, line)), "", line)
+    return _kernels(Module(clang.compile_text(f"\n{text}", line)), "", line)
 
 
 def spirv(line: str, text: str) -> dict[str, Launchable]:
     """`%%spirv [NAME]` defines each kernel of the cell's assembly, or its only one as NAME."""
-    return _kernels(Module(assemble(text, "<cell>")), line)
+    return _kernels(Module(assemble(f"\n{text}", "<cell>")), line)
 
 
 def glsl(line: str, text: str) -> dict[str, Launchable]:
     """`%%glsl [NAME]` defines the cell's compute shader as NAME, or as `main`. It needs glslang."""
-    return _kernels(Module(compile_glsl(text)), line)
+    numbered = text.replace("\n", "\n\n", 1)  # In GLSL ES, nothing may stand before `#version`.
+    return _kernels(Module(compile_glsl(numbered)), line)
 
 
 def _run(shell: Any, magic: Callable[[str, str], Any], line: str, cell: str) -> None:
     with _without_traceback():
-        # The blank line stands for the magic's, so that line numbers are the cell's.
-        kernels = magic(line.strip(), f"\n{cell}")
+        kernels = magic(line.strip(), cell)
     shell.push(kernels)
     for name, kernel in kernels.items():
         arguments = ", ".join(map(str, kernel.kernels[kernel.name]))

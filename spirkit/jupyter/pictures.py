@@ -14,11 +14,11 @@ from spirkit.runtime.image import Image
 _SMALLEST, _LARGEST = 128, 512
 """Of a picture's longer side, in pixels."""
 _MOST_SLICES = 4
-_STRIP_HEIGHT = 16
+_THINNEST = 16
 
 
 def image_png(image: Image) -> bytes:
-    """Floats are shown from 0 to 1, and integers over the range that the image has."""
+    """Floats are shown from 0 to 1, and integers over a range that holds them all and zero."""
     format = image.format
     texels = as_plane(image.get(), image)
     step = -(-max(texels.shape[:2]) // (4 * _LARGEST))  # Decoding takes 32 bytes a texel.
@@ -27,7 +27,8 @@ def image_png(image: Image) -> bytes:
     if format.order.stored == "a":
         channels = colours[..., 3:]
     if format.type.integer:
-        channels = channels[..., : min(3, len(format.order.stored))] - min(channels.min(), 0)
+        channels = channels[..., : min(3, len(format.order.stored))]
+        channels = channels - min(channels.min(), 0)
         channels = np.pad(channels, [(0, 0), (0, 0), (0, channels.shape[-1] == 2)])
         return png(channels / max(channels.max(), 1))
     if format.order.srgb:
@@ -50,7 +51,7 @@ def png(channels: Array) -> bytes:
     picture = Pillow.fromarray(levels[..., 0] if levels.shape[-1] == 1 else levels)
     picture.thumbnail((_LARGEST, _LARGEST))
     zoom = max(1, _SMALLEST // max(picture.size))
-    size = (picture.width * zoom, max(picture.height * zoom, _STRIP_HEIGHT))
+    size = (max(picture.width * zoom, _THINNEST), max(picture.height * zoom, _THINNEST))
     encoded = io.BytesIO()
     picture.resize(size, Pillow.Resampling.NEAREST).save(encoded, "PNG")
     return encoded.getvalue()

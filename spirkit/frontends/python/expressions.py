@@ -11,6 +11,7 @@ from spirkit.errors import BuildError, SourceError
 from spirkit.frontends.python import library
 from spirkit.frontends.python.flow import Label
 from spirkit.frontends.python.memory import Place, Temporary, attribute, parts, subscript
+from spirkit.frontends.python.numbers import capture
 from spirkit.frontends.python.operators import operate, truth
 from spirkit.frontends.python.scope import Named, Scope
 from spirkit.ir import Expr
@@ -62,7 +63,7 @@ class Expressions:
     visit_Attribute = visit_Subscript = visit_Name
 
     def visit_Constant(self, node: ast.Constant) -> Any:
-        return node.value
+        return capture(self.b, node.value)
 
     def visit_Tuple(self, node: ast.Tuple | ast.List) -> Any:
         return tuple(self._spread(node.elts))
@@ -144,7 +145,9 @@ class Expressions:
 
     def visit_Call(self, node: ast.Call) -> Any:
         callee = self.visit(node.func)
-        by_place = library.takes_element(callee) and bool(node.args)
+        by_place = library.takes_element(callee)
+        if by_place and not node.args:
+            raise BuildError("an atomic takes its element first, by position, like counts[i]")
         arguments = [*map(self.place, node.args[:by_place]), *self._spread(node.args[by_place:])]
         if any(each.arg is None for each in node.keywords):
             raise BuildError("a kernel cannot have `**` in a call")

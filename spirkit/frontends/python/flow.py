@@ -8,13 +8,20 @@ from typing import Any, NamedTuple
 
 from spirkit import limits
 from spirkit.errors import BuildError
-from spirkit.frontends.python.joins import Conflict, add_incoming, common_shape, new_phis
+from spirkit.frontends.python.joins import (
+    Conflict,
+    add_incoming,
+    common_shape,
+    leads_into,
+    new_phis,
+)
 from spirkit.ir import Builder, Expr, void
 from spirkit.ir.values import Block, Instruction
 
 Names = Mapping[str, Any]
 _RESULT = "the result"
 _UNASSIGNED = Conflict("is not assigned on every path to here: set it earlier")
+_RENEWED = Conflict("holds an array that each round makes anew: make it before the loop")
 
 
 class _Edge(NamedTuple):
@@ -104,7 +111,7 @@ class Flow:
             raise BuildError(f"{_RESULT} {result.reason}")
         return result
 
-    def attempt(self, compile: Callable[[], bool]) -> bool:
+    def _attempt(self, compile: Callable[[], bool]) -> bool:
         """If `compile` returns False, all that it emitted is taken back."""
         b, start, names = self.b, self.b.block, self.names
         blocks, edges = len(b.function.blocks), len(self._targets)
@@ -133,14 +140,15 @@ class Flow:
             self.jump(head := Label())
             self._start(head.block)
             phis = {n: new_phis(b, shape, n * n.isidentifier()) for n, shape in shapes.items()}
-            self.names = {**entering, **phis}
+            self.names, older = {**entering, **phis}, len(b.function.variables)
             body(head)
-            assumed = dict(shapes)
+            assumed, renewed = dict(shapes), set(b.function.variables[older:])
             for name in shapes:
-                shapes[name] = common_shape(b, [phis[name], *(e.names[name] for e in head.edges)])
+                values = (phis[name], *(edge.names[name] for edge in head.edges))
+                shapes[name] = _RENEWED if leads_into(values, renewed) else common_shape(b, values)
             for name, edge in product(shapes, head.edges) if shapes == assumed else ():
                 add_incoming(b, phis[name], edge.names[name], edge.source)
             return shapes == assumed
 
-        while not self.attempt(compile):
+        while not self._attempt(compile):
             pass

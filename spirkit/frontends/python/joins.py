@@ -10,6 +10,7 @@ from typing import Any
 from spirkit.errors import BuildError
 from spirkit.frontends.python.kinds import Kind
 from spirkit.frontends.python.numbers import bounds, common, convert, typed
+from spirkit.frontends.python.values import is_pointer
 from spirkit.ir import Builder
 from spirkit.ir.types import is_int
 from spirkit.ir.values import Block, Instruction
@@ -39,6 +40,18 @@ def common_shape(b: Builder, values: Sequence[Any]) -> Shape:
         return common(b, *values, *(typed(b, n) for n in integers if int(n) not in bounds(kind)))
     except BuildError as error:
         return Conflict(f"differs between the paths that lead here: {error}")
+
+
+def leads_into(value: Any, arrays: set[Instruction]) -> bool:
+    """Whether it is or holds a pointer that may be to one of these."""
+    if isinstance(value, tuple):
+        return any(leads_into(part, arrays) for part in value)
+    pending, seen = [value.value] if is_pointer(value) else [], set()
+    while pending:
+        if isinstance(source := pending.pop(), Instruction) and source not in seen:
+            seen.add(source)
+            pending += source.operands if source.op == "Phi" else source.operands[:1]
+    return not seen.isdisjoint(arrays)
 
 
 def new_phis(b: Builder, shape: Shape, name: str) -> Any:

@@ -62,6 +62,8 @@ def declared(annotation: Any) -> Kind | None:
         return Kind(pointer(element.type, _SPACES[origin]), element.unsigned)
     if origin is Annotated:
         return _qualified(declared(arguments[0]), arguments[-1])
+    if isinstance(annotation, np.dtype):
+        return declared(annotation.type)
     if not isinstance(annotation, type):
         return None
     if issubclass(annotation, lang._Opaque):

@@ -10,11 +10,15 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
+import numpy as np
+
 from spirkit.errors import BuildError
 from spirkit.frontends.python.kinds import INT, Kind, element_kind
 from spirkit.frontends.python.numbers import capture, convert, unify
+from spirkit.frontends.python.ranges import Range
 from spirkit.frontends.python.source import on_host
 from spirkit.frontends.python.values import (
+    Items,
     as_literal,
     check_count,
     describe,
@@ -27,9 +31,9 @@ from spirkit.frontends.python.values import (
 from spirkit.ir import Array, Builder, Expr, Type, local_memory
 from spirkit.ir.layout import layout
 from spirkit.ir.module_builder import constant_variable
-from spirkit.ir.types import VECTOR_LENGTHS, Int
+from spirkit.ir.types import VECTOR_LENGTHS, Bool, Float, Int
 from spirkit.ir.values import Constant, null
-from spirkit.limits import PYTHON_ARRAY_BYTES
+from spirkit.limits import NESTING, PYTHON_ARRAY_BYTES
 
 _HALVES = {"lo": lambda n: range(n // 2), "hi": lambda n: range(n // 2, n)}
 _HALVES |= {"even": lambda n: range(0, n, 2), "odd": lambda n: range(1, n, 2)}
@@ -54,7 +58,9 @@ class Temporary(Place):
         return self.value
 
     def store(self, value: Any) -> None:
-        raise BuildError("only variables and memory can be assigned; a captured value is constant")
+        raise BuildError(
+            "a tuple, a list or a captured value cannot be changed: use a vector or a private_array"
+        )
 
 
 class Element(Place):
@@ -63,15 +69,23 @@ class Element(Place):
     def __init__(self, address: Expr) -> None:
         self.address = address
         self.kind = Kind(address.pointer_type.pointee, address.is_unsigned)
+        self.is_row = isinstance(self.kind.type, Array)
+        self.is_constant = address.pointer_type.storage == "UniformConstant"
 
     def load(self) -> Any:
-        is_row = isinstance(self.kind.type, Array)
-        return self.address if is_row else self.kind.tag(self.address.load())
+        """A row of a table is a vector if it can be one, as in a palette."""
+        b, type = self.address.builder, self.kind.type
+        if not isinstance(type, Array):
+            return self.kind.tag(self.address.load())
+        is_flat = isinstance(type.element, Int | Float)
+        if self.is_constant and is_flat and type.count in VECTOR_LENGTHS:
+            return self.kind.tag(b.vector(*parts(b, self.address)))
+        return self.address
 
     def store(self, value: Any) -> None:
-        if self.address.pointer_type.storage == "UniformConstant":
+        if self.is_constant:
             raise BuildError("constant memory cannot be assigned: use Global, or a private_array")
-        if isinstance(self.kind.type, Array):
+        if self.is_row:
             raise BuildError("an array is assigned one element at a time")
         self.address.store(convert(self.address.builder, value, self.kind))
 
@@ -126,8 +140,8 @@ def _lanes(whole: Place, value: Expr, picks: Sequence[int], spelling: str) -> Pl
 
 
 def subscript(b: Builder, whole: Place, index: Any) -> Place:
-    value = whole.load()
-    index = index if isinstance(value, Expr) else as_literal(index)
+    value = whole.address if isinstance(whole, Element) and whole.is_row else whole.load()
+    index = as_literal(index)
     if not isinstance(value, Expr) and is_static(index):
         return Temporary(capture(b, on_host(operator.getitem, value, index)))
     if isinstance(index, tuple):
@@ -163,7 +177,7 @@ def _as_size(b: Builder, index: Any) -> Expr:
     """SPIR-V reads every index as signed, so a narrow unsigned one has to be extended first."""
     if isinstance(index, int):
         return b.constant(b.unit.size_type, index)
-    if not (isinstance(index, Expr) and isinstance(index.type, Int)):
+    if not (isinstance(index, Expr) and isinstance(index.type, Int | Bool)):
         raise BuildError(f"an index is an integer, not {describe(index)}")
     return index.to(b.unit.size_type)
 
@@ -175,22 +189,33 @@ def offset(address: Expr, count: Any, backwards: bool) -> Expr:
     return Kind.of(address).tag(address.at(-steps if backwards else steps))
 
 
-def parts(b: Builder, value: Any) -> list[Any]:
-    """What iterating or unpacking gives."""
+def items(b: Builder, value: Any) -> Items:
+    if isinstance(value, Items):
+        return value
+    if isinstance(value, Range):
+        raise BuildError("a range with run-time bounds can only stand directly in a `for`")
     count = length(value)
     if count is None:
         raise BuildError(f"expected a range, a tuple, a vector or an array, not {describe(value)}")
     check_count(count, "this")
-    return [subscript(b, Temporary(value), index).load() for index in range(count)]
+    return Items(count, lambda index: subscript(b, Temporary(value), index).load())
+
+
+def parts(b: Builder, value: Any) -> list[Any]:
+    """What unpacking gives."""
+    return list(items(b, value))
 
 
 def table(b: Builder, sequence: Any) -> Expr:
     """Constants that are indexed at run time, as an array in constant memory."""
-    rows, shape = [sequence], []
+    rows = [np.asarray(sequence) if isinstance(sequence, np.matrix) else sequence]
+    shape: list[int] = []
     while rows and all(map(is_sequence, rows)):
-        if len({len(row) for row in rows}) > 1:
+        if len(shape) == NESTING:
+            raise BuildError(f"a table has at most {NESTING} axes")
+        if len(set(map(length, rows))) > 1:
             raise BuildError("a table's rows need one length")
-        shape.append(len(rows[0]))
+        shape.append(length(rows[0]) or 0)
         check_count(math.prod(shape), "a table")
         rows = [item for row in rows for item in parts(b, row)]
     if not rows:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
 from functools import reduce
 from typing import Any
@@ -26,6 +27,8 @@ def capture(b: Builder, thing: Any) -> Any:
     """A Python object as a value. NumPy's default types count as literals, as Python's do."""
     if isinstance(thing, np.ndarray) and thing.ndim == 0:
         thing = thing[()]
+    if isinstance(thing, int) and thing.bit_length() > sys.float_info.max_exp:
+        raise BuildError(f"a number of {thing.bit_length():,} bits does not fit any type")
     if isinstance(thing, np.bool_ | np.int64 | np.float64):
         return thing.item()
     if isinstance(thing, np.number):
@@ -95,6 +98,18 @@ def _common_scalar(values: list[Any]) -> Kind:
 def typed(b: Builder, literal: float) -> Expr:
     """In the type that it has by itself."""
     return convert(b, literal, _common_scalar([literal]))
+
+
+def accumulator(b: Builder, value: Any) -> Any:
+    """An integer literal that is updated is no byte, so that `total = 0` can add up bytes."""
+    return typed(b, value) if type(value) is int else value
+
+
+def holding(b: Builder, literal: Any, other: Any) -> Any:
+    """An integer literal gets its own type where that of the other value cannot hold it."""
+    if type(literal) is int and isinstance(other, Expr) and is_int(other.type):
+        return literal if literal in bounds(Kind.of(other)) else typed(b, literal)
+    return literal
 
 
 def promote(one: Kind, other: Kind) -> Kind:

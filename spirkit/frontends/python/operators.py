@@ -5,17 +5,24 @@ from __future__ import annotations
 import ast
 import operator
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from spirkit.errors import BuildError
 from spirkit.frontends.python.kinds import BOOL, FLOAT, INT, Kind
 from spirkit.frontends.python.memory import offset, parts
-from spirkit.frontends.python.numbers import capture, cast, unify
+from spirkit.frontends.python.numbers import capture, cast, holding, unify
 from spirkit.frontends.python.source import on_host
-from spirkit.frontends.python.values import as_literal, describe, is_literal, is_pointer, is_static
+from spirkit.frontends.python.values import (
+    as_literal,
+    describe,
+    is_literal,
+    is_pointer,
+    is_static,
+    length,
+)
 from spirkit.ir import Builder, Expr
-from spirkit.ir.types import is_float, is_int
+from spirkit.ir.types import Int, is_float, is_int
 from spirkit.ir.values import defined_by
 
 Rule = Callable[..., Any]
@@ -26,6 +33,19 @@ _LARGEST_PRODUCT = 64
 def _unified(at_least: Kind) -> Rule:
     """What `Expr`'s own operator does, once the operands have one type."""
     return lambda b, apply, *operands: apply(*unify(b, *operands, at_least=at_least))
+
+
+def _exact(at_least: Kind) -> Rule:
+    """For an operator that cannot overflow, so that `byte < 256` and `n & 0xFFFFFFFF` can stand."""
+    return lambda b, apply, x, y: _unified(at_least)(b, apply, holding(b, x, y), holding(b, y, x))
+
+
+def _and(b: Builder, apply: Rule, *operands: Any) -> Any:
+    """No mask takes an unsigned number out of its type."""
+    for mask, other in (operands, operands[::-1]):
+        if type(mask) is int and isinstance(other, Expr) and other.is_unsigned:
+            return _BITWISE(b, apply, other, cast(b, mask, Kind.of(other).scalar))
+    return _EQUALITY(b, apply, *operands)
 
 
 def _add(b: Builder, apply: Rule, *operands: Any) -> Any:
@@ -49,8 +69,9 @@ def _divide(b: Builder, apply: Rule, left: Any, right: Any) -> Any:
 
 def _shift(b: Builder, apply: Rule, left: Any, right: Any) -> Any:
     """The left side's type stays. As in OpenCL C, only the count's low bits matter."""
-    value, count = unify(b, left, right, at_least=INT) if is_literal(left) else (left, right)
-    (value,), (amount,) = unify(b, value, at_least=INT), unify(b, count, at_least=INT)
+    (amount,) = unify(b, right, at_least=INT)
+    adopts = is_literal(left) and amount.type.bits >= INT.type.bits  # `1 << byte` is no byte.
+    value = unify(b, left, *[amount] * adopts, at_least=INT)[0]
     if not (is_int(value.type) and is_int(amount.type)):
         raise BuildError(f"a shift needs integers, not {describe(left)} and {describe(right)}")
     if is_literal(right) and not 0 <= right < value.type.bits:
@@ -85,6 +106,7 @@ def _identical(b: Builder, apply: Rule, left: Any, right: Any) -> Any:
 
 
 _ARITHMETIC, _BITWISE = _unified(INT), _unified(BOOL)
+_ORDER, _EQUALITY = _exact(INT), _exact(BOOL)
 _OPERATORS: dict[type[ast.AST], tuple[Rule, Rule]] = {
     ast.Add: (operator.add, _add),
     ast.Sub: (operator.sub, _add),
@@ -95,18 +117,18 @@ _OPERATORS: dict[type[ast.AST], tuple[Rule, Rule]] = {
     ast.Pow: (operator.pow, _power),
     ast.LShift: (operator.lshift, _shift),
     ast.RShift: (operator.rshift, _shift),
-    ast.BitAnd: (operator.and_, _BITWISE),
+    ast.BitAnd: (operator.and_, _and),
     ast.BitOr: (operator.or_, _BITWISE),
     ast.BitXor: (operator.xor, _BITWISE),
     ast.Invert: (operator.invert, _BITWISE),
     ast.USub: (operator.neg, _ARITHMETIC),
     ast.UAdd: (lambda x: x, _ARITHMETIC),
-    ast.Eq: (operator.eq, _BITWISE),
-    ast.NotEq: (operator.ne, _BITWISE),
-    ast.Lt: (operator.lt, _ARITHMETIC),
-    ast.LtE: (operator.le, _ARITHMETIC),
-    ast.Gt: (operator.gt, _ARITHMETIC),
-    ast.GtE: (operator.ge, _ARITHMETIC),
+    ast.Eq: (operator.eq, _EQUALITY),
+    ast.NotEq: (operator.ne, _EQUALITY),
+    ast.Lt: (operator.lt, _ORDER),
+    ast.LtE: (operator.le, _ORDER),
+    ast.Gt: (operator.gt, _ORDER),
+    ast.GtE: (operator.ge, _ORDER),
     ast.In: (lambda item, options: item in options, _contains),
     ast.NotIn: (lambda item, options: item not in options, _contains),
     ast.Is: (operator.is_, _identical),
@@ -119,12 +141,17 @@ def operate(b: Builder, symbol: type[ast.AST], *operands: Any) -> Any:
     if symbol not in _OPERATORS:
         raise BuildError("a kernel has no `@`: use dot(x, y)")
     apply, rule = _OPERATORS[symbol]
-    tuples = sum(isinstance(each, tuple | list) for each in operands)
+    tuples = sum(map(_is_tuple, operands))
+    if tuples and rule is _EQUALITY and (tuples == 2 or all(map(is_static, operands))):
+        return operate(b, ast.Eq, _equal(b, *operands), symbol is ast.Eq)
     is_vector = tuples > 0 and rule not in (_contains, _identical)
     # Python would join, repeat or order tuples, where a vector's operator goes by lanes.
-    repeats = symbol is ast.Mult and any(isinstance(each, int) for each in operands)
+    repeats = symbol is ast.Mult and any(map(_is_count, operands))
     if is_vector and (tuples == 2 or repeats):
-        return _on_tuples(b, symbol, *operands)
+        raise BuildError(
+            "tuples and lists cannot be joined, repeated or ordered: make a vector, such as "
+            "float2(x, y), or an array with private_array"
+        )
     if all(map(is_static, operands)) and not is_vector:
         return capture(b, on_host(apply, *operands))
     if symbol is ast.Add and is_pointer(operands[1]):
@@ -134,17 +161,23 @@ def operate(b: Builder, symbol: type[ast.AST], *operands: Any) -> Any:
     return rule(b, apply, *operands)
 
 
-def _on_tuples(b: Builder, symbol: type[ast.AST], *operands: Any) -> Any:
-    if symbol not in (ast.Eq, ast.NotEq):
-        raise BuildError(
-            "tuples and lists cannot be joined, repeated or ordered: make a vector, such as "
-            "float2(x, y), or an array with private_array"
-        )
-    left, right = unify(b, *operands)
-    equal = left == right
-    if equal.type.lanes > 1:
-        equal = b.op("All", BOOL.type, equal)
-    return equal if symbol is ast.Eq else ~equal
+def _is_tuple(value: Any) -> bool:
+    return isinstance(value, tuple | list)
+
+
+def _is_count(value: Any) -> bool:
+    return isinstance(value, int) or (isinstance(value, Expr) and isinstance(value.type, Int))
+
+
+def _equal(b: Builder, left: Any, right: Any) -> Any:
+    """As Python compares tuples: item by item, for one answer."""
+    if _is_tuple(left) or _is_tuple(right):
+        if length(left) != length(right):
+            return False
+        tests = map(partial(_equal, b), parts(b, left), parts(b, right))
+        return reduce(partial(operate, b, ast.BitAnd), tests, True)
+    equal = operate(b, ast.Eq, left, right)
+    return reduce(partial(operate, b, ast.BitAnd), parts(b, equal)) if length(equal) else equal
 
 
 def truth(b: Builder, value: Any) -> Expr:

@@ -10,7 +10,7 @@ from spirkit.frontends.python.flow import Flow
 from spirkit.frontends.python.joins import Conflict
 from spirkit.frontends.python.kinds import Kind
 from spirkit.frontends.python.memory import Place
-from spirkit.frontends.python.numbers import capture, convert, typed
+from spirkit.frontends.python.numbers import capture, convert
 from spirkit.frontends.python.source import Definition
 from spirkit.ir import Expr
 from spirkit.ir.values import Instruction
@@ -40,8 +40,6 @@ class Scope:
             raise BuildError(f"`{name}` is captured, so it is a constant")
         if name in self.declared:
             value = convert(self.flow.b, value, self.declared[name])
-        elif type(value) is int and self.definition.stores[name] > 1:
-            value = typed(self.flow.b, value)  # So that `total = 0` can add up bytes.
         if isinstance(value, Expr) and isinstance(value.value, Instruction):
             value.value.name = value.value.name or name
         self.flow.bind(name, value)

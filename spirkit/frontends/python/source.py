@@ -4,23 +4,22 @@ from __future__ import annotations
 
 import ast
 import builtins
-import inspect
-from collections import ChainMap, Counter
-from collections.abc import Callable, Iterator
+import re
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 from typing import Any
 
 from spirkit.errors import BuildError, Error, SourceError
+from spirkit.frontends.python.finding import find_source
 
 Node = ast.expr | ast.stmt | ast.arg
-_Tree = ast.FunctionDef | ast.Lambda
 
 
 class Definition:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function, self.name = function, function.__name__
-        self.lines, self.tree = _find(function)
+        self.lines, self.tree, self._enclosing = find_source(function.__code__)
         self.body: list[ast.stmt] = (
             self.tree.body
             if isinstance(self.tree, ast.FunctionDef)
@@ -28,13 +27,23 @@ class Definition:
         )
         self.parameters = [*self.tree.args.posonlyargs, *self.tree.args.args]
         self.stores, _ = stored_names(self.body)
-        self.stores.update(each.arg for each in ast.walk(self.tree.args) if type(each) is ast.arg)
+        named = [each for each in ast.walk(self.tree.args) if type(each) is ast.arg]
+        self.stores.update(each.arg for each in named)
+        self._annotations = {each.arg: each.annotation for each in named}
+        self._annotations["return"] = getattr(self.tree, "returns", None)
         self.captured = ChainMap(_closure(function), function.__globals__, vars(builtins))
 
     def annotation(self, name: str) -> Any:
-        written = self.function.__annotations__.get(name)
+        # A wrapper carries the annotations of what it wraps, so its own text decides.
+        written = self._annotations.get(name) and self.function.__annotations__.get(name)
         if not isinstance(written, str):
             return written
+        for lost in self._enclosing.intersection(re.findall(r"(?<![.\w])\w+", written)):
+            if lost not in self.function.__code__.co_freevars:
+                raise BuildError(
+                    f"`{lost}` belongs to the enclosing function, which an annotation that is text "
+                    "cannot see: drop the quotes or `from __future__ import annotations`"
+                )
         return on_host(eval, written, self.function.__globals__, self.captured)
 
     def excerpt(self, node: Node) -> str:
@@ -65,9 +74,9 @@ class Definition:
             raise self.error(node, "this is nested too deeply: split it up") from None
 
 
-def stored_names(statements: list[ast.stmt]) -> tuple[Counter[str], set[str]]:
-    """How many places bind each name, and the names that have a lane or an element assigned."""
-    bound, altered = Counter[str](), set[str]()
+def stored_names(statements: Iterable[ast.stmt]) -> tuple[set[str], set[str]]:
+    """The names that are bound, and those that have a lane or an element assigned."""
+    bound, altered = set[str](), set[str]()
     for target in (node for statement in statements for node in ast.walk(statement)):
         if isinstance(getattr(target, "ctx", None), ast.Store):
             bound.update([target.id] if isinstance(target, ast.Name) else [])
@@ -92,30 +101,4 @@ def _closure(function: Callable[..., Any]) -> dict[str, Any]:
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # It has no value yet.
             found[name] = cell.cell_contents
-    return found
-
-
-def _find(function: Callable[..., Any]) -> tuple[list[str], _Tree]:
-    code = function.__code__
-    try:
-        lines, _ = inspect.findsource(code)
-        found = _definitions("".join(lines)).get((code.co_name, code.co_firstlineno), [])
-    except (OSError, SyntaxError):
-        found = []
-    if len(found) != 1:
-        raise BuildError(
-            f"cannot find the source of {function.__name__}: define it with a plain `def`, in a "
-            "file or a notebook cell that has not changed since it ran"
-        )
-    return lines, found[0]
-
-
-@lru_cache(maxsize=16)
-def _definitions(text: str) -> dict[tuple[str, int], list[_Tree]]:
-    """By name and first line. The whole file is parsed, as a part of it may not parse alone."""
-    found: dict[tuple[str, int], list[_Tree]] = {}
-    for node in ast.walk(ast.parse(text)):
-        if isinstance(node, _Tree):
-            first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
-            found.setdefault((getattr(node, "name", "<lambda>"), first), []).append(node)
     return found

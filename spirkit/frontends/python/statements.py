@@ -4,23 +4,20 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 from spirkit.errors import BuildError
 from spirkit.frontends.python.expressions import Expressions
 from spirkit.frontends.python.flow import Flow, Label
-from spirkit.frontends.python.kinds import Kind, declared
-from spirkit.frontends.python.memory import parts
-from spirkit.frontends.python.numbers import convert
+from spirkit.frontends.python.kinds import declared
+from spirkit.frontends.python.memory import items, parts
+from spirkit.frontends.python.numbers import accumulator, convert
 from spirkit.frontends.python.operators import operate
 from spirkit.frontends.python.ranges import Range
 from spirkit.frontends.python.scope import Scope
 from spirkit.frontends.python.source import Definition, stored_names
-from spirkit.frontends.python.values import describe
-
-_MOST_ROUNDS = 12
-"""Of a loop with a barrier that is unrolled. CPU drivers leave such loops rolled, at a cost."""
+from spirkit.frontends.python.values import describe, is_static
 
 
 class Inliner:
@@ -111,7 +108,9 @@ class _Statements(Expressions):
 
     def visit_AugAssign(self, node: ast.AugAssign) -> None:
         place = self.place(node.target)
-        place.store(operate(self.b, type(node.op), place.load(), self.visit(node.value)))
+        current, operand = place.load(), self.visit(node.value)
+        current = current if is_static(operand) else accumulator(self.b, current)
+        place.store(operate(self.b, type(node.op), current, operand))
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> None:
         kind = declared(self.visit(node.annotation))
@@ -145,32 +144,27 @@ class _Statements(Expressions):
                 self.flow.jump(head)
 
         ended, broken = Label(), Label()
-        if not (_has_barrier(node) and self.flow.attempt(partial(self.unroll, node, broken))):
-            self.flow.repeat(_assigned(node), body)
+        self.flow.repeat(_assigned(node), body)
         self.close(node, ended, broken)
-
-    def unroll(self, node: ast.While, broken: Label) -> bool:
-        """Returns whether the loop ran out soon, by tests that are all constant."""
-        for _ in range(_MOST_ROUNDS + 1):
-            holds = self.condition(node.test).known
-            if not holds or not self.round(node, broken):
-                return holds is not None
-        return False
 
     def visit_For(self, node: ast.For) -> None:
-        items, ended, broken = self.visit(node.iter), Label(), Label()
-        if isinstance(items, range):
-            numbers = Range(self.b, items.start, items.stop, items.step)
-            is_short, kind = _has_barrier(node) and not items[_MOST_ROUNDS:], Kind.of(numbers.start)
-            items = tuple(convert(self.b, each, kind) for each in items) if is_short else numbers
-        if isinstance(items, Range):
-            self.count(node, items, ended, broken)
+        values, ended, broken = self.visit(node.iter), Label(), Label()
+        if isinstance(values, range):
+            values = Range(self.b, values.start, values.stop, values.step)
+        if isinstance(values, Range):
+            self.count(node, values, ended, broken)
         else:
-            for item in parts(self.b, items):
-                self.assign(node.target, item)
-                if not self.round(node, broken):
-                    break
+            self.unroll(node, values, broken)
         self.close(node, ended, broken)
+
+    def unroll(self, node: ast.For, values: Any, broken: Label) -> None:
+        for name in _assigned(*node.body):  # They get the types that any other loop gives them.
+            if name in self.flow.names:
+                self.flow.bind(name, accumulator(self.b, self.flow.names[name]))
+        for item in items(self.b, values):
+            self.assign(node.target, item)
+            if not self.round(node, broken):
+                break
 
     def count(self, node: ast.For, numbers: Range, ended: Label, broken: Label) -> None:
         """The test stands at the end, so a range that is known not to be empty assigns the name."""
@@ -201,11 +195,6 @@ class _Statements(Expressions):
         self.flow.enter(broken)
 
 
-def _assigned(loop: ast.stmt) -> list[str]:
-    bound, altered = stored_names([loop])
-    return sorted({*bound, *altered})
-
-
-def _has_barrier(loop: ast.stmt) -> bool:
-    callees = (node.func for node in ast.walk(loop) if isinstance(node, ast.Call))
-    return any(getattr(each, "id", getattr(each, "attr", "")) == "barrier" for each in callees)
+def _assigned(*statements: ast.stmt) -> list[str]:
+    bound, altered = stored_names(statements)
+    return sorted(bound | altered)

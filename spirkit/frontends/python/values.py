@@ -6,6 +6,8 @@ type yet (a literal), a tuple of values, or something captured, such as a functi
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,10 +15,22 @@ import numpy as np
 from spirkit import limits
 from spirkit.errors import BuildError
 from spirkit.frontends.python.kinds import Kind
+from spirkit.frontends.python.source import on_host
 from spirkit.ir import Array, Expr
 from spirkit.ir.numbers import describe as describe_object
 from spirkit.ir.types import Int, Pointer
 from spirkit.ir.values import Constant
+
+
+@dataclass(frozen=True)
+class Items:
+    """What a loop goes over. As in Python, each item is read when its round begins."""
+
+    count: int
+    item: Callable[[int], Any]
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.item, range(self.count))
 
 
 def is_literal(value: Any) -> bool:
@@ -25,7 +39,9 @@ def is_literal(value: Any) -> bool:
 
 def is_static(value: Any) -> bool:
     """Whether Python can compute with it."""
-    return all(map(is_static, value)) if type(value) is tuple else not isinstance(value, Expr)
+    if type(value) is tuple:
+        return all(map(is_static, value))
+    return not isinstance(value, Expr | Items)
 
 
 def is_sequence(value: Any) -> bool:
@@ -40,7 +56,7 @@ def is_pointer(value: Any) -> bool:
 def length(value: Any) -> int | None:
     """Of a sequence, a vector or an array."""
     if is_sequence(value):
-        return len(value)
+        return int(on_host(len, value))
     if is_pointer(value) and isinstance(value.type.pointee, Array):
         return int(value.type.pointee.count or 0)
     return value.type.lanes if isinstance(value, Expr) and value.type.lanes > 1 else None
@@ -72,4 +88,6 @@ def check_count(count: int, what: str) -> None:
 def describe(value: Any) -> str:
     if isinstance(value, Expr):
         return str(Kind.of(value))
+    if isinstance(value, Items):
+        return "an iterator"
     return f"a tuple of {len(value)}" if isinstance(value, tuple) else describe_object(value)

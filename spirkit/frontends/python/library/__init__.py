@@ -17,7 +17,7 @@ from spirkit.frontends.python import memory
 from spirkit.frontends.python.library import images, maths, python, work_items
 from spirkit.frontends.python.numbers import capture, construct, number_kind
 from spirkit.frontends.python.source import on_host
-from spirkit.frontends.python.values import describe, is_literal, is_static
+from spirkit.frontends.python.values import describe, is_static
 from spirkit.ir import Builder
 
 RULES: dict[str, Callable[..., Any]] = {
@@ -60,8 +60,9 @@ def call(b: Builder, callee: Any, arguments: list[Any], keywords: dict[str, Any]
         return RULES[name](b, *bind(b, callee, arguments, keywords).values())
     is_builtin, is_math = (getattr(module, name, None) is callee for module in (builtins, math))
     is_pure = is_math or callee is Sampler or isinstance(callee, np.ufunc)
+    is_plain = all(isinstance(each, int | float | str) for each in arguments)
     if is_static((*arguments, *keywords.values())) and (
-        is_pure or (is_builtin and name in python.FOLDED and all(map(is_literal, arguments)))
+        is_pure or (is_builtin and name in python.FOLDED and is_plain)
     ):
         return capture(b, on_host(callee, *arguments, **keywords))
     if (kind := number_kind(callee)) and not keywords:
@@ -74,7 +75,16 @@ def call(b: Builder, callee: Any, arguments: list[Any], keywords: dict[str, Any]
         return rule(b, *arguments, **keywords)
     if is_math and name in RULES:
         return call(b, getattr(lang, name), arguments, keywords)
+    raise BuildError(_refusal(callee, name))
+
+
+def _refusal(callee: Any, name: str) -> str:
     if callee is Sampler:
-        raise BuildError("a Sampler in a kernel is made of constants; else pass it as an argument")
-    advice = f": use spirkit.lang.{name}" if name in RULES else ""
-    raise BuildError(f"a kernel cannot call {name or describe(callee)}{advice}")
+        return "a Sampler in a kernel is made of constants; else pass it as an argument"
+    if hasattr(callee, "kernels"):
+        return "a kernel cannot call a kernel: a helper is a function with no decorator"
+    package = str(getattr(callee, "__module__", "")).partition(".")[0]
+    called = f"NumPy's {name}" if package == "numpy" else name or describe(callee)
+    callable = "it calls plain functions, spirkit.lang, math and some built-ins"
+    advice = f"use spirkit.lang.{name}" if name in RULES else callable
+    return f"a kernel cannot call {called}: {advice}"

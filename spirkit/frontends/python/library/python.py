@@ -10,22 +10,24 @@ from typing import Any
 from spirkit.errors import BuildError
 from spirkit.frontends.python.kinds import BOOL, INT
 from spirkit.frontends.python.library import maths
-from spirkit.frontends.python.memory import parts
+from spirkit.frontends.python.memory import items, parts
 from spirkit.frontends.python.numbers import construct, typed, unify
 from spirkit.frontends.python.operators import operate, truth
 from spirkit.frontends.python.ranges import Range
-from spirkit.frontends.python.values import describe, is_literal, length
+from spirkit.frontends.python.values import Items, describe, is_literal, length
 from spirkit.ir import Builder, Expr
 from spirkit.ir.types import is_float, is_int
 
 FOLDED = {"abs", "bool", "divmod", "float", "int", "max", "min", "pow", "range", "round"}
-"""Python computes these itself when their arguments are literals."""
+"""Python computes these itself when their arguments are literals or text, as in `float("inf")`."""
 
 
 def _extreme(name: str, b: Builder, first: Any, /, *others: Any) -> Any:
     values = [first, *others] if others else parts(b, first)
     if not values:
         raise BuildError(f"{name} of nothing")
+    if sum(isinstance(each, tuple | list) for each in values) > 1:
+        raise BuildError(f"tuples cannot be ordered: use an `if`, or vectors for {name} by lanes")
     if all(map(is_literal, values)):
         return min(values) if name == "min" else max(values)
     return reduce(partial(maths.on_numbers, name, b), unify(b, *values))
@@ -44,10 +46,10 @@ def _to_integer(rounding: str, b: Builder, x: Any, /) -> Expr:
 
 def _sum(b: Builder, values: Any, /, start: Any = 0) -> Any:
     """Bytes and shorts are added up as `int`."""
-    items = parts(b, values)
-    types = (item.type for item in items if isinstance(item, Expr))
+    terms = parts(b, values)
+    types = (item.type for item in terms if isinstance(item, Expr))
     is_narrow = isinstance(start, int) and any(is_int(t) and t.bits < 32 for t in types)
-    return reduce(partial(operate, b, ast.Add), items, typed(b, start) if is_narrow else start)
+    return reduce(partial(operate, b, ast.Add), terms, typed(b, start) if is_narrow else start)
 
 
 def _length(b: Builder, value: Any, /) -> int:
@@ -61,20 +63,28 @@ def _range(b: Builder, first: Any, stop: Any = None, step: Any = 1, /) -> Range:
 
 
 def _reversed(b: Builder, values: Any, /) -> Any:
-    if isinstance(values, Range):
-        raise BuildError("only a constant range can be reversed: give this one a negative step")
-    return values[::-1] if isinstance(values, range) else tuple(parts(b, values)[::-1])
+    if isinstance(values, range):
+        return values[::-1]
+    forward = items(b, values)
+    return Items(forward.count, lambda index: forward.item(forward.count - 1 - index))
 
 
-def _enumerate(b: Builder, values: Any, /, start: Any = 0) -> Any:
-    return tuple((operate(b, ast.Add, start, i), v) for i, v in enumerate(parts(b, values)))
+def _enumerate(b: Builder, values: Any, /, start: Any = 0) -> Items:
+    plain = items(b, values)
+    return Items(plain.count, lambda index: (operate(b, ast.Add, start, index), plain.item(index)))
 
 
-def _zip(b: Builder, *sequences: Any, strict: bool = False) -> Any:
-    rows = [parts(b, each) for each in sequences]
-    if strict is True and len(set(map(len, rows))) > 1:
+def _zip(b: Builder, *sequences: Any, strict: bool = False) -> Items:
+    rows = [items(b, each) for each in sequences]
+    counts = {row.count for row in rows}
+    if strict is True and len(counts) > 1:
         raise BuildError("these differ in length")
-    return tuple(zip(*rows, strict=False))
+    return Items(min(counts, default=0), lambda index: tuple(row.item(index) for row in rows))
+
+
+def _log(b: Builder, x: Any, base: Any = None, /) -> Any:
+    logs = [b.math("log", each) for each in maths.floats(b, x, *[base] * (base is not None))]
+    return reduce(partial(operate, b, ast.Div), logs)
 
 
 BUILTINS: dict[str, Callable[..., Any]] = {
@@ -96,6 +106,7 @@ BUILTINS: dict[str, Callable[..., Any]] = {
 MATH: dict[str, Callable[..., Any]] = {
     **{name: partial(_to_integer, name) for name in ("floor", "ceil", "trunc")},
     "gamma": lambda b, x, /: maths.RULES["tgamma"](b, x),
+    "log": _log,
     "pow": lambda b, x, y, /: b.math("pow", *maths.floats(b, x, y)),
 }
 """Those that are not the function of the same name in `spirkit.lang`."""

@@ -1,0 +1,73 @@
+"""Finds the text that a function was compiled from."""
+
+from __future__ import annotations
+
+import ast
+import dis
+import inspect
+from collections.abc import Iterator
+from functools import lru_cache
+from types import CodeType
+from typing import Any, NamedTuple
+
+from spirkit.errors import BuildError
+
+_Tree = ast.FunctionDef | ast.Lambda
+
+
+class Source(NamedTuple):
+    lines: list[str]
+    """Of the whole file or cell."""
+    tree: _Tree
+    enclosing: set[str]
+    """The variables of the functions around it."""
+
+
+def find_source(code: CodeType) -> Source:
+    name, place = code.co_name, (code.co_name, code.co_firstlineno)
+    if code.co_flags & inspect.CO_COROUTINE:
+        raise BuildError(f"{name} is `async`, which a kernel cannot have")
+    try:
+        lines, _ = inspect.findsource(code)
+        trees, codes = _parse("".join(lines))
+    except (OSError, SyntaxError):
+        raise BuildError(
+            f"cannot find the source of {name}: define it in a file, or in a notebook cell that "
+            "has no magic such as %%time on top"
+        ) from None
+    found = [tree for tree in trees if _place(tree) == place]
+    if len(found) > 1:
+        raise BuildError(f"line {code.co_firstlineno} has several lambdas: give each its own line")
+    for twin, enclosing in codes:
+        if (twin.co_name, twin.co_firstlineno) == place and _operands(twin) == _operands(code):
+            return Source(lines, found[0], enclosing)
+    raise BuildError(f"{code.co_filename} has changed since {name} was defined: reload it")
+
+
+@lru_cache(maxsize=16)
+def _parse(text: str) -> tuple[list[_Tree], list[tuple[CodeType, set[str]]]]:
+    """The whole file is parsed, as a part of it may not parse alone."""
+    flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    whole = compile(text, "<source>", "exec", flags, dont_inherit=True)
+    trees = [node for node in ast.walk(ast.parse(text)) if isinstance(node, _Tree)]
+    return trees, list(_nested(whole, set()))
+
+
+def _place(tree: _Tree) -> tuple[str, int]:
+    first = min(each.lineno for each in (tree, *getattr(tree, "decorator_list", ())))
+    return getattr(tree, "name", "<lambda>"), first
+
+
+def _nested(code: CodeType, enclosing: set[str]) -> Iterator[tuple[CodeType, set[str]]]:
+    yield code, enclosing
+    for inner in (each for each in code.co_consts if isinstance(each, CodeType)):
+        yield from _nested(inner, enclosing | {*code.co_varnames, *code.co_cellvars})
+
+
+def _operands(code: CodeType) -> list[Any]:
+    """Its names, constants and operators. The opcodes for a call depend on the text around it."""
+    return [
+        each.opname if each.opcode in dis.hasjrel else getattr(each.argval, "co_name", each.argval)
+        for each in dis.get_instructions(code)
+        if each.opname not in ("PUSH_NULL", "EXTENDED_ARG")
+    ]
