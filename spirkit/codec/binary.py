@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,8 @@ _HEADER_WORDS = 5
 _DTYPES: dict[ByteOrder, str] = {"little": "<u4", "big": ">u4"}
 _CHOOSERS = {*ENUMS, "LiteralExtInstInteger", "LiteralSpecConstantOpInteger"}
 _SIZED = ("LiteralString", "LiteralContextDependentNumber")
+_NAME = CORE.by_name["Name"]
+"""By far the most common of the instructions that have no fixed shape."""
 
 
 @collector_paused()
@@ -43,12 +45,21 @@ def decode(data: bytes) -> Listing:
     return Listing(version, generator, bound, _Decoder().records(words), schema, order)
 
 
+class _Shapes(NamedTuple):
+    entry: Entry
+    head: int
+    """How many words come before the operands."""
+    key: Callable[[Any], Any]
+    slots: dict[Any, tuple[Slot, ...]]
+
+
 class _Decoder:
     def __init__(self) -> None:
         self.definitions = Definitions()
         # Walking the grammar is slow. Instructions with the same first word and the same
         # operands in the places that choose what follows have the same slots.
-        self.shapes: dict[int, tuple[Any, Callable[[Any], Any], dict[Any, tuple[Slot, ...]]]] = {}
+        self.shapes: dict[int, _Shapes] = {}
+        self.places: dict[int, list[int]] = {}
 
     def records(self, words: list[int]) -> list[Record]:
         records: list[Record] = []
@@ -57,21 +68,14 @@ class _Decoder:
         try:
             while start < total:
                 first = words[start]
-                end = start + (first >> 16)
-                entry = CORE.by_number.get(first & 0xFFFF)
-                if entry is None:
-                    raise ReadError(f"SPIR-V has no opcode {first & 0xFFFF}")
+                entry, head, key, known = shapes.get(first) or self.meet(first)
+                body, end = start + head, start + (first >> 16)
                 if end > total:
                     raise ReadError(f"the module is truncated in the middle of Op{entry.name}")
-                body = start + 1 + entry.has_type + entry.has_result
-                if body > end:
-                    raise ReadError(f"a word count of {first >> 16} is too few for Op{entry.name}")
                 type = words[start + 1] if entry.has_type else 0
                 id = words[body - 1] if entry.has_result else 0
                 operands = words[body:end]
-                shape = shapes.get(first)
-                slots = shape[2].get(shape[1](operands)) if shape else None
-                if slots is None:
+                if (slots := known.get(key(operands))) is None:
                     operands, slots = self.parse(entry, type, operands)
                     self.remember(first, operands, slots)
                 definitions[id] = record = new(Record, (entry, type, id, operands, slots))
@@ -81,19 +85,29 @@ class _Decoder:
             raise ReadError(f"instruction {len(records)}, at byte {4 * start}: {error}") from None
         return records
 
+    def meet(self, first: int) -> _Shapes:
+        entry = CORE.by_number.get(first & 0xFFFF)
+        if entry is None:
+            raise ReadError(f"SPIR-V has no opcode {first & 0xFFFF}")
+        head = 1 + entry.has_type + entry.has_result
+        if head > first >> 16:
+            raise ReadError(f"a word count of {first >> 16} is too few for Op{entry.name}")
+        return self.shapes.setdefault(first, _Shapes(entry, head, len, {}))
+
     def remember(self, first: int, operands: list[Any], slots: tuple[Slot, ...]) -> None:
-        if any(slot.kind in _SIZED for slot in slots):
+        if slots is _NAME.slots or any(slot.kind in _SIZED for slot in slots):
             return
         places = [i for i, s in enumerate(slots) if s.kind in _CHOOSERS or s.name == "Set"]
-        key = itemgetter(*places) if places else len
-        known_places, _, known = self.shapes.setdefault(first, (places, key, {}))
-        if known_places == places:
+        if first not in self.places and places:
+            self.shapes[first] = self.shapes[first]._replace(key=itemgetter(*places))
+        if self.places.setdefault(first, places) == places:
+            _, _, key, known = self.shapes[first]
             known[key(operands)] = slots
 
     def parse(
         self, entry: Entry, type: int, words: list[int]
     ) -> tuple[list[Any], tuple[Slot, ...]]:
-        if entry.name == "Name":  # By far the most common of those that have no fixed shape.
+        if entry is _NAME:
             name, size = _decode_string(words[1:])
             if size == len(words) - 1:
                 return [words[0], name], entry.slots

@@ -81,13 +81,13 @@ def is_exported(node: Node) -> bool:
     return linkage is not None and linkage[1] != "Import"
 
 
-class _OnDemand(dict[int, Any]):
-    def __init__(self, make: Callable[[int], Any]) -> None:
+class _OnDemand(dict[Any, Any]):
+    def __init__(self, make: Callable[[Any], Any]) -> None:
         self.make = make
 
-    def __missing__(self, id: int) -> Any:
-        self[id] = self.make(id)
-        return self[id]
+    def __missing__(self, key: Any) -> Any:
+        self[key] = self.make(key)
+        return self[key]
 
 
 class _Lifter:
@@ -107,7 +107,7 @@ class _Lifter:
         self.functions = _OnDemand(self.declare_function)
         self.labels: dict[int, Block] = {}
         self.waiting: list[tuple[Function, range]] = []
-        self.readers: dict[tuple[Slot, ...], list[Callable[[Any], Any]]] = {}
+        self.readers = _OnDemand(lambda slots: [*map(self.reader, slots)])
 
     def annotate(self, node: Any, id: int, position: int) -> Any:
         node.origin = position
@@ -123,19 +123,12 @@ class _Lifter:
             return self.labels.__getitem__
         return (self.functions if slot.name in _FUNCTION_SLOTS else self.values).__getitem__
 
-    def operands(self, position: int, skip: int = 0) -> list[Any]:
+    def operands(self, position: int, skip: int = 0) -> tuple[Any, ...]:
         entry, _, _, operands, slots = self.records[position]
-        readers = self.readers.get(slots) or self.readers.setdefault(
-            slots, [*map(self.reader, slots)]
-        )
         try:
-            return [
-                *(
-                    map(call, readers[skip:], operands[skip:])
-                    if skip
-                    else map(call, readers, operands)
-                )
-            ]
+            if skip:
+                return tuple(map(call, self.readers[slots[skip:]], operands[skip:]))
+            return tuple(map(call, self.readers[slots], operands))
         except KeyError as error:
             (id,) = error.args
             name = next(s.name for s, o in zip(slots, operands, strict=True) if s.is_id and o == id)
@@ -186,7 +179,7 @@ class _Lifter:
             return self.declarations.constants[id]
         position = self.declarations.addresses[id]
         record = self.records[position]
-        op, operands = record.entry.name, self.operands(position)
+        op, operands = record.entry.name, list(self.operands(position))
         if op == "SpecConstantOp":
             op = CORE.by_number[operands.pop(0)].name
         elif op != "Variable":
@@ -232,22 +225,17 @@ class _Lifter:
         parameters = iter(function.parameters)
         block = None
         self.labels.clear()
-        types, names, decorated = (
-            self.declarations.types,
-            self.sections.names,
-            self.sections.decorations,
-        )
+        types, names = self.declarations.types, self.sections.names
+        decorated = self.sections.decorations
         for position in span[1:]:
             record = self.records[position]
             entry, type, id, _, _ = record
             op: str | None = entry.name
             if block and op in _ORDINARY:  # Most instructions take this short way.
-                instruction = Instruction(
-                    entry.name,
-                    types.get(type) or self.result_type(position) if entry.has_type else void,
-                )
-                instruction.block, instruction.origin, local[id] = block, position, instruction
-                if id in names or id in decorated:
+                result = (types.get(type) or self.result_type(position)) if entry.has_type else void
+                instruction = local[id] = Instruction(entry.name, result, (), names.get(id, ""))
+                instruction.block, instruction.origin = block, position
+                if id in decorated:
                     self.annotate(instruction, id, position)
                 block.body.append(instruction)
                 created.append((instruction, position))

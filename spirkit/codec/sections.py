@@ -29,21 +29,21 @@ _TITLES = list(_LAYOUT)
 _RANKS = {op: rank for rank, ops in enumerate(_LAYOUT.values()) for op in ops}
 _DEBUG_SETS = ("NonSemantic.", "DebugInfo", "OpenCL.DebugInfo.", "SPIRV.debug")
 _PREFIXES = {name: prefix for prefix, name in SET_OF_PREFIX.items()}
+_LANDMARKS = ("Capability", "MemoryModel", "EntryPoint", "Function", "FunctionEnd")
 
 
 def check_complete(listing: Listing) -> None:
     """Refuse a module that was cut off between two instructions."""
-    records = listing.records
-    functions = {record.id for record in records if record.entry.name == "Function"}
-    if sum(record.entry.name == "FunctionEnd" for record in records) < len(functions):
+    landmarks: dict[str, list[Record]] = {op: [] for op in _LANDMARKS}
+    for record in (record for record in listing.records if record.entry.name in landmarks):
+        landmarks[record.entry.name].append(record)
+    functions, entries = {record.id for record in landmarks["Function"]}, landmarks["EntryPoint"]
+    if len(landmarks["FunctionEnd"]) < len(functions):
         raise ReadError("the module is truncated: it ends inside a function")
-    if not any(record.entry.name == "MemoryModel" for record in records):
+    if not landmarks["MemoryModel"]:
         raise ReadError("the module is truncated or incomplete: it has no OpMemoryModel")
-    entries = [record for record in records if record.entry.name == "EntryPoint"]
     linkage = [ENUMS["Capability"].by_name["Linkage"].number]
-    if not entries and not any(
-        r.entry.name == "Capability" and r.operands == linkage for r in records
-    ):
+    if not entries and not any(each.operands == linkage for each in landmarks["Capability"]):
         raise ReadError(
             "the module is truncated or incomplete: it has no entry point, and no Linkage"
         )
@@ -173,15 +173,16 @@ class Sections:
         for title in ("entry points", "execution modes", "sources", "names", "annotations"):
             for position in self.sections[title]:
                 entry, _, _, operands, slots = self.records[position]
+                if entry.name == "Name" and operands[0] in self.definitions:  # Most are.
+                    self.names[operands[0]] = operands[1]
+                    continue
                 for slot, operand in zip(slots, operands, strict=True):
                     if slot.is_id and operand not in self.definitions:
                         raise VerifyError(f"Op{entry.name} uses {self.describe(operand)}", position)
                 self._attach(entry.name, operands, position)
 
     def _attach(self, op: str, operands: list[Any], position: int) -> None:
-        if op == "Name":
-            self.names[operands[0]] = operands[1]
-        elif op.startswith("ExecutionMode"):
+        if op.startswith("ExecutionMode"):
             if operands[0] not in self.functions:
                 raise VerifyError(
                     f"Op{op} needs an entry point, not {self.describe(operands[0])}", position

@@ -6,6 +6,7 @@ from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
 from spirkit.grammar import ENUMS, INSTRUCTIONS, Entry, Version, named_slots, spelling
+from spirkit.ir.survey import Survey, survey
 from spirkit.ir.types import (
     Array,
     Float,
@@ -25,7 +26,6 @@ from spirkit.ir.unit import Unit
 from spirkit.ir.values import Constant, Instruction, Node, Value
 
 _CAPABILITIES = ENUMS["Capability"].by_name
-_MAY_HOLD_SAMPLER = {"SampledImage", "Variable", "Phi", "Select", "FunctionCall", "CopyObject"}
 
 
 class Requirement(NamedTuple):
@@ -41,7 +41,7 @@ class Requirement(NamedTuple):
         return cls(what, entry.capabilities, entry.extensions, entry.version)
 
 
-def requirements(unit: Unit) -> dict[Requirement, Node | None]:
+def requirements(unit: Unit, contents: Survey) -> dict[Requirement, Node | None]:
     """Each requirement, with the first thing in the unit that has it."""
     shader = unit.memory_model != "OpenCL"
     needs: list[tuple[Node | None, Iterator[Requirement]]] = [(None, _of_header(unit))]
@@ -50,17 +50,8 @@ def requirements(unit: Unit) -> dict[Requirement, Node | None]:
     def is_new(key: Any) -> bool:
         return key not in seen and not seen.add(key)  # type: ignore[func-returns-value]
 
-    nodes: list[Node] = [i for function in unit.functions for i in function.instructions()]
-    nodes += [node for f in unit.functions for node in (f, *f.parameters)]
-    # Most instructions need what one before them did.
-    distinct: dict[Any, Node] = {}
-    for node in nodes + unit.global_values():
-        if isinstance(node, Instruction) and node.op not in _MAY_HOLD_SAMPLER:
-            shapes = [getattr(o, "type", o) for o in node.operands]
-            distinct.setdefault((node.op, node.type, node.decorations, *shapes), node)
-        else:
-            distinct[node] = node
-    for node in distinct.values():
+    signatures = (node for f in unit.functions for node in (f, *f.parameters))
+    for node in (*contents.kinds, *signatures, *contents.global_values):
         operands = node.operands if isinstance(node, Instruction) else ()
         for value in (node, *operands):
             if isinstance(value, Value) and is_new(value.type):
@@ -184,7 +175,8 @@ def declare_requirements(
         return bool(usable)
 
     # Requirements without a choice go first, so that the others can lean on them.
-    for need, user in sorted(requirements(unit).items(), key=lambda i: len(i[0].capabilities)):
+    needs = requirements(unit, survey(unit))
+    for need, user in sorted(needs.items(), key=lambda pair: len(pair[0].capabilities)):
         usable = [c for c in need.capabilities if capabilities is None or c in capabilities]
         if (need.capabilities and not usable) or not has_version(need):
             unmet.append((need, user))

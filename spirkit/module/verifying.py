@@ -23,8 +23,7 @@ def find_defects(module: Module, target: Target | None = None, wanted: bool = Tr
         with module._explaining():
             unit = lift(declarations)
             repair(unit)
-            verifier.verify(unit)
-            check_declared(unit, declarations.sections)
+            check_declared(unit, verifier.verify(unit), declarations.sections)
             if wanted:
                 note_declaration_defects(unit, declarations.sections)
             if target:

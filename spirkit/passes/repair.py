@@ -68,7 +68,7 @@ def _repair_phis(unit: Unit, function: Function) -> None:
 
 
 def _is_scalar(value: Value) -> bool:
-    return isinstance(value.type, Bool | Int | Float)
+    return type(value.type) in (Bool, Int, Float)
 
 
 def _spread_condition(b: Builder, select: Instruction) -> Expr | None:

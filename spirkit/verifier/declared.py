@@ -8,6 +8,7 @@ from spirkit.codec.sections import Sections
 from spirkit.errors import VerifyError
 from spirkit.grammar import ENUMS
 from spirkit.ir.requirements import requirements
+from spirkit.ir.survey import Survey
 from spirkit.ir.unit import Unit, callees_first, storage_of
 
 
@@ -21,9 +22,9 @@ def note_declaration_defects(unit: Unit, sections: Sections) -> None:
                 unit.defects.append((positions[-1], "a decoration is given twice"))
 
 
-def check_declared(unit: Unit, sections: Sections) -> None:
+def check_declared(unit: Unit, contents: Survey, sections: Sections) -> None:
     known = ENUMS["Capability"].by_name
-    for need, user in requirements(unit).items():
+    for need, user in requirements(unit, contents).items():
         origin = user.origin if user else None
         if need.capabilities and not sections.enabled.intersection(need.capabilities):
             if unit.memory_model == "OpenCL" and all(

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from spirkit.errors import VerifyError
+from spirkit.ir.survey import Survey
 from spirkit.ir.types import Pointer, is_float, is_int
 from spirkit.ir.unit import Unit, is_global
 from spirkit.ir.values import Function, Instruction, Node, Parameter
@@ -71,10 +72,10 @@ _PLACES: dict[str, Place] = {
 _REPEATABLE = {"FuncParamAttr"}
 
 
-def check_decorations(unit: Unit, global_values: list[Instruction]) -> None:
-    nodes: list[Node] = [*global_values]
+def check_decorations(unit: Unit, contents: Survey) -> None:
+    nodes: list[Node] = [*contents.global_values, *contents.kinds]
     for function in unit.functions:
-        nodes += [function, *function.parameters, *function.instructions()]
+        nodes += [function, *function.parameters]
     for node in nodes:
         if node.decorations and (fault := _fault(node)):
             raise VerifyError(fault, node.origin)

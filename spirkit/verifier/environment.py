@@ -8,6 +8,7 @@ from opaque_types import IMAGE_TYPES, Error, Sampler
 from spirkit.errors import VerifyError
 from spirkit.grammar import INSTRUCTIONS, spelling
 from spirkit.ir import types as t
+from spirkit.ir.survey import Survey
 from spirkit.ir.unit import EntryPoint, Unit, storage_of
 from spirkit.ir.values import Constant, Instruction, Parameter, Undef, defined_by
 from spirkit.ir.work_items import ORDERS, PER_AXIS, SUB_GROUP, SUB_GROUP_MASKS, WORK_GROUP
@@ -19,7 +20,7 @@ _STORAGE = (*t.ADDRESS_SPACES, "Input", "Image")
 Faults = Iterator[str]
 
 
-def check_environment(unit: Unit, global_values: list[Instruction]) -> None:
+def check_environment(unit: Unit, contents: Survey) -> None:
     for entry in unit.entry_points:
         _raise(_of_entry_point(unit, entry), entry.function.origin)
     if unit.memory_model != "OpenCL":
@@ -28,14 +29,14 @@ def check_environment(unit: Unit, global_values: list[Instruction]) -> None:
         raise VerifyError(
             f"OpenCL needs the addressing model Physical32 or Physical64, not {unit.addressing}"
         )
-    users = {value.type: value.origin for value in global_values}
-    for variable in (value for value in global_values if value.op == "Variable"):
+    users = {value.type: value.origin for value in contents.global_values}
+    for variable in (value for value in contents.global_values if value.op == "Variable"):
         _raise(_of_variable(unit, variable), variable.origin)
+    for instruction in contents.kinds:
+        users.setdefault(instruction.type, instruction.origin)
     for function in unit.functions:
         users.setdefault(function.signature, function.origin)
         for instruction in function.instructions():
-            if instruction.type not in users:
-                users[instruction.type] = instruction.origin
             if instruction.op in _RULES:
                 _raise(_RULES[instruction.op](unit, instruction), instruction.origin)
     for type in t.reachable_types(*users):

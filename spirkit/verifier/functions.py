@@ -1,11 +1,10 @@
-"""One function: the types of its instructions, its control flow, and dominance."""
+"""One function: its variables, its control flow, and dominance."""
 
 from __future__ import annotations
 
 from spirkit.errors import VerifyError
 from spirkit.grammar import spelling
 from spirkit.ir.flow import Dominators
-from spirkit.ir.rules import check_types
 from spirkit.ir.types import void
 from spirkit.ir.unit import Unit, is_global, storage_of
 from spirkit.ir.values import Block, Constant, Function, Instruction, Undef
@@ -19,12 +18,6 @@ def check_function(unit: Unit, function: Function) -> None:
         )
     if not function.blocks:
         return
-    instruction = None
-    try:
-        for instruction in function.instructions():
-            check_types(instruction.op, instruction.type, instruction.operands)
-    except VerifyError as error:
-        raise VerifyError(str(error), instruction.origin if instruction else None) from None
     for variable in function.variables:
         _check_variable(variable)
     if branches := function.blocks[0].predecessors:
