@@ -555,8 +555,20 @@ def test_integer_images_queries_and_a_choice_of_images(queue):
 @pytest.mark.parametrize("workload", TWINS)
 def test_the_benchmark_s_python_kernels_equal_their_opencl_c(context, workload):
     need_clang()
-    found = twins(Arena(context, "auto", "auto"), workload, 80)
-    np.testing.assert_array_equal(found["python"].result(), found["c"].result())
+    assert list(twins(Arena(context, "auto", "auto"), workload, 80)) == ["python", "c"]
+
+
+def test_the_benchmark_refuses_a_python_kernel_that_differs(context, monkeypatch):
+    need_clang()
+
+    @spirkit.kernel
+    def blur3(src: k.image2d_t, dst: k.WriteOnly[k.image2d_t]):
+        p = k.get_global_id(0), k.get_global_id(1)
+        k.write_imagef(dst, p, k.read_imagef(src, p))
+
+    monkeypatch.setattr("spirkit.bench.python_kernels.blur3", blur3)
+    with pytest.raises(spirkit.Error, match="differs from its OpenCL C"):
+        twins(Arena(context, "auto", "auto"), "blur3-rgba8", 80)
 
 
 @spirkit.kernel
