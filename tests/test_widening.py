@@ -76,6 +76,51 @@ def test_wide_and_narrow_agree(queue, name, dtype, channels, producer):
     assert narrow.any()
 
 
+PAIRS = {
+    "fract": lambda x: (
+        np.where(
+            np.isinf(x) | (x == 0), np.copysign(0, x), np.minimum(x - np.floor(x), 1 - 2**-24)
+        ),
+        np.floor(x),
+    ),
+    "modf": np.modf,
+    "sincos": lambda x: (np.sin(x.astype(float)), np.cos(x.astype(float))),
+}
+
+
+@pytest.mark.parametrize("standard", ["CL1.2", "CL2.0"])
+@pytest.mark.parametrize("name", PAIRS)
+def test_functions_with_two_results_are_widened(queue, name, standard):
+    body = f"float2 second, first = {name}(c.xy, &second); PUT((float4)(first, second));"
+    module = produce(FRAME.replace("BODY", body), BOTH_PRODUCERS[0], f"-cl-std={standard}")
+    values = np.float32([0, -0.0, np.inf, -np.inf, np.nan, -1e-10, 2.75, -2.75, -3, 1e9])
+    pixels = np.resize(values, (1, 160, 4))
+    src, dst = (spirkit.Image.from_array(queue, pixels) for _ in range(2))
+    launch = (queue, (160, 1), None, src, dst, 0)
+    kernel = spirkit.Program(queue.context, module, "buffer").build().k
+    kernel(*launch)
+    assert "16 pixels" in repr(spirkit.explain(kernel, *launch))
+    with np.errstate(invalid="ignore"):
+        got, expected = dst.get(), np.dstack(PAIRS[name](pixels[..., :2])).astype(np.float32)
+    is_number = ~np.isnan(expected)
+    assert np.isnan(got[~is_number]).all()
+    np.testing.assert_array_max_ulp(got[is_number], expected[is_number], 4 * (name == "sincos"))
+    np.testing.assert_array_equal(np.signbit(got[is_number]), np.signbit(expected[is_number]))
+
+
+@pytest.mark.parametrize("call", ["sin(c.x)", "cos(c.x)", "tan(c.x)", "sin(c).x"])
+@pytest.mark.parametrize("outlier", [1e9, np.inf, np.nan])
+def test_an_outlier_leaves_its_neighbours_angles_alone(queue, call, outlier):
+    pixels = np.full((1, 64, 4), 1e-3, np.float32)
+    pixels[0, 20] = outlier
+    src, dst = (spirkit.Image.from_array(queue, pixels) for _ in range(2))
+    program = spirkit.Program(
+        queue.context, produce(FRAME.replace("BODY", f"PUT({call});")), "buffer"
+    )
+    program.build().k(queue, (64, 1), None, src, dst, 0)
+    np.testing.assert_allclose(np.delete(dst.get(), 20, 1), getattr(np, call[:3])(1e-3), 1e-6)
+
+
 def lowered(body):
     bindings = spirkit.strategies.plan.Bindings(
         dict.fromkeys((0, 1), spirkit.Format("RGBA", "UNORM_INT8")), may_widen=True

@@ -20,6 +20,7 @@ from spirkit.passes.promote import promote
 from spirkit.passes.widen.analysis import builtin_read, can_widen, observes_work_groups
 from spirkit.passes.widen.emit import emit_wide
 from spirkit.passes.widen.flatten import flatten_erratic_branches
+from spirkit.passes.widen.pairs import split_pairs
 
 _LARGEST_KERNEL = 6000
 """In instructions. Beyond it, the driver's time to build outweighs the gain."""
@@ -38,6 +39,8 @@ def widen(
     if observes_work_groups(unit) or inlined_size(unit, lambda _: True) > _LARGEST_KERNEL:
         return False
     inline(unit, lambda _: True)
+    split_pairs(unit)
+    cleanup(unit)  # Markers of a variable's lifetime would keep it from being promoted.
     promote(unit, lambda type: not isinstance(type, Array | Struct))
     cleanup(unit)
     original = entry.function

@@ -13,7 +13,7 @@ from spirkit.ir.builder import Builder
 from spirkit.ir.effects import is_pure
 from spirkit.ir.expr import Expr
 from spirkit.ir.simplify import UNDEFINED_LANE
-from spirkit.ir.types import Int, Type, Vector, boolean, vector
+from spirkit.ir.types import Int, Type, Vector, boolean, f32, vector
 from spirkit.ir.values import Block, Constant, Instruction, Undef, Value
 from spirkit.passes.widen.forms import (
     Form,
@@ -32,6 +32,9 @@ _ORDERING = re.compile(r"([SU])(Less|Greater)Than(Equal)?")
 _ACROSS_COMPONENTS = re.compile(
     r"cl\.(s_mad_sat|cross|(fast_)?(distance|length|normalize)|shuffle2?|select)"
 )
+_TRIGONOMETRY = re.compile(r"cl\.(half_|native_)?(sin|cos|tan)")
+_LARGE_ANGLE = 2.0**23
+"""On PoCL, one lane from here up, or a NaN, spoils the results of the small ones."""
 _KEEPS_NEAR_RAMP = {"FAdd", "FSub", "Select", "cl.floor", "cl.rint", "cl.round", "cl.trunc"}
 _KEEPS_NEAR_RAMP |= {"cl.fmin", "cl.fmax", "cl.fclamp"}
 _PICKS_FIRST = {"cl.s_min": "SLessThanEqual", "cl.s_max": "SGreaterThanEqual"}
@@ -77,6 +80,11 @@ class Operations(Forms):
         twin.decorations = tuple(kept)
         return self.b.place(twin)
 
+    def _on_all_lanes(self, old: Instruction, scalar: Type, operands: Sequence[Expr]) -> Value:
+        if _TRIGONOMETRY.fullmatch(old.op) and scalar is f32:
+            self.guard(self._all(self.b.math("fabs", operands[0]) < _LARGE_ANGLE))
+        return self._copy(old, vector(scalar, self.lanes), operands)
+
     def _by_lane(self, old: Instruction, operands: list[Any]) -> Form:
         rows = [self.separate(o) if isinstance(o, Form) else [o] * self.lanes for o in operands]
         return Separate(tuple(self._copy(old, old.type, lane) for lane in zip(*rows, strict=True)))
@@ -100,8 +108,9 @@ class Operations(Forms):
             operands = (Split((operands[0],) * count), *operands[1:])
         if any(isinstance(operand, Packed) for operand in operands):
             rows = zip(*(self.packed(operand, count) for operand in operands), strict=True)
-            type = vector(old.type.scalar, self.lanes)
-            return Packed(tuple(self._copy(old, type, row) for row in rows))
+            return Packed(
+                tuple(self._on_all_lanes(old, old.type.scalar, [*map(self.b, row)]) for row in rows)
+            )
         columns = [tuple(self.component(o, index) for o in operands) for index in range(count)]
         results = {
             column: self._scalar(old, old.type.scalar, *column) for column in dict.fromkeys(columns)
@@ -121,7 +130,7 @@ class Operations(Forms):
             rows = zip(*map(self.separate, operands), strict=True)
             return Separate(tuple(self._copy(old, type, row) for row in rows))
 
-        value = self._copy(old, vector(type, self.lanes), [self.varying(o) for o in operands])
+        value = self._on_all_lanes(old, type, [self.varying(o) for o in operands])
         moving = [o for o in operands[old.op == "Select" :] if not isinstance(o, Uniform)]
         near = len(moving) == 1 and isinstance(moving[0], Varying) and moving[0].near_ramp
         if near and old.op in ("ConvertFToS", "ConvertFToU"):

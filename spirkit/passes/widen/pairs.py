@@ -1,0 +1,54 @@
+"""Functions that give a second result through a pointer, which the lanes would have to share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from spirkit.ir.builder import Builder
+from spirkit.ir.expr import Expr
+from spirkit.ir.types import boolean
+from spirkit.ir.unit import Unit
+from spirkit.ir.values import Instruction, defined_by
+from spirkit.passes.rewrite import rewrite
+
+
+def _fract(b: Builder, x: Expr) -> tuple[Expr, Expr]:
+    whole = b.math("floor", x)
+    below_one = 1 - float(np.finfo(f"f{x.type.bits // 8}").epsneg)
+    rest = b.select(x - whole > below_one, below_one, x - whole)  # `fmin` would lose a NaN.
+    is_signed = _is_infinite(b, x) | (x == 0)
+    return b.select(is_signed, b.math("copysign", b.constant(x.type, 0), x), rest), whole
+
+
+def _modf(b: Builder, x: Expr) -> tuple[Expr, Expr]:
+    whole = b.math("trunc", x)
+    return b.math("copysign", b.select(_is_infinite(b, x), 0, x - whole), x), whole
+
+
+def _is_infinite(b: Builder, x: Expr) -> Expr:
+    return b.op("IsInf", x.type.with_scalar(boolean), x)
+
+
+_PAIRS: dict[str, Callable[[Builder, Expr], tuple[Expr, Expr]]] = {
+    "cl.fract": _fract,
+    "cl.modf": _modf,
+    "cl.sincos": lambda b, x: (b.math("sin", x), b.math("cos", x)),
+}
+
+
+def split_pairs(unit: Unit) -> None:
+    """The second result becomes a plain store, so that its variable can be promoted."""
+
+    def rule(b: Builder, old: Instruction) -> Expr | None:
+        if old.op not in _PAIRS:
+            return None
+        x, address = old.operands
+        if cast := defined_by(address, "PtrCastToGeneric"):
+            address = cast.operands[0]
+        first, second = _PAIRS[old.op](b, b(x))
+        b(address).store(second)
+        return first
+
+    rewrite(unit, rule)
