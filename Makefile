@@ -13,8 +13,9 @@ $(VENV)/installed: setup.cfg
 demo: $(VENV)/installed
 	$(BIN)/spirkit demo $(ARGS)
 
+# It serves the whole clone, as the notebooks link to the manual.
 notebook: $(VENV)/installed
-	$(BIN)/jupyter lab $(ARGS) notebooks/1-first-kernel.ipynb
+	$(BIN)/jupyter lab --notebook-dir=. $(ARGS) notebooks/1-first-kernel.ipynb
 
 test: $(VENV)/installed
 	$(PYTEST) $(ARGS)

@@ -107,6 +107,25 @@ def test_python_kernels_in_cells(shell, queue):
     assert launch(shell.user_ns["k"], queue, (1,), np.int32([1])) == [4]
 
 
+def test_a_kernel_in_a_cell_that_imports_what_it_calls(shell, queue, monkeypatch):
+    """IPython compiles each statement alone, and with the futures of earlier cells."""
+    monkeypatch.setattr(shell.compile, "flags", shell.compile.flags)
+    shell.run_cell("from __future__ import annotations")
+    shell.run_cell("""
+import math, spirkit
+from spirkit import lang
+def make(unused):
+    @spirkit.kernel
+    def k(a: lang.Global[float]):
+        a[0] = math.sqrt(a[lang.get_global_id(0)])
+        return
+        b: unused
+    return k
+k = make(None)
+""").raise_error()
+    assert launch(shell.user_ns["k"], queue, (1,), np.float32([4])) == [2]
+
+
 @pytest.mark.parametrize(
     ("cell", "needs", "message"),
     [

@@ -1,6 +1,7 @@
 """Finds the text that a function was compiled from."""
 
 from __future__ import annotations
+import __future__
 
 import ast
 import dis
@@ -13,6 +14,8 @@ from typing import Any, NamedTuple
 from spirkit.errors import BuildError
 
 _Tree = ast.FunctionDef | ast.Lambda
+_LAZY_ANNOTATIONS = __future__.annotations.compiler_flag
+"""A notebook's cell inherits it from the cells before."""
 
 
 class Source(NamedTuple):
@@ -29,7 +32,7 @@ def find_source(code: CodeType) -> Source:
         raise BuildError(f"{name} is `async`, which a kernel cannot have")
     try:
         lines, _ = inspect.findsource(code)
-        trees, codes = _parse("".join(lines))
+        trees, codes = _parse("".join(lines), code.co_flags & _LAZY_ANNOTATIONS)
     except (OSError, SyntaxError):
         raise BuildError(
             f"cannot find the source of {name}: define it in a file, or in a notebook cell that "
@@ -45,9 +48,9 @@ def find_source(code: CodeType) -> Source:
 
 
 @lru_cache(maxsize=16)
-def _parse(text: str) -> tuple[list[_Tree], list[tuple[CodeType, set[str]]]]:
+def _parse(text: str, futures: int) -> tuple[list[_Tree], list[tuple[CodeType, set[str]]]]:
     """The whole file is parsed, as a part of it may not parse alone."""
-    flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    flags = futures | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     whole = compile(text, "<source>", "exec", flags, dont_inherit=True)
     trees = [node for node in ast.walk(ast.parse(text)) if isinstance(node, _Tree)]
     return trees, list(_nested(whole, set()))
