@@ -3,11 +3,13 @@
 import inspect
 import itertools
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from python_support import NAMES, kernel_of
-from support import spirv_val
+from support import ROOT, spirv_val
 
 from spirkit import lang
 from spirkit.frontends.python.library import RULES
@@ -139,6 +141,27 @@ def test_shift_counts_wrap_at_the_width(evaluate):
 def test_an_integer_divided_by_zero_leaves_the_process_alive(evaluate):
     x, y = np.int32([7, -(2**31), 7]), np.int32([0, -1, 2])
     assert evaluate(["x // y", "x % y"], x, y, "int")[:, 2].tolist() == [3, 1]
+
+
+WITHOUT_HANDLER = """
+import signal, numpy as np, pyopencl as cl, spirkit
+from python_support import kernel_of
+from support import launch
+queue = cl.CommandQueue(spirkit.create_context())
+signal.signal(signal.SIGFPE, signal.SIG_DFL)
+for name, dtype in (("int", "i4"), ("uint", "u4"), ("long", "i8"), ("long2", "i8")):
+    x, y = (np.array(each).astype(dtype) for each in ([7, np.iinfo(dtype).min, 7, 7], [0, -1, 2, 2]))
+    body = "i = get_global_id(0)\\nx[i] = x[i] // y[i] + x[i] % y[i]"
+    kernel = kernel_of(f"x: Global[{name}], y: Global[{name}]", body)
+    print(launch(kernel, queue, (2 if name == "long2" else 4,), x, y)[0][2])
+"""
+
+
+def test_dividing_by_zero_needs_no_signal_handler(context):
+    """A second driver in the process replaces PoCL's."""
+    command = [sys.executable, "-c", WITHOUT_HANDLER]
+    done = subprocess.run(command, cwd=ROOT / "tests", capture_output=True, text=True)
+    assert (done.returncode, done.stdout.split()) == (0, ["4"] * 4), done.stderr
 
 
 def test_conversions(evaluate):
