@@ -13,7 +13,7 @@ from spirkit import limits
 from spirkit.codec.assemble import assemble
 from spirkit.grammar import INSTRUCTIONS
 from spirkit.ir import ModuleBuilder, f32, i32, pointer, vector
-from spirkit.ir.rules import has_rule
+from spirkit.ir.rules import _SIGNATURES
 
 IMAGES = """%sampler = OpTypeSampler
     %out_t = OpTypeImage %void 2D 0 0 0 0 Unknown WriteOnly\n%in_t = OpTypeImage %void 2D 0 0 0 0 Unknown ReadOnly
@@ -93,7 +93,7 @@ def test_error_texts(name):
 
 
 def test_every_extended_instruction_has_a_rule():
-    assert [op for op in INSTRUCTIONS if "." in op and not has_rule(op)] == []
+    assert [op for op in INSTRUCTIONS if "." in op and op not in _SIGNATURES] == []
 
 
 def test_the_builder_applies_the_same_rules_at_the_line_that_breaks_them():

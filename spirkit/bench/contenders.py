@@ -17,9 +17,7 @@ from spirkit.bench.workloads import Case, Picture
 from spirkit.module import Module, load
 from spirkit.runtime.image import Image
 from spirkit.runtime.program import Program
-from spirkit.runtime.storage import to_cl_format
-
-_COPIED = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+from spirkit.runtime.storage import COPIED, buffer_of, to_cl_format
 
 
 class Contender(NamedTuple):
@@ -63,24 +61,29 @@ class Arena:
         }
 
     def buffer(self, array: Array) -> cl.Buffer:
-        return cl.Buffer(self.context, _COPIED, hostbuf=array)
+        return buffer_of(self.context, array)
 
     def spirkit_image(self, picture: Picture) -> Image:
         return Image.from_array(self.queue, picture.pixels, picture.type)
 
     def driver_image(self, picture: Picture) -> cl.Image:
         format, shape = to_cl_format(picture.format), picture.pixels.shape[-2::-1]
-        return cl.create_image(self.context, _COPIED, format, shape, hostbuf=picture.pixels)
+        return cl.create_image(self.context, COPIED, format, shape, hostbuf=picture.pixels)
 
     def launcher(self, case: Case, kernel: Any, image: Callable[[Picture], Any]) -> tuple[Any, Any]:
         """A function that launches the kernel, and the image that it writes."""
+        arguments, output = self.arguments(case, image)
+        return partial(kernel, *arguments), output
+
+    def arguments(self, case: Case, image: Callable[[Picture], Any]) -> tuple[tuple[Any, ...], Any]:
+        """All those of a launch, and the image that it writes."""
         images = {id(each): image(each) for each in case.arguments if isinstance(each, Picture)}
         buffers = {
             id(each): self.buffer(each) for each in case.arguments if isinstance(each, np.ndarray)
         }
         arguments = [(images | buffers).get(id(each), each) for each in case.arguments]
         size = case.output.pixels.shape[1::-1]
-        return partial(kernel, self.queue, size, None, *arguments), images[id(case.output)]
+        return (self.queue, size, None, *arguments), images[id(case.output)]
 
     def spirkit(self, case: Case) -> Contender:
         launch, output = self.launcher(

@@ -27,8 +27,8 @@ class _Launch(NamedTuple):
 
 
 def _image_workload(name: str, arena: Arena, size: int) -> _Launch:
-    arguments, output = arena.launcher(WORKLOADS[name](size), lambda *all: all, arena.spirkit_image)
-    return _Launch(arguments(), output.get)
+    arguments, output = arena.arguments(WORKLOADS[name](size), arena.spirkit_image)
+    return _Launch(arguments, output.get)
 
 
 def _reduction(arena: Arena, size: int) -> _Launch:

@@ -21,6 +21,7 @@ from spirkit.ir.signature import Signature
 from spirkit.ir.types import Array as ArrayType
 from spirkit.ir.types import Pointer, Struct, Type, Vector, image_type, is_float, sampler
 from spirkit.runtime.image import Image
+from spirkit.runtime.storage import buffer_of
 
 _OUTPUT = re.compile(r"(?P<path>.+?)(:(?P<shape>\d+(x\d+)*))?(:(?P<dtype>u?int\d+|float\d+))?")
 
@@ -123,8 +124,7 @@ class FileArguments:
         if not array.size:
             raise ArgumentError("the array is empty")
         host = np.array(array, array.dtype.newbyteorder("="), order="C")
-        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-        buffer = cl.Buffer(self.queue.context, flags, hostbuf=host)
+        buffer = buffer_of(self.queue.context, host)
 
         def read() -> Array:
             cl.enqueue_copy(self.queue, host, buffer)

@@ -20,6 +20,7 @@ from spirkit.ir.types import (
 )
 from spirkit.runtime.arguments import is_array
 from spirkit.runtime.image import Image
+from spirkit.runtime.storage import buffer_of
 
 
 class Copies:
@@ -50,8 +51,7 @@ class Copies:
             contents = self.contents[id(original)]
             if isinstance(original, Image):
                 return Image.from_array(queue, contents, original.type, original.format)
-            flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-            return cl.Buffer(queue.context, flags, hostbuf=contents)
+            return buffer_of(queue.context, contents)
 
         made = {id(each): copy(each) for each in self.originals if id(each) in self.contents}
         return [made.get(id(each), each) for each in self.originals]

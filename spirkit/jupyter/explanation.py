@@ -18,7 +18,6 @@ from spirkit.jupyter.markup import Markup, document, table, tag
 from spirkit.jupyter.subject import built, rebuilt
 from spirkit.module import Module
 from spirkit.runtime.choice import choose
-from spirkit.runtime.targets import il_version
 from spirkit.strategies.plan import Plan
 from spirkit.strategies.strategy import Strategy
 
@@ -65,17 +64,8 @@ def explain(
         stages,
         write_opencl_c(unit).text if compiler.route == "source" else None,
         variant.plan,
-        _route_reason(compiler.settings.route, device, compiler.route),
+        compiler.route_reason,
     )
-
-
-def _route_reason(asked: str, device: cl.Device, route: str) -> str:
-    if asked != "auto":
-        return "it was asked for"
-    if (version := il_version(device)) is None:
-        return "the driver takes no SPIR-V"
-    takes = "the driver takes SPIR-V up to {}.{}".format(*version)
-    return takes + ", which is too old for the module" * (route == "source")
 
 
 @dataclass(frozen=True, repr=False)

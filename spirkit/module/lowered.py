@@ -28,6 +28,7 @@ class Lowered:
         self.module = Module(unit)
         self.strategy = strategy
         self.plans = plans
+        self._address_bits = unit.size_type.width
 
     def opencl_c(self) -> str:
         return self._source.text
@@ -42,7 +43,7 @@ class Lowered:
         symbols = self._source.symbols if language == "opencl-c" else {}
         if language == "llvm":
             symbols = write_llvm(self._lift()).symbols
-        return plans_to_json(self.plans, self.strategy, self._lift().size_type.width, symbols)
+        return plans_to_json(self.plans, self.strategy, self._address_bits, symbols)
 
     def _lift(self) -> Unit:
         """A back end changes its unit, so each gets its own."""

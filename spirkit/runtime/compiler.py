@@ -22,6 +22,7 @@ from spirkit.module import Module
 from spirkit.passes.globals import SharedVariable
 from spirkit.runtime import driver
 from spirkit.runtime.stack import stack_limit
+from spirkit.runtime.storage import buffer_of
 from spirkit.runtime.targets import device_target, il_version
 from spirkit.runtime.variant import Variant
 from spirkit.strategies.plan import Bindings
@@ -52,7 +53,8 @@ class Compiler:
                 check_runnable(name, model)
         for device in context.devices:
             check_addressing(self.source.sections.addressing, device_target(device))
-        self.route = _choose_route(settings.route, context.devices, self.source.sections.listing)
+        listing = self.source.sections.listing
+        self.route, self.route_reason = _choose_route(settings.route, context.devices, listing)
         self._shared: dict[SharedVariable, cl.Buffer] = {}
         self._variants: dict[Any, Variant] = {}
         self._programs: dict[Any, cl.Program] = {}
@@ -99,20 +101,24 @@ class Compiler:
 
     def _buffer(self, variable: SharedVariable) -> cl.Buffer:
         if variable not in self._shared:
-            flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
             contents = variable.initial.ljust(variable.size, b"\0")
-            self._shared[variable] = cl.Buffer(self.context, flags, hostbuf=contents)
+            self._shared[variable] = buffer_of(self.context, contents)
         return self._shared[variable]
 
 
-def _choose_route(asked: str, devices: Sequence[cl.Device], listing: Listing) -> str:
-    """It goes by what the devices say, since a driver's own refusal of IL explains nothing."""
+def _choose_route(asked: str, devices: Sequence[cl.Device], listing: Listing) -> tuple[str, str]:
+    """And why. It goes by what the devices say, since a driver's refusal of IL explains nothing."""
+    reason = "it was asked for"
     for device in devices:
         newest = il_version(device)
         if asked == "il" and newest is None:
             raise UnsupportedError(
                 f"the driver of {device.name} takes no SPIR-V: use route='auto' or 'source'"
             )
-        if asked == "auto" and (newest is None or not can_bring_down(listing, newest)):
-            return "source"
-    return "il" if asked == "auto" else asked
+        if asked == "auto":
+            if newest is None:
+                return "source", "the driver takes no SPIR-V"
+            reason = "the driver takes SPIR-V up to {}.{}".format(*newest)
+            if not can_bring_down(listing, newest):
+                return "source", f"{reason}, which is too old for the module"
+    return "il" if asked == "auto" else asked, reason

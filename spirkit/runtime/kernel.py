@@ -167,7 +167,7 @@ class Kernel:
                 )
             if 0 in sizes.global_size:
                 return cl.enqueue_marker(queue, events)
-            event = binder.enqueue(queue, sizes, values, events)
+            event = binder.enqueue(queue, sizes, on.largest_group, values, events)
             for image, writes in images:
                 image._uses.add(event, queue, name, writes)
             return event

@@ -17,7 +17,7 @@ from spirkit.strategies.images import BufferImages
 Texels = NDArray[Any]
 """Contiguous, with one axis for each of the image's and a last one for a texel's elements."""
 
-_FLAGS: Any = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+COPIED: Any = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
 _TEXELS_PER_STEP = 1 << 22
 _DRIVER_TYPES = {
     ("1D", False): ("IMAGE1D", "image2d_max_width"),
@@ -32,6 +32,10 @@ _DRIVER_TYPES = {
     ),
     ("3D", False): ("IMAGE3D", "image3d_max_width", "image3d_max_height", "image3d_max_depth"),
 }
+
+
+def buffer_of(context: cl.Context, contents: Any) -> cl.Buffer:
+    return cl.Buffer(context, COPIED, hostbuf=contents)
 
 
 class Description(NamedTuple):
@@ -50,7 +54,7 @@ class BufferStorage:
     ) -> None:
         self.description, self.layout = description, layout
         self.capacity = layout.capacity(description.sizes)
-        self.memory = cl.Buffer(context, _FLAGS, hostbuf=self._arrange(texels))
+        self.memory = buffer_of(context, self._arrange(texels))
 
     def suits(self, layout: BufferImages | None) -> bool:
         if layout is None or layout is self.layout:
@@ -110,9 +114,9 @@ class DriverStorage:
         descriptor.array_size = sizes[-1] if type.arrayed else 0
         descriptor.pitches = (0, 0)
         descriptor.num_mip_levels = descriptor.num_samples = 0
-        self.buffer = cl.Buffer(context, _FLAGS, hostbuf=texels) if type.dim == "Buffer" else None
+        self.buffer = buffer_of(context, texels) if type.dim == "Buffer" else None
         descriptor.buffer = self.buffer
-        flags, contents = (cl.mem_flags.READ_WRITE, None) if self.buffer else (_FLAGS, texels)
+        flags, contents = (cl.mem_flags.READ_WRITE, None) if self.buffer else (COPIED, texels)
         self.memory = cl.Image(
             context, flags, to_cl_format(format), desc=descriptor, hostbuf=contents
         )

@@ -45,13 +45,13 @@ class Variant:
         kernel: Any = self.kernel
         (kernel._set_arg_buf if isinstance(value, bytes) else kernel.set_arg)(index, value)
 
-    def widen(self, queue: cl.CommandQueue, asked: Geometry) -> Geometry:
+    def widen(self, asked: Geometry, largest_group: int) -> Geometry:
         if asked is not self.asked or self.launched is None:
             first = self.kernel.num_args - 2
             self.set(first, struct.pack("4N", *(*asked.global_size, 1, 1, 1)[:4]))
             self.set(first + 1, struct.pack("4N", *(*(asked.global_offset or ()), 0, 0, 0, 0)[:4]))
-            largest = queue.device.max_work_group_size
-            self.asked, self.launched = asked, widened(asked.global_size, self.plan.lanes, largest)
+            self.asked = asked
+            self.launched = widened(asked.global_size, self.plan.lanes, largest_group)
         return self.launched
 
 
@@ -104,6 +104,7 @@ class Binder:
         self,
         queue: cl.CommandQueue,
         sizes: Geometry,
+        largest_group: int,
         values: Sequence[Any],
         wait_for: Sequence[cl.Event],
     ) -> cl.Event:
@@ -128,7 +129,7 @@ class Binder:
                 for index, value in enumerate(self._bind(source, values[source]), first):
                     variant.set(index, value)
             is_wide = variant.plan.lanes > 1
-            size, local, offset = variant.widen(queue, sizes) if is_wide else sizes
+            size, local, offset = variant.widen(sizes, largest_group) if is_wide else sizes
             if variant.stack_limit is not None:
                 # A widened kernel's group is not the user's, and any other will do.
                 local = group_within(variant.stack_limit, size, None if is_wide else local)

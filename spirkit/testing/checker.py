@@ -15,6 +15,7 @@ from opaque_types.reference import Array
 from spirkit.errors import UnsupportedError
 from spirkit.runtime.image import Image
 from spirkit.runtime.program import Program
+from spirkit.runtime.storage import buffer_of
 from spirkit.strategies.strategy import Strategy
 from spirkit.testing import data, kernels
 from spirkit.testing.cases import Case
@@ -111,11 +112,10 @@ class _Trial:
 
     def launch(self, kernel: str, *arguments: Any) -> list[Array]:
         """Arrays travel as buffers, and come back in order."""
-        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
         arrays = {
             i: np.array(a, order="C") for i, a in enumerate(arguments) if isinstance(a, np.ndarray)
         }
-        buffers = {i: cl.Buffer(self.queue.context, flags, hostbuf=a) for i, a in arrays.items()}
+        buffers = {i: buffer_of(self.queue.context, a) for i, a in arrays.items()}
         passed = (buffers.get(index, argument) for index, argument in enumerate(arguments))
         self.program[kernel](self.queue, (len(self.inside),), None, *passed)
         for index, array in arrays.items():

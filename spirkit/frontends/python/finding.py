@@ -51,8 +51,9 @@ def find_source(code: CodeType) -> Source:
 def _parse(text: str, futures: int) -> tuple[list[_Tree], list[tuple[CodeType, set[str]]]]:
     """The whole file is parsed, as a part of it may not parse alone."""
     flags = futures | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-    whole = compile(text, "<source>", "exec", flags, dont_inherit=True)
-    trees = [node for node in ast.walk(ast.parse(text)) if isinstance(node, _Tree)]
+    module = ast.parse(text)
+    whole = compile(module, "<source>", "exec", flags, dont_inherit=True)
+    trees = [node for node in ast.walk(module) if isinstance(node, _Tree)]
     return trees, list(_nested(whole, set()))
 
 

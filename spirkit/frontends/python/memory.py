@@ -25,6 +25,7 @@ from spirkit.frontends.python.values import (
     is_pointer,
     is_sequence,
     is_static,
+    is_tuple,
     known_integer,
     length,
 )
@@ -221,20 +222,20 @@ def table(b: Builder, sequence: Any) -> Expr:
     if not rows:
         raise BuildError("a table needs at least one number")
     kind = Kind.of(unify(b, *rows, at_least=INT)[0])
-    items: list[Any] = [convert(b, item, kind).value for item in rows]
-    if not all(isinstance(item, Constant) for item in items):
+    cells: list[Any] = [convert(b, item, kind).value for item in rows]
+    if not all(isinstance(cell, Constant) for cell in cells):
         raise BuildError("a tuple that is indexed at run time holds constants: use a private_array")
     for count in reversed(shape):
-        row = Array(items[0].type, count)
-        items = [Constant(row, tuple(items[i : i + count])) for i in range(0, len(items), count)]
-    _check_size(items[0].type, "constant")
-    return kind.tag(b(constant_variable(b.unit, items[0])))
+        row = Array(cells[0].type, count)
+        cells = [Constant(row, tuple(cells[i : i + count])) for i in range(0, len(cells), count)]
+    _check_size(cells[0].type, "constant")
+    return kind.tag(b(constant_variable(b.unit, cells[0])))
 
 
 def _array(element: Any, shape: Any, space: str) -> Kind:
     kind = element_kind(element)
     type = kind.type
-    for each in reversed(shape) if isinstance(shape, tuple | list) and shape else [shape]:
+    for each in reversed(shape) if is_tuple(shape) and shape else [shape]:
         if (count := known_integer(each, "an array's length")) < 1:
             raise BuildError(f"an array's length is at least 1, not {count}")
         type = Array(type, count)

@@ -16,13 +16,15 @@ from spirkit.frontends.python.source import on_host
 from spirkit.frontends.python.values import (
     as_literal,
     describe,
+    is_integer,
     is_literal,
     is_pointer,
     is_static,
+    is_tuple,
     length,
 )
 from spirkit.ir import Builder, Expr
-from spirkit.ir.types import Int, is_float, is_int
+from spirkit.ir.types import is_float, is_int
 from spirkit.ir.values import defined_by
 
 Rule = Callable[..., Any]
@@ -141,12 +143,12 @@ def operate(b: Builder, symbol: type[ast.AST], *operands: Any) -> Any:
     if symbol not in _OPERATORS:
         raise BuildError("a kernel has no `@`: use dot(x, y)")
     apply, rule = _OPERATORS[symbol]
-    tuples = sum(map(_is_tuple, operands))
+    tuples = sum(map(is_tuple, operands))
     if tuples and rule is _EQUALITY and (tuples == 2 or all(map(is_static, operands))):
         return operate(b, ast.Eq, _equal(b, *operands), symbol is ast.Eq)
     is_vector = tuples > 0 and rule not in (_contains, _identical)
     # Python would join, repeat or order tuples, where a vector's operator goes by lanes.
-    repeats = symbol is ast.Mult and any(map(_is_count, operands))
+    repeats = symbol is ast.Mult and any(map(is_integer, operands))
     if is_vector and (tuples == 2 or repeats):
         raise BuildError(
             "tuples and lists cannot be joined, repeated or ordered: make a vector, such as "
@@ -161,17 +163,9 @@ def operate(b: Builder, symbol: type[ast.AST], *operands: Any) -> Any:
     return rule(b, apply, *operands)
 
 
-def _is_tuple(value: Any) -> bool:
-    return isinstance(value, tuple | list)
-
-
-def _is_count(value: Any) -> bool:
-    return isinstance(value, int) or (isinstance(value, Expr) and isinstance(value.type, Int))
-
-
 def _equal(b: Builder, left: Any, right: Any) -> Any:
     """As Python compares tuples: item by item, for one answer."""
-    if _is_tuple(left) or _is_tuple(right):
+    if is_tuple(left) or is_tuple(right):
         if length(left) != length(right):
             return False
         tests = map(partial(_equal, b), parts(b, left), parts(b, right))

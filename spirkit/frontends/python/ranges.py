@@ -7,9 +7,8 @@ from typing import Any
 from spirkit.errors import BuildError
 from spirkit.frontends.python.kinds import INT
 from spirkit.frontends.python.numbers import cast, common, convert, promote
-from spirkit.frontends.python.values import describe
+from spirkit.frontends.python.values import describe, is_integer
 from spirkit.ir import Builder, Expr
-from spirkit.ir.types import Int
 
 
 class Range:
@@ -17,7 +16,7 @@ class Range:
 
     def __init__(self, b: Builder, start: Any, stop: Any, step: Any) -> None:
         for bound in (start, stop, step):
-            if not isinstance(bound, int) and not isinstance(getattr(bound, "type", None), Int):
+            if not is_integer(bound):
                 raise BuildError(f"range takes integers, not {describe(bound)}")
         if isinstance(step, int) and step == 0:
             raise BuildError("the step of a range cannot be zero")

@@ -37,6 +37,16 @@ def is_literal(value: Any) -> bool:
     return isinstance(value, int | float)
 
 
+def is_integer(value: Any) -> bool:
+    """A scalar one, literal or not."""
+    return isinstance(value, int) or (isinstance(value, Expr) and isinstance(value.type, Int))
+
+
+def is_tuple(value: Any) -> bool:
+    """A list counts."""
+    return isinstance(value, tuple | list)
+
+
 def is_static(value: Any) -> bool:
     """Whether Python can compute with it."""
     if type(value) is tuple:

@@ -39,8 +39,7 @@ def widen(
     if observes_work_groups(unit) or inlined_size(unit, lambda _: True) > _LARGEST_KERNEL:
         return False
     inline(unit, lambda _: True)
-    split_pairs(unit)
-    cleanup(unit)  # Markers of a variable's lifetime would keep it from being promoted.
+    split_pairs(unit, entry.function)
     promote(unit, lambda type: not isinstance(type, Array | Struct))
     cleanup(unit)
     original = entry.function

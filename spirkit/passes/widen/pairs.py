@@ -10,8 +10,9 @@ from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.types import boolean
 from spirkit.ir.unit import Unit
-from spirkit.ir.values import Instruction, defined_by
-from spirkit.passes.rewrite import rewrite
+from spirkit.ir.values import Function, Instruction, defined_by
+from spirkit.passes.cleanup import remove_dead_instructions
+from spirkit.passes.rewrite import rewrite_function
 
 
 def _fract(b: Builder, x: Expr) -> tuple[Expr, Expr]:
@@ -38,7 +39,7 @@ _PAIRS: dict[str, Callable[[Builder, Expr], tuple[Expr, Expr]]] = {
 }
 
 
-def split_pairs(unit: Unit) -> None:
+def split_pairs(unit: Unit, function: Function) -> None:
     """The second result becomes a plain store, so that its variable can be promoted."""
 
     def rule(b: Builder, old: Instruction) -> Expr | None:
@@ -51,4 +52,5 @@ def split_pairs(unit: Unit) -> None:
         b(address).store(second)
         return first
 
-    rewrite(unit, rule)
+    rewrite_function(unit, function, rule)
+    remove_dead_instructions(function)  # A cast that is left over would keep its variable.

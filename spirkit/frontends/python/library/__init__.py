@@ -85,6 +85,6 @@ def _refusal(callee: Any, name: str) -> str:
         return "a kernel cannot call a kernel: a helper is a function with no decorator"
     package = str(getattr(callee, "__module__", "")).partition(".")[0]
     called = f"NumPy's {name}" if package == "numpy" else name or describe(callee)
-    callable = "it calls plain functions, spirkit.lang, math and some built-ins"
-    advice = f"use spirkit.lang.{name}" if name in RULES else callable
+    allowed = "it calls plain functions, spirkit.lang, math and some built-ins"
+    advice = f"use spirkit.lang.{name}" if name in RULES else allowed
     return f"a kernel cannot call {called}: {advice}"

@@ -14,7 +14,7 @@ from spirkit.frontends.python.memory import items, parts
 from spirkit.frontends.python.numbers import construct, typed, unify
 from spirkit.frontends.python.operators import operate, truth
 from spirkit.frontends.python.ranges import Range
-from spirkit.frontends.python.values import Items, describe, is_literal, length
+from spirkit.frontends.python.values import Items, describe, is_literal, is_tuple, length
 from spirkit.ir import Builder, Expr
 from spirkit.ir.types import is_float, is_int
 
@@ -26,7 +26,7 @@ def _extreme(name: str, b: Builder, first: Any, /, *others: Any) -> Any:
     values = [first, *others] if others else parts(b, first)
     if not values:
         raise BuildError(f"{name} of nothing")
-    if sum(isinstance(each, tuple | list) for each in values) > 1:
+    if sum(map(is_tuple, values)) > 1:
         raise BuildError(f"tuples cannot be ordered: use an `if`, or vectors for {name} by lanes")
     if all(map(is_literal, values)):
         return min(values) if name == "min" else max(values)
