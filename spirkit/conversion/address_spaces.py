@@ -38,6 +38,7 @@ def infer_address_spaces(unit: Unit, device: str) -> None:
             raise UnsupportedError(message, value.origin)
     _retype(unit, {value: found.pop() for value, found in spaces.items()})
     rewrite(unit, by_opcode(_RULES))
+    cleanup(unit)  # The casts to generic now change nothing.
 
 
 def _bypass_cast(b: Builder, access: Instruction) -> None:
