@@ -11,12 +11,16 @@ from spirkit.collector import collector_paused
 from spirkit.conversion.address_spaces import infer_address_spaces
 from spirkit.conversion.driver_faults import avoid_driver_faults
 from spirkit.conversion.emulation import emulate
+from spirkit.conversion.features import state_language
+from spirkit.conversion.fences import fit_fences
 from spirkit.conversion.glsl import convert_glsl
+from spirkit.conversion.hints import drop_hints
 from spirkit.conversion.legality import check_legal
 from spirkit.conversion.target import Target
 from spirkit.conversion.versions import bring_down
 from spirkit.conversion.vulkan import convert_shader
 from spirkit.ir.unit import Unit
+from spirkit.passes.arguments import pass_aggregates_as_structs
 from spirkit.passes.cleanup import cleanup
 from spirkit.passes.expand import expand
 from spirkit.passes.globals import hoist_globals
@@ -42,6 +46,7 @@ def as_kernels(source: Declarations, names: Sequence[str], target: Target) -> Un
     unit = lift(source, names)
     repair(unit)
     verify(unit)
+    drop_hints(unit, target)
     convert_glsl(unit)
     expand(unit)
     if is_shader and names:
@@ -61,6 +66,7 @@ def lower(
     unit = as_kernels(source, names, target)
     observe("read", unit)
     prepare(unit)
+    pass_aggregates_as_structs(unit)
     observe("prepare", unit)
     plans = apply_strategy(unit, strategy, target, bindings)
     cleanup(unit)
@@ -73,8 +79,10 @@ def lower(
         plans = {name: tune(unit, plan, strategy, target) for name, plan in plans.items()}
     observe("tune", unit)
     bring_down(unit, target)
+    fit_fences(unit, target)
     padded = emulate(unit, target)
     cleanup(unit)
+    state_language(unit)
     avoid_driver_faults(unit, target)
     internalize(unit)
     check_legal(unit, target)

@@ -1,4 +1,4 @@
-"""What SPIR-V's functions, fences, modes and built-in variables are called in OpenCL C."""
+"""What SPIR-V's functions, modes and built-in variables are called in OpenCL C."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from typing import Any
 
 from spirkit.grammar import EXTENDED
 from spirkit.ir.types import Type, f16, is_float
-from spirkit.ir.values import Constant, Instruction, Value
-from spirkit.ir.work_items import BOTH_FENCES, ORDERS, SUB_GROUP_MASKS
+from spirkit.ir.values import Instruction
+from spirkit.ir.work_items import LINEAR_IDS, SUB_GROUP_COUNTS, SUB_GROUP_MASKS
 
 _SIGNED = [f"cl.{name}" for name in EXTENDED["OpenCL.std"].by_name if name.startswith("s_")]
 SIGNED_OPERANDS: dict[str, tuple[int, ...]] = {
@@ -22,7 +22,6 @@ SIGNED_RESULTS = {*_SIGNED, "cl.ilogb"} - {"cl.s_abs", "cl.s_abs_diff"}
 _RENAMED = {"fclamp": "clamp", "fmax_common": "max", "fmin_common": "min"}
 
 IMAGE_SIZES = {"width": "width", "height": "height", "depth": "depth", "layers": "array_size"}
-FENCES = {0x100: "CLK_LOCAL_MEM_FENCE", 0x200: "CLK_GLOBAL_MEM_FENCE", 0x800: "CLK_IMAGE_MEM_FENCE"}
 
 SIZE_ATTRIBUTES = {
     "LocalSize": "reqd_work_group_size",
@@ -30,18 +29,7 @@ SIZE_ATTRIBUTES = {
     "SubgroupSize": "intel_reqd_sub_group_size",
 }
 
-WHOLE = {
-    "WorkDim": "get_work_dim",
-    "GlobalLinearId": "get_global_linear_id",
-    "LocalInvocationIndex": "get_local_linear_id",
-    "SubgroupSize": "get_sub_group_size",
-    "SubgroupMaxSize": "get_max_sub_group_size",
-    "NumSubgroups": "get_num_sub_groups",
-    "NumEnqueuedSubgroups": "get_enqueued_num_sub_groups",
-    "SubgroupId": "get_sub_group_id",
-    "SubgroupLocalInvocationId": "get_sub_group_local_id",
-    **SUB_GROUP_MASKS,
-}
+WHOLE = {"WorkDim": "get_work_dim", **LINEAR_IDS, **SUB_GROUP_COUNTS, **SUB_GROUP_MASKS}
 
 
 def function_name(call: Instruction) -> str:
@@ -58,12 +46,3 @@ def image_suffix(colour: Type, flags: Any) -> str:
     if is_float(colour):
         return "h" if colour.scalar is f16 else "f"
     return "ui" if "ZeroExtend" in flags else "i"
-
-
-def memory_semantics(operand: Value) -> int:
-    """What is not a constant is taken to ask for everything."""
-    return int(operand.data) if isinstance(operand, Constant) else ORDERS | BOTH_FENCES
-
-
-def is_ordered(semantics: Value) -> bool:
-    return bool(memory_semantics(semantics) & ORDERS)

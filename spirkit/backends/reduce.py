@@ -68,7 +68,6 @@ _RULES: dict[str, Rule] = {
     **dict.fromkeys(("SMod", "FMod"), lambda b, old: b(old.operands[0]) % b(old.operands[1])),
     "VectorTimesScalar": lambda b, old: b(old.operands[0]) * b(old.operands[1]),
     "Dot": _dot,
-    "BitCount": lambda b, old: b.math("popcount", b(old.operands[0])).unsigned.to(old.type),
     "cl.ctz": _trailing_zeros,
     "VectorExtractDynamic": _extract_dynamic,
     "VectorInsertDynamic": _insert_dynamic,

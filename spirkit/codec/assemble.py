@@ -21,10 +21,7 @@ _GENERATORS = {"LLVM LLVM SPIR-V Backend": "43"}
 
 def assemble(text: str, file: str = "<text>", version: Version | None = None) -> Listing:
     """Without `version`, it is the lowest that will do, and at least that of a `; Version:` comment."""
-    if len(text) > limits.MODULE_BYTES:
-        raise ReadError(
-            f"{file}: the text is larger than the limit of {limits.MODULE_BYTES >> 20} MiB"
-        )
+    limits.check_size(len(text), f"{file}: the text")
     parser = _Parser(text, file)
     records = parser.records()
     if version is None:

@@ -27,8 +27,7 @@ _NAME = CORE.by_name["Name"]
 
 @collector_paused()
 def decode(data: bytes) -> Listing:
-    if len(data) > limits.MODULE_BYTES:
-        raise ReadError(f"the module is larger than the limit of {limits.MODULE_BYTES >> 20} MiB")
+    limits.check_size(len(data), "the module")
     order = next((o for o in _DTYPES if data[:4] == MAGIC.to_bytes(4, o)), None)
     if order is None:
         start = f"starts with {data[:4]!r}" if data else "is empty"

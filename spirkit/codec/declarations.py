@@ -8,7 +8,7 @@ from typing import Any
 from opaque_types import Error, Sampler
 from spirkit import limits
 from spirkit.codec.listing import SURPLUS, Record
-from spirkit.codec.sections import Sections
+from spirkit.codec.sections import ALIAS_DECLARATIONS, Sections
 from spirkit.errors import ArgumentError, ModuleError, UnsupportedError, VerifyError
 from spirkit.grammar import CORE, ENUMS, Slot
 from spirkit.ir import types as t
@@ -22,6 +22,11 @@ Specialization = Mapping[int | str, Any]
 """Values for specialization constants, by SpecId or by name."""
 
 _SPECIALIZABLE = ("SpecConstant", "SpecConstantTrue", "SpecConstantFalse")
+UNDEFINED = ("Undef", "PoisonKHR")
+_NUMBERS_BY_ID = {"AlignmentId": "Alignment", "MaxByteOffsetId": "MaxByteOffset"}
+_UNREAD = {"UserSemantic", "UserTypeGOOGLE", "CounterBuffer", "UniformId"}
+_UNREAD |= {"AliasScopeINTEL", "NoAliasINTEL"}
+"""Notes for tools, and hints that name ids which the IR does not keep."""
 
 
 def literal(slot: Slot, operand: Any) -> Any:
@@ -55,16 +60,23 @@ class Declarations:
 
     def decorations(self, target: Any) -> tuple[Decoration, ...]:
         """The decorations of an id, or of an id's member."""
-        found: dict[Decoration, None] = {}
-        for position in self.sections.decorations.get(target, ()):
-            entry, _, _, operands, slots = self.sections.records[position]
-            skip = 2 if entry.name.startswith("Member") else 1
-            pairs = list(zip(slots[skip:], operands[skip:], strict=True))
-            # Those that name another id are hints, which would keep that id alive. So
-            # are UserSemantic and its kin.
-            if not any(slot.is_id for slot, _ in pairs):
-                found[tuple(literal(*pair) for pair in pairs)] = None
-        return tuple(each for each in found if not each[0].startswith("User"))
+        found = map(self._decoration, self.sections.decorations.get(target, ()))
+        return tuple({each: None for each in found if each})
+
+    def _decoration(self, position: int) -> Decoration | None:
+        entry, _, _, operands, slots = self.sections.records[position]
+        skip = 2 if entry.name.startswith("Member") else 1
+        name, *values = map(literal, slots[skip:], operands[skip:])
+        if name in _UNREAD:
+            return None
+        if not any(slot.is_id for slot in slots[skip:]):
+            return (name, *values)
+        number = self.constants.get(values[0])
+        if name in _NUMBERS_BY_ID and isinstance(number, Constant) and type(number.type) is t.Int:
+            return (_NUMBERS_BY_ID[name], number.data)
+        raise UnsupportedError(
+            f"the decoration {name} with these operands is not supported", position
+        )
 
     def decoration(self, target: Any, name: str) -> Any:
         """The first operand of a decoration, or None."""
@@ -95,6 +107,11 @@ class Declarations:
     def _declare(self, record: Record) -> None:
         op, id = record.entry.name, record.id
         if op == "ExtInst" and self.sections.prefix(record) is None:
+            return None
+        if op in ALIAS_DECLARATIONS:
+            self.constants[id] = Undef(
+                t.i32
+            )  # It stands in until the hints that name it are dropped.
             return None
         if op == "TypeForwardPointer":
             return self._declare_forward(*record.operands)
@@ -313,5 +330,5 @@ _CONSTANTS: dict[str, Callable[..., Value | None]] = {
     "SpecConstantOp": _operation,
     "ConstantNull": lambda type, *_: null(type) if _is_data(type) and _has_null(type) else None,
     "ConstantSampler": _sampler,
-    "Undef": lambda type: Undef(type) if _is_data(type) else None,
+    **{op: lambda type: Undef(type) if _is_data(type) else None for op in UNDEFINED},
 }

@@ -19,6 +19,7 @@ _SECTIONS = (
     "imports",
     "entries",
     "modes",
+    "sources",
     "names",
     "annotations",
     "globals",
@@ -47,6 +48,8 @@ class _Flattener:
         for extension in unit.extensions:
             self.emit("capabilities", "Extension", [extension])
         self.emit("entries", "MemoryModel", [unit.addressing, unit.memory_model])
+        if unit.language:
+            self.emit("sources", "Source", unit.language)
         for value in unit.global_values():
             self.instruction("globals", value)
         for function in sorted(unit.functions, key=lambda function: bool(function.blocks)):
@@ -127,9 +130,8 @@ class _Flattener:
     def annotate(self, node: Node | t.Struct) -> None:
         if node.name:
             self.emit("names", "Name", [node, node.name])
-        for name, *operands in node.decorations:
-            by_id = any(slot.is_id for slot in ENUMS["Decoration"].by_name[name].slots)
-            self.emit("annotations", "DecorateId" if by_id else "Decorate", [node, name, *operands])
+        for decoration in node.decorations:
+            self.emit("annotations", "Decorate", [node, *decoration])
 
     def instruction(self, section: str, instruction: Instruction) -> None:
         record = self.record(instruction.op, instruction.operands, instruction.type, instruction)

@@ -7,12 +7,13 @@ from functools import cache, partial
 from operator import call
 from typing import Any
 
-from spirkit.codec.declarations import Declarations, literal
+from spirkit.codec.declarations import UNDEFINED, Declarations, literal
 from spirkit.codec.listing import Record
+from spirkit.codec.sections import Sections
 from spirkit.errors import UnsupportedError, VerifyError
 from spirkit.grammar import CORE, EXTENDED, SET_OF_PREFIX, Slot
 from spirkit.ir.types import FunctionType, Int, Vector, void
-from spirkit.ir.unit import EntryPoint, Unit
+from spirkit.ir.unit import EntryPoint, Language, Unit
 from spirkit.ir.values import (
     TERMINATORS,
     Block,
@@ -28,6 +29,8 @@ _LABEL_SLOTS = {"Target Label", "True Label", "False Label", "Default", "Label",
 _LABEL_SLOTS |= {"Merge Block", "Continue Target"}
 _FUNCTION_SLOTS = {"Function", "Invoke"}
 _SIZE_MODES = {"LocalSizeId", "LocalSizeHintId", "SubgroupsPerWorkgroupId"}
+_OPENCL_LANGUAGES = ("OpenCL_C", "OpenCL_CPP", "CPP_for_OpenCL")
+"""No driver reads meaning into another, and Intel's crashes on some."""
 _IGNORED = {"Line", "NoLine", "Nop"}
 _OUTSIDE_FUNCTIONS = (
     "Type",
@@ -44,7 +47,7 @@ _SPECIAL = {
     "ExtInst",
     "FunctionParameter",
     "Label",
-    "Undef",
+    *UNDEFINED,
     "Variable",
     "Phi",
     *_IGNORED,
@@ -81,6 +84,17 @@ def is_exported(node: Node) -> bool:
     return linkage is not None and linkage[1] != "Import"
 
 
+def _language(sections: Sections) -> Language | None:
+    """Linked modules may state several. The most capable serves them all."""
+    stated = (
+        Language(literal(record.slots[0], record.operands[0]), record.operands[1])
+        for record in sections.section("sources")
+        if record.entry.name == "Source"
+    )
+    known = (language for language in stated if language.name in _OPENCL_LANGUAGES)
+    return max(known, key=lambda language: (language.is_opencl_2, language), default=None)
+
+
 class _OnDemand(dict[Any, Any]):
     def __init__(self, make: Callable[[Any], Any]) -> None:
         self.make = make
@@ -102,6 +116,7 @@ class _Lifter:
             sections.listing.generator,
             list(sections.capabilities),
             list(sections.extensions),
+            language=_language(sections),
         )
         self.values = _OnDemand(self.global_value)
         self.functions = _OnDemand(self.declare_function)
@@ -253,7 +268,7 @@ class _Lifter:
             elif block is None or op.startswith(_OUTSIDE_FUNCTIONS) or op == "FunctionParameter":
                 where = "inside a block" if block else "outside any block"
                 raise VerifyError(f"Op{entry.name} is out of place {where}", position)
-            elif op == "Undef":
+            elif op in UNDEFINED:
                 local[id] = Undef(self.result_type(position))
             else:
                 instruction = Instruction(

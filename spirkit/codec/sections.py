@@ -29,6 +29,8 @@ _TITLES = list(_LAYOUT)
 _RANKS = {op: rank for rank, ops in enumerate(_LAYOUT.values()) for op in ops}
 _DEBUG_SETS = ("NonSemantic.", "DebugInfo", "OpenCL.DebugInfo.", "SPIRV.debug")
 _PREFIXES = {name: prefix for prefix, name in SET_OF_PREFIX.items()}
+ALIAS_DECLARATIONS = ("AliasDomainDeclINTEL", "AliasScopeDeclINTEL", "AliasScopeListDeclINTEL")
+"""Producers put these before the annotations, or among the types."""
 _LANDMARKS = ("Capability", "MemoryModel", "EntryPoint", "Function", "FunctionEnd")
 
 
@@ -135,6 +137,8 @@ class Sections:
                     raise VerifyError("OpFunction is inside another function", position)
             elif op == "Function":
                 start = position
+            elif op in ALIAS_DECLARATIONS:
+                self.sections["declarations"].append(position)
             elif op not in ("Line", "NoLine", "Nop"):
                 wanted = _RANKS.get(op, len(_TITLES) - 1)
                 if wanted < rank or (self.functions and op != "ExtInst"):
@@ -148,6 +152,11 @@ class Sections:
     @staticmethod
     def _enumerant(record: Record, index: int) -> str:
         return ENUMS[record.slots[index].kind].by_number[record.operands[index]].name
+
+    def has_mode(self, name: str) -> bool:
+        """Whether any entry point has this execution mode."""
+        positions = (position for each in self.modes.values() for position in each)
+        return any(self._enumerant(self.records[position], 1) == name for position in positions)
 
     def _memory_model(self) -> tuple[str, str]:
         models = self.section("the memory model")

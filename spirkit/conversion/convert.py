@@ -157,6 +157,7 @@ class _Conversion:
                 b.op("Select", x.type, condition, x, y) for x, y in zip(chosen, other, strict=True)
             ]
         if old.op == "FunctionCall":
+            self.check_callee(old)
             values = [old.operands[0], *(part.value for parts in operands[1:] for part in parts)]
         else:
             self.check_movable(old)
@@ -165,6 +166,14 @@ class _Conversion:
         result = b(b.place(old.copy(values, self.converter.packed(old.type))))
         count = len(self.converter.parts(old.type))
         return [result] if count == 1 else [result[index] for index in range(count)]
+
+    def check_callee(self, call: Instruction) -> None:
+        """What is imported was compiled elsewhere, for the types as they were."""
+        callee, *arguments = call.operands
+        if not callee.blocks:
+            symbol = callee.decoration("LinkageAttributes")[0]
+            type = next(v.type for v in (*arguments, call) if self.converter.changes(v.type))
+            raise UnsupportedError(f"{self.owner} cannot pass {type} to the import {symbol!r}")
 
     def check_movable(self, old: Instruction) -> None:
         for value in (old, *old.operands):

@@ -1,11 +1,14 @@
-"""Steers a driver around valid code on which it would crash."""
+"""The workarounds that rewrite a finished unit."""
 
 from __future__ import annotations
 
 from spirkit.conversion.target import Target
+from spirkit.conversion.workarounds import Workaround
 from spirkit.ir.builder import Builder
-from spirkit.ir.unit import Unit, callees_first
-from spirkit.ir.values import Constant, Function, Instruction, defined_by
+from spirkit.ir.types import i32
+from spirkit.ir.unit import Language, Unit, callees_first
+from spirkit.ir.values import Constant, Function, Instruction, constant, defined_by
+from spirkit.ir.work_items import SUB_GROUP
 from spirkit.passes.rewrite import rewrite
 from spirkit.passes.widen.analysis import varying
 
@@ -14,14 +17,12 @@ _DIVISIONS = ("UDiv", "UMod", "SDiv", "SRem", "SMod")
 
 
 def avoid_driver_faults(unit: Unit, target: Target) -> None:
-    for vendor, avoid in _BY_VENDOR.items():
-        if target.is_cpu and target.vendor.startswith(vendor):
+    for workaround, avoid in _REWRITES.items():
+        if workaround in target.workarounds:
             avoid(unit)
 
 
 def _guard_divisions(unit: Unit) -> None:
-    """PoCL survives a division by zero by a signal handler, which Intel's runtime replaces."""
-
     def rule(b: Builder, old: Instruction) -> None:
         if old.op in _DIVISIONS and not isinstance(old.operands[1], Constant):
             x, y = map(b, old.operands)
@@ -34,7 +35,7 @@ def _guard_divisions(unit: Unit) -> None:
 
 
 def _keep_from_vectorising(unit: Unit) -> None:
-    """Intel's vectoriser crashes on loops like `a, b = b, a + b`. A vector hint switches it off."""
+    """A vector hint switches the driver's vectoriser off."""
     for entry in unit.entry_points:
         if any(map(_has_second_order_recurrence, callees_first(entry.function))):
             entry.modes["VecTypeHint"] = (_FLOAT4,)
@@ -53,4 +54,14 @@ def _has_second_order_recurrence(function: Function) -> bool:
     return any(not differing.issuperset(phi.operands[::2]) for pair in chains for phi in pair)
 
 
-_BY_VENDOR = {"Intel": _keep_from_vectorising, "The pocl project": _guard_divisions}
+def _claim_cpp(unit: Unit) -> None:
+    barriers = (each for each in unit.instructions() if each.op == "ControlBarrier")
+    if any(barrier.operands[0] == constant(i32, SUB_GROUP) for barrier in barriers):
+        unit.language = Language("OpenCL_CPP", 100000)
+
+
+_REWRITES = {
+    Workaround.NO_VECTORISING_OF_RECURRENCES: _keep_from_vectorising,
+    Workaround.CPP_FOR_SUB_GROUP_BARRIERS: _claim_cpp,
+    Workaround.GUARD_DIVISORS: _guard_divisions,
+}

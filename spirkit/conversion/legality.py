@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from spirkit.conversion.features import needed_features
 from spirkit.conversion.target import Target
 from spirkit.errors import UnsupportedError
 from spirkit.grammar import Version, spelling
@@ -47,6 +48,10 @@ def check_features(unit: Unit, target: Target) -> None:
         if need.capabilities == ("Float64",):
             message += "; narrow_doubles=True computes in float instead"
         raise UnsupportedError(message, user.origin if user else None)
+    for what, feature, user in needed_features(unit):
+        if not target.has_feature(feature):
+            message = f"{what} needs {feature}, which {target.name} lacks"
+            raise UnsupportedError(message, user.origin)
 
 
 def _dotted(version: Version) -> str:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 from spirkit.codec.listing import LATEST_VERSION
+from spirkit.conversion.workarounds import Workaround, workarounds_for
 from spirkit.errors import Error
 from spirkit.grammar import ENUMS, Version, implied_capabilities
 
@@ -31,6 +33,9 @@ class Target:
     is_cpu: bool = False
     narrow_doubles: bool = False
     """Without Float64, compute doubles in float instead of refusing them."""
+    features: Collection[str] | None = None
+    """OpenCL's extensions and OpenCL C's `__opencl_c_*` features; None allows them all."""
+    driver_version: str = ""
 
     def __post_init__(self) -> None:
         if not isinstance(self.version, tuple) or not (1, 0) <= self.version <= LATEST_VERSION:
@@ -40,9 +45,17 @@ class Target:
         if self.address_bits not in (None, 32, 64):
             raise Error(f"a target's address_bits is 32 or 64, not {self.address_bits!r}")
         object.__setattr__(self, "capabilities", implied_capabilities(self.capabilities))
-        if self.extensions is not None:
-            object.__setattr__(self, "extensions", frozenset(self.extensions))
+        for name in ("extensions", "features"):
+            if (listed := getattr(self, name)) is not None:
+                object.__setattr__(self, name, frozenset(listed))
 
     @property
     def has_images(self) -> bool:
         return "ImageBasic" in self.capabilities
+
+    @cached_property
+    def workarounds(self) -> frozenset[Workaround]:
+        return workarounds_for(self.vendor, self.driver_version) if self.is_cpu else frozenset()
+
+    def has_feature(self, name: str) -> bool:
+        return self.features is None or name in self.features

@@ -13,8 +13,6 @@ from spirkit.ir.values import Constant, Instruction
 from spirkit.passes.expand import POINTER_RULES, SPELLED_OUT
 from spirkit.passes.rewrite import Rule, by_opcode, rewrite
 
-_NO_WRAP = "SPV_KHR_no_integer_wrap_decoration"
-_LATER_IMAGE_HINTS = {"Nontemporal": (1, 6), "SignExtend": (1, 4), "ZeroExtend": (1, 4)}
 _DECLARATIVE = ("Annotation", "Debug", "Mode-Setting")
 
 
@@ -39,18 +37,9 @@ def bring_down(unit: Unit, target: Target) -> None:
             {**_BEFORE_1_5, **(_BEFORE_1_4 if version < (1, 4) else {})} if version < (1, 5) else {}
         )
         rewrite(unit, by_opcode(rules))
-    has_no_wrap = version >= (1, 4) or target.extensions is None or _NO_WRAP in target.extensions
-    too_late = {name for name, since in _LATER_IMAGE_HINTS.items() if since > version}
-    for instruction in (each for function in unit.functions for each in function.instructions()):
-        if instruction.decorations:
-            instruction.undecorate(
-                *["NoSignedWrap", "NoUnsignedWrap"] * (not has_no_wrap),
-                *["NonWritable"] * (version < (1, 4)),
-            )
-        if instruction.op.startswith("Image"):
-            instruction.set_operands(
-                [o - too_late if isinstance(o, frozenset) else o for o in instruction.operands]
-            )
+    if version < (1, 4):
+        for variable in (each for function in unit.functions for each in function.variables):
+            variable.undecorate("NonWritable")
 
 
 def _select_parts(b: Builder, condition: Expr, chosen: Expr, other: Expr) -> Expr:

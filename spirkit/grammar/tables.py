@@ -11,6 +11,7 @@ from typing import Any
 
 Version = tuple[int, int]
 SET_OF_PREFIX = {"cl": "OpenCL.std", "glsl": "GLSL.std.450"}
+_DEBUG_SETS = ("DebugInfo", "OpenCL.DebugInfo.100")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -46,6 +47,13 @@ class Entry:
     extensions: tuple[str, ...]
 
 
+class _AnyNumber(dict[int, Entry]):
+    """Gives a number without a name the one that assembly text has for it."""
+
+    def __missing__(self, number: int) -> Entry:
+        return Entry(f"!{number}", number, (), False, False, "", (1, 0), (), ())
+
+
 class Table:
     """An instruction set or an enumeration."""
 
@@ -53,7 +61,9 @@ class Table:
         self.name = name
         self.is_mask = is_mask
         self.by_name: dict[str, Entry] = {}
-        self.by_number: dict[int, Entry] = {}
+        # Producers put numbers of their own into debug information, which nothing here reads.
+        is_open = name.rpartition(":")[0] in _DEBUG_SETS and not is_mask
+        self.by_number: dict[int, Entry] = _AnyNumber() if is_open else {}
         prefix = "Op" if name == "core" else ""
         for title, number, operands, category, version, capabilities, extensions, aliases in rows:
             kinds = [kind for kind, _, _ in operands]
@@ -91,12 +101,24 @@ class Table:
 def _load() -> tuple[dict[str, Table], dict[str, Table]]:
     sets: dict[str, Table] = {}
     enums: dict[str, Table] = {}
-    for title, rows in json.loads(Path(__file__).with_suffix(".json").read_bytes()).items():
+    tables = json.loads(Path(__file__).with_suffix(".json").read_bytes())
+    for name in _DEBUG_SETS:
+        _give_own_copies(tables, name)
+    for title, rows in tables.items():
         category, _, name = title.partition(" ")
         if category != "Credit":
             group = sets if category == "Instructions" else enums
             group[name] = Table(name, rows, category == "BitEnum")
     return sets, enums
+
+
+def _give_own_copies(tables: dict[str, Any], debug_set: str) -> None:
+    """Of the core's enumerations that the set uses, so that they can take any number there."""
+    for row in tables[f"Instructions {debug_set}"]:
+        for operand in row[2]:
+            if ":" not in operand[0] and (rows := tables.get(f"ValueEnum {operand[0]}")):
+                operand[0] = f"{debug_set}:{operand[0]}"
+                tables[f"ValueEnum {operand[0]}"] = rows
 
 
 EXTENDED, ENUMS = _load()

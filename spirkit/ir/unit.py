@@ -2,13 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from spirkit.errors import VerifyError
 from spirkit.grammar import Version
 from spirkit.ir.types import Int, Pointer, Type, i32, i64
 from spirkit.ir.values import Constant, Function, Instruction
+
+
+class Language(NamedTuple):
+    """What OpSource says. Drivers decide by it which functions and launches a kernel can have."""
+
+    name: str
+    version: int
+
+    @property
+    def is_opencl_2(self) -> bool:
+        """Whether it has what OpenCL C 2.0 brought, such as work-groups of uneven sizes."""
+        return self.name != "OpenCL_C" or self.version >= OPENCL_C_2.version
+
+
+OPENCL_C_2 = Language("OpenCL_C", 200000)
 
 
 @dataclass(eq=False)
@@ -45,6 +61,8 @@ class Unit:
     """What the addressing helpers compute in."""
     builtins: dict[str, Instruction] = field(default_factory=dict)
     tables: dict[Constant, Instruction] = field(default_factory=dict)
+    language: Language | None = None
+    """None unless the module comes from one of OpenCL's own languages."""
 
     @property
     def size_type(self) -> Int:
@@ -55,6 +73,14 @@ class Unit:
         """The entry point of a unit that holds one kernel."""
         (only,) = self.entry_points
         return only
+
+    @property
+    def is_opencl_2(self) -> bool:
+        return self.language is not None and self.language.is_opencl_2
+
+    def instructions(self) -> Iterator[Instruction]:
+        for function in self.functions:
+            yield from function.instructions()
 
     def absorb(self, others: list[Unit]) -> Unit:
         """Take over the kernels of units that share nothing with this one but built-in variables."""

@@ -5,6 +5,8 @@ from __future__ import annotations
 from spirkit import verifier
 from spirkit.codec.lift import lift
 from spirkit.collector import collector_paused
+from spirkit.conversion.fences import fit_fences
+from spirkit.conversion.hints import drop_hints
 from spirkit.conversion.legality import check_features
 from spirkit.conversion.target import Target
 from spirkit.errors import UnsupportedError, VerifyError
@@ -27,6 +29,8 @@ def find_defects(module: Module, target: Target | None = None, wanted: bool = Tr
             if wanted:
                 note_declaration_defects(unit, declarations.sections)
             if target:
+                drop_hints(unit, target)
+                fit_fences(unit, target)
                 check_features(unit, target)
     except UnsupportedError as error:
         raise VerifyError(str(error)) from None

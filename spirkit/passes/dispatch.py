@@ -12,17 +12,14 @@ from typing import Any
 from spirkit.errors import VerifyError
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
-from spirkit.ir.types import Type, i32, image_type, is_sampled_image, sampler, void
+from spirkit.ir.types import i32, is_sampled_image, sampler, void
 from spirkit.ir.unit import Unit
 from spirkit.ir.values import Function, Instruction, Undef, Value, constant, defined_by
 from spirkit.passes.cleanup import remove_dead_instructions
+from spirkit.passes.handles import is_handle
 from spirkit.passes.rewrite import rewrite_function
 
 _CHOICES = ("Phi", "Select")
-
-
-def is_handle(type: Type) -> bool:
-    return type is sampler or image_type(type) is not None
 
 
 def dispatch(unit: Unit) -> None:

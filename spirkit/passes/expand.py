@@ -1,4 +1,4 @@
-"""Spells out valid instructions that some drivers fail on, and drops hints that few know."""
+"""Spells out valid instructions that some drivers fail on."""
 
 from __future__ import annotations
 
@@ -7,17 +7,49 @@ from spirkit.ir.expr import Expr
 from spirkit.ir.layout import layout
 from spirkit.ir.types import Array, Struct, Type, boolean
 from spirkit.ir.unit import Unit
-from spirkit.ir.values import Instruction
+from spirkit.ir.values import Instruction, Undef, null
 from spirkit.passes.rewrite import Rule, by_opcode, erase, rewrite
 
-_HINTS = ("Uniform", "NonUniform", "RelaxedPrecision")
+_SHIFTS = ("ShiftLeftLogical", "ShiftRightLogical", "ShiftRightArithmetic")
 
 
 def expand(unit: Unit) -> None:
-    rewrite(unit, by_opcode(SPELLED_OUT))
-    for function in unit.functions:
-        for node in (function, *function.parameters, *function.instructions()):
-            node.undecorate(*_HINTS)
+    rewrite(unit, by_opcode(SPELLED_OUT | _IN_PLAIN_FORM))
+
+
+def _construct_from_scalars(b: Builder, old: Instruction) -> Expr | None:
+    if len(old.operands) >= old.type.lanes:
+        return None
+    return b.vector(*(lane for part in old.operands for lane in b(part)))
+
+
+def _shift_by_own_type(b: Builder, old: Instruction) -> Expr | None:
+    base, count = map(b, old.operands)
+    return (
+        None
+        if count.type is base.type
+        else b.op(old.op, old.type, base, count.unsigned.to(base.type))
+    )
+
+
+def _shuffle_equal_vectors(b: Builder, old: Instruction) -> Expr | None:
+    left, right, *picks = old.operands
+    if left.type is right.type:
+        return None
+    lanes = dict(enumerate([*b(left), *b(right)]))
+    return b.vector(*(lanes.get(pick, b.undef(old.type.scalar)) for pick in picks))
+
+
+def _count_in_own_type(b: Builder, old: Instruction) -> Expr:
+    return b.math("popcount", b(old.operands[0])).unsigned.to(old.type)
+
+
+def _without_level_zero(b: Builder, old: Instruction) -> Expr | None:
+    """A level on an access without a sampler needs mipmaps, also where it is the only one."""
+    *operands, flags, level = old.operands
+    if not isinstance(flags, frozenset) or "Lod" not in flags or b(level).known != 0:
+        return None
+    return b.op(old.op, old.type, *operands, flags - {"Lod"})
 
 
 def _add_carry(b: Builder, old: Instruction) -> Expr:
@@ -120,5 +152,17 @@ SPELLED_OUT: dict[str, Rule] = {
     "UMulExtended": _multiply_extended,
     "SMulExtended": _multiply_extended,
     "ExpectKHR": lambda b, old: b(old.operands[0]),
+    "FreezeKHR": lambda b, old: b(
+        null(old.type) if old.operands[0] == Undef(old.type) else old.operands[0]
+    ),
     "AssumeTrueKHR": erase,
+    "LoopControlINTEL": erase,
 }
+_IN_PLAIN_FORM: dict[str, Rule] = {
+    "CompositeConstruct": _construct_from_scalars,
+    "VectorShuffle": _shuffle_equal_vectors,
+    "BitCount": _count_in_own_type,
+    **dict.fromkeys(_SHIFTS, _shift_by_own_type),
+    **dict.fromkeys(("ImageRead", "ImageWrite"), _without_level_zero),
+}
+"""Drivers know these only in the forms that OpenCL C compiles to."""

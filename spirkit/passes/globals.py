@@ -5,14 +5,27 @@ Each kernel is built as a program of its own, so they would otherwise not share 
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from spirkit.errors import UnsupportedError
+from spirkit.grammar import spelling
 from spirkit.ir.layout import layout
-from spirkit.ir.types import Struct
+from spirkit.ir.types import Struct, Type, void
 from spirkit.ir.unit import Unit, storage_of
-from spirkit.ir.values import Constant, Instruction, Parameter, Value
+from spirkit.ir.values import ACCESS_CHAINS, Constant, Instruction, Parameter, Value
 from spirkit.passes.inline import inline
+
+_KEEP_THE_ADDRESS = ("Bitcast", "PtrCastToGeneric", "GenericCastToPtr", "ConvertPtrToU")
+
+
+class Address(NamedTuple):
+    """A pointer that a variable starts with, which only the device can know."""
+
+    at: int
+    target: int | None
+    """The origin of the variable that it points into."""
+    offset: int
 
 
 class SharedVariable(NamedTuple):
@@ -21,44 +34,103 @@ class SharedVariable(NamedTuple):
     size: int
     initial: bytes
     """Its first bytes. The others are zero."""
+    addresses: tuple[Address, ...]
 
 
 def hoist_globals(unit: Unit) -> tuple[SharedVariable, ...]:
     """Returns what each new last parameter of the only kernel stands for."""
-    variables = [v for v in unit.global_variables() if storage_of(v.type) == "CrossWorkgroup"]
-    if not variables:
+    moved: dict[Instruction, None] = {}
+    for value in unit.global_values():  # With a variable goes whatever holds its address.
+        is_variable = value.op == "Variable" and storage_of(value.type) == "CrossWorkgroup"
+        if is_variable or any(operand in moved for operand in value.operands):
+            moved[value] = None
+    if not moved:
         return ()
     inline(unit, lambda _: True)
-    kernel, bits = unit.kernel.function, unit.size_type.width
-    entry = kernel.blocks[0]
-    addresses = [value for value in unit.global_values() if value.op != "Variable"]
-    for address in addresses:
-        address.block = entry
-    entry.body[:0] = addresses
-    found = []
+    kernel = unit.kernel.function
+    variables = [value for value in moved if value.op == "Variable"]
+    found = tuple(_describe(variable, unit.size_type.width) for variable in variables)
+
+    prologue = [value for value in moved if value.op != "Variable"]
+    for private in kernel.variables:
+        if private.operands[-1] in moved:
+            prologue.append(Instruction("Store", void, [private, private.operands[-1]]))
+            private.set_operands(private.operands[:1])
+    for instruction in prologue:
+        instruction.block = kernel.blocks[0]
+    kernel.blocks[0].body[:0] = prologue
     for variable in variables:
-        initial = b"".join(memory_image(value, bits) for value in variable.operands[1:])
-        found.append(
-            SharedVariable(variable.origin, layout(variable.type.children[0], bits).size, initial)
-        )
         kernel.parameters.append(Parameter(variable.type, variable.name))
         variable.replace_uses(kernel.parameters[-1])
-    return tuple(found)
+    return found
+
+
+def _describe(variable: Instruction, bits: int) -> SharedVariable:
+    symbol, linkage = variable.decoration("LinkageAttributes") or ("", "")
+    if linkage == "Import":
+        message = f"the import {symbol!r} is unresolved: link the module that exports it"
+        raise UnsupportedError(message, variable.origin)
+    contents = variable.operands[1:]
+    return SharedVariable(
+        variable.origin,
+        layout(variable.type.children[0], bits).size,
+        b"".join(memory_image(value, bits) for value in contents),
+        tuple(address for value in contents for address in _addresses(value, 0, bits)),
+    )
+
+
+def _parts(value: Value, bits: int) -> list[tuple[int, Value]]:
+    """Of a composite, each with its offset."""
+    if isinstance(value, Instruction):
+        parts = value.operands if value.op == "CompositeConstruct" else ()
+    else:
+        parts = value.data if isinstance(value, Constant) and isinstance(value.data, tuple) else ()
+    return [(_offset(value.type, index, bits), part) for index, part in enumerate(parts)]
+
+
+def _offset(composite: Type, index: int, bits: int) -> int:
+    if isinstance(composite, Struct):
+        return layout(composite, bits).offsets[index]
+    return index * layout(composite.children[0], bits).size
 
 
 def memory_image(value: Value, bits: int) -> bytes:
-    """A constant's first bytes. The others are zero."""
-    if isinstance(value, Instruction):
-        raise UnsupportedError("a program-scope variable starts as an address", value.origin)
-    if not isinstance(value, Constant) or value.data is None:
-        return b""
-    size, _, offsets = layout(value.type, bits)
-    if isinstance(value.data, int):
-        return value.data.to_bytes(size, "little")
-    if not isinstance(value.type, Struct):
-        offsets = tuple(range(0, size, layout(value.type.children[0], bits).size))
-    data = bytearray(size)
-    for offset, part in zip(offsets, value.data, strict=False):
-        image = memory_image(part, bits)
-        data[offset : offset + len(image)] = image
+    """A constant's first bytes. The others are zero, and so is an address."""
+    if isinstance(value, Constant) and isinstance(value.data, int):
+        return value.data.to_bytes(layout(value.type, bits).size, "little")
+    data = bytearray()
+    for offset, part in _parts(value, bits):
+        data += bytes(offset - len(data)) + memory_image(part, bits)
     return bytes(data)
+
+
+def _addresses(value: Value, at: int, bits: int) -> Iterator[Address]:
+    if not isinstance(value, Instruction):
+        return
+    if value.op != "CompositeConstruct":
+        yield Address(at, *_pointed_at(value, bits))
+    for offset, part in _parts(value, bits):
+        yield from _addresses(part, at + offset, bits)
+
+
+def _pointed_at(address: Instruction, bits: int) -> tuple[int | None, int]:
+    """The origin of a variable, and an offset in it."""
+    if address.op == "Variable" and storage_of(address.type) == "CrossWorkgroup":
+        return address.origin, 0
+    if address.op == "Variable":
+        message = "a program-scope variable cannot start as an address outside global memory"
+        raise UnsupportedError(message, address.origin)
+    base, *indices = address.operands
+    is_known = address.op in (*_KEEP_THE_ADDRESS, *ACCESS_CHAINS) and isinstance(base, Instruction)
+    is_whole = layout(address.type, bits).size * 8 == bits
+    if not (is_known and is_whole and all(isinstance(index, Constant) for index in indices)):
+        message = f"a program-scope variable cannot start as {spelling(address.op)} of an address"
+        raise UnsupportedError(message, address.origin)
+    origin, offset = _pointed_at(base, bits)
+    part = base.type.children[0] if indices else void
+    if address.op.endswith("PtrAccessChain"):
+        offset += indices.pop(0).signed * layout(part, bits).size
+    for index in indices:
+        offset += _offset(part, index.signed, bits)
+        part = part.children[index.data if isinstance(part, Struct) else 0]
+    return origin, offset

@@ -26,11 +26,14 @@ from spirkit.ir.types import (
 from spirkit.ir.unit import Unit, storage_of
 from spirkit.ir.values import Function, Instruction, Value
 from spirkit.passes import repair_clang
+from spirkit.passes.imports import instruction_for_import
+from spirkit.passes.repair_globals import repair_globals
 from spirkit.passes.rewrite import Rule, rewrite_block
 
 
 def repair(unit: Unit) -> None:
     """Each repair is noted in `unit.defects`."""
+    repair_globals(unit)
     for function in unit.functions:
         _repair_phis(unit, function)
         for variable in function.variables:
@@ -128,10 +131,7 @@ def _index_scalar(b: Builder, chain: Instruction) -> Expr | None:
 
 
 def _repair_call(b: Builder, call: Instruction) -> Expr | None:
-    if call.operands[0].blocks:
-        return _match_pointees(b, call)
-    query = repair_clang.query_for_import(b, call)
-    return repair_clang.conversion_for_import(b, call) if query is None else query
+    return (_match_pointees if call.operands[0].blocks else instruction_for_import)(b, call)
 
 
 def _match_pointees(b: Builder, call: Instruction) -> Expr | None:
@@ -184,6 +184,8 @@ _GROUPS: list[tuple[str, Rule, str]] = [
         repair_clang.point_to_lanes,
         "a vload or vstore has a pointer to another type",
     ),
+    ("BitwiseAnd", repair_clang.match_mask_operand, "a mask is applied to another width"),
+    ("ControlBarrier", repair_clang.meet_as_work_group, "a barrier is for more than a work-group"),
     ("Bitcast", _cast_bit_mask, "OpBitcast is applied to booleans"),
     ("CompositeExtract CompositeInsert CompositeConstruct", _only_lane, _ONE_LANE),
     ("VectorExtractDynamic", _only_lane, _ONE_LANE),

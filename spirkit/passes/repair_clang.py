@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import re
-
 from opaque_types.formats import FIRST_ORDER_CODE, FIRST_TYPE_CODE
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
-from spirkit.ir.mangling import demangle
-from spirkit.ir.types import Array, f16, i32, is_float, is_int, opaque, pointer
+from spirkit.ir.types import Array, f16, i32, is_int, opaque, pointer
 from spirkit.ir.unit import Unit, storage_of
 from spirkit.ir.values import Function, Instruction, constant
+from spirkit.ir.work_items import ALL_DEVICES, DEVICE, WORK_GROUP
 
 _LLVM_BACK_END = 43
 """Its number in the registry of generators."""
-_QUERY_IMPORT = re.compile(r"_Z\d+get_image_channel_(order|data_type)\d+ocl_image")
 
 
 def repair_alignment(unit: Unit, variable: Instruction) -> None:
@@ -44,33 +41,22 @@ def repair_event_array(unit: Unit, function: Function, variable: Instruction) ->
         unit.defects.append((variable.origin, "an array of events is declared as one event"))
 
 
-def conversion_for_import(b: Builder, call: Instruction) -> Expr | None:
-    """clang 22 leaves conversions to half as calls, which a device without half cannot resolve."""
-    callee, *arguments = call.operands
-    builtin = demangle((callee.decoration("LinkageAttributes") or ("",))[0])
-    match = re.fullmatch(r"convert_half\d*(?:_(rt[enpz]))?", builtin.name) if builtin else None
-    if not (builtin and match) or len(arguments) != 1:
+def match_mask_operand(b: Builder, mask: Instruction) -> Expr | None:
+    """At -O0 it makes a mask of a truncation and an extension, and keeps the operand's width."""
+    value, bits = map(b, mask.operands)
+    is_mixed = value.type is not mask.type and is_int(value.type) and bits.type is mask.type
+    if b.unit.generator >> 16 != _LLVM_BACK_END or not is_mixed:
         return None
-    op = (
-        "FConvert"
-        if is_float(arguments[0].type)
-        else f"Convert{'S' if any(builtin.signed) else 'U'}ToF"
-    )
-    result = b.op(op, call.type, *arguments)
-    assert isinstance(result.value, Instruction)
-    result.value.decorations = (("FPRoundingMode", (match[1] or "rte").upper()),)
-    return result
+    return value.unsigned.to(mask.type) & bits
 
 
-def query_for_import(b: Builder, call: Instruction) -> Expr | None:
-    callee, *arguments = call.operands
-    linkage = callee.decoration("LinkageAttributes")
-    match = _QUERY_IMPORT.match(linkage[0]) if linkage and not callee.blocks else None
-    if match is None or len(arguments) != 1:
+def meet_as_work_group(b: Builder, barrier: Instruction) -> Expr | None:
+    """It gives `work_group_barrier` the memory scope as its execution scope too."""
+    execution, memory, semantics = barrier.operands
+    is_too_wide = execution == memory and b(execution).known in (ALL_DEVICES, DEVICE)
+    if b.unit.generator >> 16 != _LLVM_BACK_END or not is_too_wide:
         return None
-    if match[1] == "order":
-        return b.op("ImageQueryOrder", call.type, *arguments) + FIRST_ORDER_CODE
-    return b.op("ImageQueryFormat", call.type, *arguments) + FIRST_TYPE_CODE
+    return b.do(barrier.op, constant(i32, WORK_GROUP), memory, semantics)
 
 
 def offset_query(b: Builder, query: Instruction) -> Expr | None:

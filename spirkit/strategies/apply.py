@@ -8,6 +8,7 @@ from typing import Any
 from opaque_types import Format, ImageType, Sampler
 from opaque_types.formats import FIRST_ORDER_CODE, FIRST_TYPE_CODE
 from spirkit.conversion.convert import Parts, Pattern, convert
+from spirkit.conversion.fences import fence_images_as_buffers
 from spirkit.conversion.target import Target
 from spirkit.conversion.type_converter import TypeConverter
 from spirkit.errors import ArgumentError, UnsupportedError
@@ -16,6 +17,7 @@ from spirkit.ir.signature import signature
 from spirkit.ir.types import Opaque, image_type, is_sampled_image, sampler
 from spirkit.ir.unit import EntryPoint, Unit
 from spirkit.ir.values import Constant, Instruction, Parameter, Value, constant
+from spirkit.passes.handles import check_driver_handles
 from spirkit.strategies.images import BufferImages
 from spirkit.strategies.operations import ImageOperations
 from spirkit.strategies.plan import ArgumentPlan, Bindings, Part, Plan
@@ -35,6 +37,9 @@ def apply_strategy(
     index_type = i32 if bindings.small_images else unit.size_type
     converter = TypeConverter(lowering.parts, lowering.literal)
     convert(unit, converter, lowering.patterns(index_type), lowering.owner, lowering.receive)
+    if isinstance(strategy.images, BufferImages):
+        fence_images_as_buffers(unit)
+    check_driver_handles(unit, lowering.owner)
     state_signedness(unit, {p: sign for k in kernels for p, sign in k.signs.items()}, target)
     return {kernel.signature.name: kernel.plan(lowering.passed) for kernel in kernels}
 

@@ -69,7 +69,7 @@ _PLACES: dict[str, Place] = {
         lambda n: "Convert" in _op(n) or (_op(n) and is_float(n.type)),
     ),
 }
-_REPEATABLE = {"FuncParamAttr"}
+_REPEATABLE = {"FuncParamAttr", "CacheControlLoadINTEL", "CacheControlStoreINTEL"}
 
 
 def check_decorations(unit: Unit, contents: Survey) -> None:

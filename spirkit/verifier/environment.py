@@ -11,10 +11,8 @@ from spirkit.ir import types as t
 from spirkit.ir.survey import Survey
 from spirkit.ir.unit import EntryPoint, Unit, storage_of
 from spirkit.ir.values import Constant, Instruction, Parameter, Undef, defined_by
-from spirkit.ir.work_items import ORDERS, PER_AXIS, SUB_GROUP, SUB_GROUP_MASKS, WORK_GROUP
+from spirkit.ir.work_items import ORDERS, SUB_GROUP, WORK_GROUP, builtin_types
 
-_COUNTS = {"WorkDim", "SubgroupSize", "SubgroupMaxSize", "NumSubgroups", "NumEnqueuedSubgroups"}
-_COUNTS |= {"SubgroupId", "SubgroupLocalInvocationId"}
 _STORAGE = (*t.ADDRESS_SPACES, "Input", "Image")
 
 Faults = Iterator[str]
@@ -106,21 +104,12 @@ def _of_type(unit: Unit, type: t.Type) -> Faults:
             )
 
 
-def _builtin_types(size: t.Type) -> dict[str, t.Type]:
-    return {
-        **dict.fromkeys(PER_AXIS, t.vector(size, 3)),
-        **dict.fromkeys(("GlobalLinearId", "LocalInvocationIndex"), size),
-        **dict.fromkeys(_COUNTS, t.i32),
-        **dict.fromkeys(SUB_GROUP_MASKS, t.vector(t.i32, 4)),
-    }
-
-
 def _of_variable(unit: Unit, variable: Instruction) -> Faults:
     storage, held = storage_of(variable.type), variable.type.children[0]
     builtin, linkage = variable.decoration("BuiltIn"), variable.decoration("LinkageAttributes")
     initial = [value for value in variable.operands[1:] if not isinstance(value, Undef)]
     if builtin:
-        wanted = _builtin_types(unit.size_type).get(builtin[0])
+        wanted = builtin_types(unit.size_type).get(builtin[0])
         if wanted is None:
             yield f"OpenCL has no built-in variable {builtin[0]}"
         elif held is not wanted or storage != "Input" or initial:

@@ -5,14 +5,15 @@ from __future__ import annotations
 from functools import partial, reduce
 from typing import Any
 
-from spirkit.backends.builtins import is_ordered
 from spirkit.backends.llvm.file import SPACES, cast
 from spirkit.backends.llvm.scope import Operand, Rule, Scope
 from spirkit.backends.reduce import is_in_packed_struct
+from spirkit.conversion.fences import semantics_of
 from spirkit.ir import types as t
 from spirkit.ir.simplify import UNDEFINED_LANE
 from spirkit.ir.unit import storage_of
 from spirkit.ir.values import ACCESS_CHAINS, Instruction
+from spirkit.ir.work_items import ORDERS
 
 _ORDERINGS = {
     "LessThan": "lt",
@@ -230,7 +231,7 @@ def _atomic(
 ) -> Operand:
     held, order = (
         pointer.type.children[0],
-        "seq_cst" if is_ordered(old.operands[2]) else "monotonic",
+        "seq_cst" if semantics_of(old) & ORDERS else "monotonic",
     )
     if old.op == "AtomicLoad":
         return scope.emit(

@@ -6,13 +6,15 @@ from typing import Any
 
 from opaque_types.formats import FIRST_ORDER_CODE, FIRST_TYPE_CODE
 from spirkit.backends import builtins
-from spirkit.backends.collectives import COLLECTIVES, collective, is_of_sub_group
+from spirkit.backends.collectives import COLLECTIVES, collective
+from spirkit.backends.fences import barrier
 from spirkit.backends.llvm.file import LITERAL
 from spirkit.backends.llvm.scope import Operand, Rule, Scope
 from spirkit.grammar import EXTENDED
 from spirkit.ir import types as t
 from spirkit.ir.effects import is_pure
 from spirkit.ir.values import Constant, Instruction
+from spirkit.ir.work_items import FENCE_FLAGS, ORDER_NUMBERS, SCOPE_NUMBERS
 
 _SAME_NAME = "floor ceil trunc rint round fabs copysign sqrt sin cos tan tanh exp exp2 log log2 log10 pow fma"
 _INTRINSICS = {
@@ -71,14 +73,15 @@ def _collective(scope: Scope, call: Instruction, *_: Any) -> Operand:
 
 
 def _barrier(scope: Scope, old: Instruction, *_: Operand) -> Operand:
-    semantics = builtins.memory_semantics(old.operands[-1])
-    flags = sum(1 << index for index, bit in enumerate(builtins.FENCES) if semantics & bit)
-    name = (
-        "mem_fence"
-        if old.op == "MemoryBarrier"
-        else "sub_group_" * is_of_sub_group(old.operands[0]) + "barrier"
-    )
-    return scope.builtin(name, t.void, scope.number(t.i32, flags))
+    name, memories, order, seen_by = barrier(old)
+    numbers = {"j": sum(flag for memory, flag in FENCE_FLAGS.items() if memories & memory)}
+    if order is not None:
+        numbers["12memory_order"] = ORDER_NUMBERS[order]
+    if seen_by is not None:
+        numbers["12memory_scope"] = SCOPE_NUMBERS[seen_by]
+    arguments = (scope.number(t.i32, number) for number in numbers.values())
+    symbol = f"_Z{len(name)}{name}{''.join(numbers)}"
+    return scope.call(symbol, t.void, *arguments, attributes="convergent nounwind")
 
 
 def _async_copy(

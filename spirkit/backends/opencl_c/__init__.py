@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from spirkit.backends.opencl_c.file import File
 from spirkit.backends.opencl_c.functions import write_function
+from spirkit.backends.opencl_c.tables import write_nans_as_integers
 from spirkit.backends.reduce import reduce_instructions
 from spirkit.ir.unit import Unit, callees_first
 
@@ -21,6 +22,7 @@ class Source(NamedTuple):
 def write_opencl_c(unit: Unit) -> Source:
     """Changes the unit."""
     reduce_instructions(unit)
+    write_nans_as_integers(unit)
     file = File(unit)
     kernels = {entry.function: entry for entry in unit.entry_points}
     helpers = [

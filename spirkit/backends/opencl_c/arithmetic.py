@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from spirkit.backends.opencl_c.file import as_member, is_boxed
 from spirkit.backends.opencl_c.scope import Operand, Rule, Scope, template
 from spirkit.ir.simplify import UNDEFINED_LANE
 from spirkit.ir.types import Array, Int, Pointer, Struct, Type, Vector, is_bool, is_float, is_int
@@ -22,6 +23,9 @@ _TEMPLATES = {
     "UMod": "{0} % {1}",
     "SDiv": "{0.signed} / {1.signed}",
     "SRem": "{0.signed} % {1.signed}",
+    "ShiftLeftLogical": "{0.wide} << {1}",
+    "ShiftRightLogical": "{0} >> {1}",
+    "ShiftRightArithmetic": "{0.signed} >> {1.signed}",
     "Not": "~{0}",
     "BitwiseAnd": "{0} & {1}",
     "BitwiseOr": "{0} | {1}",
@@ -57,8 +61,6 @@ _TESTS = {
 }
 _STEPS: dict[object, str] = {Struct: ".m{}", Array: ".at[{}]", Vector: ".s{:x}"}
 _WRAPPING = {"IAdd": "+", "ISub": "-", "IMul": "*"}
-_SHIFTS = {"ShiftLeftLogical": "{0.wide} << {1}", "ShiftRightLogical": "{0} >> {1}"}
-_SHIFTS["ShiftRightArithmetic"] = "{0.signed} >> {1}"
 # Whether each conversion reads its operand as signed, and gives a signed result.
 _CONVERSIONS = {
     "ConvertFToU": (False, False),
@@ -82,15 +84,6 @@ def _wrapping(scope: Scope, old: Instruction, x: Operand, y: Operand) -> str:
     if old.type.bits >= 32 and old.type.lanes == 1 and ("NoSignedWrap",) in old.decorations:
         return f"{x.signed} {_WRAPPING[old.op]} {y.signed}"
     return f"{x.wide} {_WRAPPING[old.op]} {y}"
-
-
-def _shift(scope: Scope, old: Instruction, x: Operand, count: Operand) -> str | None:
-    matched = (
-        count
-        if old.type.lanes == 1 or count.type is x.type
-        else f"convert_{scope.file.type(x.type)}({count})"
-    )
-    return template(_SHIFTS[old.op])(scope, old, x, matched)
 
 
 def _convert(scope: Scope, old: Instruction, x: Operand) -> str:
@@ -139,7 +132,7 @@ def _path(type: Type, indices: tuple[int, ...]) -> tuple[str, bool]:
         path += _STEPS[type.__class__].format(index)
         is_mask = isinstance(type, Vector) and is_bool(type)
         type = type.member(index) or type
-    return path, is_mask
+    return path + ".to" * is_boxed(type), is_mask
 
 
 def _insert(scope: Scope, old: Instruction, part: Operand, whole: Operand, *indices: int) -> None:
@@ -153,7 +146,7 @@ def _construct(scope: Scope, old: Instruction, *parts: Operand) -> str:
         lanes = [f"-(int){p}" if is_bool(p.type) and p.type.lanes == 1 else str(p) for p in parts]
         is_splat = len(set(lanes)) == 1 and len(lanes) == old.type.count
         return f"({name})({', '.join(lanes[:1] if is_splat else lanes)})"
-    listed = ", ".join(map(str, parts))
+    listed = ", ".join(as_member(part.type, str(part)) for part in parts)
     return f"{{{{{listed}}}}}" if isinstance(old.type, Array) else f"{{{listed}}}"
 
 
@@ -169,7 +162,6 @@ RULES: dict[str, Rule] = {
     **{op: template(text) for op, text in _TEMPLATES.items()},
     **dict.fromkeys(_TESTS, _test),
     **dict.fromkeys(_WRAPPING, _wrapping),
-    **dict.fromkeys(_SHIFTS, _shift),
     **dict.fromkeys(_CONVERSIONS, _convert),
     "Bitcast": _bitcast,
     "Select": _select,

@@ -8,6 +8,7 @@ import numpy as np
 
 from opaque_types import PipeType
 from spirkit.backends.opencl_c.names import Names, is_free
+from spirkit.backends.opencl_c.tables import is_nan
 from spirkit.errors import UnsupportedError
 from spirkit.ir import types as t
 from spirkit.ir.layout import layout
@@ -16,12 +17,24 @@ from spirkit.ir.values import Constant, Instruction, Node, Undef, Value, null
 
 _SCALARS = {t.void: "void", t.boolean: "bool", t.f32: "float", t.f64: "double", t.f16: "half"}
 _SCALARS |= {each: f"u{each}" for each in (t.i8, t.i16, t.i32, t.i64)}
+_ALSO_IN_THE_CORE = ("cl_khr_subgroups", "cl_khr_depth_images")
+"""A device may have these without the extension."""
 _INTEGER_SUFFIXES = {32: "u", 64: "ul"}
 
 
 def is_bare_array(type: t.Type) -> bool:
     """Arrays are wrapped in structs so that they can be copied, but no struct can hold an event."""
     return isinstance(type, t.Array) and isinstance(type.element, t.Opaque)
+
+
+def is_boxed(type: t.Type) -> bool:
+    """GPUs keep these pointers in 32 bits, so in memory each lies in a union of the module's size."""
+    return storage_of(type) in ("Workgroup", "Function", "UniformConstant")
+
+
+def as_member(type: t.Type, text: str) -> str:
+    """A value as the initializer of a member or of a variable."""
+    return f"{{{text}}}" if is_boxed(type) else text
 
 
 class File:
@@ -53,8 +66,8 @@ class File:
     def head(self) -> list[str]:
         while self._unfinished:
             self.type(self._unfinished.pop())
-        pragmas = [f"#pragma OPENCL EXTENSION {name} : enable" for name in self.extensions]
-        nodes = (each for function in self.unit.functions for each in function.instructions())
+        pragmas = [_pragma(name) for name in self.extensions]
+        nodes = self.unit.instructions()
         if any("ContractionOff" in entry.modes for entry in self.unit.entry_points) or any(
             ("NoContraction",) in node.decorations for node in nodes
         ):
@@ -69,6 +82,10 @@ class File:
 
     def enable(self, *extensions: str) -> None:
         self.extensions.update(dict.fromkeys(extensions))
+
+    def use_sub_groups(self) -> None:
+        self.needs_opencl_2 = True
+        self.enable("cl_khr_subgroups")
 
     # Types
 
@@ -86,10 +103,10 @@ class File:
             case t.Array(element, _) if is_bare_array(type):
                 return self.type(element)
             case t.Array(element, int(count)):
-                return self._struct(type, [f"{self.type(element)} at[{count}]"])
+                return self._struct(type, [f"{self.stored(element)} at[{count}]"])
             case t.Struct(members):
                 if type not in self.declarations:
-                    fields = [f"{self.type(each)} m{index}" for index, each in enumerate(members)]
+                    fields = [f"{self.stored(each)} m{index}" for index, each in enumerate(members)]
                     self._struct(type, fields, type.packed)
                 return self._types[type]
             case t.Opaque() if type.meaning and not isinstance(type.meaning, PipeType):
@@ -97,6 +114,18 @@ class File:
         if type not in _SCALARS:
             raise UnsupportedError(f"spirkit cannot write the type {type} in OpenCL C")
         return _SCALARS[type]
+
+    def stored(self, type: t.Type) -> str:
+        """The type as it lies in memory."""
+        if not is_boxed(type):
+            return self.type(type)
+        if ("box", type) not in self._types:
+            members = f"{self.type(type)} to; {self.type(self.unit.size_type)} room;"
+            name = self._types["box", type] = self.names.fresh("", "Pointer")
+            self.declarations[name] = (
+                f"typedef union __attribute__((may_alias)) {{ {members} }} {name};"
+            )
+        return self._types["box", type]
 
     def signed(self, type: t.Type) -> str:
         return self.type(type).removeprefix("u")
@@ -112,8 +141,10 @@ class File:
             self._forward(type)
             self._unfinished.append(type)
             return self._types[type]
-        name = self.type(type)
-        if alignment is None and not isinstance(type, t.Int | t.Float | t.Pointer):
+        name = self.stored(type)
+        if alignment is None and (
+            is_boxed(type) or not isinstance(type, t.Int | t.Float | t.Pointer)
+        ):
             return name  # Vectors alias anything, and structs are declared so.
         if (type, alignment) not in self._types:
             stem = name if name.isidentifier() else self.names.fresh("", "Pointer")
@@ -143,6 +174,7 @@ class File:
     def _opaque(self, type: t.Opaque) -> str:
         if image := t.image_type(type):
             self.needs_opencl_2 |= image.access == "read_write" or image.depth
+            self.enable(*["cl_khr_depth_images"] * image.depth)
             self.enable(*["cl_khr_gl_msaa_sharing"] * image.multisampled)
             self.enable(
                 *["cl_khr_3d_image_writes"] * (image.dim == "3D" and image.access != "read_only")
@@ -155,7 +187,9 @@ class File:
     def declare(self, variable: Instruction, name: str) -> str:
         assert isinstance(variable.type, t.Pointer)
         held = variable.type.pointee
-        text = f"{self.type(held)} {name}" + f"[{getattr(held, 'count', 0)}]" * is_bare_array(held)
+        text = f"{self.stored(held)} {name}" + f"[{getattr(held, 'count', 0)}]" * is_bare_array(
+            held
+        )
         asked = variable.decoration("Alignment")
         if (
             asked
@@ -166,9 +200,7 @@ class File:
             text += f" __attribute__((aligned({asked[0]})))"
         if variable.type.storage != "Function":
             text = text.replace(f" {name}", f" {self.space(variable.type.storage)}{name}", 1)
-        return (
-            f"{text} = {self.initializer(variable.operands[1])}" if variable.operands[1:] else text
-        )
+        return f"{text} = {self._member(variable.operands[1])}" if variable.operands[1:] else text
 
     def address(self, variable: Instruction) -> str:
         """Of a global variable, which is declared when first used."""
@@ -218,7 +250,7 @@ class File:
             return "true" if value.data else "false"
         if name in ("float", "double", "half"):
             real = np.float32(value.real) if type is t.f32 else value.real
-            special = {"inf": "INFINITY", "-inf": "-INFINITY", "nan": "NAN"}
+            special = {"inf": "INFINITY", "-inf": "-INFINITY"}
             text = special.get(str(real), f"{real!s}{'' if type is t.f64 else 'f'}")
             is_plain = type is not t.f16 and text[0].isdigit()
             return text if is_plain else f"(({name}){text})"
@@ -229,7 +261,7 @@ class File:
         return digits + _INTEGER_SUFFIXES[type.bits] if type.bits >= 32 else f"(({name}){digits})"
 
     def initializer(self, value: Value) -> str:
-        """As a constant expression."""
+        """As a constant expression, unless it holds a NaN."""
         type = value.type
         if isinstance(value, Instruction) and value.op != "CompositeConstruct":
             return self._address_constant(value)
@@ -241,15 +273,16 @@ class File:
             return "{0}"
         else:
             assert isinstance(value, Constant | Undef)
-            return (
-                self._scalar(value)
-                if isinstance(value, Constant) and type.lanes == 1
-                else self.literal(value)
-            )
-        listed = ", ".join(map(self.initializer, parts))
+            if isinstance(value, Constant) and type.lanes == 1 and not is_nan(value):
+                return self._scalar(value)
+            return self.literal(value)
+        listed = ", ".join(map(self._member, parts))
         if isinstance(type, t.Vector):
             return f"({self.type(type)})({listed})"
         return f"{{{{{listed}}}}}" if isinstance(type, t.Array) else f"{{{listed}}}"
+
+    def _member(self, value: Value) -> str:
+        return as_member(value.type, self.initializer(value))
 
     def access_chain(self, chain: Instruction, operands: list[str]) -> str:
         """The address that any of the access chain instructions computes."""
@@ -286,6 +319,11 @@ class File:
                 f"OpenCL C has no constant expression for Op{value.op}", value.origin
             )
         return f"(({self.type(value.type)}){operands[0]})"
+
+
+def _pragma(extension: str) -> str:
+    line = f"#pragma OPENCL EXTENSION {extension} : enable"
+    return f"#ifdef {extension}\n{line}\n#endif" if extension in _ALSO_IN_THE_CORE else line
 
 
 def _types_in(unit: Unit) -> list[t.Type]:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from spirkit.backends import builtins
-from spirkit.backends.opencl_c import arithmetic, groups, images, library, memory
+from spirkit.backends.opencl_c import arithmetic, atomics, groups, images, library, memory
 from spirkit.backends.opencl_c.file import File
 from spirkit.backends.opencl_c.scope import Operand, Rule, Scope
 from spirkit.errors import ModuleError, UnsupportedError
 from spirkit.grammar import spelling
-from spirkit.ir.types import void
+from spirkit.ir.types import reachable_types, void
 from spirkit.ir.unit import EntryPoint, storage_of
 from spirkit.ir.values import Block, Constant, Function, Instruction, Parameter, Undef
 from spirkit.ir.work_items import PER_AXIS
@@ -23,6 +23,10 @@ _IN_OPENCL_1 = {
     "* get_local_size(0) + get_local_id(0)",
     "WorkDim": "get_work_dim()",
 }
+_ENQUEUED_SIZE_IN_OPENCL_1 = """#if __OPENCL_C_VERSION__ < 200
+#define get_enqueued_local_size get_local_size
+#endif"""
+"""There, all work-groups have one size."""
 
 
 def _call(scope: Scope, call: Instruction, callee: Operand, *arguments: Operand) -> str:
@@ -36,6 +40,7 @@ _RULES: dict[str, Rule] = {
     **arithmetic.RULES,
     **library.RULES,
     **memory.RULES,
+    **atomics.RULES,
     **groups.RULES,
     **images.RULES,
     "FunctionCall": _call,
@@ -46,6 +51,7 @@ def write_function(file: File, function: Function, entry: EntryPoint | None) -> 
     writer = _FunctionWriter(file, function)
     parameters = ", ".join(map(writer.parameter, function.parameters)) or "void"
     if entry:
+        file.needs_opencl_2 |= any(map(_holds_pointer, function.parameters))
         head = "".join(_attributes(entry)) + f"kernel void {file.symbols[entry.name]}"
     else:
         head = f"static {file.type(function.type)} {file.globals[function]}"
@@ -53,6 +59,11 @@ def write_function(file: File, function: Function, entry: EntryPoint | None) -> 
     for block, following in zip(function.blocks, [*function.blocks[1:], None], strict=True):
         writer.block(block, following)
     return "\n".join([f"{head}({parameters})", "{", *writer.used_lines(), "}"])
+
+
+def _holds_pointer(parameter: Parameter) -> bool:
+    """OpenCL C 1.2 lets no kernel take a pointer to a pointer, or a struct with one."""
+    return any(map(storage_of, reachable_types(*parameter.type.children)))
 
 
 def _attributes(entry: EntryPoint) -> list[str]:
@@ -81,7 +92,7 @@ class _FunctionWriter(Scope):
 
     def parameter(self, parameter: Parameter) -> str:
         if parameter.by_value:
-            return f"{self.file.type(parameter.type.children[0])} {self.name_storage(parameter)}"
+            return f"{self.file.stored(parameter.type.children[0])} {self.name_storage(parameter)}"
         unique = storage_of(parameter.type) and (
             ("FuncParamAttr", "NoAlias") in parameter.decorations
             or ("Restrict",) in parameter.decorations
@@ -108,13 +119,13 @@ class _FunctionWriter(Scope):
         if name in _IN_OPENCL_1:
             return _IN_OPENCL_1[name]
         if name in PER_AXIS:
-            # Work-groups are uniform in OpenCL 1.2, so there the enqueued size is the local size.
-            is_known = self.file.needs_opencl_2 or name != "EnqueuedWorkgroupSize"
-            function = PER_AXIS[name if is_known else "WorkgroupSize"]
+            function = PER_AXIS[name]
+            if name == "EnqueuedWorkgroupSize":
+                self.file.declarations[function] = _ENQUEUED_SIZE_IN_OPENCL_1
             return f"({type})({', '.join(f'{function}({axis})' for axis in range(3))})"
         if name not in builtins.WHOLE:
             raise UnsupportedError(f"OpenCL C has no built-in variable {name}")
-        self.file.needs_opencl_2 = True
+        self.file.use_sub_groups()
         return f"{builtins.WHOLE[name]}()"
 
     def block(self, block: Block, following: Block | None) -> None:

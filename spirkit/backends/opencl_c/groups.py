@@ -15,6 +15,8 @@ from spirkit.ir.values import Instruction
 def _collective(scope: Scope, call: Instruction, *_: Any) -> str:
     name, values, is_signed = collective(call)
     scope.file.needs_opencl_2 = True
+    if name.startswith("sub_group"):
+        scope.file.use_sub_groups()
     operands = [Operand(scope, value) for value in values]
     arguments = [
         f"(int){o}" if o.type is boolean else o.signed if is_signed else str(o) for o in operands

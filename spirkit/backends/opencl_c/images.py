@@ -27,8 +27,7 @@ def _arguments(
     if "Lod" in flags and isinstance(values[0].value, Constant) and values[0].value.data == 0:
         values = values[1:]
     elif "Lod" in flags or "Grad" in flags:
-        scope.file.enable("cl_khr_mipmap_image")
-        scope.file.needs_opencl_2 = True
+        _use_mipmaps(scope)
     return [at, *(value.signed for value in values)]
 
 
@@ -84,6 +83,16 @@ def _size(scope: Scope, query: Instruction, image: Operand, *level: Operand) -> 
     return f"({scope.file.type(query.type)})({', '.join(lanes)})" if len(lanes) > 1 else lanes[0]
 
 
+def _levels(scope: Scope, _: Instruction, image: Operand) -> str:
+    _use_mipmaps(scope)
+    return f"get_image_num_mip_levels({image})"
+
+
+def _use_mipmaps(scope: Scope) -> None:
+    scope.file.enable("cl_khr_mipmap_image")
+    scope.file.needs_opencl_2 = True
+
+
 RULES: dict[str, Rule] = {
     "SampledImage": lambda *_: None,  # Its user names both halves.
     "ImageRead": _read,
@@ -93,6 +102,6 @@ RULES: dict[str, Rule] = {
     "ImageQuerySizeLod": _size,
     "ImageQueryOrder": template(f"get_image_channel_order({{0}}) - {FIRST_ORDER_CODE:#x}"),
     "ImageQueryFormat": template(f"get_image_channel_data_type({{0}}) - {FIRST_TYPE_CODE:#x}"),
-    "ImageQueryLevels": template("get_image_num_mip_levels({0})"),
+    "ImageQueryLevels": _levels,
     "ImageQuerySamples": template("get_image_num_samples({0})"),
 }

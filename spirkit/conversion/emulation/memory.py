@@ -90,6 +90,8 @@ def _declare_words(
 
 
 def _retype_variable(unit: Unit, variable: Instruction, held: Type) -> None:
+    if isinstance(variable.operands[-1], Instruction):
+        raise UnsupportedError(f"{variable.name!r} holds an address, so {held} cannot be emulated")
     if any(use.block is None for use in variable.uses):
         raise UnsupportedError(
             f"the address of {variable.name!r} is in a constant, so {held} cannot be emulated"

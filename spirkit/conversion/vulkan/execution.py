@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
+from spirkit.conversion.fences import BARRIERS, ORDERING, scope_of, semantics_of
 from spirkit.conversion.vulkan.interface import initialize
 from spirkit.errors import UnsupportedError
-from spirkit.grammar import INSTRUCTIONS
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.types import i32, vector
 from spirkit.ir.unit import Unit, storage_of
-from spirkit.ir.values import Constant, Instruction, constant
+from spirkit.ir.values import Instruction, constant
 from spirkit.ir.work_items import (
+    ALL_DEVICES,
     BOTH_FENCES,
     DEVICE,
+    GLOBAL_MEMORY,
+    IMAGE_MEMORY,
     ORDERS,
+    RELAXED,
     SEQUENTIAL,
     SUB_GROUP_MASKS,
     WORK_GROUP,
@@ -25,6 +28,9 @@ from spirkit.ir.work_items import (
 _OF_SUBGROUPS = {name: name for name in ("SubgroupId", "NumSubgroups", "SubgroupLocalInvocationId")}
 _OF_SUBGROUPS |= {name: name for name in SUB_GROUP_MASKS}
 _OF_SUBGROUPS["SubgroupSize"] = "SubgroupMaxSize"
+_QUEUE_FAMILY, _BUFFER_MEMORY = 5, 0x40
+"""A scope and a bit of memory semantics that only Vulkan has."""
+_BEYOND_THE_GROUP = _BUFFER_MEMORY | GLOBAL_MEMORY | IMAGE_MEMORY
 
 
 def convert_execution(unit: Unit, b: Builder, variables: list[Instruction]) -> None:
@@ -78,19 +84,20 @@ def _convert_memory_operands(instruction: Instruction) -> None:
         count = 1 if op == "Load" else 2
         is_volatile = any(isinstance(each, frozenset) and "Volatile" in each for each in operands)
         instruction.set_operands(operands[:count] + [frozenset({"Volatile"})] * is_volatile)
-    elif op.startswith("Atomic") or op.endswith("Barrier"):
-        pairs = zip(INSTRUCTIONS[op].slots, operands, strict=True)
-        instruction.set_operands(
-            [_memory_operand(op, slot.kind, slot.name, each) for slot, each in pairs]
-        )
+    elif op in ORDERING:
+        scope_place, semantics_places = ORDERING[op]
+        scope, semantics = _ordering(instruction)
+        operands[scope_place] = constant(i32, scope)
+        for place in semantics_places:  # A comparison that fails stores nothing to order.
+            operands[place] = constant(i32, semantics if place == semantics_places[0] else RELAXED)
+        instruction.set_operands(operands)
 
 
-def _memory_operand(op: str, kind: str, name: str, operand: Any) -> Any:
-    if not isinstance(operand, Constant):
-        return operand
-    if kind == "IdMemorySemantics":
-        is_ordered = op.endswith("Barrier") or (operand.data & ORDERS and name != "Unequal")
-        return constant(i32, SEQUENTIAL | BOTH_FENCES if is_ordered else 0)
-    if kind == "IdScope" and name == "Memory":
-        return constant(i32, WORK_GROUP if op == "ControlBarrier" else DEVICE)
-    return operand
+def _ordering(instruction: Instruction) -> tuple[int, int]:
+    """OpenCL's scope and semantics for Vulkan's. Shaders count on any fence to order buffers."""
+    scope, semantics = scope_of(instruction), semantics_of(instruction)
+    fence = SEQUENTIAL | BOTH_FENCES | semantics & IMAGE_MEMORY
+    if instruction.op not in BARRIERS:
+        return DEVICE, fence if semantics & ORDERS else RELAXED
+    is_wide = scope in (ALL_DEVICES, DEVICE, _QUEUE_FAMILY) and semantics & _BEYOND_THE_GROUP
+    return DEVICE if is_wide else WORK_GROUP, fence

@@ -177,7 +177,7 @@ SIGNATURES: dict[str, tuple[Need, ...]] = {
     "VectorExtractDynamic": (n.component_of(0), n.VECTOR, INT),
     "VectorInsertDynamic": (n.VECTOR, same(R), n.component_of(R), INT),
     "VectorShuffle": (n.VECTOR, n.VECTOR & n.same_component(R)),
-    "CopyObject": (ANY, same(R)),
+    "CopyObject FreezeKHR": (ANY, same(R)),
     "ExpectKHR": (n.PLAIN, same(R)),
     "AssumeTrueKHR": (VOID, BOOL),
     # Memory

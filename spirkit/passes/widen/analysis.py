@@ -22,6 +22,12 @@ def builtin_read(instruction: Instruction) -> str:
 
 
 def observes_work_groups(unit: Unit) -> bool:
+    if any("LocalSize" in entry.modes for entry in unit.entry_points):
+        return True
+    if any(
+        each.op.startswith(("Group", "Subgroup", "ControlBarrier")) for each in unit.instructions()
+    ):
+        return True
     for variable in unit.global_variables():
         builtin = variable.decoration("BuiltIn")
         if builtin and (

@@ -1,0 +1,75 @@
+"""The faults of drivers that spirkit steers around. Nothing else recognises a driver.
+
+Code asks whether a workaround is among a target's. Each has a test that shows the fault on the
+bare driver, and one that shows it gone under spirkit.
+"""
+
+from __future__ import annotations
+
+import re
+from enum import Enum
+from typing import NamedTuple
+
+_INTEL, _POCL = "Intel", "The pocl project"
+_EVERY_VERSION = ""
+
+
+class _Fault(NamedTuple):
+    vendor: str
+    """How the name of the platform's vendor starts. All of these are drivers for CPUs."""
+    versions: str
+    """A pattern for the start of the driver's version."""
+    fault: str
+
+
+class Workaround(_Fault, Enum):
+    NO_VECTORISING_OF_RECURRENCES = (
+        _INTEL,
+        _EVERY_VERSION,
+        "Its vectoriser crashes on a loop like `a, b = b, a + b`.",
+    )
+    CPP_FOR_SUB_GROUP_BARRIERS = (
+        _INTEL,
+        _EVERY_VERSION,
+        "A sub-group barrier that only some sub-groups meet ends those, unless the module says "
+        "that it comes from OpenCL C++.",
+    )
+    GUARD_DIVISORS = (
+        _POCL,
+        _EVERY_VERSION,
+        "It survives an integer division by zero only by a signal handler, which others replace.",
+    )
+    OPENCL_C_3_FOR_IMAGES = (
+        _POCL,
+        r"[4-9]|\d\d",
+        "It declares no image function under `-cl-std=CL1.2`.",
+    )
+    GROUPS_THAT_FIT_THE_STACK = (
+        _POCL,
+        _EVERY_VERSION,
+        "It keeps a whole work-group's private arrays on one stack, and crashes where that "
+        "overflows.",
+    )
+    NO_REPEATED_LOADS = (
+        _POCL,
+        r"[7-9]|\d\d",
+        "It repeats a load after a barrier, where the memory may have changed.",
+    )
+    NO_BINARIES = (
+        _POCL,
+        _EVERY_VERSION,
+        "Asked for a program's binary, it compiles a second time. It has a cache of its own.",
+    )
+    LOOK_FOR_THE_LINKER = (
+        _POCL,
+        r".*\+debian",
+        "It ends the process unless the linker `ld` is on the PATH.",
+    )
+
+
+def workarounds_for(vendor: str, driver_version: str) -> frozenset[Workaround]:
+    return frozenset(
+        each
+        for each in Workaround
+        if vendor.startswith(each.vendor) and re.match(each.versions, driver_version)
+    )

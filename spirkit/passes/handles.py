@@ -1,0 +1,110 @@
+"""Images and samplers that lie in memory: those that can be named there are, the others refused."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from spirkit.errors import UnsupportedError, VerifyError
+from spirkit.grammar import spelling
+from spirkit.ir.builder import Builder
+from spirkit.ir.expr import Expr
+from spirkit.ir.types import (
+    Array,
+    Pointer,
+    Type,
+    image_type,
+    is_sampled_image,
+    reachable_types,
+    sampler,
+)
+from spirkit.ir.unit import Unit, storage_of
+from spirkit.ir.values import ACCESS_CHAINS, Constant, Instruction, Undef, Value, defined_by
+from spirkit.passes.rewrite import rewrite
+
+_SEE_THE_BYTES = ("Bitcast", "CopyMemorySized", "ConvertPtrToU", "ConvertUToPtr")
+_PUT_IN_MEMORY = ("Store", "CompositeConstruct", "CompositeInsert")
+
+
+def is_handle(type: Type) -> bool:
+    return type is sampler or image_type(type) is not None
+
+
+def holds_handle(type: Type) -> bool:
+    return any(is_handle(each) or is_sampled_image(each) for each in reachable_types(type))
+
+
+def read_constant_samplers(unit: Unit) -> None:
+    """A load from a variable or a table in constant memory becomes the literal that it holds."""
+
+    def rule(b: Builder, load: Instruction) -> Expr | None:
+        if load.op != "Load" or not holds_handle(load.type):
+            return None
+        pointer = load.operands[0]
+        indices: list[Value] = []
+        while chain := defined_by(pointer, *ACCESS_CHAINS):
+            pointer, *steps = chain.operands
+            if "Ptr" in chain.op and b(steps.pop(0)).known != 0:
+                return None
+            indices[:0] = steps
+        contents = _constant_contents(pointer)
+        return None if contents is None else _part(b(contents), indices)
+
+    if any(holds_handle(variable.type) for variable in unit.global_variables()):
+        rewrite(unit, rule)
+
+
+def _constant_contents(pointer: Value) -> Constant | None:
+    variable = defined_by(pointer, "Variable")
+    if variable is None or not isinstance(variable.operands[-1], Constant):
+        return None
+    is_constant = storage_of(variable.type) == "UniformConstant"
+    return variable.operands[-1] if is_constant or ("Constant",) in variable.decorations else None
+
+
+def _part(whole: Expr, indices: Sequence[Value]) -> Expr:
+    if not indices:
+        return whole
+    b, (first, *deeper) = whole.builder, indices
+    if not isinstance(whole.type, Array):
+        return _part(whole[b(first).known], deeper)
+    return b.pick([_part(whole[index], deeper) for index in range(whole.type.count or 0)], b(first))
+
+
+def check_handles(unit: Unit) -> None:
+    """Their size and bits are the strategy's secret, so neither the host nor a cast may see them."""
+    for entry in unit.entry_points:
+        for parameter in entry.function.parameters:
+            if _points_to_handle(parameter.type):
+                message = f"the argument {parameter.name!r} is {parameter.type}"
+                raise UnsupportedError(
+                    f"{message}, and the host cannot put an image or a sampler in memory",
+                    parameter.origin,
+                )
+    for use in unit.instructions():
+        if any(isinstance(operand, Undef) and is_handle(operand.type) for operand in use.operands):
+            raise VerifyError(
+                f"{spelling(use.op)} uses an image or a sampler that is undefined", use.origin
+            )
+        if use.op in _SEE_THE_BYTES and any(map(_points_to_handle, _types(use))):
+            raise UnsupportedError(
+                f"{spelling(use.op)} treats an image or a sampler in memory as bytes", use.origin
+            )
+
+
+def check_driver_handles(unit: Unit, owner: str) -> None:
+    """Drivers take their own images and samplers only as arguments and literals."""
+    for use in unit.instructions():
+        if is_handle(use.type) or (use.op in _PUT_IN_MEMORY and any(map(is_handle, _types(use)))):
+            type = next(filter(is_handle, _types(use)))
+            raise UnsupportedError(
+                f"{owner} cannot keep the driver's {type} in memory, as {spelling(use.op)} would",
+                use.origin,
+            )
+
+
+def _points_to_handle(type: Type) -> bool:
+    return isinstance(type, Pointer) and holds_handle(type)
+
+
+def _types(instruction: Instruction) -> list[Type]:
+    return [each.type for each in (instruction, *instruction.operands) if isinstance(each, Value)]

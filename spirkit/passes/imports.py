@@ -1,0 +1,146 @@
+"""Turns calls of OpenCL C's built-in functions, left as imports, into their instructions.
+
+These are the ones that lowering has to see: those of images, fences and conversions to half.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Container, Mapping
+from typing import Any, NamedTuple
+
+from opaque_types.formats import FIRST_ORDER_CODE, FIRST_TYPE_CODE
+from spirkit.errors import VerifyError
+from spirkit.ir import work_items as w
+from spirkit.ir.builder import Builder
+from spirkit.ir.expr import Expr
+from spirkit.ir.mangling import demangle
+from spirkit.ir.types import Type, f32, i32, image_kind, is_float, sampled, sampler, vector
+from spirkit.ir.values import Instruction
+
+
+class _Call(NamedTuple):
+    b: Builder
+    name: str
+    type: Type
+    signed: tuple[bool, ...]
+
+
+def instruction_for_import(b: Builder, call: Instruction) -> Expr | None:
+    callee, *arguments = call.operands
+    builtin = demangle((callee.decoration("LinkageAttributes") or ("",))[0])
+    for pattern, counts, emit in _FUNCTIONS:
+        if builtin and re.fullmatch(pattern, builtin.name):
+            if len(arguments) not in counts:
+                raise VerifyError(f"no {builtin.name} takes {len(arguments)} arguments")
+            return emit(_Call(b, builtin.name, call.type, builtin.signed), *map(b, arguments))
+    return None
+
+
+def _to_half(call: _Call, x: Expr) -> Expr:
+    op = "FConvert" if is_float(x.type) else "ConvertSToF" if any(call.signed) else "ConvertUToF"
+    result = call.b.op(op, call.type, x)
+    assert isinstance(result.value, Instruction)
+    rounding = call.name.split("_")[2:] or ["rte"]
+    result.value.decorations = (("FPRoundingMode", rounding[0].upper()),)
+    return result
+
+
+# Images
+
+
+def _options(call: _Call, image: Expr, *values: Expr) -> list[Any]:
+    """The image operands for what follows a coordinate: a sample, a level, or two gradients."""
+    single = "Sample" if image_kind(image.type).multisampled else "Lod"
+    flags = {single if len(values) == 1 else "Grad"} if values else set()
+    if call.name.endswith("i") and call.b.unit.version >= (1, 4):
+        flags.add("ZeroExtend" if call.name.endswith("ui") else "SignExtend")
+    return [frozenset(flags), *values] if flags else []
+
+
+def _read(call: _Call, image: Expr, second: Expr, *rest: Expr) -> Expr:
+    b = call.b
+    if second.type is not sampler or not rest:
+        return b.op("ImageRead", call.type, image, second, *_options(call, image, *rest))
+    coordinate, *level = rest
+    pair = b.op("SampledImage", sampled(image.type), image, second)
+    options = _options(call, image, *(level or [b.constant(f32, 0)]))
+    colour = b.op("ImageSampleExplicitLod", vector(call.type.scalar, 4), pair, coordinate, *options)
+    return colour if call.type.lanes > 1 else colour[0]
+
+
+def _write(call: _Call, image: Expr, coordinate: Expr, *rest: Expr) -> Expr:
+    *level, colour = rest
+    return call.b.do("ImageWrite", image, coordinate, colour, *_options(call, image, *level))
+
+
+def _extent(call: _Call, image: Expr) -> Expr:
+    extent = call.name.removeprefix("get_image_").replace("array_size", "layers")
+    kind = image_kind(image.type)
+    sizes = dict(zip(kind.extents, call.b.image_size(image), strict=True))
+    if extent not in sizes:
+        raise VerifyError(f"{call.name} does not take an {kind.name}")
+    return sizes[extent].unsigned.to(call.type)
+
+
+def _dimensions(call: _Call, image: Expr) -> Expr:
+    sizes = list(call.b.image_size(image))[: image_kind(image.type).dimensions]
+    return call.b.vector(*sizes, *[0] * (call.type.lanes - len(sizes)))
+
+
+def _query(op: str, first: int = 0) -> Callable[[_Call, Expr], Expr]:
+    """`first` is the API's constant for the enumerant that SPIR-V numbers zero."""
+
+    def emit(call: _Call, image: Expr) -> Expr:
+        result = call.b.op(op, call.type, image)
+        return result + first if first else result
+
+    return emit
+
+
+# Fences
+
+
+def _translated(given: Expr, numbers: Mapping[int, int], otherwise: int) -> int:
+    """SPIR-V's number for one of OpenCL C's constants. `otherwise` serves a run-time value."""
+    return next((ours for ours, theirs in numbers.items() if theirs == given.known), otherwise)
+
+
+def _memory(call: _Call, flags: Expr, order: int, scope: int) -> list[Expr]:
+    asked = -1 if flags.known is None else flags.known
+    memories = sum(memory for memory, flag in w.FENCE_FLAGS.items() if asked & flag)
+    return [call.b.constant(i32, number) for number in (scope, order | memories)]
+
+
+def _barrier(call: _Call, flags: Expr, scope: Expr | None = None) -> Expr:
+    group = w.SUB_GROUP if "sub_group" in call.name else w.WORK_GROUP
+    seen_by = group if scope is None else _translated(scope, w.SCOPE_NUMBERS, w.ALL_DEVICES)
+    memory = _memory(call, flags, w.SEQUENTIAL, seen_by)
+    return call.b.do("ControlBarrier", call.b.constant(i32, group), *memory)
+
+
+def _group_fence(call: _Call, flags: Expr) -> Expr:
+    return call.b.do("MemoryBarrier", *_memory(call, flags, w.ACQUIRE_RELEASE, w.WORK_GROUP))
+
+
+def _fence(call: _Call, flags: Expr, order: Expr, scope: Expr) -> Expr:
+    ordering = _translated(order, w.ORDER_NUMBERS, w.SEQUENTIAL)
+    seen_by = _translated(scope, w.SCOPE_NUMBERS, w.ALL_DEVICES)
+    return call.b.do("MemoryBarrier", *_memory(call, flags, ordering, seen_by))
+
+
+_FUNCTIONS: list[tuple[str, Container[int], Callable[..., Expr]]] = [
+    (r"convert_half\d*(_rt[enpz])?", [1], _to_half),
+    ("read_image(f|h|i|ui)", [2, 3, 4, 5], _read),
+    ("write_image(f|h|i|ui)", [3, 4], _write),
+    ("get_image_(width|height|depth|array_size)", [1], _extent),
+    ("get_image_dim", [1], _dimensions),
+    ("get_image_channel_order", [1], _query("ImageQueryOrder", FIRST_ORDER_CODE)),
+    ("get_image_channel_data_type", [1], _query("ImageQueryFormat", FIRST_TYPE_CODE)),
+    ("get_image_num_mip_levels", [1], _query("ImageQueryLevels")),
+    ("get_image_num_samples", [1], _query("ImageQuerySamples")),
+    ("((intel_)?sub_group_|work_group_)?barrier", [1, 2], _barrier),
+    ("(read_|write_)?mem_fence", [1], _group_fence),
+    ("atomic_work_item_fence", [3], _fence),
+]
+"""A pattern for the name, how many arguments it may have, and what emits the instruction."""
