@@ -24,6 +24,7 @@ PRODUCERS = {
     "clang19-O0": ("clang-19", "llvm-spirv-19", "-O0"),
 }
 BOTH_PRODUCERS = ("clang22-O2", "clang19-O0")
+CLANG_FLAGS = ("-x", "cl", "-cl-std=CL1.2", "-fgnu89-inline", "-fno-discard-value-names", "-c")
 COPIED = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
 
 HEADER = """
@@ -111,11 +112,22 @@ def spirv_val(module, *flags):
     return (done.stderr + done.stdout).decode(errors="replace") if done.returncode else ""
 
 
+def output_of(command, input=b""):
+    done = subprocess.run(command, input=input, capture_output=True, check=False)
+    if done.returncode:
+        raise spirkit.BuildError(f"{command[0]} failed:\n{done.stderr.decode(errors='replace')}")
+    return done.stdout
+
+
 @cache
 def produce_file(path, producer, *options):
+    """As the producer writes it, without the care that spirkit's own front end takes."""
     compiler, translator, level = PRODUCERS[producer]
-    toolchain = clang.Toolchain(tool(compiler), translator and tool(translator))
-    return spirkit.load(toolchain.compile(path, [level, *options]))
+    command = [tool(compiler), *CLANG_FLAGS, level, *options, str(path), "-o", "-"]
+    if translator is None:
+        return spirkit.load(output_of([*command, "--target=spirv64v1.2"]))
+    bitcode = output_of([*command, "--target=spir64", "-emit-llvm"])
+    return spirkit.load(output_of([tool(translator), "-", "-o", "-"], bitcode))
 
 
 @cache

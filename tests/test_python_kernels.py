@@ -20,7 +20,6 @@ from opaque_types import IMAGE_TYPES, reference
 from spirkit import lang as k
 from spirkit.bench.contenders import Arena
 from spirkit.bench.languages import TWINS, twins
-from spirkit.runtime.targets import is_pocl
 
 INPUTS = np.arange(-9, 10, dtype=np.int32)
 CALLER = """
@@ -379,7 +378,7 @@ def test_large_private_arrays_leave_the_process_alive(run, device):
     for local in (None, (256,)):
         (got,) = run(module, i.shape, np.zeros(8192, np.int32), local=local)
         np.testing.assert_array_equal(got, expected)
-    if is_pocl(device):
+    if "Portable" in device.platform.name:
         with pytest.raises(spirkit.Error, match=r"fit PoCL's stack \d+ times"):
             run(module, i.shape, np.zeros(8192, np.int32), local=(4096,))
 

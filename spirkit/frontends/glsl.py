@@ -7,10 +7,12 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from spirkit import limits
 from spirkit.errors import BuildError
 
 
 def compile_glsl(text: str) -> bytes:
+    limits.check_size(len(text), "the source")
     glslang = shutil.which("glslang") or shutil.which("glslangValidator")
     if glslang is None:
         raise BuildError(

@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 from spirkit.errors import BuildError
-from spirkit.frontends.llvm_fixes import avoid_faults
+from spirkit.frontends.llvm_fixes import avoid_back_end_faults, restore_imports
 from spirkit.llvm_extra import require_llvmlite, spirv_machine
 
 _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
@@ -53,9 +53,9 @@ def _translate(data: bytes) -> bytes:
             "it spells images and samplers as SPIR 1.2 does, as pointers and integers; "
             "compile it with clang 17 or later, which gives them target extension types"
         )
-    module = llvm.parse_assembly(avoid_faults(text))
+    module = llvm.parse_assembly(avoid_back_end_faults(text))
     module.triple = machine.triple
-    return bytes(machine.emit_object(module))
+    return restore_imports(bytes(machine.emit_object(module)))
 
 
 if __name__ == "__main__":

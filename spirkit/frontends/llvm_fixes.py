@@ -1,87 +1,182 @@
-"""Rewrites the IR that LLVM 22's SPIR-V back end would translate wrongly or not at all, as LLVM prints it."""
+"""Rewrites the IR that LLVM's SPIR-V writers would translate wrongly or not at all.
+
+Their output is valid and means something else, so no repair could undo it. The patterns expect IR
+as LLVM prints it.
+"""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
+
+from spirkit.ir.work_items import DEVICE, FENCE_FLAGS, ORDER_NUMBERS, SCOPE_NUMBERS, SEQUENTIAL
 
 _BITS = {"char": 8, "short": 16, "int": 32, "long": 64}
+_TYPE = r"<\d+ x \w+>|ptr(?: addrspace\(\d+\))?|void|half|float|double|i\d+"
+_DECLARATION = re.compile(
+    rf"^declare .*?(?P<result>{_TYPE}) @(?P<symbol>_Z\w+)\((?P<parameters>.*)\).*$", re.M
+)
+_SYMBOL_IN_CODE = re.compile(r"^[@!].*|@(?P<symbol>[\w.]+)\(", re.M)
+"""The first half passes over the lines that can hold a user's strings."""
+_SIGNED_BOOLEAN = re.compile(
+    rf"^(?P<head> +%.* = )sitofp (?P<source>(i1|<\d+ x i1>) [^\n]+?) to (?P<result>{_TYPE})", re.M
+)
+_RUN_TIME_FLAGS = re.compile(
+    r"^( +.*call .*@_Z\d+(?:\w*barrier|\w*mem_fence|atomic_work_item_fence)j\w*\(i32 (?:noundef )?)"
+    r"%[^,)]+",
+    re.M,
+)
+
 _CONVERSION = re.compile(
-    r"^declare .*?(?P<result><\d+ x i\d+>|i\d+) @"
-    r"(?P<name>_Z\d+convert_(?P<unsigned>u?)(?P<target>char|short|int|long)\d*"
-    r"(?P<saturated>_sat)?(_rt[enpz])?(Dv\d+_)?(?P<code>[chstijlm]))"
-    r"\((?P<source><\d+ x i(?P<bits>\d+)>|i(?P<scalar>\d+)).*$",
-    re.M,
+    r"_Z\d+convert_(?P<unsigned>u?)(?P<target>char|short|int|long)\d*"
+    r"(?P<saturated>_sat)?(_rt[enpz])?(Dv\d+_)?(?P<code>[chstijlm])"
 )
-_HALF3 = re.compile(
-    r"^declare .*@(?P<name>_Z12vloada_half3m(?P<code>\w+))\(i64.*?, (?P<pointer>ptr( addrspace\(\d\))?).*$",
-    re.M,
+_HALF3 = re.compile(r"_Z12vloada_half3(?P<code>\w+)")
+_ATOMIC = re.compile(
+    r"_Z\d+(?P<name>atomic_(fetch_(add|sub|or|xor|and|min|max)|exchange|load|store"
+    r"|compare_exchange_(strong|weak)|flag_(test_and_set|clear)))(?P<explicit>_explicit)?"
+    r"(?P<code>P(?!.*memory_scope)\w+)"
 )
-_LDEXP = re.compile(r"@llvm\.ldexp\.(?:v(\d+))?f(16|32|64)\.(?:v\d+)?i32\(")
-_SIGNED_BOOLEAN = re.compile(r"= sitofp (?P<source>(i1|<\d+ x i1>) \S+) to (?P<result><[^>]+>|\w+)")
+_LDEXP = re.compile(r"llvm\.ldexp\.(?:v(?P<lanes>\d+))?f(?P<bits>16|32|64)\.(?:v\d+)?i32")
+_MISREAD = re.compile(
+    r"_Z\d+(read_image\w+ocl_sampler(ff|Dv\d_f(f|S\d*_|Dv)|fff)\w*"
+    r"|write_image(f|i|ui)\d+ocl_image\w+_(wo|rw)(i|Dv\d_i)i\w+|\w+_barrierj12memory_scope)"
+)
+"""The back end drops the level of a mipmapped access, and takes a barrier's scope for its group."""
+_HIDDEN = "_Y"
+"""In place of `_Z`, it keeps the back end from knowing a function, which then stays an import."""
 
 
-def avoid_faults(text: str) -> str:
-    for pattern, define in ((_CONVERSION, _conversion), (_HALF3, _aligned_half3)):
-        for match in list(pattern.finditer(text)):
-            text = text.replace(match[0], define(match)).replace(
-                f"@{match['name']}(", f"@spirkit{match['name']}("
-            )
-    return _LDEXP.sub(_opencl_ldexp, _SIGNED_BOOLEAN.sub(_select, text))
+def avoid_common_faults(text: str) -> str:
+    """Those of the translator too: `sitofp i1 true` gives 1.0, and run-time fence flags none."""
+    text = _SIGNED_BOOLEAN.sub(_select, text)
+    return _RUN_TIME_FLAGS.sub(rf"\g<1>{sum(FENCE_FLAGS.values())}", text)
+
+
+def avoid_back_end_faults(text: str) -> str:
+    """What comes of the result has to pass through `restore_imports`."""
+    replaced: set[str] = set()
+    declared = {match["symbol"] for match in _DECLARATION.finditer(text)}
+    definitions = []
+    for match in _DECLARATION.finditer(text):
+        parameters = re.findall(rf"(?:^|, )({_TYPE})", match["parameters"])
+        for pattern, define in _STAND_INS.items():
+            if name := pattern.fullmatch(match["symbol"]):
+                stand_in = _StandIn(match["result"], parameters, declared)
+                define(stand_in, name)
+                definitions.append(stand_in.text(f"spirkit{name[0]}"))
+                replaced.add(name[0])
+
+    def rename(match: re.Match[str]) -> str:
+        symbol = match["symbol"] or ""
+        if symbol in replaced and not _is_in_declaration(match):
+            return f"@spirkit{symbol}("
+        if _MISREAD.fullmatch(symbol):
+            return f"@{_HIDDEN}{symbol.removeprefix('_Z')}("
+        return _opencl_ldexp(ldexp) if (ldexp := _LDEXP.fullmatch(symbol)) else match[0]
+
+    return "\n".join([_SYMBOL_IN_CODE.sub(rename, avoid_common_faults(text)), *definitions])
+
+
+def restore_imports(binary: bytes) -> bytes:
+    """Gives the hidden functions their names again, by which lowering knows them."""
+    hidden = rb"(?=\d+(read_image|write_image|work_group_barrier|sub_group_barrier))"
+    return re.sub(_HIDDEN.encode() + hidden, b"_Z", binary)
+
+
+def _is_in_declaration(match: re.Match[str]) -> bool:
+    return match.string.startswith("declare ", match.string.rfind("\n", 0, match.start()) + 1)
 
 
 def _opencl_ldexp(match: re.Match[str]) -> str:
     """The back end has no instruction for the intrinsic."""
-    lanes, code = f"Dv{match[1]}_" if match[1] else "", {"16": "Dh", "32": "f", "64": "d"}[match[2]]
+    lanes = f"Dv{match['lanes']}_" if match["lanes"] else ""
+    code = {"16": "Dh", "32": "f", "64": "d"}[match["bits"]]
     return f"@_Z5ldexp{lanes}{code}{lanes}i("
 
 
 def _constant(type: str, number: object) -> str:
-    return (
-        f"splat ({type.rpartition(' ')[2][:-1]} {number})" if type.startswith("<") else str(number)
-    )
+    if not (vector := re.fullmatch(r"<(\d+) x (\w+)>", type)):
+        return str(number)
+    return f"<{', '.join([f'{vector[2]} {number}'] * int(vector[1]))}>"
 
 
 def _select(match: re.Match[str]) -> str:
     result = match["result"]
-    return (
-        f"= select {match['source']}, {result} {_constant(result, -1.0)}, {result} zeroinitializer"
-    )
+    choices = f"{result} {_constant(result, -1.0)}, {result} zeroinitializer"
+    return f"{match['head']}select {match['source']}, {choices}"
 
 
-def _conversion(match: re.Match[str]) -> str:
+class _StandIn:
+    """A function that takes the place of a built-in one. Its parameters are %p0, %p1 and so on."""
+
+    def __init__(self, result: str, parameters: list[str], declared: set[str]) -> None:
+        self.result, self.parameters, self.declared = result, parameters, declared
+        self.arguments = [f"{type} %p{index}" for index, type in enumerate(parameters)]
+        self.declarations: list[str] = []
+        self.lines: list[str] = []
+
+    def return_call(self, symbol: str, arguments: list[str]) -> None:
+        if symbol not in self.declared:
+            self.declared.add(symbol)
+            types = ", ".join(argument.rpartition(" ")[0] for argument in arguments)
+            self.declarations.append(f"declare spir_func {self.result} @{symbol}({types})")
+        call = f"call spir_func {self.result} @{symbol}({', '.join(arguments)})"
+        self.lines.append(call if self.result == "void" else f"%result = {call}")
+
+    def text(self, symbol: str) -> str:
+        head = f"define internal spir_func {self.result} @{symbol}({', '.join(self.arguments)}) {{"
+        last = "ret void" if self.result == "void" else f"ret {self.result} %result"
+        return "\n".join([*self.declarations, head, *self.lines, last, "}"])
+
+
+def _conversion(function: _StandIn, name: re.Match[str]) -> None:
     """Between integers, where the back end takes the wrong sign."""
-    source, result, from_signed = match["source"], match["result"], match["code"] in "csil"
-    width, wanted = int(match["bits"] or match["scalar"]), _BITS[match["target"]]
-    to_signed, lines, value = not match["unsigned"], [], "%x"
-    limits = [("slt", -(to_signed << wanted - 1))] * (
-        from_signed and (wanted < width or not to_signed)
+    (source,), from_signed, to_signed = (
+        function.parameters,
+        name["code"] in "csil",
+        not name["unsigned"],
     )
-    limits += [("sgt" if from_signed else "ugt", 2 ** (wanted - to_signed) - 1)] * (
-        wanted - to_signed < width - from_signed
-    )
-    for test, limit in limits if match["saturated"] else ():
+    width, wanted = int(source.rpartition("i")[2].rstrip(">")), _BITS[name["target"]]
+    limits = {}
+    if from_signed and (wanted < width or not to_signed):
+        limits["slt"] = -(2 ** (wanted - 1)) if to_signed else 0
+    if wanted - to_signed < width - from_signed:
+        limits["sgt" if from_signed else "ugt"] = 2 ** (wanted - to_signed) - 1
+    value, truths = "%p0", re.sub(r"i\d+", "i1", source)
+    for test, limit in limits.items() if name["saturated"] else ():
         bound = _constant(source, limit)
-        lines.append(f"%{test} = icmp {test} {source} {value}, {bound}")
-        lines.append(
-            f"%x.{test} = select {re.sub(r'i[0-9]+', 'i1', source)} %{test}, {source} {bound}, {source} {value}"
-        )
+        function.lines += [
+            f"%{test} = icmp {test} {source} {value}, {bound}",
+            f"%x.{test} = select {truths} %{test}, {source} {bound}, {source} {value}",
+        ]
         value = f"%x.{test}"
     extend = "sext" if from_signed else "zext"
-    resize = ("trunc", "bitcast", extend)[(wanted >= width) + (wanted > width)]
-    lines += [f"%result = {resize} {source} {value} to {result}", f"ret {result} %result"]
-    return "\n".join(
-        [f"define internal spir_func {result} @{match['name']}({source} %x) {{", *lines, "}"]
-    )
+    resize = "trunc" if wanted < width else "bitcast" if wanted == width else extend
+    function.lines.append(f"%result = {resize} {source} {value} to {function.result}")
 
 
-def _aligned_half3(match: re.Match[str]) -> str:
+def _aligned_half3(function: _StandIn, name: re.Match[str]) -> None:
     """The back end would take it for `vload_half3`, so it is one, from the right place."""
-    pointer, plain = match["pointer"], f"<3 x float> @_Z11vload_half3m{match['code']}"
-    declaration = f"declare spir_func {plain}(i64, {pointer})" * (plain not in match.string)
-    return f"""{declaration}
-        define internal spir_func <3 x float> @{match["name"]}(i64 %offset, {pointer} %p) {{
-        %scaled = shl i64 %offset, 2
-        %at = getelementptr half, {pointer} %p, i64 %scaled
-        %result = call spir_func {plain}(i64 0, {pointer} %at)
-        ret <3 x float> %result
-        }}"""
+    size, pointer = function.parameters
+    function.lines += [
+        f"%scaled = shl {size} %p0, 2",
+        f"%at = getelementptr half, {pointer} %p1, {size} %scaled",
+    ]
+    function.return_call(f"_Z11vload_half3{name['code']}", [f"{size} 0", f"{pointer} %at"])
+
+
+def _explicit_atomic(function: _StandIn, name: re.Match[str]) -> None:
+    """The back end's own defaults are relaxed and the work-group, far weaker than OpenCL C's."""
+    orders = 0 if name["explicit"] else 2 if "compare" in name["name"] else 1
+    added = [ORDER_NUMBERS[SEQUENTIAL]] * orders + [SCOPE_NUMBERS[DEVICE]]
+    full = f"{name['name']}_explicit"
+    symbol = f"_Z{len(full)}{full}{name['code']}{'12memory_order' * orders}12memory_scope"
+    function.return_call(symbol, [*function.arguments, *(f"i32 {number}" for number in added)])
+
+
+_STAND_INS: dict[re.Pattern[str], Callable[[_StandIn, re.Match[str]], None]] = {
+    _CONVERSION: _conversion,
+    _HALF3: _aligned_half3,
+    _ATOMIC: _explicit_atomic,
+}

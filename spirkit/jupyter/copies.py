@@ -18,6 +18,7 @@ from spirkit.ir.types import (
     is_float,
     sampler,
 )
+from spirkit.runtime.adapter import SVMPointer
 from spirkit.runtime.arguments import is_array
 from spirkit.runtime.image import Image
 from spirkit.runtime.storage import buffer_of
@@ -88,9 +89,7 @@ def _download(queue: cl.CommandQueue, argument: Argument, value: Any) -> Array |
         size = type.pointee.bits // 8 or 1
         dtype = f"{'f' if is_float(type.pointee) else 'i'}{size}"
         return data if len(data) % size else data.view(dtype)
-    if image_type(type) or isinstance(
-        value, cl.SVMPointer | cl.MemoryObjectHolder | cl.CommandQueue
-    ):
+    if image_type(type) or isinstance(value, SVMPointer | cl.MemoryObjectHolder | cl.CommandQueue):
         raise ArgumentError(
             f"compare cannot copy argument {argument.name!r}, {describe(value)}: "
             "pass a spirkit.Image, a cl.Buffer or a pyopencl.array.Array"

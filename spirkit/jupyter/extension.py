@@ -11,7 +11,6 @@ from typing import Any
 
 from spirkit.codec.assemble import assemble
 from spirkit.errors import Error, SourceError
-from spirkit.frontends import clang
 from spirkit.frontends.glsl import compile_glsl
 from spirkit.jupyter import displays
 from spirkit.jupyter.pictures import image_png
@@ -19,6 +18,7 @@ from spirkit.module import Module, verify
 from spirkit.runtime.discovery import Devices
 from spirkit.runtime.image import Image
 from spirkit.runtime.launchable import Launchable
+from spirkit.runtime.source import build_options, compile_source
 
 _DISPLAYS: list[tuple[str, type, Callable[[Any], Any]]] = [
     ("text/html", Module, displays.module_html),
@@ -38,7 +38,8 @@ def load(shell: Any) -> None:
 
 def opencl(line: str, text: str) -> dict[str, Launchable]:
     """`%%opencl [BUILD OPTIONS]` defines each kernel of the cell's OpenCL C. It needs clang."""
-    return _kernels(Module(clang.compile_text(f"\n{text}", line)), "", line)
+    source = f"\n{text}"
+    return _kernels(Module(compile_source(source, build_options(line)).binary), "", line, source)
 
 
 def spirv(line: str, text: str) -> dict[str, Launchable]:
@@ -69,7 +70,9 @@ def _without_traceback() -> Iterator[None]:
         raise SourceError(str(error)) from None
 
 
-def _kernels(module: Module, name: str, options: str = "") -> dict[str, Launchable]:
+def _kernels(
+    module: Module, name: str, options: str = "", source: str = ""
+) -> dict[str, Launchable]:
     """By the Python name that each gets."""
     verify(module)
     if not module.kernels:
@@ -81,7 +84,7 @@ def _kernels(module: Module, name: str, options: str = "") -> dict[str, Launchab
     named = {name or _identifier(each): each for each in module.kernels}
     if len(named) < len(module.kernels):
         raise Error(f"two of these would get one Python name: {', '.join(module.kernels)}")
-    return {key: Launchable(module._listing, each, options) for key, each in named.items()}
+    return {key: Launchable(module._listing, each, options, source) for key, each in named.items()}
 
 
 def _identifier(name: str) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from spirkit import limits
@@ -22,6 +23,13 @@ def _read(path: Path) -> bytes:
         return file.read(limits.MODULE_BYTES + 1)
 
 
+def check_source_file(path: Path) -> Path:
+    """For a compiler to read. It would spend minutes on a file past the limit."""
+    with suppress(OSError):  # The compiler says why it cannot.
+        limits.check_size(len(_read(path)), f"{path}: the source")
+    return path
+
+
 def read_assembly(path: Path, version: Version | None = None) -> Listing:
     try:
         with path.open(encoding="utf-8-sig") as file:
@@ -33,8 +41,10 @@ def read_assembly(path: Path, version: Version | None = None) -> Listing:
 _READERS: dict[str, Callable[[Path], Listing]] = {
     ".spv": lambda path: binary.decode(_read(path)),
     ".spvasm": read_assembly,
-    ".cl": lambda path: binary.decode(clang.compile_file(path)),
-    **dict.fromkeys((".ll", ".bc"), lambda path: binary.decode(compile_llvm(path))),
+    ".cl": lambda path: binary.decode(clang.compile_file(check_source_file(path)).binary),
+    **dict.fromkeys(
+        (".ll", ".bc"), lambda path: binary.decode(compile_llvm(check_source_file(path)))
+    ),
 }
 
 

@@ -90,7 +90,8 @@ def _admit(
     try:
         if not isinstance(strategy.images, BufferImages):
             if isinstance(image, Image):
-                check_driver_has(context, device, image._description)
+                access = signature[index].access or "read_only"
+                check_driver_has(context, device, image._description, access)
             return True
         if not isinstance(image, Image):
             raise UnsupportedError("it is a cl.Image; pass a spirkit.Image, or use 'native'")

@@ -18,12 +18,15 @@ from spirkit.conversion.versions import can_bring_down
 from spirkit.conversion.vulkan import RUNNABLE, check_runnable
 from spirkit.errors import UnsupportedError
 from spirkit.ir.signature import Signature
+from spirkit.ir.unit import Unit
 from spirkit.module import Module
-from spirkit.passes.globals import SharedVariable
+from spirkit.passes.widen.analysis import observes_work_groups
 from spirkit.runtime import driver
+from spirkit.runtime.geometry import Groups
+from spirkit.runtime.shared import SharedBuffers
+from spirkit.runtime.source import driver_options
 from spirkit.runtime.stack import stack_limit
-from spirkit.runtime.storage import buffer_of
-from spirkit.runtime.targets import device_target, il_version
+from spirkit.runtime.targets import device_target, has_uneven_groups, il_version
 from spirkit.runtime.variant import Variant
 from spirkit.strategies.plan import Bindings
 from spirkit.strategies.strategy import Strategy
@@ -51,11 +54,16 @@ class Compiler:
         if not set(models.values()) & set(RUNNABLE):
             for name, model in models.items():
                 check_runnable(name, model)
+        if self.source.sections.has_mode("Initializer"):
+            raise UnsupportedError(
+                "spirkit cannot run the module's initializer, a kernel with the execution mode "
+                "Initializer"
+            )
         for device in context.devices:
             check_addressing(self.source.sections.addressing, device_target(device))
         listing = self.source.sections.listing
         self.route, self.route_reason = _choose_route(settings.route, context.devices, listing)
-        self._shared: dict[SharedVariable, cl.Buffer] = {}
+        self._shared = {device: SharedBuffers(context, device) for device in context.devices}
         self._variants: dict[Any, Variant] = {}
         self._programs: dict[Any, cl.Program] = {}
         self._lock = threading.Lock()
@@ -83,27 +91,43 @@ class Compiler:
         )
         with self._lock, self.module._explaining(kernel):
             if key not in self._variants:
-                target = self.target(device)
-                unit, plans = lowering.lower(self.source, [kernel], target, strategy, bindings)
-                built = self._build(device, driver.generate(unit, self.route, device), strategy)
-                shared = [self._buffer(variable) for variable in plans[kernel].shared]
-                self._variants[key] = Variant(
-                    self.context, built, plans[kernel], strategy, shared, stack_limit(unit, device)
-                )
+                self._variants[key] = self._new_variant(kernel, device, strategy, bindings)
             return self._variants[key]
+
+    def _new_variant(
+        self, name: str, device: cl.Device, strategy: Strategy, bindings: Bindings
+    ) -> Variant:
+        unit, plans = lowering.lower(self.source, [name], self.target(device), strategy, bindings)
+        are_observed = observes_work_groups(unit)
+        obstacle = self._obstacle_to_uneven_groups(unit, device)
+        code = driver.generate(unit, self.route, device, are_observed and not obstacle)
+        kernel = self._build(device, code, strategy)
+        groups = Groups(
+            kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device),
+            tuple(device.max_work_item_sizes),
+            are_observed,
+            obstacle,
+            stack_limit(unit, device),
+        )
+        shared = self._shared[device].of(plans[name].shared)
+        return Variant(self.context, device, kernel, plans[name], strategy, shared, groups)
+
+    def _obstacle_to_uneven_groups(self, unit: Unit, device: cl.Device) -> str | None:
+        if not has_uneven_groups(device):
+            return f"{device.name.strip()} has no non-uniform work-groups"
+        if driver.UNIFORM_GROUPS in self.settings.options:
+            return f"the program was built with {driver.UNIFORM_GROUPS}"
+        if unit.language and not unit.is_opencl_2:
+            return "OpenCL C 1.2 has no non-uniform work-groups; build with -cl-std=CL2.0"
+        return None
 
     def _build(self, device: cl.Device, code: driver.Code, strategy: Strategy) -> cl.Kernel:
         if (device, code) not in self._programs:
+            options = driver_options(self.settings.options, device)
             self._programs[device, code] = driver.build(
-                self.context, device, code, self.settings.options, strategy.name, strategy.version
+                self.context, device, code, options, strategy.name, strategy.version
             )
         return cl.Kernel(self._programs[device, code], code.kernel)
-
-    def _buffer(self, variable: SharedVariable) -> cl.Buffer:
-        if variable not in self._shared:
-            contents = variable.initial.ljust(variable.size, b"\0")
-            self._shared[variable] = buffer_of(self.context, contents)
-        return self._shared[variable]
 
 
 def _choose_route(asked: str, devices: Sequence[cl.Device], listing: Listing) -> tuple[str, str]:

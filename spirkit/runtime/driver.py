@@ -6,8 +6,6 @@ import os
 import re
 import shutil
 import tempfile
-import threading
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -17,15 +15,18 @@ import pyopencl as cl
 from spirkit.backends.opencl_c import write_opencl_c
 from spirkit.codec.binary import encode
 from spirkit.codec.flatten import flatten
+from spirkit.conversion.workarounds import Workaround
 from spirkit.errors import BuildError
-from spirkit.ir.unit import Unit
-from spirkit.runtime import cache
+from spirkit.ir.types import image_type
+from spirkit.ir.unit import OPENCL_C_2, Unit
+from spirkit.runtime import adapter, cache
 from spirkit.runtime.loader import POCL_REMAT
-from spirkit.runtime.targets import is_pocl
+from spirkit.runtime.targets import device_target, has_core_il, has_uneven_groups, opencl_version
 from spirkit.version import VERSION
 
-_quiet = threading.Lock()
-"""Python's warning filters are shared by all threads."""
+UNIFORM_GROUPS = "-cl-uniform-work-group-size"
+_LATEST_LANGUAGE = {1: "CL1.2", 2: "CL2.0"}
+"""By the major version of the device. Later ones have OpenCL C 3.0."""
 
 
 class Code(NamedTuple):
@@ -34,67 +35,74 @@ class Code(NamedTuple):
     options: tuple[str, ...] = ()
 
 
-def generate(unit: Unit, route: str, device: cl.Device) -> Code:
+def generate(unit: Unit, route: str, device: cl.Device, uneven_groups: bool = False) -> Code:
+    """Only OpenCL C 2.0 and later have `uneven_groups`, so the code then has to be such."""
     # Drivers make symbols and file names of a kernel's name, so it has to be a harmless one.
     name = f"k_{re.sub('[^A-Za-z0-9]', '_', unit.kernel.name)[:48]}_kernel"
     unit.kernel.name = unit.kernel.function.name = name
+    options = (UNIFORM_GROUPS,) if has_uneven_groups(device) and not uneven_groups else ()
     if route == "il":
-        return Code(encode(flatten(unit)), name)
+        if uneven_groups and not unit.is_opencl_2:
+            unit.language = OPENCL_C_2
+        return Code(encode(flatten(unit)), name, options)
     source = write_opencl_c(unit)
-    later = "2.0" if device.version.startswith("OpenCL 2.") else "3.0"
-    is_later = source.needs_opencl_2 and not device.version.startswith("OpenCL 1.")
-    return Code(source.text, source.symbols[name], (f"-cl-std=CL{later if is_later else '1.2'}",))
+    language = "CL1.2"
+    if source.needs_opencl_2 or uneven_groups or _lacks_images_in_opencl_1(unit, device):
+        language = _LATEST_LANGUAGE.get(opencl_version(device)[0], "CL3.0")
+    return Code(source.text, source.symbols[name], (f"-cl-std={language}", "-w", *options))
+
+
+def _lacks_images_in_opencl_1(unit: Unit, device: cl.Device) -> bool:
+    has_images = any(image_type(each.type) for each in unit.kernel.function.parameters)
+    return has_images and Workaround.OPENCL_C_3_FOR_IMAGES in device_target(device).workarounds
 
 
 def build(
     context: cl.Context, device: cl.Device, code: Code, options: Sequence[str], *salt: object
 ) -> cl.Program:
     """The code stands for the module, the bindings and the strategy in the cache's key."""
-    if "+debian" in device.driver_version and not shutil.which("ld"):
+    workarounds, options = device_target(device).workarounds, [*code.options, *options]
+    if Workaround.LOOK_FOR_THE_LINKER in workarounds and not shutil.which("ld"):
         raise BuildError("Debian's PoCL ends the process unless the linker `ld` is on the PATH")
-    if is_pocl(device):
-        # It has a cache of its own, and asking it for a binary makes it compile a second time.
-        # That cache goes by the options, and would else keep what was built with moved loads.
-        setting = f"-D{POCL_REMAT}={int(os.environ.get(POCL_REMAT) != '0')}"
-        return _compile(context, device, code, [*options, setting])
-    if not cache.capacity():
+    if Workaround.NO_REPEATED_LOADS in workarounds:
+        # The driver's cache goes by the options, and would keep what was built with moved loads.
+        options.append(f"-D{POCL_REMAT}={int(os.environ.get(POCL_REMAT) != '0')}")
+    if Workaround.NO_BINARIES in workarounds or not cache.capacity():
         return _compile(context, device, code, options)
     identity = (device.name, device.version, device.driver_version, device.platform.version)
-    entry = cache.entry_for(
-        code, tuple(options), salt, VERSION, identity, os.environ.get("PYOPENCL_BUILD_OPTIONS")
-    )
+    entry = cache.entry_for(code, tuple(options), salt, VERSION, identity)
     if binary := cache.read(entry):
         with suppress(cl.Error):
-            return _finish(cl.Program(context, [device], [binary]), device, options)
+            return adapter.build(cl.Program(context, [device], [binary]), device, options)
     program = _compile(context, device, code, options)
-    cache.write(entry, program.binaries[program.devices.index(device)])
-    return program
-
-
-def _finish(program: cl.Program, device: cl.Device, options: Sequence[str]) -> cl.Program:
-    # What a driver remarks about generated code is nothing that the user can act on.
-    with _quiet, warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-        program.build(list(options), [device])
+    # Some drivers give no binaries unless the program is built for all devices of its context.
+    with suppress(cl.Error):
+        cache.write(entry, program.binaries[program.devices.index(device)])
     return program
 
 
 def _compile(
     context: cl.Context, device: cl.Device, code: Code, options: Sequence[str]
 ) -> cl.Program:
-    content = code.content
     try:
-        if isinstance(content, bytes):
-            return _finish(cl.Program(context, content), device, options)
-        # Made this way, it does not go through PyOpenCL's own cache as well.
-        program = cl.Program(cl._cl._Program(context, content))
-        return _finish(program, device, [*code.options, "-w", *options])
+        return adapter.build(_create(context, device, code.content), device, options)
     except cl.Error as error:
-        data, suffix = (
-            (content, ".spv") if isinstance(content, bytes) else (content.encode(), ".cl")
-        )
-        with tempfile.NamedTemporaryFile(prefix="spirkit-", suffix=suffix, delete=False) as saved:
-            saved.write(data)
         raise BuildError(
             f"the driver of {device.name} refused the generated code, which is saved as "
-            f"{saved.name}. Its log:\n{str(error).strip()}"
+            f"{_save(code.content)}. Its log:\n{str(error).strip()}"
         ) from None
+
+
+def _create(context: cl.Context, device: cl.Device, content: bytes | str) -> cl.Program:
+    if isinstance(content, str):
+        return adapter.program_from_source(context, content)
+    if has_core_il(device):
+        return cl.Program(context, content)
+    return adapter.program_from_khr_il(context, content)
+
+
+def _save(content: bytes | str) -> str:
+    data, suffix = (content, ".spv") if isinstance(content, bytes) else (content.encode(), ".cl")
+    with tempfile.NamedTemporaryFile(prefix="spirkit-", suffix=suffix, delete=False) as saved:
+        saved.write(data)
+    return saved.name

@@ -1,4 +1,4 @@
-"""Checks the sizes of a launch."""
+"""Checks the sizes of a launch, and turns them into those that the device is given."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import math
 import operator
 from typing import Any, NamedTuple
 
-from spirkit.errors import ArgumentError
+from spirkit.errors import ArgumentError, Error
 from spirkit.ir.layout import round_up
 
 Size = tuple[int, ...]
@@ -15,12 +15,27 @@ _WIDE_GROUP = (64, 1, 1)
 _TALL_GROUP = (64, 8, 1)
 """For launches above `_LARGE` on both axes, where a rotation's rows no longer share their input."""
 _LARGE = 2048
+_GROUP_ON_A_SMALL_STACK = 64
 
 
 class Geometry(NamedTuple):
     global_size: Size
     local_size: Size | None
     global_offset: Size | None
+
+
+class Groups(NamedTuple):
+    """Which work-groups a built kernel can have."""
+
+    largest: int
+    longest: Size
+    """Along each axis."""
+    are_observed: bool
+    """Whether the kernel can tell how its work-items are grouped."""
+    obstacle_to_uneven: str | None
+    """Why the last group of an axis cannot be smaller than the others."""
+    stack_limit: int | None
+    """The largest whose private memory fits the driver's stack, where that is in doubt."""
 
 
 def geometry(global_size: Any, local_size: Any, offset: Any, required: Size | None) -> Geometry:
@@ -54,9 +69,39 @@ def checked_size(name: str, given: Any, length: int | None = None) -> Size:
     return size
 
 
-def widened(size: Size, lanes: int, largest_group: int) -> Geometry:
-    """The launch of a widened kernel. There are only two group shapes, since PoCL builds for each."""
-    is_tall = min((*size, 1)[:2]) > _LARGE and math.prod(_TALL_GROUP) <= largest_group
-    group = (_TALL_GROUP if is_tall else _WIDE_GROUP)[: len(size)]
+def for_device(asked: Geometry, groups: Groups, lanes: int) -> Geometry:
+    size, local, offset = _widened(asked.global_size, lanes, groups) if lanes > 1 else asked
+    if local and any(whole % part for whole, part in zip(size, local, strict=True)):
+        if not groups.are_observed:
+            local = None
+        elif groups.obstacle_to_uneven:
+            raise Error(
+                f"global_size {size} is not a multiple of local_size {local}, "
+                f"and {groups.obstacle_to_uneven}"
+            )
+    if groups.stack_limit is not None:
+        # A widened kernel's group is not the user's, and any other will do.
+        local = _within_stack(groups.stack_limit, size, None if lanes > 1 else local)
+    return Geometry(size, local, offset)
+
+
+def _widened(size: Size, lanes: int, groups: Groups) -> Geometry:
+    """There are only two group shapes for a kernel, since PoCL builds for each."""
+    wanted = _TALL_GROUP if min((*size, 1)[:2]) > _LARGE else _WIDE_GROUP
+    group: Size = ()
+    for extent, longest in zip(wanted[: len(size)], groups.longest, strict=False):
+        group += (min(extent, longest, groups.largest // math.prod(group)),)
     items = (-(-size[0] // lanes), *size[1:])
     return Geometry(tuple(map(round_up, items, group)), group, None)
+
+
+def _within_stack(limit: int, size: Size, asked: Size | None) -> Size:
+    """The driver cannot be left to choose a local size."""
+    widths = range(min(limit, _GROUP_ON_A_SMALL_STACK), 1, -1)
+    group = asked or (next((n for n in widths if size[0] % n == 0), 1), 1, 1)[: len(size)]
+    if math.prod(group) > limit:
+        raise Error(
+            f"the kernel's private arrays fit PoCL's stack {limit} times, too few for a work-group "
+            f"of {group}: use a smaller local_size or smaller arrays, or raise `ulimit -s`"
+        )
+    return group

@@ -92,6 +92,11 @@ class Image:
         with self._lock, _driver_errors():
             return self._read().reshape(self.shape).astype(self.dtype, copy=False)
 
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("an Image lives on its device, so an array of it is always a copy")
+        return np.asarray(self.get(), dtype)
+
     def set(self, array: ArrayLike) -> None:
         """Replace the contents, once every launch that uses the image has finished."""
         pixels, dtype = as_array(array), self.format.type.dtype

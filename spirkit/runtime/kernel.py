@@ -16,6 +16,7 @@ from spirkit.runtime.choice import choose, is_in_place
 from spirkit.runtime.compiler import Compiler
 from spirkit.runtime.geometry import Geometry, geometry
 from spirkit.runtime.image import Image, context_of
+from spirkit.runtime.packing import pack_sizes
 from spirkit.runtime.variant import Binder
 
 _PLAIN = (tuple, type(None))
@@ -41,7 +42,7 @@ class Kernel:
         self.signature = signature
         self._compiler = compiler
         context = compiler.context
-        bits = context.devices[0].address_bits
+        bits = self._address_bits = context.devices[0].address_bits
         self._converters = [converter(argument, context, bits) for argument in signature]
         types = [argument.ir_type for argument in signature]
         self._images = [
@@ -132,7 +133,7 @@ class Kernel:
                 f"argument {index} ({self.signature[index].name!r}) {error}"
             ) from None
         for index in self.signature.sized:
-            values.append(size_in_bytes(args[index]))
+            values.append(pack_sizes([size_in_bytes(args[index])], self._address_bits))
         return values
 
     def _binder(self, on: _Queue, values: list[Any]) -> Binder:
@@ -167,14 +168,14 @@ class Kernel:
                 )
             if 0 in sizes.global_size:
                 return cl.enqueue_marker(queue, events)
-            event = binder.enqueue(queue, sizes, on.largest_group, values, events)
+            event = binder.enqueue(queue, sizes, values, events)
             for image, writes in images:
                 image._uses.add(event, queue, name, writes)
             return event
         except ArgumentError as error:
             raise ArgumentError(f"kernel {name!r}: an argument {error}") from None
         except cl.Error as error:
-            raise Error(f"kernel {name!r}: {_diagnose(error, sizes)}") from None
+            raise Error(f"kernel {name!r}: the driver refused the launch: {error}") from None
         finally:
             for lock in locks:
                 lock.release()
@@ -188,10 +189,3 @@ def _events(wait_for: Any) -> list[cl.Event]:
     if not all(isinstance(event, cl.Event) for event in events):
         raise ArgumentError("wait_for takes a sequence of cl.Event")
     return events
-
-
-def _diagnose(error: cl.Error, sizes: Geometry) -> str:
-    size, local, _ = sizes
-    if local and any(whole % part for whole, part in zip(size, local, strict=True)):
-        return f"global_size {size} is not a multiple of local_size {local}"
-    return f"the driver refused the launch: {error}"

@@ -25,9 +25,12 @@ from spirkit.strategies.strategy import Strategy
 class Launchable(Module):
     """A module that stands for one of its kernels. It is built for each context that it meets."""
 
-    def __init__(self, code: bytes | Unit | Listing, name: str, options: str = "") -> None:
+    def __init__(
+        self, code: bytes | Unit | Listing, name: str, options: str = "", source: str = ""
+    ) -> None:
+        """Where there is `source`, that is what gets built, with each device's own macros."""
         super().__init__(code)
-        self.name, self._options = name, options
+        self.name, self._options, self._source = name, options, source
         self._built: dict[tuple[cl.Context, object], Kernel] = {}
 
     def __call__(
@@ -48,12 +51,12 @@ class Launchable(Module):
         # The program keeps a strategy alive, and so its id taken.
         key = (context, strategy if isinstance(strategy, str) else id(strategy))
         if key not in self._built:
-            program = Program(context, self, strategy).build(self._options)
+            program = Program(context, self._source or self, strategy).build(self._options)
             self._built.setdefault(key, program[self.name])
         return self._built[key]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Launchable, (self.to_bytes(), self.name, self._options)
+        return Launchable, (self.to_bytes(), self.name, self._options, self._source)
 
     def __repr__(self) -> str:
         return f"<spirkit kernel {self.kernels[self.name]}>"

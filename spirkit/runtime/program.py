@@ -3,30 +3,23 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 import pyopencl as cl
 
 from spirkit.codec.declarations import Specialization
-from spirkit.errors import ArgumentError, BuildError
-from spirkit.frontends import clang
+from spirkit.errors import ArgumentError
+from spirkit.frontends.options import Options
 from spirkit.ir.numbers import describe
 from spirkit.module import Module, load
+from spirkit.module.loading import check_source_file
 from spirkit.runtime.compiler import Compiler, Settings
 from spirkit.runtime.kernel import Kernel
+from spirkit.runtime.source import build_options, compile_source
 from spirkit.strategies import registry
 from spirkit.strategies.strategy import Strategy
 
 _ROUTES = ("auto", "il", "source")
-# The options that still mean something once the source is compiled.
-_DRIVER_OPTIONS = {
-    *("-cl-denorms-are-zero", "-cl-fp32-correctly-rounded-divide-sqrt", "-cl-opt-disable"),
-    *("-cl-mad-enable", "-cl-no-signed-zeros", "-cl-unsafe-math-optimizations"),
-    *("-cl-finite-math-only", "-cl-fast-relaxed-math", "-cl-uniform-work-group-size"),
-}
 
 
 class NoSuchKernel(ArgumentError, AttributeError, KeyError):
@@ -36,7 +29,7 @@ class NoSuchKernel(ArgumentError, AttributeError, KeyError):
 
 
 class Program:
-    """`code` is a Module, a SPIR-V binary, a Path to load, or a string of OpenCL C.
+    """`code` is a Module, a SPIR-V binary, a Path to load, or OpenCL C as a string or bytes.
 
     With `specialize=False`, formats and samplers stay run-time values: one slower build serves all.
     With `narrow_doubles=True`, a device without double computes in float instead of refusing.
@@ -63,40 +56,30 @@ class Program:
         self.context = context
         self.route = route
         """After `build`, "il" or "source"."""
+        self.build_log = ""
+        """After `build`, what the compiler remarked on OpenCL C."""
         self._code, self._settings = code, Settings(route, specialize, narrow_doubles)
         self._strategy = registry.find_or_auto(strategy)
         self._compiler: Compiler | None = None
         self._kernels: dict[str, Kernel] = {}
 
-    def build(
-        self, options: clang.Options = None, constants: Specialization | None = None
-    ) -> Program:
+    def build(self, options: Options = None, constants: Specialization | None = None) -> Program:
         """Check the module as a whole. Each kernel is lowered and built at its first launch."""
-        passed = [option for option in clang.split_options(options) if option in _DRIVER_OPTIONS]
-        settings = self._settings._replace(options=passed, constants=constants)
-        self._compiler = Compiler(self.context, self._compile(options), self._strategy, settings)
+        words = build_options(options)
+        settings = self._settings._replace(options=words, constants=constants)
+        self._compiler = Compiler(self.context, self._module(words), self._strategy, settings)
         self.route, self._kernels = self._compiler.route, {}
         return self
 
-    def _compile(self, options: clang.Options) -> Module:
+    def _module(self, options: list[str]) -> Module:
         code = self._code
         if isinstance(code, Module):
             return code
-        if isinstance(code, str):
-            if Path(code).suffix and not any(character in code for character in "\n(;#"):
-                raise ArgumentError(f"a str is OpenCL C; for the file, pass spirkit.load({code!r})")
-            return self._with_clang(partial(clang.compile_text, code, options))
-        if isinstance(code, os.PathLike) and Path(code).suffix.lower() == ".cl":
-            return self._with_clang(partial(clang.compile_file, Path(code), options))
-        return load(code)
-
-    def _with_clang(self, compile: Callable[[list[str]], bytes]) -> Module:
-        """`#ifdef cl_khr_fp16` means what it does to the driver, unless the source needs half anyway."""
-        devices, optional = self.context.devices, ("cl_khr_fp16", "cl_khr_fp64")
-        if missing := [name for name in optional if any(name not in d.extensions for d in devices)]:
-            with suppress(BuildError):
-                return Module(compile(missing))
-        return Module(compile([]))
+        source = _as_opencl_c(code)
+        if source is None:
+            return load(code)
+        binary, self.build_log = compile_source(source, options, self.context.devices)
+        return Module(binary)
 
     @property
     def module(self) -> Module:
@@ -124,3 +107,15 @@ class Program:
     def __dir__(self) -> list[str]:
         kernels = self._compiler.source.sections.entry_points if self._compiler else ()
         return [*super().__dir__(), *kernels]
+
+
+def _as_opencl_c(code: bytes | os.PathLike[str] | str) -> str | bytes | Path | None:
+    if isinstance(code, str):
+        if Path(code).suffix and not any(character in code for character in "\n(;#"):
+            raise ArgumentError(f"a str is OpenCL C; for the file, pass spirkit.load({code!r})")
+        return code
+    if isinstance(code, os.PathLike):
+        return check_source_file(Path(code)) if Path(code).suffix.lower() == ".cl" else None
+    data = bytes(code)
+    is_text = b"(" in data and b"\0" not in data.rstrip(b"\0")  # Every SPIR-V header has zeros.
+    return data.rstrip(b"\0") if is_text else None

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import math
-
 import pyopencl as cl
 
-from spirkit.errors import Error
+from spirkit.conversion.workarounds import Workaround
 from spirkit.ir.layout import layout
 from spirkit.ir.types import Array, Opaque, Pointer, reachable_types
 from spirkit.ir.unit import Unit
 from spirkit.ir.values import ACCESS_CHAINS, Instruction
-from spirkit.runtime.geometry import Size
-from spirkit.runtime.targets import is_pocl
+from spirkit.runtime.targets import device_target
 
 _SPARE = 64 << 10
 """For all else on that stack."""
 _UNLIMITED = 2 << 20
 """What glibc gives a thread under `ulimit -s unlimited`."""
-_CHOSEN_GROUP = 64
 _DERIVED = (*ACCESS_CHAINS, "Bitcast", "PtrCastToGeneric")
 _WHOLE = ("Load", "Store", "CopyMemorySized")
 
@@ -26,7 +22,7 @@ _WHOLE = ("Load", "Store", "CopyMemorySized")
 def stack_limit(unit: Unit, device: cl.Device) -> int | None:
     """The largest work-group that fits, if that is near or below the device's own limit."""
     variables = (variable for function in unit.functions for variable in function.variables)
-    is_at_risk = is_pocl(device) and device.type & cl.device_type.CPU
+    is_at_risk = Workaround.GROUPS_THAT_FIT_THE_STACK in device_target(device).workarounds
     if not is_at_risk or not (needed := sum(map(_array_bytes, variables))):
         return None
     import resource  # Unix alone has it.
@@ -49,15 +45,3 @@ def _may_write(use: Instruction) -> bool:
     if use.op in _DERIVED:
         return any(map(_may_write, use.uses))
     return use.op not in ("Load", "CopyMemorySized")
-
-
-def group_within(limit: int, size: Size, asked: Size | None) -> Size:
-    """The local size of a launch, which the driver cannot be left to choose."""
-    fitting = (n for n in range(min(limit, _CHOSEN_GROUP), 1, -1) if size[0] % n == 0)
-    group = asked or (next(fitting, 1), 1, 1)[: len(size)]
-    if math.prod(group) > limit:
-        raise Error(
-            f"the kernel's private arrays fit PoCL's stack {limit} times, too few for a work-group "
-            f"of {group}: use a smaller local_size or smaller arrays, or raise `ulimit -s`"
-        )
-    return group

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from opaque_types import Format, ImageType
 from spirkit.errors import Error, UnsupportedError
+from spirkit.runtime import adapter
 from spirkit.runtime.targets import query
 from spirkit.strategies.images import BufferImages
 
@@ -19,6 +20,8 @@ Texels = NDArray[Any]
 
 COPIED: Any = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
 _TEXELS_PER_STEP = 1 << 22
+_ACCESS_FLAGS = {"read_only": 1 << 2, "write_only": 1 << 1, "read_write": 1 << 12}
+"""A driver lists its formats for each. The last is CL_MEM_KERNEL_READ_AND_WRITE."""
 _DRIVER_TYPES = {
     ("1D", False): ("IMAGE1D", "image2d_max_width"),
     ("1D", True): ("IMAGE1D_ARRAY", "image2d_max_width", "image_max_array_size"),
@@ -116,7 +119,9 @@ class DriverStorage:
         descriptor.num_mip_levels = descriptor.num_samples = 0
         self.buffer = buffer_of(context, texels) if type.dim == "Buffer" else None
         descriptor.buffer = self.buffer
-        flags, contents = (cl.mem_flags.READ_WRITE, None) if self.buffer else (COPIED, texels)
+        flags, contents = _widest_flag(context, description), None
+        if not self.buffer:
+            flags, contents = flags | cl.mem_flags.COPY_HOST_PTR, texels
         self.memory = cl.Image(
             context, flags, to_cl_format(format), desc=descriptor, hostbuf=contents
         )
@@ -124,13 +129,12 @@ class DriverStorage:
     def suits(self, layout: BufferImages | None) -> bool:
         return layout is None
 
-    # `enqueue_copy` refuses 1D images, so these call what it would.
     def write(self, queue: cl.CommandQueue, texels: Texels) -> None:
-        cl._cl._enqueue_write_image(queue, self.memory, (0, 0, 0), self._region, texels)
+        adapter.write_image(queue, self.memory, self._region, texels)
 
     def read(self, queue: cl.CommandQueue) -> Texels:
         texels = self.description.zeros()
-        cl._cl._enqueue_read_image(queue, self.memory, (0, 0, 0), self._region, texels)
+        adapter.read_image(queue, self.memory, self._region, texels)
         return texels
 
     @property
@@ -146,13 +150,17 @@ def object_type(type: ImageType) -> Any:
     return getattr(cl.mem_object_type, _DRIVER_TYPES[type.dim, type.arrayed][0])
 
 
-def check_driver_has(context: cl.Context, device: cl.Device, description: Description) -> None:
-    """Refuse what the driver's own images cannot hold."""
+def check_driver_has(
+    context: cl.Context, device: cl.Device, description: Description, access: str
+) -> None:
+    """Refuse what the driver's own images cannot hold, or not for this kind of access."""
     type, format, sizes = description
     if not device.image_support:
         raise UnsupportedError(f"{device.name} has no images")
-    if format.packed not in _driver_formats(context, object_type(type)):
-        raise UnsupportedError(f"{device.name} has no {type.name} of format {format}")
+    if format.packed not in _driver_formats(context, object_type(type), _ACCESS_FLAGS[access]):
+        raise UnsupportedError(
+            f"{device.name} has no {type.name} of format {format} that is {access}"
+        )
     limits = [query(device, name) for name in _DRIVER_TYPES[type.dim, type.arrayed][1:]]
     for extent, size, limit in zip(type.extents, sizes, limits, strict=True):
         if size > limit:
@@ -161,7 +169,19 @@ def check_driver_has(context: cl.Context, device: cl.Device, description: Descri
             )
 
 
+def _widest_flag(context: cl.Context, description: Description) -> Any:
+    """A driver may have a format only for reading, or only for writing."""
+    kind, flags = object_type(description.type), cl.mem_flags
+    for flag in (flags.READ_WRITE, flags.READ_ONLY):
+        if description.format.packed in _driver_formats(context, kind, flag):
+            return flag
+    return flags.WRITE_ONLY
+
+
 @cache
-def _driver_formats(context: cl.Context, kind: Any) -> frozenset[int]:
-    formats = cl.get_supported_image_formats(context, cl.mem_flags.READ_WRITE, kind)
+def _driver_formats(context: cl.Context, kind: Any, flag: Any) -> frozenset[int]:
+    try:
+        formats = cl.get_supported_image_formats(context, flag, kind)
+    except cl.Error:  # OpenCL 1.2 has no list for images that are read and written.
+        return frozenset()
     return frozenset(each.channel_order << 16 | each.channel_data_type for each in formats)

@@ -28,7 +28,7 @@ _BY_EXTENSION = {
     "cl_khr_fp16": "Float16",
     "cles_khr_int64": "Int64",
     "cl_khr_int64_base_atomics": "Int64Atomics",
-    "cl_khr_mipmap_image": "ImageMipmap",
+    "cl_khr_mipmap_image_writes": "ImageMipmap",
     "cl_khr_subgroups": "Groups",
     "cl_khr_subgroup_named_barrier": "NamedBarrier",
     "cl_khr_subgroup_non_uniform_vote": "GroupNonUniformVote",
@@ -58,6 +58,16 @@ _BY_EXTENSION = {
         "SPV_INTEL_subgroups"
     ),
 }
+_FEATURES_BY_QUERY = {"image_support": "images", "double_fp_config": "fp64"}
+_FEATURES_BY_EXTENSION = {
+    "cl_khr_3d_image_writes": "3d_image_writes",
+    "cl_khr_subgroups": "subgroups",
+    "cl_intel_subgroups": "subgroups",
+    "cles_khr_int64": "int64",
+}
+_FEATURES_OF_OPENCL_2 = """atomic_order_acq_rel atomic_order_seq_cst atomic_scope_device
+    atomic_scope_all_devices device_enqueue generic_address_space pipes read_write_images
+    program_scope_global_variables work_group_collective_functions"""
 
 
 def query(device: cl.Device, name: str) -> Any:
@@ -68,13 +78,25 @@ def query(device: cl.Device, name: str) -> Any:
         return None
 
 
-def is_pocl(device: cl.Device) -> bool:
-    return device.platform.name == "Portable Computing Language"
+def opencl_version(owner: cl.Device | cl.Platform) -> Version:
+    major, minor = owner.version.split()[1].split(".")[:2]
+    return int(major), int(minor)
+
+
+def has_core_il(device: cl.Device) -> bool:
+    """Whether `clCreateProgramWithIL` exists. The loader would else jump to a null pointer."""
+    return opencl_version(device.platform) >= (2, 1)
+
+
+def has_uneven_groups(device: cl.Device) -> bool:
+    return opencl_version(device)[0] == 2 or bool(query(device, "non_uniform_work_group_support"))
 
 
 @cache
 def il_version(device: cl.Device) -> Version | None:
     """The newest SPIR-V that the driver takes, or None if it takes none."""
+    if not has_core_il(device) and "cl_khr_il_program" not in device.extensions.split():
+        return None
     found = re.findall(r"SPIR-V_(\d+)\.(\d+)", query(device, "il_version") or "")
     return max((min((int(a), int(b)), LATEST_VERSION) for a, b in found), default=None)
 
@@ -82,7 +104,7 @@ def il_version(device: cl.Device) -> Version | None:
 @cache
 def device_target(device: cl.Device) -> Target:
     groups = [_ALWAYS, "Int64" * (device.profile == "FULL_PROFILE")]
-    groups += [_ALL_OF_OPENCL_2 * device.version.startswith("OpenCL 2.")]
+    groups += [_ALL_OF_OPENCL_2 * (opencl_version(device)[0] == 2)]
     groups += [names for name, names in _BY_QUERY.items() if query(device, name)]
     groups += [_BY_EXTENSION.get(extension, "") for extension in device.extensions.split()]
     names = set(" ".join(groups).split())
@@ -95,4 +117,18 @@ def device_target(device: cl.Device) -> Target:
         name=device.name.strip(),
         vendor=device.platform.vendor,
         is_cpu=bool(device.type & cl.device_type.CPU),
+        features=_features(device),
+        driver_version=device.driver_version,
     )
+
+
+def _features(device: cl.Device) -> set[str]:
+    """Before OpenCL 3.0 a device lists no features: they follow from its version and extensions."""
+    extensions = device.extensions.split()
+    groups = ["int64" * (device.profile == "FULL_PROFILE")]
+    groups += [_FEATURES_OF_OPENCL_2 * (opencl_version(device)[0] == 2)]
+    groups += [names for name, names in _FEATURES_BY_QUERY.items() if query(device, name)]
+    groups += [_FEATURES_BY_EXTENSION.get(extension, "") for extension in extensions]
+    implied = [f"__opencl_c_{name}" for name in " ".join(groups).split()]
+    listed = [feature.name for feature in query(device, "opencl_c_features") or ()]
+    return {*extensions, *implied, *listed}

@@ -10,10 +10,11 @@ from typing import Any
 import pyopencl as cl
 
 from spirkit.ir.types import Opaque, Pointer, Type, sampler
+from spirkit.runtime.adapter import bytes_setter
 from spirkit.runtime.arguments import driver_object, driver_sampler
-from spirkit.runtime.geometry import Geometry, widened
+from spirkit.runtime.geometry import Geometry, Groups, for_device
 from spirkit.runtime.image import Image
-from spirkit.runtime.stack import group_within
+from spirkit.runtime.packing import pack_sizes
 from spirkit.strategies.images import BufferImages
 from spirkit.strategies.plan import Part, Plan
 from spirkit.strategies.strategy import Strategy
@@ -23,14 +24,16 @@ class Variant:
     def __init__(
         self,
         context: cl.Context,
+        device: cl.Device,
         kernel: cl.Kernel,
         plan: Plan,
         strategy: Strategy,
         shared: list[cl.Buffer],
-        stack_limit: int | None,
+        groups: Groups,
     ) -> None:
         self.context, self.kernel, self.plan, self.strategy = context, kernel, plan, strategy
-        self.shared, self.stack_limit = shared, stack_limit
+        self.shared, self.groups, self.address_bits = shared, groups, device.address_bits
+        self.set_bytes = bytes_setter(kernel)
         self.layout = strategy.images if isinstance(strategy.images, BufferImages) else None
         self.lock = threading.Lock()
         """A kernel object holds its arguments from their setting to the enqueue."""
@@ -38,20 +41,21 @@ class Variant:
         """The one whose fixed arguments the kernel object holds."""
         self.asked: Geometry | None = None
         self.launched: Geometry | None = None
-        """For a widened kernel, the latest sizes that a user gave, and the launch that they became."""
+        """The latest sizes that a user gave, and the launch that they became."""
 
     def set(self, index: int, value: Any) -> None:
-        # `set_arg` finds out that it has bytes by raising C++ exceptions, at 14 µs a call.
-        kernel: Any = self.kernel
-        (kernel._set_arg_buf if isinstance(value, bytes) else kernel.set_arg)(index, value)
+        (self.set_bytes if isinstance(value, bytes) else self.kernel.set_arg)(index, value)
 
-    def widen(self, asked: Geometry, largest_group: int) -> Geometry:
+    def launch_for(self, asked: Geometry) -> Geometry:
         if asked is not self.asked or self.launched is None:
-            first = self.kernel.num_args - 2
-            self.set(first, struct.pack("4N", *(*asked.global_size, 1, 1, 1)[:4]))
-            self.set(first + 1, struct.pack("4N", *(*(asked.global_offset or ()), 0, 0, 0, 0)[:4]))
+            self.asked = None
+            self.launched = for_device(asked, self.groups, self.plan.lanes)
+            if self.plan.lanes > 1:
+                size = [*asked.global_size, 1, 1, 1][:4]
+                offset = [*(asked.global_offset or ()), 0, 0, 0, 0][:4]
+                for index, sizes in enumerate((size, offset), self.kernel.num_args - 2):
+                    self.set(index, pack_sizes(sizes, self.address_bits))
             self.asked = asked
-            self.launched = widened(asked.global_size, self.plan.lanes, largest_group)
         return self.launched
 
 
@@ -104,7 +108,6 @@ class Binder:
         self,
         queue: cl.CommandQueue,
         sizes: Geometry,
-        largest_group: int,
         values: Sequence[Any],
         wait_for: Sequence[cl.Event],
     ) -> cl.Event:
@@ -122,17 +125,13 @@ class Binder:
             for index, memory in memories:
                 kernel.set_arg(index, memory)
             for index, source in self.numbers:
-                kernel._set_arg_buf(index, values[source])
+                variant.set_bytes(index, values[source])
             for index, source in self.objects:
                 kernel.set_arg(index, values[source])
             for first, source in self.others:
                 for index, value in enumerate(self._bind(source, values[source]), first):
                     variant.set(index, value)
-            is_wide = variant.plan.lanes > 1
-            size, local, offset = variant.widen(sizes, largest_group) if is_wide else sizes
-            if variant.stack_limit is not None:
-                # A widened kernel's group is not the user's, and any other will do.
-                local = group_within(variant.stack_limit, size, None if is_wide else local)
+            size, local, offset = variant.launch_for(sizes)
             return cl.enqueue_nd_range_kernel(queue, kernel, size, local, offset, wait_for)
 
     def _bind(self, source: int, given: Any) -> Sequence[Any]:

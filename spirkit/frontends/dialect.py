@@ -1,0 +1,59 @@
+"""The OpenCL C that a source is compiled as: a device's version, extensions and features."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+_IMAGES = ("__opencl_c_images",)
+_STOOD_IN = (
+    *("cl_khr_fp16", "cl_khr_fp64", "__opencl_c_fp64", "cl_khr_depth_images"),
+    *("cl_khr_3d_image_writes", "__opencl_c_3d_image_writes", "__opencl_c_read_write_images"),
+    *("__opencl_c_generic_address_space", "__opencl_c_program_scope_global_variables"),
+)
+"""What lowering can give a device that lacks it."""
+
+
+class Dialect(NamedTuple):
+    """By default, that of a device with all that Khronos defines."""
+
+    version: int = 300
+    """Of the device, as `__OPENCL_VERSION__` has it."""
+    features: frozenset[str] | None = None
+    """As `Target.features` has them."""
+    address_bits: int = 64
+    is_embedded: bool = False
+
+    def choices(self, known: Collection[str]) -> Iterator[frozenset[str]]:
+        """What to offer a source, until it compiles. `known` is all that the compiler has.
+
+        The first is the truth, so `#ifdef` means what it does to the driver. A source that needs
+        more regardless gets it, and lowering then stands in for it or names what is lacking.
+        """
+        if self.features is None:
+            offered = frozenset(name for name in known if name.startswith(("cl_khr", "__opencl_c")))
+        else:
+            offered = self.features.union(_IMAGES)  # Every device has images under spirkit.
+        yield from dict.fromkeys([offered, offered.union(_STOOD_IN), offered.union(known)])
+
+    def header(self, offered: Collection[str], known: Collection[str]) -> str:
+        """Sets the macros that the compiler's own header gets wrong."""
+        macros = {"__OPENCL_VERSION__": self.version}
+        if self.is_embedded:
+            macros["__EMBEDDED_PROFILE__"] = 1
+        extensions: list[str] = []
+        features: list[str] = []
+        for name in sorted({*known, *offered}):
+            lines = features if name.startswith("__opencl_c") else extensions
+            lines += [f"#undef {name}", *[f"#define {name} 1"] * (name in offered)]
+        return "\n".join(
+            [
+                "#pragma clang system_header",
+                *(
+                    f"#ifndef {name}\n#define {name} {value}\n#endif"
+                    for name, value in macros.items()
+                ),
+                *extensions,
+                *("#if __OPENCL_C_VERSION__ >= 300", *features, "#endif\n"),
+            ]
+        )

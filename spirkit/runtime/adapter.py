@@ -1,0 +1,72 @@
+"""All that spirkit needs of PyOpenCL beyond its documented names, or that some builds of it lack."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import threading
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyopencl as cl
+
+_private: Any = cl._cl
+_quiet = threading.Lock()
+"""Python's warning filters are shared by all threads."""
+
+INCLUDE_FOLDER = Path(cl.__file__).parent / "cl"
+"""Of `pyopencl-complex.h` and its kin."""
+
+
+class _Absent:
+    """Stands for a class of OpenCL 2.0 where PyOpenCL was built for 1.2, as it is on macOS."""
+
+
+SVMPointer: Any = getattr(cl, "SVMPointer", _Absent)
+Pipe: Any = getattr(cl, "Pipe", _Absent)
+
+
+def program_from_source(context: cl.Context, text: str) -> cl.Program:
+    """Made this way, it does not go through PyOpenCL's own cache as well."""
+    return cl.Program(_private._Program(context, text))
+
+
+def program_from_khr_il(context: cl.Context, binary: bytes) -> cl.Program:
+    """Through `cl_khr_il_program`, which is how a driver older than OpenCL 2.1 takes SPIR-V."""
+    pointer = ctypes.c_void_p
+    loader = ctypes.CDLL("OpenCL" if os.name == "nt" else _private.__file__)
+    find = loader.clGetExtensionFunctionAddressForPlatform
+    find.restype = pointer
+    address = find(pointer(context.devices[0].platform.int_ptr), b"clCreateProgramWithILKHR")
+    create = ctypes.CFUNCTYPE(pointer, pointer, pointer, ctypes.c_size_t, pointer)(address)
+    status = ctypes.c_int32()
+    handle = create(context.int_ptr, binary, len(binary), ctypes.byref(status))
+    if status.value:
+        raise cl.Error(f"clCreateProgramWithILKHR failed with status {status.value}")
+    return cl.Program(_private._Program.from_int_ptr(handle, retain=False))
+
+
+def build(program: cl.Program, device: cl.Device, options: Sequence[str]) -> cl.Program:
+    """With these options alone: `Program.build` would add those that are meant for users' source."""
+    # What a driver remarks about generated code is nothing that the user can act on.
+    with _quiet, warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+        program._get_prg().build(" ".join(options).encode(), [device])
+    return program
+
+
+def bytes_setter(kernel: Any) -> Callable[[int, bytes], None]:
+    """`set_arg` finds out that it has bytes by raising C++ exceptions, at 14 µs a call."""
+    return kernel._set_arg_buf  # type: ignore[no-any-return]
+
+
+# `enqueue_copy` refuses 1D images, so these call what it would.
+
+
+def write_image(queue: cl.CommandQueue, image: cl.Image, region: Sequence[int], data: Any) -> None:
+    _private._enqueue_write_image(queue, image, (0, 0, 0), region, data)
+
+
+def read_image(queue: cl.CommandQueue, image: cl.Image, region: Sequence[int], data: Any) -> None:
+    _private._enqueue_read_image(queue, image, (0, 0, 0), region, data)

@@ -1,0 +1,67 @@
+"""A user's OpenCL C and build options, taken as PyOpenCL and the devices' drivers would."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyopencl as cl
+
+from spirkit.frontends import clang
+from spirkit.frontends.dialect import Dialect
+from spirkit.frontends.options import Options, split_options
+from spirkit.runtime.adapter import INCLUDE_FOLDER
+from spirkit.runtime.targets import device_target, opencl_version
+
+_FOR_EVERY_DRIVER = {
+    *("-cl-denorms-are-zero", "-cl-fp32-correctly-rounded-divide-sqrt", "-cl-opt-disable"),
+    *("-cl-mad-enable", "-cl-no-signed-zeros", "-cl-unsafe-math-optimizations"),
+    *("-cl-finite-math-only", "-cl-fast-relaxed-math", "-cl-uniform-work-group-size"),
+}
+"""The options that still mean something once the source is compiled."""
+_FOR_A_VENDORS_GPU = {
+    "-cl-nv-": "NVIDIA",
+    "-cl-intel-": "Intel",
+    "-cl-arm-": "ARM",
+    "-qcom-": "QUALCOMM",
+}
+
+
+def build_options(options: Options) -> list[str]:
+    """One word each, with those that the environment forces on every build."""
+    return split_options(options) + split_options(
+        os.environ.get("PYOPENCL_BUILD_OPTIONS", "").split()
+    )
+
+
+def driver_options(options: Sequence[str], device: cl.Device) -> list[str]:
+    target = device_target(device)
+    own = tuple(
+        prefix
+        for prefix, vendor in _FOR_A_VENDORS_GPU.items()
+        if target.vendor.startswith(vendor) and not target.is_cpu
+    )
+    return [option for option in options if option in _FOR_EVERY_DRIVER or option.startswith(own)]
+
+
+def compile_source(
+    source: str | bytes | Path, options: Sequence[str], devices: Sequence[cl.Device] = ()
+) -> clang.Compiled:
+    options = [*options, "-I", str(INCLUDE_FOLDER)]
+    dialect = _common_dialect(devices) if devices else Dialect()
+    if isinstance(source, Path):
+        return clang.compile_file(source, options, dialect)
+    return clang.compile_text(source, options, dialect)
+
+
+def _common_dialect(devices: Sequence[cl.Device]) -> Dialect:
+    """One module serves them all, so it is compiled for what they all have."""
+    major, minor = min(map(opencl_version, devices))
+    features = (frozenset(device_target(device).features or ()) for device in devices)
+    return Dialect(
+        100 * major + 10 * minor,
+        frozenset.intersection(*features),
+        devices[0].address_bits,
+        any(device.profile == "EMBEDDED_PROFILE" for device in devices),
+    )
