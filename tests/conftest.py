@@ -73,3 +73,10 @@ def run(queue):
 def il(device):
     if il_version(device) is None:
         pytest.skip("this driver takes no SPIR-V")
+
+
+@pytest.fixture(params=["il", "source"])
+def route(request, device):
+    if request.param == "il" and il_version(device) is None:
+        pytest.skip("this driver takes no SPIR-V")
+    return request.param

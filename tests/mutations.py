@@ -5,10 +5,10 @@ import re
 from functools import cache
 
 import numpy as np
+from backends.test_opencl_c import complete
+from conversion.test_conversion import ASYNC, TRAVELS
 from random_programs import random_program
 from support import ROOT, produce, produce_file
-from test_conversion import ASYNC, TRAVELS
-from test_opencl_c import complete
 
 from spirkit.cli.demo import rotation
 from spirkit.codec import binary

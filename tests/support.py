@@ -3,7 +3,10 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
+import textwrap
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 
@@ -14,6 +17,8 @@ import pytest
 import spirkit
 from spirkit.codec.lift import lift
 from spirkit.frontends import clang
+from spirkit.frontends.dialect import Dialect
+from spirkit.frontends.glsl import compile_glsl
 from spirkit.strategies.plan import Bindings
 
 ROOT = Path(__file__).parent.parent
@@ -192,3 +197,47 @@ def build_every_kernel(context, module, strategy, route):
             name, context.devices[0], compiler.strategy, Bindings(for_runtime=True)
         )
         assert variant.kernel.num_args >= len(module.kernels[name])
+
+
+def small_input(name):
+    """A module from tests/data/inputs."""
+    path = ROOT / "tests/data/inputs" / name
+    if path.suffix == ".comp":
+        tool("glslangValidator")
+        return spirkit.Module(compile_glsl(path.read_text()))
+    return spirkit.load(path)
+
+
+@cache
+def produce_with_care(source, producer, *options):
+    """By spirkit's own front end, held to this producer."""
+    compiler, translator, level = PRODUCERS[producer]
+    toolchain = clang.Toolchain(tool(compiler), translator and tool(translator))
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "source.cl").write_text(source)
+        compiled = toolchain.compile(Path(folder, "source.cl"), [level, *options], Dialect())
+    return spirkit.load(compiled.binary)
+
+
+def has_feature(device, name):
+    return spirkit.device_target(device).has_feature(name)
+
+
+def refused_unless(is_offered, message):
+    """What the block does has to work where the device offers it, and else be refused by name."""
+    return nullcontext() if is_offered else pytest.raises(spirkit.Error, match=message)
+
+
+def in_new_process(script, **environment):
+    """What it prints. Drivers read their settings once, and a fault of theirs may end a process."""
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")} | environment
+    environment = {name: value for name, value in environment.items() if value is not None}
+    prologue = "import numpy as np, pyopencl as cl, spirkit\nfrom support import *\n"
+    command = [sys.executable, "-c", prologue + textwrap.dedent(script)]
+    return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+
+
+def printed_by(script, **environment):
+    done = in_new_process(script, **environment)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from passes.test_repair import defective
 from PIL import Image as Pillow
 from support import ROOT, need_clang, produce, spirv_val, tool
-from test_repair import defective
 
 import spirkit
 from spirkit.cli import main

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from spirkit.conversion.target import Target
 from spirkit.conversion.workarounds import Workaround
+from spirkit.errors import UnsupportedError
 from spirkit.ir.builder import Builder
-from spirkit.ir.types import i32
+from spirkit.ir.types import i32, image_kind
 from spirkit.ir.unit import Language, Unit, callees_first
 from spirkit.ir.values import Constant, Function, Instruction, constant, defined_by
 from spirkit.ir.work_items import SUB_GROUP
@@ -60,7 +61,17 @@ def _claim_cpp(unit: Unit) -> None:
         unit.language = Language("OpenCL_CPP", 100000)
 
 
+def _refuse_queries_of_buffer_images(unit: Unit) -> None:
+    for each in unit.instructions():
+        if each.op.startswith("ImageQuery") and image_kind(each.operands[0].type).dim == "Buffer":
+            raise UnsupportedError(
+                "the driver cannot query an image1d_buffer_t: use the strategy 'buffer'",
+                each.origin,
+            )
+
+
 _REWRITES = {
+    Workaround.NO_QUERIES_OF_BUFFER_IMAGES: _refuse_queries_of_buffer_images,
     Workaround.NO_VECTORISING_OF_RECURRENCES: _keep_from_vectorising,
     Workaround.CPP_FOR_SUB_GROUP_BARRIERS: _claim_cpp,
     Workaround.GUARD_DIVISORS: _guard_divisions,

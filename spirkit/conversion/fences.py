@@ -80,8 +80,9 @@ def _widest_scope(unit: Unit, target: Target) -> int:
 
 def _can_signal_other_groups(access: Instruction) -> bool:
     """Work-groups can wait for each other only through atomic or volatile accesses."""
-    if access.op.startswith("Atomic"):
-        return storage_of(access.operands[0].type) in _SHARED_BY_GROUPS
+    is_import = access.op == "FunctionCall" and not access.operands[0].blocks
+    if is_import or access.op.startswith("Atomic"):  # A producer may leave an atomic as an import.
+        return any(storage_of(operand.type) in _SHARED_BY_GROUPS for operand in access.operands)
     return any(isinstance(o, frozenset) and "Volatile" in o for o in access.operands)
 
 

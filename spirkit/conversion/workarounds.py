@@ -44,6 +44,11 @@ class Workaround(_Fault, Enum):
         r"[4-9]|\d\d",
         "It declares no image function under `-cl-std=CL1.2`.",
     )
+    NO_QUERIES_OF_BUFFER_IMAGES = (
+        _POCL,
+        r"[0-3]\.",
+        "It ends the process when a kernel asks for the size or format of an `image1d_buffer_t`.",
+    )
     GROUPS_THAT_FIT_THE_STACK = (
         _POCL,
         _EVERY_VERSION,

@@ -20,6 +20,8 @@ def repair_globals(unit: Unit) -> None:
             _repair_byte_offset(unit, value)
         elif value.op == "Variable" and value.operands[1:] and storage_of(value.type):
             _cast_addresses(unit, value, [None, value.type.children[0]])
+        elif value.op == "PtrCastToGeneric" and isinstance(value.type, Pointer):
+            _cast_addresses(unit, value, [Pointer("CrossWorkgroup", value.type.pointee)])
         elif value.op == "CompositeConstruct":
             _cast_addresses(unit, value, [*map(value.type.member, range(len(value.operands)))])
 

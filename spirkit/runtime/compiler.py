@@ -17,8 +17,9 @@ from spirkit.conversion.target import Target
 from spirkit.conversion.versions import can_bring_down
 from spirkit.conversion.vulkan import RUNNABLE, check_runnable
 from spirkit.errors import UnsupportedError
+from spirkit.ir.layout import layout
 from spirkit.ir.signature import Signature
-from spirkit.ir.unit import Unit
+from spirkit.ir.unit import Unit, storage_of
 from spirkit.module import Module
 from spirkit.passes.widen.analysis import observes_work_groups
 from spirkit.runtime import driver
@@ -100,6 +101,7 @@ class Compiler:
         unit, plans = lowering.lower(self.source, [name], self.target(device), strategy, bindings)
         are_observed = observes_work_groups(unit)
         obstacle = self._obstacle_to_uneven_groups(unit, device)
+        local_room = device.local_mem_size - _local_bytes(unit)
         code = driver.generate(unit, self.route, device, are_observed and not obstacle)
         kernel = self._build(device, code, strategy)
         groups = Groups(
@@ -110,7 +112,11 @@ class Compiler:
             stack_limit(unit, device),
         )
         shared = self._shared[device].of(plans[name].shared)
-        return Variant(self.context, device, kernel, plans[name], strategy, shared, groups)
+        variant = Variant(
+            self.context, device, kernel, plans[name], strategy, shared, groups, local_room
+        )
+        variant.check_local_memory(0)
+        return variant
 
     def _obstacle_to_uneven_groups(self, unit: Unit, device: cl.Device) -> str | None:
         if not has_uneven_groups(device):
@@ -128,6 +134,13 @@ class Compiler:
                 self.context, device, code, options, strategy.name, strategy.version
             )
         return cl.Kernel(self._programs[device, code], code.kernel)
+
+
+def _local_bytes(unit: Unit) -> int:
+    held = (
+        v.type.children[0] for v in unit.global_variables() if storage_of(v.type) == "Workgroup"
+    )
+    return sum(layout(type, unit.size_type.width).size for type in held)
 
 
 def _choose_route(asked: str, devices: Sequence[cl.Device], listing: Listing) -> tuple[str, str]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import pyopencl as cl
 
+from spirkit.errors import Error
 from spirkit.ir.types import Opaque, Pointer, Type, sampler
 from spirkit.runtime.adapter import bytes_setter
 from spirkit.runtime.arguments import driver_object, driver_sampler
@@ -30,10 +31,13 @@ class Variant:
         strategy: Strategy,
         shared: list[cl.Buffer],
         groups: Groups,
+        local_room: int,
     ) -> None:
         self.context, self.kernel, self.plan, self.strategy = context, kernel, plan, strategy
         self.shared, self.groups, self.address_bits = shared, groups, device.address_bits
         self.set_bytes = bytes_setter(kernel)
+        self.local_room = local_room
+        """The bytes of local memory that are left for arguments."""
         self.layout = strategy.images if isinstance(strategy.images, BufferImages) else None
         self.lock = threading.Lock()
         """A kernel object holds its arguments from their setting to the enqueue."""
@@ -45,6 +49,14 @@ class Variant:
 
     def set(self, index: int, value: Any) -> None:
         (self.set_bytes if isinstance(value, bytes) else self.kernel.set_arg)(index, value)
+
+    def check_local_memory(self, asked: int) -> None:
+        """Some drivers end the process where it does not fit."""
+        if asked > self.local_room:
+            raise Error(
+                f"kernel {self.plan.kernel!r} needs {asked - self.local_room:,} more bytes of local "
+                "memory than the device has"
+            )
 
     def launch_for(self, asked: Geometry) -> Geometry:
         if asked is not self.asked or self.launched is None:
@@ -71,6 +83,7 @@ class Binder:
         self.objects: list[tuple[int, int]] = []
         self.others: list[tuple[int, int]] = []
         """Each is the index of a device argument, and that of the user's argument for it."""
+        self.locals = [i for i, value in enumerate(values) if isinstance(value, cl.LocalMemory)]
         index = 0
         for source, plan in enumerate(variant.plan.arguments):
             for part in plan.parts:
@@ -113,6 +126,8 @@ class Binder:
     ) -> cl.Event:
         variant = self.variant
         kernel: Any = variant.kernel
+        if self.locals:
+            variant.check_local_memory(sum(values[source].size for source in self.locals))
         memories = [
             (index, values[source]._memory(variant.layout)) for index, source in self.images
         ]

@@ -10,16 +10,16 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 import pytest
+from conversion.test_conversion import ASYNC, COPY
 from piglit import Suite
 from random_programs import random_program
+from real_kernels.test_darktable import IN_CI, PROGRAMS, mismatches, sampled, source_of
+from real_kernels.test_piglit import FILES, failing
 from support import BOTH_PRODUCERS, data_folder, launch, produce, produce_file, tool
-from test_conversion import ASYNC, COPY
-from test_darktable import IN_CI, PROGRAMS, mismatches, sampled, source_of
-from test_opencl_c import CTS, NEEDS_LINKING, complete
-from test_opencl_c import PROGRAMS as SMALL_PROGRAMS
-from test_piglit import FILES, failing
 
 import spirkit
+from backends.test_opencl_c import CTS, NEEDS_LINKING, complete
+from backends.test_opencl_c import PROGRAMS as SMALL_PROGRAMS
 from spirkit.ir import ModuleBuilder, f32, i32, pointer, vector
 
 llvm = pytest.importorskip("llvmlite.binding")

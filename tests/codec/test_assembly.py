@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from support import data_files, data_folder, kernel_text, produce, run_tool, spirv_as, spirv_val
-from test_binary import every_instruction
 
 import spirkit
+from codec.test_binary import every_instruction
 from spirkit.codec.assemble import assemble
 from spirkit.codec.binary import encode
 from spirkit.codec.disassemble import Disassembler

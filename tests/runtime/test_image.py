@@ -220,3 +220,11 @@ def test_an_image_above_two_gibibytes(programs, queue, shape):
         queue, (40, 2), None, big, big, global_offset=(shape[1] - 40, shape[0] - 2)
     )
     np.testing.assert_array_equal(big.get()[-2:, -40:], corner + 1)
+
+
+def test_an_image_is_an_array_to_numpy(queue):
+    pixels = np.arange(24, dtype=np.uint8).reshape(2, 3, 4)
+    image = spirkit.Image.from_array(queue, pixels)
+    assert np.asarray(image).dtype == np.uint8
+    np.testing.assert_array_equal(np.asarray(image), pixels)
+    np.testing.assert_array_equal(np.array(image, np.float32), pixels)

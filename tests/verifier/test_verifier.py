@@ -5,8 +5,8 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from passes.test_repair import DEFECTS, defective
 from support import ROOT, kernel_text, launch, produce, spirv_as, spirv_val
-from test_repair import DEFECTS, defective
 
 import spirkit
 from spirkit import limits

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from glsl_cases import FIXED, LANEWISE
-from test_vulkan import compiled
 
 import spirkit
+from conversion.test_vulkan import compiled
 from spirkit.grammar import EXTENDED
 from spirkit.ir import ModuleBuilder, Struct, f32, f64, i32, pointer, vector
 from spirkit.runtime.targets import il_version
