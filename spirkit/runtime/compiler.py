@@ -119,6 +119,8 @@ class Compiler:
         return variant
 
     def _obstacle_to_uneven_groups(self, unit: Unit, device: cl.Device) -> str | None:
+        if self.source.sections.memory_model != "OpenCL":
+            return "a shader's work-groups all have one size"
         if not has_uneven_groups(device):
             return f"{device.name.strip()} has no non-uniform work-groups"
         if driver.UNIFORM_GROUPS in self.settings.options:

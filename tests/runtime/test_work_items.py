@@ -3,6 +3,7 @@
 import numpy as np
 import pyopencl as cl
 import pytest
+from conversion.test_vulkan import compiled
 from support import (
     BOTH_PRODUCERS,
     has_feature,
@@ -114,6 +115,14 @@ def test_uneven_groups_are_refused_where_the_driver_refuses_them(
         spirkit.Error, match=rf"\(21,\) is not a multiple of local_size \(8,\).*{reason}"
     ):
         launch(program.k, queue, (21,), np.zeros(24, np.int32), local=(8,))
+
+
+def test_a_shader_that_sees_its_groups_needs_whole_ones(run):
+    module = compiled("""#version 450
+        layout(local_size_x = 8) in; layout(binding = 0) buffer B { int a[]; };
+        void main() { barrier(); a[gl_GlobalInvocationID.x] = 1; }""")
+    with pytest.raises(spirkit.Error, match="a shader's work-groups all have one size"):
+        run(module, (21,), np.zeros(24, np.int32))
 
 
 def test_a_built_in_variable_of_32_bits(run, route):
