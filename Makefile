@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/python -m pytest -n auto --dist worksteal
 
-.PHONY: demo notebook test exhaustive lint bench bench-all
+.PHONY: demo notebook test exhaustive snapshots lint bench bench-all
 
 $(VENV)/installed: setup.cfg
 	$(PYTHON) -m venv $(VENV)
@@ -22,6 +22,10 @@ test: $(VENV)/installed
 
 exhaustive: $(VENV)/installed
 	$(PYTEST) -m exhaustive $(ARGS)
+
+snapshots: $(VENV)/installed
+	rm -rf tests/snapshots
+	$(PYTEST) -m snapshot --rewrite-snapshots
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

@@ -2,14 +2,20 @@
 
 import pyopencl as cl
 import pytest
-from support import launch, unavailable
+from support import ROOT, launch, unavailable
 
 import spirkit
 from spirkit.runtime.targets import il_version
 
 
+def pytest_addoption(parser):
+    parser.addoption("--rewrite-snapshots", action="store_true")
+
+
 def pytest_collection_modifyitems(items):
     for item in items:
+        if "snapshot" in item.fixturenames:
+            item.add_marker("snapshot")
         if "context" in item.fixturenames:
             item.add_marker("driver")
 
@@ -80,3 +86,17 @@ def route(request, device):
     if request.param == "il" and il_version(device) is None:
         pytest.skip("this driver takes no SPIR-V")
     return request.param
+
+
+@pytest.fixture
+def snapshot(request):
+    """Holds a text against its file in tests/snapshots. `make snapshots` rewrites those."""
+
+    def check(name, text):
+        path = ROOT / "tests/snapshots" / name
+        if request.config.getoption("--rewrite-snapshots"):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, "utf-8")
+        assert text == path.read_text("utf-8"), "if this change is meant, run `make snapshots`"
+
+    return check

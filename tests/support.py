@@ -15,10 +15,12 @@ import pyopencl as cl
 import pytest
 
 import spirkit
+from spirkit import lowering
 from spirkit.codec.lift import lift
 from spirkit.frontends import clang
 from spirkit.frontends.dialect import Dialect
 from spirkit.frontends.glsl import compile_glsl
+from spirkit.strategies import registry
 from spirkit.strategies.plan import Bindings
 
 ROOT = Path(__file__).parent.parent
@@ -152,6 +154,16 @@ def instructions(module):
 
 def opcodes(module):
     return {each.op for each in instructions(module)}
+
+
+def lowered_as_at_launch(module, target, strategy="buffer", known=None):
+    """The unit and plan of a module's only kernel, with what only the runtime may ask for."""
+    (name,) = module.kernels
+    bindings = Bindings(known or {}, small_images=True, for_runtime=True, may_widen=True)
+    unit, plans = lowering.lower(
+        module._declarations, [name], target, registry.find(strategy), bindings
+    )
+    return unit, plans[name]
 
 
 def to_device(queue, array):

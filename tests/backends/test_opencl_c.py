@@ -8,7 +8,6 @@ import pytest
 from random_programs import OUTPUTS, random_program
 from support import (
     BOTH_PRODUCERS,
-    ROOT,
     build_every_kernel,
     data_files,
     data_folder,
@@ -279,14 +278,11 @@ def test_kernels_share_program_scope_variables(queue):
     assert launch(program.read, queue, (1,), ints(0)) == [33]
 
 
-def test_the_output_reads_like_the_module():
+def test_the_output_reads_like_the_module(snapshot):
     module = ModuleBuilder()
     with module.kernel("total", values=pointer(f32), count=i32) as (b, values, count):
         sum = b.variable(f32, 0, "sum")
         with b.for_range(0, count) as i:
             sum.store(sum.load() + values[i])
         values[0] = sum.load()
-    assert (
-        spirkit.lower(spirkit.Module(module.finish())).opencl_c()
-        == (ROOT / "tests/data/total.cl").read_text()
-    )
+    snapshot("code/total.cl", spirkit.lower(spirkit.Module(module.finish())).opencl_c())

@@ -1,12 +1,11 @@
-"""What the verifier refuses, and in which words. UPDATE_SNAPSHOTS=1 rewrites the expected texts."""
+"""What the verifier refuses, and in which words."""
 
-import os
 import tracemalloc
 
 import numpy as np
 import pytest
 from passes.test_repair import DEFECTS, defective
-from support import ROOT, kernel_text, launch, produce, spirv_as, spirv_val
+from support import kernel_text, launch, produce, spirv_as, spirv_val
 
 import spirkit
 from spirkit import limits
@@ -81,15 +80,12 @@ def from_text(text):
 
 
 @pytest.mark.parametrize("name", FAULTS)
-def test_error_texts(name):
+def test_error_texts(snapshot, name):
     with pytest.raises(
         spirkit.ReadError if name.startswith("text") else spirkit.VerifyError
     ) as caught:
         spirkit.verify(from_text(FAULTS[name]))
-    snapshot = ROOT / "tests/data/errors" / f"{name}.txt"
-    if os.environ.get("UPDATE_SNAPSHOTS"):
-        snapshot.write_text(f"{caught.value}\n")
-    assert f"{caught.value}\n" == snapshot.read_text()
+    snapshot(f"errors/{name}.txt", f"{caught.value}\n")
 
 
 def test_every_extended_instruction_has_a_rule():
