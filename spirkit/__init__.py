@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from spirkit.base.version import VERSION as __version__
 from spirkit.runtime.loader import prepare_environment
-from spirkit.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from opaque_types import Format, Sampler
@@ -17,11 +17,11 @@ if TYPE_CHECKING:
         UnsupportedError,
         VerifyError,
     )
-    from spirkit.jupyter.comparison import compare
-    from spirkit.jupyter.explanation import explain
     from spirkit.module import Module, link, load, lower, verify
     from spirkit.runtime.discovery import create_context, devices
     from spirkit.runtime.image import Image
+    from spirkit.runtime.inspection.comparison import compare
+    from spirkit.runtime.inspection.explanation import explain
     from spirkit.runtime.launchable import kernel
     from spirkit.runtime.program import Program
     from spirkit.runtime.targets import device_target
@@ -62,8 +62,8 @@ _HOMES = (
     "spirkit.runtime.image",
     "spirkit.runtime.program",
     "spirkit.runtime.launchable",
-    "spirkit.jupyter.explanation",
-    "spirkit.jupyter.comparison",
+    "spirkit.runtime.inspection.explanation",
+    "spirkit.runtime.inspection.comparison",
 )
 
 

@@ -21,8 +21,9 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
+def environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPIRKIT_VERIFY_PASSES", "1")
         patch.setenv("SPIRKIT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield
 

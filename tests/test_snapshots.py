@@ -1,5 +1,6 @@
 """What small kernels are lowered to, word for word. None needs a compiler, so none drifts."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -140,4 +141,5 @@ def test_refusals(snapshot, name):
     make, given, target, strategy, known = REFUSALS[name]
     with pytest.raises(spirkit.Error) as caught:
         spirkit.lower(make(given), target=target, strategy=strategy, bindings=known)
-    snapshot(f"errors/refused-{name}.txt", f"{type(caught.value).__name__}: {caught.value}\n")
+    message = re.sub(r"<cell \d+>", "<cell>", str(caught.value))
+    snapshot(f"errors/refused-{name}.txt", f"{type(caught.value).__name__}: {message}\n")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from spirkit.grammar import EXTENDED
+from spirkit.grammar import EXTENDED, traits
 from spirkit.ir.types import Type, f16, is_float
 from spirkit.ir.values import Instruction
 from spirkit.ir.work_items import LINEAR_IDS, SUB_GROUP_COUNTS, SUB_GROUP_MASKS
@@ -34,8 +34,8 @@ WHOLE = {"WorkDim": "get_work_dim", **LINEAR_IDS, **SUB_GROUP_COUNTS, **SUB_GROU
 
 def function_name(call: Instruction) -> str:
     name = re.sub("^[su]_", "", call.op.removeprefix("cl."))
-    if name.startswith(("vload", "vstore")):
-        lanes = (call if name.startswith("vload") else call.operands[0]).type.lanes
+    if call.op in traits.VECTOR_ACCESSES:
+        lanes = (call if call.op in traits.VECTOR_LOADS else call.operands[0]).type.lanes
         rounding = f"_{call.operands[-1].lower()}" if name.endswith("_r") else ""
         stem = name.removesuffix("_r").removesuffix("n")
         return (f"{stem}{lanes}" if lanes > 1 else stem.replace("a_", "_")) + rounding

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from functools import reduce
+from itertools import takewhile
 from operator import add
 
+from spirkit.analysis.pointers import steps_back
+from spirkit.grammar import traits
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.types import Struct, i32, reachable_types
@@ -35,11 +38,9 @@ def _inline_users_of_local_memory(unit: Unit) -> None:
 
 def is_in_packed_struct(pointer: Value) -> bool:
     """Then an access through it has no alignment, unless it states one."""
-    while isinstance(pointer, Instruction) and pointer.op.endswith("AccessChain"):
-        pointer = pointer.operands[0]
-        if any(isinstance(type, Struct) and type.packed for type in reachable_types(pointer.type)):
-            return True
-    return False
+    chains = takewhile(lambda step: step.op in traits.ACCESS_CHAINS, steps_back(pointer))
+    types = reachable_types(*(chain.operands[0].type for chain in chains))
+    return any(isinstance(type, Struct) and type.packed for type in types)
 
 
 def _dot(b: Builder, old: Instruction) -> Expr | None:

@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
+from spirkit.base.version import VERSION
 from spirkit.cli.output import printable
 from spirkit.errors import Error
-from spirkit.version import VERSION
 
 _COMMANDS = {
     "devices": "devices",

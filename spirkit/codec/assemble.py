@@ -6,7 +6,7 @@ import re
 from difflib import get_close_matches
 from typing import Any, NoReturn
 
-from spirkit import limits
+from spirkit.base import limits
 from spirkit.codec.context import Definitions
 from spirkit.codec.listing import LATEST_VERSION, Listing, Number, Record
 from spirkit.codec.literals import FLOAT_WORD, WORD, NumberType, parse_number, unquote

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spirkit import limits
+from spirkit.base import limits
+from spirkit.base.collector import collector_paused
 from spirkit.codec.context import Definitions
 from spirkit.codec.listing import LATEST_VERSION, SURPLUS, ByteOrder, Listing, Number, Record
-from spirkit.collector import collector_paused
 from spirkit.errors import ReadError
 from spirkit.grammar import CORE, ENUMS, Entry, Slot, walk
 

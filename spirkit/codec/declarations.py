@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from opaque_types import Error, Sampler
-from spirkit import limits
+from spirkit.base import limits
 from spirkit.codec.listing import SURPLUS, Record
 from spirkit.codec.sections import ALIAS_DECLARATIONS, Sections
 from spirkit.errors import ArgumentError, ModuleError, UnsupportedError, VerifyError
-from spirkit.grammar import CORE, ENUMS, Slot
+from spirkit.grammar import CORE, ENUMS, Slot, traits
 from spirkit.ir import types as t
 from spirkit.ir.numbers import to_constant
 from spirkit.ir.rules import check_types
@@ -119,14 +119,14 @@ class Declarations:
         self._depth[id] = 1 + max((self._depth.get(use, 0) for use in uses), default=0)
         if self._depth[id] > limits.NESTING:
             raise UnsupportedError(f"Op{op} is nested deeper than the limit of {limits.NESTING}")
-        if op.startswith("Type"):
+        if op in traits.TYPE_DECLARATIONS:
             self.types[id] = self._type(record)
         elif op == "Variable" or any(use in self.addresses for use in uses):
             self._check_address(record, uses)
             self.addresses[id] = self._position
         elif op in _CONSTANTS:
             self.constants[id] = self._constant(record)
-        elif op.startswith(("Constant", "SpecConstant")):
+        elif op in traits.CONSTANT_DECLARATIONS:
             raise UnsupportedError(f"Op{op} is not supported")
         else:
             raise VerifyError(f"Op{op} is outside any function")

@@ -130,15 +130,18 @@ class Disassembler:
             f"{'>' if index == position else ' '} {self.line(records[index]).strip()[:160]}"
             for index in range(max(0, position - 2), min(len(records), position + 2))
         ]
+        return "\n".join([f"at {self.place(position)}", *lines])
+
+    def place(self, position: int) -> str:
+        return self.source_line(position) or f"instruction {position}"
+
+    def source_line(self, position: int) -> str | None:
         ends = ("Line", "NoLine", "Label", "FunctionEnd")
-        latest = next((r for r in reversed(records[:position]) if r.entry.name in ends), None)
-        file = (
-            self.definitions.get(latest.operands[0])
-            if latest and latest.entry.name == "Line"
-            else None
-        )
-        if latest and file and file.entry.name == "String":
-            return "\n".join(
-                [f"at {file.operands[0]}:{latest.operands[1]}:{latest.operands[2]}", *lines]
-            )
-        return "\n".join([f"at instruction {position}", *lines])
+        earlier = reversed(self.listing.records[:position])
+        latest = next((record for record in earlier if record.entry.name in ends), None)
+        if latest and latest.entry.name == "Line":
+            file, line, column = latest.operands
+            name = self.definitions.get(file)
+            if name and name.entry.name == "String":
+                return f"{name.operands[0]}:{line}:{column}"
+        return self.listing.source_lines.get(position)

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from spirkit.codec.listing import Listing, Number, Record
-from spirkit.grammar import CORE, ENUMS, INSTRUCTIONS, SET_OF_PREFIX, Slot, named_slots
+from spirkit.grammar import CORE, ENUMS, INSTRUCTIONS, SET_OF_PREFIX, Slot, named_slots, traits
 from spirkit.grammar.tables import slot
 from spirkit.ir import types as t
 from spirkit.ir.flow import reverse_postorder
@@ -40,6 +40,8 @@ class _Flattener:
         self.sections: dict[str, list[Record]] = {name: [] for name in _SECTIONS}
         self.open_structs = 0
         self.forward_pointers: list[t.Pointer] = []
+        self.source_lines: dict[int, str] = {}
+        """By position in the section of code."""
 
     def listing(self) -> Listing:
         unit = self.unit
@@ -57,7 +59,9 @@ class _Flattener:
         for entry in unit.entry_points:
             self.entry_point(entry)
         records = [record for section in self.sections.values() for record in section]
-        return Listing(unit.version, 0, len(self.ids) + 1, records)
+        first = len(records) - len(self.sections["code"])
+        lines = {first + index: line for index, line in self.source_lines.items()}
+        return Listing(unit.version, 0, len(self.ids) + 1, records, source_lines=lines)
 
     def record(self, op: str, operands: Sequence[Any], type: Any, result: Any) -> Record:
         entry = INSTRUCTIONS[op]
@@ -67,8 +71,8 @@ class _Flattener:
             slots = named_slots(entry, operands)
             width = (type if op == "Constant" else getattr(operands[0], "type", t.void)).bits
             words = [self.word(s.kind, o, width) for s, o in zip(slots, operands, strict=True)]
-        type_id = self.id(type) if entry.has_type or "." in op else 0
-        result_id = self.number(result) if entry.has_result or "." in op else 0
+        type_id = self.id(type) if entry.has_type or op in traits.EXTENDED else 0
+        result_id = self.number(result) if entry.has_result or op in traits.EXTENDED else 0
         return Record(entry, type_id, result_id, words, tuple(slots))
 
     def emit(
@@ -162,6 +166,9 @@ class _Flattener:
             self.emit("code", "Label", [], result=block)
             variables = function.variables if block is function.blocks[0] else []
             for instruction in (*variables, *block.phis, *block.body):
+                if self.unit.source_lines and instruction.origin is not None:
+                    position = len(self.sections["code"])
+                    self.source_lines[position] = self.unit.source_lines[instruction.origin]
                 self.instruction("code", instruction)
         self.emit("code", "FunctionEnd", [])
 

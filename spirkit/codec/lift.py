@@ -11,11 +11,10 @@ from spirkit.codec.declarations import UNDEFINED, Declarations, literal
 from spirkit.codec.listing import Record
 from spirkit.codec.sections import Sections
 from spirkit.errors import UnsupportedError, VerifyError
-from spirkit.grammar import CORE, EXTENDED, SET_OF_PREFIX, Slot
+from spirkit.grammar import CORE, EXTENDED, SET_OF_PREFIX, Slot, traits
 from spirkit.ir.types import FunctionType, Int, Vector, void
 from spirkit.ir.unit import EntryPoint, Language, Unit
 from spirkit.ir.values import (
-    TERMINATORS,
     Block,
     Constant,
     Function,
@@ -51,7 +50,7 @@ _SPECIAL = {
     "Variable",
     "Phi",
     *_IGNORED,
-    *TERMINATORS,
+    *traits.TERMINATORS,
 }
 _ORDINARY = {
     op for op in CORE.by_name if op not in _SPECIAL and not op.startswith(_OUTSIDE_FUNCTIONS)
@@ -277,14 +276,16 @@ class _Lifter:
                 local[id] = self.annotate(instruction, id, position)
                 created.append((instruction, position))
                 self.place(instruction, block, function)
-                block = None if op in TERMINATORS else block
+                block = None if op in traits.TERMINATORS else block
         if block is not None:
             raise VerifyError("a block ends without a branch or a return", span[-1])
 
         local.pop(0, None)
         self.values.update(local)
         for instruction, position in created:
-            instruction.set_operands(self.operands(position, 2 if "." in instruction.op else 0))
+            instruction.set_operands(
+                self.operands(position, 2 if instruction.op in traits.EXTENDED else 0)
+            )
         for id in local:
             del self.values[id]
 

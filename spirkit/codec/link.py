@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from spirkit import limits
+from spirkit.base import limits
 from spirkit.codec.declarations import Declarations
 from spirkit.codec.listing import Listing, Record
 from spirkit.errors import VerifyError

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from spirkit.grammar import Entry, Slot, Version
@@ -38,3 +39,5 @@ class Listing:
     records: list[Record]
     schema: int = 0
     byte_order: ByteOrder = "little"
+    source_lines: Mapping[int, str] = field(default_factory=dict)
+    """By position, the file and line of Python that an instruction was compiled from."""

@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
+from spirkit.analysis.pointers import sources
+from spirkit.conversion.target import Target
 from spirkit.errors import UnsupportedError
+from spirkit.grammar import traits
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.types import ADDRESS_SPACES, Pointer, Type, reachable_types
 from spirkit.ir.unit import Unit, storage_of
 from spirkit.ir.values import Constant, Instruction, Undef, Value, defined_by, null
+from spirkit.ir.work_items import GLOBAL_MEMORY, LOCAL_MEMORY
 from spirkit.passes.cleanup import cleanup
 from spirkit.passes.inline import inline
 from spirkit.passes.promote import promote
 from spirkit.passes.rewrite import Rule, by_opcode, rewrite
 
-_SEMANTICS = {"Workgroup": 0x100, "CrossWorkgroup": 0x200}
+_SEMANTICS = {"Workgroup": LOCAL_MEMORY, "CrossWorkgroup": GLOBAL_MEMORY}
 
 
 def _holds_generic(type: Type) -> bool:
     return any(storage_of(each) == "Generic" for each in reachable_types(type))
 
 
-def infer_address_spaces(unit: Unit, device: str) -> None:
-    if "GenericPointer" not in unit.capabilities:
+def infer_address_spaces(unit: Unit, target: Target) -> None:
+    if "GenericPointer" in target.capabilities or "GenericPointer" not in unit.capabilities:
         return
     inline(unit, lambda function: _holds_generic(function.signature))
     count = None
@@ -34,7 +38,7 @@ def infer_address_spaces(unit: Unit, device: str) -> None:
     for value, found in spaces.items():
         if reason := _obstacle(value, found):
             name = repr(value.name) if value.name else f"that Op{value.op} gives"
-            message = f"{device} has no generic address space, and the pointer {name} {reason}"
+            message = f"{target.name} has no generic address space, and the pointer {name} {reason}"
             raise UnsupportedError(message, value.origin)
     _retype(unit, {value: found.pop() for value, found in spaces.items()})
     rewrite(unit, by_opcode(_RULES))
@@ -58,7 +62,7 @@ def _obstacle(value: Instruction, spaces: set[str]) -> str | None:
     if len(spaces) > 1:
         return f"may point to {' or '.join(sorted(ADDRESS_SPACES[s] for s in spaces))} memory"
     kept = (
-        use.op.startswith("Composite") or (use.op == "Store" and use.operands[1] is value)
+        use.op in traits.COMPOSITES or (use.op == "Store" and use.operands[1] is value)
         for use in value.uses
     )
     return "is kept in memory or in a struct" if any(kept) else None
@@ -69,26 +73,15 @@ def _generic_values(unit: Unit) -> list[Instruction]:
     return [value for value in values if storage_of(value.type) == "Generic"]
 
 
-def _sources(value: Instruction) -> list[Value]:
-    """The pointers that this one is derived from. With none, its origin is lost."""
-    passes_on = value.op.endswith("Chain") or value.op in (
-        "Phi",
-        "Select",
-        "Bitcast",
-        "PtrCastToGeneric",
-    )
-    return [o for o in value.operands if passes_on and isinstance(o, Value) and storage_of(o.type)]
-
-
 def _propagate(generic: list[Instruction]) -> dict[Instruction, set[str]]:
     spaces: dict[Instruction, set[str]] = {
-        value: set() if _sources(value) else {"Generic"} for value in generic
+        value: set() if sources(value) else {"Generic"} for value in generic
     }
     pending = generic[::-1]
     while pending:
         value = pending.pop()
         before = len(spaces[value])
-        for source in _sources(value):
+        for source in sources(value):
             if isinstance(source, Instruction) and source in spaces:
                 spaces[value] |= spaces[source]
             elif not isinstance(source, Constant | Undef) or storage_of(source.type) != "Generic":

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+from spirkit.analysis.ranges import may_trap
+from spirkit.analysis.uniformity import varying
 from spirkit.conversion.target import Target
 from spirkit.conversion.workarounds import Workaround
 from spirkit.errors import UnsupportedError
+from spirkit.grammar import traits
 from spirkit.ir.builder import Builder
 from spirkit.ir.types import i32, image_kind
 from spirkit.ir.unit import Language, Unit, callees_first
-from spirkit.ir.values import Constant, Function, Instruction, constant, defined_by
+from spirkit.ir.values import Function, Instruction, constant, defined_by
 from spirkit.ir.work_items import SUB_GROUP
 from spirkit.passes.rewrite import rewrite
-from spirkit.passes.widen.analysis import varying
 
 _FLOAT4 = 4 << 16 | 5
-_DIVISIONS = ("UDiv", "UMod", "SDiv", "SRem", "SMod")
 
 
 def avoid_driver_faults(unit: Unit, target: Target) -> None:
@@ -25,10 +26,10 @@ def avoid_driver_faults(unit: Unit, target: Target) -> None:
 
 def _guard_divisions(unit: Unit) -> None:
     def rule(b: Builder, old: Instruction) -> None:
-        if old.op in _DIVISIONS and not isinstance(old.operands[1], Constant):
+        if old.op in traits.INTEGER_DIVISIONS and may_trap(old):
             x, y = map(b, old.operands)
             traps = y == 0
-            if old.op.startswith("S"):
+            if old.op in traits.SIGNED_DIVISIONS:
                 traps |= (x == -(1 << x.type.bits - 1)) & (y == -1)
             old.set_operands([x.value, b.select(traps, 1, y).value])
 
@@ -63,7 +64,7 @@ def _claim_cpp(unit: Unit) -> None:
 
 def _refuse_queries_of_buffer_images(unit: Unit) -> None:
     for each in unit.instructions():
-        if each.op.startswith("ImageQuery") and image_kind(each.operands[0].type).dim == "Buffer":
+        if each.op in traits.IMAGE_QUERIES and image_kind(each.operands[0].type).dim == "Buffer":
             raise UnsupportedError(
                 "the driver cannot query an image1d_buffer_t: use the strategy 'buffer'",
                 each.origin,

@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from spirkit.conversion.fences import BARRIERS, ORDERING, scope_of, semantics_of
-from spirkit.grammar import INSTRUCTIONS, spelling
+from spirkit.conversion.fences import ORDERING, scope_of, semantics_of
+from spirkit.grammar import INSTRUCTIONS, spelling, traits
 from spirkit.ir import work_items as w
 from spirkit.ir.types import i32, image_type
 from spirkit.ir.unit import OPENCL_C_2, Unit
@@ -35,7 +35,7 @@ def needed_features(unit: Unit) -> Iterator[Need]:
             yield from _of_group_operation(each)
         if each.op in ORDERING:
             yield from _of_ordering(each)
-        if each.op.startswith("Image"):
+        if each.op in traits.IMAGE_OPERATIONS:
             yield from _of_image_operation(each)
     for name, variable in unit.builtins.items():
         if name in w.SUB_GROUP_COUNTS and variable.uses:
@@ -62,7 +62,7 @@ def _of_group_operation(operation: Instruction) -> Iterator[Need]:
 
 def _of_ordering(instruction: Instruction) -> Iterator[Need]:
     """Every device has relaxed atomics of any scope, and fences within a work-group."""
-    is_fence = instruction.op in BARRIERS or semantics_of(instruction) & w.ORDERS
+    is_fence = instruction.op in traits.BARRIERS or semantics_of(instruction) & w.ORDERS
     if is_fence and scope_of(instruction) < w.WORK_GROUP:
         what = f"{spelling(instruction.op)}, which orders memory for the whole device,"
         yield Need(what, "__opencl_c_atomic_scope_device", instruction)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from spirkit.analysis.effects import is_volatile
 from spirkit.conversion.target import Target
-from spirkit.grammar import INSTRUCTIONS
+from spirkit.grammar import INSTRUCTIONS, traits
 from spirkit.ir import work_items as w
 from spirkit.ir.types import i32, image_type
 from spirkit.ir.unit import Unit, storage_of
 from spirkit.ir.values import Constant, Instruction, Value, constant
 
-BARRIERS = ("ControlBarrier", "MemoryBarrier")
 _EVERYTHING = w.SEQUENTIAL | w.BOTH_FENCES | w.IMAGE_MEMORY
 _SHARED_BY_GROUPS = ("CrossWorkgroup", "Generic")
 
@@ -22,7 +22,7 @@ def _places(op: str, kind: str) -> list[int]:
 ORDERING = {
     op: (_places(op, "IdScope")[0], _places(op, "IdMemorySemantics"))
     for op in INSTRUCTIONS
-    if op in BARRIERS or op.startswith("Atomic")
+    if op in traits.BARRIERS or op in traits.ATOMICS
 }
 """For each instruction that orders memory, the positions of its scope and of its semantics."""
 
@@ -81,13 +81,13 @@ def _widest_scope(unit: Unit, target: Target) -> int:
 def _can_signal_other_groups(access: Instruction) -> bool:
     """Work-groups can wait for each other only through atomic or volatile accesses."""
     is_import = access.op == "FunctionCall" and not access.operands[0].blocks
-    if is_import or access.op.startswith("Atomic"):  # A producer may leave an atomic as an import.
+    if is_import or access.op in traits.ATOMICS:  # A producer may leave an atomic as an import.
         return any(storage_of(operand.type) in _SHARED_BY_GROUPS for operand in access.operands)
-    return any(isinstance(o, frozenset) and "Volatile" in o for o in access.operands)
+    return is_volatile(access)
 
 
 def _is_seen_by_one_group(instruction: Instruction, semantics: int) -> bool:
-    if instruction.op in BARRIERS:
+    if instruction.op in traits.BARRIERS:
         return not semantics & (w.GLOBAL_MEMORY | w.IMAGE_MEMORY)
     return storage_of(instruction.operands[0].type) == "Workgroup"
 

@@ -34,6 +34,16 @@ class Workaround(_Fault, Enum):
         "A sub-group barrier that only some sub-groups meet ends those, unless the module says "
         "that it comes from OpenCL C++.",
     )
+    NO_VECTORS_FOR_MAD_SAT = (
+        _INTEL,
+        _EVERY_VERSION,
+        "Its signed `mad_sat` is wrong on vectors.",
+    )
+    GUARD_LARGE_ANGLES = (
+        _POCL,
+        _EVERY_VERSION,
+        "In `sin`, `cos` and `tan` of floats, a lane that is NaN or at least 2^23 spoils the others.",
+    )
     GUARD_DIVISORS = (
         _POCL,
         _EVERY_VERSION,

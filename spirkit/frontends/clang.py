@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from spirkit import limits
+from spirkit.base import limits
 from spirkit.errors import BuildError
 from spirkit.frontends import llvm_fixes
 from spirkit.frontends.dialect import Dialect

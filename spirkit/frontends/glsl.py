@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from spirkit import limits
+from spirkit.base import limits
 from spirkit.errors import BuildError
 
 

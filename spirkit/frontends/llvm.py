@@ -11,9 +11,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from spirkit.base.llvm_extra import require_llvmlite, spirv_machine
 from spirkit.errors import BuildError
 from spirkit.frontends.llvm_fixes import avoid_back_end_faults, restore_imports
-from spirkit.llvm_extra import require_llvmlite, spirv_machine
 
 _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 

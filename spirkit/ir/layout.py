@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from spirkit.errors import UnsupportedError
 from spirkit.ir.types import Array, Bool, Float, Int, Pointer, Struct, Type, Vector
@@ -38,6 +38,13 @@ def layout(type: Type, address_bits: int = 64) -> Layout:
         case Struct():
             return _struct_layout(type, address_bits)
     raise UnsupportedError(f"{type} has no size in memory")
+
+
+def member_offset(composite: Type, index: Any, address_bits: int) -> Any:
+    """In bytes. The index into an array or a vector may also be a value of the IR."""
+    if isinstance(composite, Struct):
+        return layout(composite, address_bits).offsets[index]
+    return index * layout(composite.children[0], address_bits).size
 
 
 def _struct_layout(struct: Struct, address_bits: int) -> Layout:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
-from spirkit.grammar import ENUMS, INSTRUCTIONS, Entry, Version, named_slots, spelling
+from spirkit.grammar import ENUMS, INSTRUCTIONS, Entry, Version, named_slots, spelling, traits
 from spirkit.ir.survey import Survey, survey
 from spirkit.ir.types import (
     Array,
@@ -97,7 +97,7 @@ def _of_instruction(instruction: Instruction) -> Iterator[Requirement]:
     op, entry = instruction.op, INSTRUCTIONS[instruction.op]
     yield Requirement.of(spelling(op), entry)
     yield from _of_operands(entry, instruction.operands)
-    if op.startswith("Atomic"):
+    if op in traits.ATOMICS:
         target = instruction.operands[0].type.pointee
         if isinstance(target, Int) and target.width == 64:
             yield Requirement("a 64-bit atomic", ("Int64Atomics",))

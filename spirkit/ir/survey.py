@@ -7,12 +7,15 @@ from functools import partial
 from itertools import repeat
 from typing import Any, NamedTuple
 
+from spirkit.grammar import traits
 from spirkit.ir.unit import Unit
-from spirkit.ir.values import ACCESS_CHAINS, Instruction
+from spirkit.ir.values import Instruction
 
 _MAY_HOLD_SAMPLER = ("SampledImage", "Variable", "Phi", "Select", "CopyObject")
 _DETAILS: dict[str, Callable[[Any], Iterable[Any]]] = {
-    **dict.fromkeys(ACCESS_CHAINS, lambda operands: [getattr(o, "data", None) for o in operands]),
+    **dict.fromkeys(
+        traits.ACCESS_CHAINS, lambda operands: [getattr(o, "data", None) for o in operands]
+    ),
     **dict.fromkeys(_MAY_HOLD_SAMPLER, partial(map, type)),
     "FunctionCall": lambda operands: (*operands[:1], *map(type, operands)),
 }

@@ -63,6 +63,8 @@ class Unit:
     tables: dict[Constant, Instruction] = field(default_factory=dict)
     language: Language | None = None
     """None unless the module comes from one of OpenCL's own languages."""
+    source_lines: list[str] = field(default_factory=list)
+    """In a unit that a front end builds, the file and line that each origin stands for."""
 
     @property
     def size_type(self) -> Int:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from spirkit.errors import VerifyError
+from spirkit.grammar.traits import TERMINATORS
 from spirkit.ir.types import (
     Bool,
     Decoration,
@@ -20,12 +21,6 @@ from spirkit.ir.types import (
     label,
     void,
 )
-
-TERMINATORS = frozenset(
-    {"Branch", "BranchConditional", "Switch", "Return", "ReturnValue", "Unreachable", "Kill"}
-    | {"TerminateInvocation", "IgnoreIntersectionKHR", "TerminateRayKHR", "EmitMeshTasksEXT"}
-)
-ACCESS_CHAINS = ("AccessChain", "InBoundsAccessChain", "PtrAccessChain", "InBoundsPtrAccessChain")
 
 
 class Value:

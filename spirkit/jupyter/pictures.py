@@ -9,11 +9,10 @@ from PIL import Image as Pillow
 
 from opaque_types import Format, reference
 from opaque_types.reference import Array
-from spirkit.runtime.image import Image
+from spirkit.runtime.image import Image, as_plane
 
 _SMALLEST, _LARGEST = 128, 512
 """Of a picture's longer side, in pixels."""
-_MOST_SLICES = 4
 _THINNEST = 16
 
 
@@ -35,14 +34,6 @@ def image_png(image: Image) -> bytes:
         channels = reference.encode(colours, Format("sRGBA", "UNORM_INT8")) / 255
     # A kernel that never sets alpha would otherwise show nothing.
     return png(channels if channels[..., 3:].any() else channels[..., :3])
-
-
-def as_plane(pixels: Array, image: Image) -> Array:
-    """With two axes and the elements. Some slices of a volume stand side by side."""
-    sizes = image._description.sizes
-    texels = pixels.reshape(*(*sizes, 1, 1)[2::-1], -1)
-    chosen = np.unique(np.linspace(0, len(texels) - 1, _MOST_SLICES).round().astype(int))
-    return np.hstack(list(texels[chosen]))
 
 
 def png(channels: Array) -> bytes:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from spirkit import limits
+from spirkit.base import limits
 from spirkit.codec import binary
 from spirkit.codec.assemble import assemble
 from spirkit.codec.listing import Listing

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from spirkit import verifier
+from spirkit.base.collector import collector_paused
 from spirkit.codec.lift import lift
-from spirkit.collector import collector_paused
 from spirkit.conversion.fences import fit_fences
 from spirkit.conversion.hints import drop_hints
 from spirkit.conversion.legality import check_features

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from spirkit.analysis.effects import has_effect
+from spirkit.grammar import traits
 from spirkit.ir.builder import Builder
-from spirkit.ir.effects import has_effect
 from spirkit.ir.expr import Expr
 from spirkit.ir.flow import reverse_postorder
 from spirkit.ir.simplify import simplify
@@ -11,7 +12,6 @@ from spirkit.ir.unit import Unit, callees_first
 from spirkit.ir.values import Block, Constant, Function, Instruction, Undef
 from spirkit.passes.rewrite import erase, rewrite_function
 
-_HINTS = ("SelectionMerge", "LoopMerge", "LifetimeStart", "LifetimeStop")
 _ROUNDING = ("FPRoundingMode", "SaturatedConversion")
 
 
@@ -33,7 +33,7 @@ def cleanup_function(unit: Unit, function: Function) -> None:
 
 
 def _fold(b: Builder, old: Instruction) -> Expr | None:
-    if old.op in _HINTS:
+    if old.op in traits.MARKERS:
         return erase(b, old)
     if old.op in ("BranchConditional", "Switch"):
         return _fold_branch(b, old)

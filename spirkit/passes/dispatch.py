@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from spirkit.errors import VerifyError
+from spirkit.grammar import traits
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.types import i32, is_sampled_image, sampler, void
@@ -19,14 +20,14 @@ from spirkit.passes.cleanup import remove_dead_instructions
 from spirkit.passes.handles import is_handle
 from spirkit.passes.rewrite import rewrite_function
 
-_CHOICES = ("Phi", "Select")
-
 
 def dispatch(unit: Unit) -> None:
     """Afterwards an OpSampledImage also stands right before its only use."""
     for function in unit.functions:
         _split_sampled_images(unit, function)
-        choices = [i for i in function.instructions() if i.op in _CHOICES and is_handle(i.type)]
+        choices = [
+            i for i in function.instructions() if i.op in traits.CHOICES and is_handle(i.type)
+        ]
         _Dispatcher(choices).run(unit, function)
         remove_dead_instructions(function)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from spirkit.grammar import traits
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.layout import layout
@@ -9,8 +10,6 @@ from spirkit.ir.types import Array, Struct, Type, boolean
 from spirkit.ir.unit import Unit
 from spirkit.ir.values import Instruction, Undef, null
 from spirkit.passes.rewrite import Rule, by_opcode, erase, rewrite
-
-_SHIFTS = ("ShiftLeftLogical", "ShiftRightLogical", "ShiftRightArithmetic")
 
 
 def expand(unit: Unit) -> None:
@@ -162,7 +161,7 @@ _IN_PLAIN_FORM: dict[str, Rule] = {
     "CompositeConstruct": _construct_from_scalars,
     "VectorShuffle": _shuffle_equal_vectors,
     "BitCount": _count_in_own_type,
-    **dict.fromkeys(_SHIFTS, _shift_by_own_type),
+    **dict.fromkeys(traits.SHIFTS, _shift_by_own_type),
     **dict.fromkeys(("ImageRead", "ImageWrite"), _without_level_zero),
 }
 """Drivers know these only in the forms that OpenCL C compiles to."""

@@ -8,15 +8,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from spirkit.analysis.pointers import offset_from_root, root
 from spirkit.errors import UnsupportedError
 from spirkit.grammar import spelling
-from spirkit.ir.layout import layout
-from spirkit.ir.types import Struct, Type, void
+from spirkit.ir.layout import layout, member_offset
+from spirkit.ir.types import void
 from spirkit.ir.unit import Unit, storage_of
-from spirkit.ir.values import ACCESS_CHAINS, Constant, Instruction, Parameter, Value
+from spirkit.ir.values import Constant, Instruction, Parameter, Value, defined_by
 from spirkit.passes.inline import inline
-
-_KEEP_THE_ADDRESS = ("Bitcast", "PtrCastToGeneric", "GenericCastToPtr", "ConvertPtrToU")
 
 
 class Address(NamedTuple):
@@ -85,13 +84,7 @@ def _parts(value: Value, bits: int) -> list[tuple[int, Value]]:
         parts = value.operands if value.op == "CompositeConstruct" else ()
     else:
         parts = value.data if isinstance(value, Constant) and isinstance(value.data, tuple) else ()
-    return [(_offset(value.type, index, bits), part) for index, part in enumerate(parts)]
-
-
-def _offset(composite: Type, index: int, bits: int) -> int:
-    if isinstance(composite, Struct):
-        return layout(composite, bits).offsets[index]
-    return index * layout(composite.children[0], bits).size
+    return [(member_offset(value.type, index, bits), part) for index, part in enumerate(parts)]
 
 
 def memory_image(value: Value, bits: int) -> bytes:
@@ -115,22 +108,13 @@ def _addresses(value: Value, at: int, bits: int) -> Iterator[Address]:
 
 def _pointed_at(address: Instruction, bits: int) -> tuple[int | None, int]:
     """The origin of a variable, and an offset in it."""
-    if address.op == "Variable" and storage_of(address.type) == "CrossWorkgroup":
-        return address.origin, 0
-    if address.op == "Variable":
-        message = "a program-scope variable cannot start as an address outside global memory"
-        raise UnsupportedError(message, address.origin)
-    base, *indices = address.operands
-    is_known = address.op in (*_KEEP_THE_ADDRESS, *ACCESS_CHAINS) and isinstance(base, Instruction)
-    is_whole = layout(address.type, bits).size * 8 == bits
-    if not (is_known and is_whole and all(isinstance(index, Constant) for index in indices)):
+    is_whole_number = address.op == "ConvertPtrToU" and address.type.bits == bits
+    pointer = address.operands[0] if is_whole_number else address
+    variable, offset = defined_by(root(pointer), "Variable"), offset_from_root(pointer, bits)
+    if variable is None or offset is None:
         message = f"a program-scope variable cannot start as {spelling(address.op)} of an address"
         raise UnsupportedError(message, address.origin)
-    origin, offset = _pointed_at(base, bits)
-    part = base.type.children[0] if indices else void
-    if address.op.endswith("PtrAccessChain"):
-        offset += indices.pop(0).signed * layout(part, bits).size
-    for index in indices:
-        offset += _offset(part, index.signed, bits)
-        part = part.children[index.data if isinstance(part, Struct) else 0]
-    return origin, offset
+    if storage_of(variable.type) != "CrossWorkgroup":
+        message = "a program-scope variable cannot start as an address outside global memory"
+        raise UnsupportedError(message, variable.origin)
+    return variable.origin, offset

@@ -1,11 +1,12 @@
-"""Images and samplers that lie in memory: those that can be named there are, the others refused."""
+"""Takes images and samplers out of calls and memory, so that each operation can name its own."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
+from spirkit.analysis.pointers import indices_from_root, root
 from spirkit.errors import UnsupportedError, VerifyError
-from spirkit.grammar import spelling
+from spirkit.grammar import spelling, traits
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.types import (
@@ -18,10 +19,12 @@ from spirkit.ir.types import (
     sampler,
 )
 from spirkit.ir.unit import Unit, storage_of
-from spirkit.ir.values import ACCESS_CHAINS, Constant, Instruction, Undef, Value, defined_by
+from spirkit.ir.values import Constant, Function, Instruction, Undef, Value, defined_by
+from spirkit.passes.inline import inline
+from spirkit.passes.promote import promote
 from spirkit.passes.rewrite import rewrite
 
-_SEE_THE_BYTES = ("Bitcast", "CopyMemorySized", "ConvertPtrToU", "ConvertUToPtr")
+_SEE_THE_BYTES = ("Bitcast", "CopyMemorySized", *traits.ADDRESS_CONVERSIONS)
 _PUT_IN_MEMORY = ("Store", "CompositeConstruct", "CompositeInsert")
 
 
@@ -33,21 +36,30 @@ def holds_handle(type: Type) -> bool:
     return any(is_handle(each) or is_sampled_image(each) for each in reachable_types(type))
 
 
+def inline_handles(unit: Unit) -> None:
+    kernels = {entry.function for entry in unit.entry_points}
+
+    def must_inline(function: Function) -> bool:
+        # Inlining a lone call costs nothing, and removes the wrappers that producers add.
+        return function in kernels or len(function.uses) == 1 or holds_handle(function.signature)
+
+    inline(unit, must_inline)
+
+
+def promote_handles(unit: Unit) -> None:
+    """Numbers too, since a sampler may be chosen by one."""
+    promote(unit, lambda type: holds_handle(type) or not type.scalar.children)
+
+
 def read_constant_samplers(unit: Unit) -> None:
     """A load from a variable or a table in constant memory becomes the literal that it holds."""
 
     def rule(b: Builder, load: Instruction) -> Expr | None:
         if load.op != "Load" or not holds_handle(load.type):
             return None
-        pointer = load.operands[0]
-        indices: list[Value] = []
-        while chain := defined_by(pointer, *ACCESS_CHAINS):
-            pointer, *steps = chain.operands
-            if "Ptr" in chain.op and b(steps.pop(0)).known != 0:
-                return None
-            indices[:0] = steps
-        contents = _constant_contents(pointer)
-        return None if contents is None else _part(b(contents), indices)
+        contents = _constant_contents(root(load.operands[0]))
+        indices = indices_from_root(load.operands[0])
+        return None if contents is None or indices is None else _part(b(contents), indices)
 
     if any(holds_handle(variable.type) for variable in unit.global_variables()):
         rewrite(unit, rule)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from spirkit import limits
+from spirkit.base import limits
 from spirkit.errors import UnsupportedError
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr

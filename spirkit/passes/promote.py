@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from spirkit.ir.flow import Dominators
+from spirkit.analysis.dominance import Dominators
+from spirkit.analysis.effects import is_volatile
 from spirkit.ir.types import Pointer, Type
 from spirkit.ir.unit import Unit
 from spirkit.ir.values import Block, Function, Instruction, Undef, Value
@@ -25,9 +26,7 @@ def _held(variable: Instruction) -> Type:
 
 def _is_plain(variable: Instruction) -> bool:
     return variable.decoration("Volatile") is None and all(
-        use.op in ("Load", "Store")
-        and variable not in use.operands[1:]
-        and not any(isinstance(o, frozenset) and "Volatile" in o for o in use.operands)
+        use.op in ("Load", "Store") and variable not in use.operands[1:] and not is_volatile(use)
         for use in variable.uses
     )
 

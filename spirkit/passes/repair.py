@@ -9,7 +9,7 @@ from __future__ import annotations
 from functools import reduce
 from operator import or_
 
-from spirkit.grammar import INSTRUCTIONS
+from spirkit.grammar import traits
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.simplify import UNDEFINED_LANE
@@ -123,7 +123,7 @@ def _shuffle_scalars(b: Builder, shuffle: Instruction) -> Expr | None:
 
 def _index_scalar(b: Builder, chain: Instruction) -> Expr | None:
     base, *indices = chain.operands
-    steps = 1 + ("Ptr" in chain.op)
+    steps = 1 + (chain.op in traits.STEPPING_CHAINS)
     pointee = base.type.pointee if isinstance(base.type, Pointer) else None
     if isinstance(pointee, Int | Float) and len(indices) == steps and b(indices[-1]).known == 0:
         return b.op(chain.op, chain.type, base, *indices[:-1])
@@ -172,7 +172,7 @@ def _sample_four(b: Builder, sample: Instruction) -> Expr | None:
     )
 
 
-_VECTOR_ACCESSES = " ".join(op for op in INSTRUCTIONS if op.startswith(("cl.vload", "cl.vstore")))
+_VECTOR_ACCESSES = " ".join(traits.VECTOR_ACCESSES)
 _ONE_LANE = "it treats a scalar as a vector of one component"
 _GROUPS: list[tuple[str, Rule, str]] = [
     ("Select", _spread_condition, "OpSelect has a scalar condition on vectors before SPIR-V 1.4"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from opaque_types.formats import FIRST_ORDER_CODE, FIRST_TYPE_CODE
+from spirkit.grammar import traits
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.types import Array, f16, i32, is_int, opaque, pointer
@@ -78,9 +79,9 @@ def spread_exponent(b: Builder, call: Instruction) -> Expr | None:
 
 def point_to_lanes(b: Builder, access: Instruction) -> Expr | None:
     """LLVM's back end passes the address of an array for that of its first element."""
-    place = 2 if "store" in access.op else 1
+    place = 2 if access.op in traits.VECTOR_STORES else 1
     address, data = b(access.operands[place]), access.operands[0] if place == 2 else access
-    wanted = f16 if "_half" in access.op else data.type.scalar
+    wanted = f16 if access.op in traits.HALF_ACCESSES else data.type.scalar
     if (
         b.unit.generator >> 16 != _LLVM_BACK_END
         or not storage_of(address.type)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from spirkit.grammar import traits
 from spirkit.ir.types import Pointer, Struct, Type, i8, i32, i64, is_int
 from spirkit.ir.unit import Unit, storage_of
-from spirkit.ir.values import ACCESS_CHAINS, Instruction, Value, null
+from spirkit.ir.values import Instruction, Value, null
 from spirkit.ir.work_items import builtin_types
 
 
@@ -16,7 +17,7 @@ def repair_globals(unit: Unit) -> None:
     for value in unit.global_values():
         if builtin := value.decoration("BuiltIn"):
             _repair_builtin(unit, value, builtin_types(unit.size_type).get(builtin[0]))
-        elif value.op in ACCESS_CHAINS:
+        elif value.op in traits.ACCESS_CHAINS:
             _repair_byte_offset(unit, value)
         elif value.op == "Variable" and value.operands[1:] and storage_of(value.type):
             _cast_addresses(unit, value, [None, value.type.children[0]])
@@ -46,7 +47,9 @@ def _is_only_read(variable: Instruction) -> bool:
         return use.op == "Load" and use.type is pointee
 
     def is_load_of_lane(use: Instruction) -> bool:
-        is_chain = use.op in ACCESS_CHAINS and use.block and use.type.children == (held.scalar,)
+        is_chain = (
+            use.op in traits.ACCESS_CHAINS and use.block and use.type.children == (held.scalar,)
+        )
         return bool(is_chain) and all(is_load(each, held.scalar) for each in use.uses)
 
     held = variable.type.children[0]
@@ -74,7 +77,7 @@ def _repair_byte_offset(unit: Unit, chain: Instruction) -> None:
     if storage is None or chain.type is not Pointer(storage, i8) or not indices:
         return
     *leading, offset = indices
-    if "Ptr" not in chain.op or leading not in ([], [null(i32)], [null(i64)]):
+    if chain.op not in traits.STEPPING_CHAINS or leading not in ([], [null(i32)], [null(i64)]):
         return
     pointee = base.type.pointee
     if leading and isinstance(pointee, Struct):

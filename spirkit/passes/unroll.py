@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from spirkit.analysis.loops import Loop, loops
 from spirkit.ir.builder import Builder
-from spirkit.ir.flow import Dominators
 from spirkit.ir.simplify import simplify
 from spirkit.ir.types import Array, void
 from spirkit.ir.unit import Unit
@@ -17,9 +17,6 @@ from spirkit.passes.promote import promote
 _MOST_ROUNDS = 12
 _LARGEST_FUNCTION = 4000
 """In instructions."""
-
-Loop = list[Block]
-"""In reverse postorder, so the header is first."""
 
 
 def unroll_barrier_loops(unit: Unit, function: Function) -> None:
@@ -35,22 +32,10 @@ def unroll_barrier_loops(unit: Unit, function: Function) -> None:
 
 def _candidates(function: Function) -> Iterator[tuple[Loop, int]]:
     room = _LARGEST_FUNCTION - sum(1 for _ in function.instructions())
-    for loop in _loops(function):
+    for loop in loops(function):
         ops = [each.op for block in loop for each in (*block.phis, *block.body)]
         if "ControlBarrier" in ops and (rounds := _rounds(loop)) and rounds * len(ops) <= room:
             yield loop, rounds
-
-
-def _loops(function: Function) -> Iterator[Loop]:
-    tree = Dominators(function)
-    for header in tree.order:
-        if pending := [each for each in header.predecessors if tree.dominates(header, each)]:
-            inside = {header}
-            while pending:
-                if (block := pending.pop()) not in inside:
-                    inside.add(block)
-                    pending += block.predecessors
-            yield [block for block in tree.order if block in inside]
 
 
 def _rounds(loop: Loop) -> int | None:

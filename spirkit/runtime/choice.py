@@ -63,7 +63,7 @@ def choose(
 
 def is_in_place(signature: Signature, values: Sequence[Any]) -> bool:
     """Whether an image that the kernel writes is also another of its arguments."""
-    images = [(id(v), a) for v, a in zip(values, signature, strict=False) if image_type(a.ir_type)]
+    images = [(id(v), a) for v, a in zip(values, signature, strict=True) if image_type(a.ir_type)]
     ids = [identity for identity, _ in images]
     return any(a.access != "read_only" and ids.count(identity) > 1 for identity, a in images)
 

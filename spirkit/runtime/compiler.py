@@ -5,11 +5,13 @@ from __future__ import annotations
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyopencl as cl
 
 from spirkit import lowering
+from spirkit.analysis.groups import local_bytes
 from spirkit.codec.declarations import Specialization
 from spirkit.codec.listing import LATEST_VERSION, Listing
 from spirkit.conversion.legality import check_addressing
@@ -17,11 +19,9 @@ from spirkit.conversion.target import Target
 from spirkit.conversion.versions import can_bring_down
 from spirkit.conversion.vulkan import RUNNABLE, check_runnable
 from spirkit.errors import UnsupportedError
-from spirkit.ir.layout import layout
 from spirkit.ir.signature import Signature
-from spirkit.ir.unit import Unit, storage_of
+from spirkit.ir.unit import Unit
 from spirkit.module import Module
-from spirkit.passes.widen.analysis import observes_work_groups
 from spirkit.runtime import driver
 from spirkit.runtime.geometry import Groups
 from spirkit.runtime.shared import SharedBuffers
@@ -41,6 +41,8 @@ class Settings(NamedTuple):
     narrow_doubles: bool
     options: Sequence[str] = ()
     constants: Specialization | None = None
+    source: str | bytes | Path | None = None
+    """The OpenCL C that the module was compiled from."""
 
 
 class Compiler:
@@ -99,23 +101,16 @@ class Compiler:
         self, name: str, device: cl.Device, strategy: Strategy, bindings: Bindings
     ) -> Variant:
         unit, plans = lowering.lower(self.source, [name], self.target(device), strategy, bindings)
-        are_observed = observes_work_groups(unit)
-        obstacle = self._obstacle_to_uneven_groups(unit, device)
-        local_room = device.local_mem_size - _local_bytes(unit)
-        code = driver.generate(unit, self.route, device, are_observed and not obstacle)
+        plan, obstacle = plans[name], self._obstacle_to_uneven_groups(unit, device)
+        local_room = device.local_mem_size - local_bytes(unit)
+        code = driver.generate(unit, self.route, device, plan.launch.uses_groups and not obstacle)
         kernel = self._build(device, code, strategy)
-        groups = Groups(
-            kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device),
-            tuple(device.max_work_item_sizes),
-            are_observed,
-            obstacle,
-            stack_limit(unit, device),
-        )
-        shared = self._shared[device].of(plans[name].shared)
-        variant = Variant(
-            self.context, device, kernel, plans[name], strategy, shared, groups, local_room
-        )
+        largest = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device)
+        longest = tuple(device.max_work_item_sizes)
+        groups = Groups(largest, longest, obstacle, stack_limit(unit, device), local_room)
+        variant = Variant(self.context, kernel, plan, strategy, groups)
         variant.check_local_memory(0)
+        self._shared[device].bind(kernel, plan)
         return variant
 
     def _obstacle_to_uneven_groups(self, unit: Unit, device: cl.Device) -> str | None:
@@ -136,13 +131,6 @@ class Compiler:
                 self.context, device, code, options, strategy.name, strategy.version
             )
         return cl.Kernel(self._programs[device, code], code.kernel)
-
-
-def _local_bytes(unit: Unit) -> int:
-    held = (
-        v.type.children[0] for v in unit.global_variables() if storage_of(v.type) == "Workgroup"
-    )
-    return sum(layout(type, unit.size_type.width).size for type in held)
 
 
 def _choose_route(asked: str, devices: Sequence[cl.Device], listing: Listing) -> tuple[str, str]:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import pyopencl as cl
 
 from spirkit.backends.opencl_c import write_opencl_c
+from spirkit.base.version import VERSION
 from spirkit.codec.binary import encode
 from spirkit.codec.flatten import flatten
 from spirkit.conversion.workarounds import Workaround
@@ -22,7 +23,6 @@ from spirkit.ir.unit import OPENCL_C_2, Unit
 from spirkit.runtime import adapter, cache
 from spirkit.runtime.loader import POCL_REMAT
 from spirkit.runtime.targets import device_target, has_core_il, has_uneven_groups, opencl_version
-from spirkit.version import VERSION
 
 UNIFORM_GROUPS = "-cl-uniform-work-group-size"
 _LATEST_LANGUAGE = {1: "CL1.2", 2: "CL2.0"}

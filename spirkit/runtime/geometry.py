@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from spirkit.errors import ArgumentError, Error
 from spirkit.ir.layout import round_up
+from spirkit.strategies.plan import Launch
 
 Size = tuple[int, ...]
 _WIDE_GROUP = (64, 1, 1)
@@ -30,12 +31,12 @@ class Groups(NamedTuple):
     largest: int
     longest: Size
     """Along each axis."""
-    are_observed: bool
-    """Whether the kernel can tell how its work-items are grouped."""
     obstacle_to_uneven: str | None
     """Why the last group of an axis cannot be smaller than the others."""
     stack_limit: int | None
     """The largest whose private memory fits the driver's stack, where that is in doubt."""
+    local_room: int
+    """The bytes of local memory that are left for arguments."""
 
 
 def geometry(global_size: Any, local_size: Any, offset: Any, required: Size | None) -> Geometry:
@@ -69,10 +70,11 @@ def checked_size(name: str, given: Any, length: int | None = None) -> Size:
     return size
 
 
-def for_device(asked: Geometry, groups: Groups, lanes: int) -> Geometry:
+def for_device(asked: Geometry, launch: Launch, groups: Groups) -> Geometry:
+    lanes = launch.lanes
     size, local, offset = _widened(asked.global_size, lanes, groups) if lanes > 1 else asked
     if local and any(whole % part for whole, part in zip(size, local, strict=True)):
-        if not groups.are_observed:
+        if not launch.uses_groups:
             local = None
         elif groups.obstacle_to_uneven:
             raise Error(

@@ -22,6 +22,7 @@ from spirkit.strategies.images import BufferImages
 FormatLike = cl.ImageFormat | Format | None
 
 _LARGEST_EXTENT = 2**31 - 1
+_MOST_SLICES = 4
 # Pillow modes whose arrays hold something other than the picture's colours.
 _PILLOW_CONVERSIONS = {"1": "L", "LA": "RGBA", "PA": "RGBA", "La": "LA", "RGBa": "RGBA"}
 _PILLOW_CONVERSIONS |= dict.fromkeys(("P", "CMYK", "YCbCr", "HSV", "LAB", "RGBX"), "RGB")
@@ -156,6 +157,14 @@ def as_array(pixels: Any) -> NDArray[Any]:
         return np.asarray(pixels)
     except ValueError as error:
         raise ArgumentError(f"the pixels are not an array: {error}") from None
+
+
+def as_plane(pixels: NDArray[Any], image: Image) -> NDArray[Any]:
+    """With two axes and the elements. Some slices of a volume stand side by side."""
+    sizes = image._description.sizes
+    texels = pixels.reshape(*(*sizes, 1, 1)[2::-1], -1)
+    chosen = np.unique(np.linspace(0, len(texels) - 1, _MOST_SLICES).round().astype(int))
+    return np.hstack(list(texels[chosen]))
 
 
 @contextmanager

@@ -11,12 +11,11 @@ import pyopencl as cl
 from spirkit.errors import ArgumentError, Error
 from spirkit.ir.signature import Signature
 from spirkit.ir.types import Pointer, image_type, sampler
-from spirkit.runtime.arguments import converter, format_of, is_array, size_in_bytes
+from spirkit.runtime.arguments import converter, format_of, is_array
 from spirkit.runtime.choice import choose, is_in_place
 from spirkit.runtime.compiler import Compiler
 from spirkit.runtime.geometry import Geometry, geometry
 from spirkit.runtime.image import Image, context_of
-from spirkit.runtime.packing import pack_sizes
 from spirkit.runtime.variant import Binder
 
 _PLAIN = (tuple, type(None))
@@ -42,7 +41,7 @@ class Kernel:
         self.signature = signature
         self._compiler = compiler
         context = compiler.context
-        bits = self._address_bits = context.devices[0].address_bits
+        bits = context.devices[0].address_bits
         self._converters = [converter(argument, context, bits) for argument in signature]
         types = [argument.ir_type for argument in signature]
         self._images = [
@@ -69,10 +68,10 @@ class Kernel:
         )
         binder = self._binder(on, values)
         if not self._pointers:
-            return self._launch(on, binder, sizes, values, events)
+            return self._launch(on, binder, sizes, args, values, events)
         arrays = [args[index] for index in self._pointers if is_array(args[index])]
         events += [event for array in arrays for event in array.events]
-        event = self._launch(on, binder, sizes, values, events)
+        event = self._launch(on, binder, sizes, args, values, events)
         for array in arrays:
             array.add_event(event)
         return event
@@ -132,8 +131,6 @@ class Kernel:
             raise ArgumentError(
                 f"argument {index} ({self.signature[index].name!r}) {error}"
             ) from None
-        for index in self.signature.sized:
-            values.append(pack_sizes([size_in_bytes(args[index])], self._address_bits))
         return values
 
     def _binder(self, on: _Queue, values: list[Any]) -> Binder:
@@ -150,7 +147,13 @@ class Kernel:
         return binder
 
     def _launch(
-        self, on: _Queue, binder: Binder, sizes: Geometry, values: list[Any], events: list[cl.Event]
+        self,
+        on: _Queue,
+        binder: Binder,
+        sizes: Geometry,
+        args: Sequence[Any],
+        values: list[Any],
+        events: list[cl.Event],
     ) -> cl.Event:
         queue, name = on.queue, self.signature.name
         images = [(values[i], writes) for i, writes in self._images if isinstance(values[i], Image)]
@@ -168,7 +171,7 @@ class Kernel:
                 )
             if 0 in sizes.global_size:
                 return cl.enqueue_marker(queue, events)
-            event = binder.enqueue(queue, sizes, values, events)
+            event = binder.enqueue(queue, sizes, args, values, events)
             for image, writes in images:
                 image._uses.add(event, queue, name, writes)
             return event

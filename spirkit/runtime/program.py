@@ -65,21 +65,15 @@ class Program:
 
     def build(self, options: Options = None, constants: Specialization | None = None) -> Program:
         """Check the module as a whole. Each kernel is lowered and built at its first launch."""
-        words = build_options(options)
-        settings = self._settings._replace(options=words, constants=constants)
-        self._compiler = Compiler(self.context, self._module(words), self._strategy, settings)
+        code, words = self._code, build_options(options)
+        source = None if isinstance(code, Module) else _as_opencl_c(code)
+        if source is not None:
+            code, self.build_log = compile_source(source, words, self.context.devices)
+        module = code if isinstance(code, Module) else load(code)
+        settings = self._settings._replace(options=words, constants=constants, source=source)
+        self._compiler = Compiler(self.context, module, self._strategy, settings)
         self.route, self._kernels = self._compiler.route, {}
         return self
-
-    def _module(self, options: list[str]) -> Module:
-        code = self._code
-        if isinstance(code, Module):
-            return code
-        source = _as_opencl_c(code)
-        if source is None:
-            return load(code)
-        binary, self.build_log = compile_source(source, options, self.context.devices)
-        return Module(binary)
 
     @property
     def module(self) -> Module:

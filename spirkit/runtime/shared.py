@@ -10,6 +10,7 @@ import pyopencl as cl
 from spirkit.passes.globals import SharedVariable
 from spirkit.runtime import driver
 from spirkit.runtime.storage import buffer_of
+from spirkit.strategies.plan import Plan, Variable
 
 _STORE_ADDRESS = """
 typedef struct __attribute__((packed)) { uintptr_t value; } Address;
@@ -25,9 +26,13 @@ class SharedBuffers:
         self.context, self.device = context, device
         self._by_origin: dict[int | None, cl.Buffer] = {}
 
-    def of(self, variables: Sequence[SharedVariable]) -> list[cl.Buffer]:
-        """`variables` include each that one of them starts by pointing into."""
-        new = [each for each in variables if each.origin not in self._by_origin]
+    def bind(self, kernel: cl.Kernel, plan: Plan) -> None:
+        """With a variable, a plan has each that it starts by pointing into."""
+        arguments = enumerate(plan.device_arguments)
+        variables = {
+            index: each.variable for index, each in arguments if isinstance(each, Variable)
+        }
+        new = [each for each in variables.values() if each.origin not in self._by_origin]
         buffers = self._by_origin | {
             each.origin: buffer_of(self.context, each.initial.ljust(each.size, b"\0"))
             for each in new
@@ -35,7 +40,8 @@ class SharedBuffers:
         if any(each.addresses for each in new):
             self._store_addresses(new, buffers)
         self._by_origin = buffers
-        return [buffers[each.origin] for each in variables]
+        for index, variable in variables.items():
+            kernel.set_arg(index, buffers[variable.origin])
 
     def _store_addresses(
         self, variables: Sequence[SharedVariable], buffers: dict[int | None, cl.Buffer]

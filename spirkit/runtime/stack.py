@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import pyopencl as cl
 
+from spirkit.analysis.pointers import final_uses
 from spirkit.conversion.workarounds import Workaround
 from spirkit.ir.layout import layout
 from spirkit.ir.types import Array, Opaque, Pointer, reachable_types
 from spirkit.ir.unit import Unit
-from spirkit.ir.values import ACCESS_CHAINS, Instruction
+from spirkit.ir.values import Instruction
 from spirkit.runtime.targets import device_target
 
 _SPARE = 64 << 10
 """For all else on that stack."""
 _UNLIMITED = 2 << 20
 """What glibc gives a thread under `ulimit -s unlimited`."""
-_DERIVED = (*ACCESS_CHAINS, "Bitcast", "PtrCastToGeneric")
-_WHOLE = ("Load", "Store", "CopyMemorySized")
 
 
 def stack_limit(unit: Unit, device: cl.Device) -> int | None:
@@ -36,12 +35,7 @@ def _array_bytes(variable: Instruction) -> int:
     """A table that is only filled and read takes none: the driver makes a constant of it."""
     assert isinstance(variable.type, Pointer)
     kinds = set(map(type, reachable_types(variable.type.pointee, through_pointers=False)))
-    is_altered = any(_may_write(use) for use in variable.uses if use.op not in _WHOLE)
+    uses = (use for use in final_uses(variable) if use.op not in ("Load", "CopyMemorySized"))
+    is_altered = any(use.op != "Store" or use not in variable.uses for use in uses)
     is_counted = is_altered and Array in kinds and Opaque not in kinds
     return layout(variable.type.pointee).size if is_counted else 0
-
-
-def _may_write(use: Instruction) -> bool:
-    if use.op in _DERIVED:
-        return any(map(_may_write, use.uses))
-    return use.op not in ("Load", "CopyMemorySized")

@@ -10,41 +10,43 @@ from typing import Any
 import pyopencl as cl
 
 from spirkit.errors import Error
-from spirkit.ir.types import Opaque, Pointer, Type, sampler
+from spirkit.ir.types import Opaque, Pointer, sampler
 from spirkit.runtime.adapter import bytes_setter
-from spirkit.runtime.arguments import driver_object, driver_sampler
+from spirkit.runtime.arguments import driver_object, driver_sampler, size_in_bytes
 from spirkit.runtime.geometry import Geometry, Groups, for_device
 from spirkit.runtime.image import Image
 from spirkit.runtime.packing import pack_sizes
 from spirkit.strategies.images import BufferImages
-from spirkit.strategies.plan import Part, Plan
+from spirkit.strategies.plan import (
+    BufferSize,
+    Descriptor,
+    DeviceArgument,
+    Field,
+    Given,
+    GlobalOffset,
+    GlobalSize,
+    Part,
+    Plan,
+    SamplerBits,
+    Texels,
+)
 from spirkit.strategies.strategy import Strategy
 
 
 class Variant:
     def __init__(
-        self,
-        context: cl.Context,
-        device: cl.Device,
-        kernel: cl.Kernel,
-        plan: Plan,
-        strategy: Strategy,
-        shared: list[cl.Buffer],
-        groups: Groups,
-        local_room: int,
+        self, context: cl.Context, kernel: cl.Kernel, plan: Plan, strategy: Strategy, groups: Groups
     ) -> None:
         self.context, self.kernel, self.plan, self.strategy = context, kernel, plan, strategy
-        self.shared, self.groups, self.address_bits = shared, groups, device.address_bits
-        self.set_bytes = bytes_setter(kernel)
-        self.local_room = local_room
-        """The bytes of local memory that are left for arguments."""
+        self.groups, self.address_bits = groups, context.devices[0].address_bits
         self.layout = strategy.images if isinstance(strategy.images, BufferImages) else None
+        self.set_bytes = bytes_setter(kernel)
         self.lock = threading.Lock()
         """A kernel object holds its arguments from their setting to the enqueue."""
         self.binder: Binder | None = None
         """The one whose fixed arguments the kernel object holds."""
-        self.asked: Geometry | None = None
-        self.launched: Geometry | None = None
+        self._asked: Geometry | None = None
+        self._launched: Geometry | None = None
         """The latest sizes that a user gave, and the launch that they became."""
 
     def set(self, index: int, value: Any) -> None:
@@ -52,23 +54,25 @@ class Variant:
 
     def check_local_memory(self, asked: int) -> None:
         """Some drivers end the process where it does not fit."""
-        if asked > self.local_room:
+        if (lacking := asked - self.groups.local_room) > 0:
             raise Error(
-                f"kernel {self.plan.kernel!r} needs {asked - self.local_room:,} more bytes of local "
-                "memory than the device has"
+                f"kernel {self.plan.kernel!r} needs {lacking:,} more bytes of local memory "
+                "than the device has"
             )
 
     def launch_for(self, asked: Geometry) -> Geometry:
-        if asked is not self.asked or self.launched is None:
-            self.asked = None
-            self.launched = for_device(asked, self.groups, self.plan.lanes)
-            if self.plan.lanes > 1:
-                size = [*asked.global_size, 1, 1, 1][:4]
-                offset = [*(asked.global_offset or ()), 0, 0, 0, 0][:4]
-                for index, sizes in enumerate((size, offset), self.kernel.num_args - 2):
-                    self.set(index, pack_sizes(sizes, self.address_bits))
-            self.asked = asked
-        return self.launched
+        if asked is not self._asked or self._launched is None:
+            self._asked = None
+            self._launched = for_device(asked, self.plan.launch, self.groups)
+            sizes = {
+                GlobalSize: [*asked.global_size, 1, 1, 1][:4],
+                GlobalOffset: [*(asked.global_offset or ()), 0, 0, 0, 0][:4],
+            }
+            for index, each in enumerate(self.plan.device_arguments):
+                if type(each) in sizes:
+                    self.set_bytes(index, pack_sizes(sizes[type(each)], self.address_bits))
+            self._asked = asked
+        return self._launched
 
 
 class Binder:
@@ -76,56 +80,60 @@ class Binder:
 
     def __init__(self, variant: Variant, values: Sequence[Any]) -> None:
         self.variant = variant
+        self.locals = [i for i, value in enumerate(values) if isinstance(value, cl.LocalMemory)]
         self.fixed: list[tuple[int, Any]] = []
         """Device arguments that are the same at each launch, by their index."""
         self.images: list[tuple[int, int]] = []
         self.numbers: list[tuple[int, int]] = []
         self.objects: list[tuple[int, int]] = []
+        self.sizes: list[tuple[int, int]] = []
         self.others: list[tuple[int, int]] = []
         """Each is the index of a device argument, and that of the user's argument for it."""
-        self.locals = [i for i, value in enumerate(values) if isinstance(value, cl.LocalMemory)]
-        index = 0
-        for source, plan in enumerate(variant.plan.arguments):
-            for part in plan.parts:
-                self._sort(index, source, plan.argument.ir_type, part, values[source])
-                index += 1
-        for source, _ in enumerate(variant.plan.sized, len(variant.plan.arguments)):
-            self.numbers.append((index, source))
-            index += 1
-        self.fixed += enumerate(variant.shared, index)
+        for index, each in enumerate(variant.plan.device_arguments):
+            if each.source is not None:
+                self._sort(index, each, values[each.source])
 
-    def _sort(self, index: int, source: int, type: Type, part: Part, value: Any) -> None:
-        if isinstance(value, Image) and part in ("value", "texels"):
+    def _sort(self, index: int, argument: DeviceArgument, value: Any) -> None:
+        match argument:
+            case Texels(source):
+                self.images.append((index, source))
+            case Field(_, name):
+                self.fixed.append((index, _fields(value, [name])))
+            case Descriptor(_, names):
+                self.fixed.append((index, _fields(value, names)))
+            case SamplerBits():
+                bits = self.variant.strategy.samplers.pack(value)
+                self.fixed.append((index, struct.pack("=I", bits)))
+            case BufferSize(source):
+                self.sizes.append((index, source))
+            case Part(source, number=0):  # The strategy gives all parts at once.
+                self.others.append((index, source))
+            case Given(source):
+                self._sort_given(index, source, value)
+
+    def _sort_given(self, index: int, source: int, value: Any) -> None:
+        type = self.variant.plan.arguments[source].argument.ir_type
+        if isinstance(value, Image):
             self.images.append((index, source))
-        elif isinstance(value, Image):
-            kind, format, sizes = value._description
-            fields = dict(zip(kind.extents, sizes, strict=True), format=format.packed)
-            names = (part,) if isinstance(part, str) else part
-            self.fixed.append(
-                (index, struct.pack(f"={len(names)}I", *(fields.get(n, 1) for n in names)))
-            )
-        elif type is sampler and part == "value":
-            self.fixed.append((index, driver_sampler(self.variant.context, value)))
         elif type is sampler:
-            self.fixed.append(
-                (index, struct.pack("=I", self.variant.strategy.samplers.pack(value)))
-            )
+            self.fixed.append((index, driver_sampler(self.variant.context, value)))
         elif isinstance(type, Pointer) or isinstance(value, cl.Image):
             self.objects.append((index, source))
-        elif not isinstance(type, Opaque):
-            self.numbers.append((index, source))
-        elif part in ("value", "part0"):
+        elif isinstance(type, Opaque):
             self.others.append((index, source))
+        else:
+            self.numbers.append((index, source))
 
     def enqueue(
         self,
         queue: cl.CommandQueue,
         sizes: Geometry,
+        given: Sequence[Any],
         values: Sequence[Any],
         wait_for: Sequence[cl.Event],
     ) -> cl.Event:
-        variant = self.variant
-        kernel: Any = variant.kernel
+        """`given` are the user's arguments, and `values` those in the driver's form."""
+        variant, kernel = self.variant, self.variant.kernel
         if self.locals:
             variant.check_local_memory(sum(values[source].size for source in self.locals))
         memories = [
@@ -143,16 +151,26 @@ class Binder:
                 variant.set_bytes(index, values[source])
             for index, source in self.objects:
                 kernel.set_arg(index, values[source])
+            for index, source in self.sizes:
+                length = size_in_bytes(given[source])
+                variant.set_bytes(index, pack_sizes([length], variant.address_bits))
             for first, source in self.others:
-                for index, value in enumerate(self._bind(source, values[source]), first):
+                for index, value in enumerate(self._bind(first, source, values[source]), first):
                     variant.set(index, value)
             size, local, offset = variant.launch_for(sizes)
             return cl.enqueue_nd_range_kernel(queue, kernel, size, local, offset, wait_for)
 
-    def _bind(self, source: int, given: Any) -> Sequence[Any]:
-        plan = self.variant.plan.arguments[source]
-        type = plan.argument.ir_type
+    def _bind(self, index: int, source: int, given: Any) -> Sequence[Any]:
+        plan = self.variant.plan
+        type = plan.arguments[source].argument.ir_type
         assert isinstance(type, Opaque)
-        if plan.parts == ("value",) or type.meaning is None:
+        if isinstance(plan.device_arguments[index], Given) or type.meaning is None:
             return [driver_object(type, given)]
         return self.variant.strategy.bind(type.meaning, given)
+
+
+def _fields(image: Image, names: Sequence[str]) -> bytes:
+    """An extent that the image lacks is 1."""
+    type, format, sizes = image._description
+    known = dict(zip(type.extents, sizes, strict=True), format=format.packed)
+    return struct.pack(f"={len(names)}I", *(known.get(name, 1) for name in names))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from opaque_types import Format, ImageType, Sampler
@@ -20,9 +20,25 @@ from spirkit.ir.values import Constant, Instruction, Parameter, Value, constant
 from spirkit.passes.handles import check_driver_handles
 from spirkit.strategies.images import BufferImages
 from spirkit.strategies.operations import ImageOperations
-from spirkit.strategies.plan import ArgumentPlan, Bindings, Part, Plan
+from spirkit.strategies.plan import (
+    ArgumentPlan,
+    Bindings,
+    BufferSize,
+    Descriptor,
+    DeviceArgument,
+    Field,
+    Given,
+    Launch,
+    Part,
+    Plan,
+    SamplerBits,
+    Texels,
+)
 from spirkit.strategies.strategy import Strategy
 from spirkit.strategies.uses import check_accesses, find_accesses, state_signedness
+
+Take = Callable[[DeviceArgument, Type], Expr]
+"""Adds a parameter to the kernel, and returns its value."""
 
 
 def apply_strategy(
@@ -33,7 +49,7 @@ def apply_strategy(
     keys = {key for kernel in kernels for each in enumerate(kernel.names) for key in each}
     if unknown := [repr(key) for key in bindings.known if key not in keys]:
         raise ArgumentError(f"there is no argument {' or '.join(unknown)} to bind")
-    lowering = _Lowering(strategy, {p: value for k in kernels for p, value in k.bound.items()})
+    lowering = _Lowering(strategy, kernels)
     index_type = i32 if bindings.small_images else unit.size_type
     converter = TypeConverter(lowering.parts, lowering.literal)
     convert(unit, converter, lowering.patterns(index_type), lowering.owner, lowering.receive)
@@ -61,27 +77,30 @@ class _Kernel:
             if isinstance(known, Format):
                 self.signs[parameter] = known.type.kind == "signed"
 
-    def plan(self, passed: Mapping[Parameter, tuple[Part, ...]]) -> Plan:
+    def plan(self, passed: Mapping[Parameter, Sequence[DeviceArgument]]) -> Plan:
         arguments = tuple(
-            ArgumentPlan(argument, self.bound.get(parameter), passed.get(parameter, ("value",)))
+            ArgumentPlan(argument, self.bound.get(parameter))
             for argument, parameter in zip(self.signature, self.parameters, strict=True)
         )
-        plan = Plan(
-            self.signature.name,
-            arguments,
-            self.signature.local_size,
-            self.accesses,
-            self.signature.sized,
-        )
+        device_arguments = [
+            each
+            for source, parameter in enumerate(self.parameters)
+            for each in passed.get(parameter, [Given(source)])
+        ]
+        device_arguments += map(BufferSize, self.signature.sized)
+        launch = Launch(self.signature.local_size)
+        plan = Plan(self.signature.name, arguments, tuple(device_arguments), launch, self.accesses)
         check_accesses(plan, {i: each.bound for i, each in enumerate(arguments) if each.bound})
         return plan
 
 
 class _Lowering:
-    def __init__(self, strategy: Strategy, bound: dict[Value, Format | Sampler]) -> None:
-        self.strategy, self.images, self.bound = strategy, strategy.images, bound
+    def __init__(self, strategy: Strategy, kernels: Sequence[_Kernel]) -> None:
+        self.strategy, self.images = strategy, strategy.images
+        self.bound = {p: value for kernel in kernels for p, value in kernel.bound.items()}
+        self.positions = {p: i for kernel in kernels for i, p in enumerate(kernel.parameters)}
         self.owner = f"strategy {strategy.name!r}"
-        self.passed: dict[Parameter, tuple[Part, ...]] = {}
+        self.passed: dict[Parameter, list[DeviceArgument]] = {}
 
     def parts(self, type: Type) -> Sequence[Type] | None:
         if not isinstance(type, Opaque) or type.meaning is None:
@@ -118,53 +137,51 @@ class _Lowering:
         types = self.parts(old.type)
         if types is None:
             return None
-        received: dict[Part, Parameter] = {}
+        received: dict[DeviceArgument, Parameter] = {}
 
-        def take(part: Part, type: Type) -> Expr:
-            suffix = part if isinstance(part, str) else "descriptor"
-            received[part] = old if part == "value" else Parameter(type, f"{old.name}_{suffix}")
-            return b(received[part])
+        def take(what: DeviceArgument, type: Type) -> Expr:
+            is_kept = isinstance(what, Given)
+            received[what] = old if is_kept else Parameter(type, f"{old.name}_{what.holds}")
+            return b(received[what])
 
-        known = self.bound.get(old)
-        if old.type is sampler:
-            is_known = isinstance(known, Sampler)
-            parts = [
-                b(*self.literal(Constant(sampler, known)))
-                if is_known
-                else take("sampler_bits", i32)
-            ]
+        source, known = self.positions[old], self.bound.get(old)
+        if isinstance(known, Sampler):
+            parts = [b(*self.literal(Constant(sampler, known)))]
+        elif old.type is sampler:
+            parts = [take(SamplerBits(source), i32)]
         elif image := image_type(old.type):
-            parts = self.receive_image(image, types[0], take, known)
+            parts = self.receive_image(source, image, types[0], take, known)
         else:
-            parts = [take(f"part{index}", type) for index, type in enumerate(types)]
-        self.passed[old] = tuple(received)
+            parts = [take(Part(source, number), type) for number, type in enumerate(types)]
+        self.passed[old] = list(received)
         return list(received.values()), parts
 
     def receive_image(
-        self, image: ImageType, handle_type: Type, take: Any, known: Any
+        self, source: int, image: ImageType, handle_type: Type, take: Take, known: Format | None
     ) -> list[Expr]:
         if isinstance(self.images, BufferImages):
-            handle = take("texels", handle_type)
+            handle = take(Texels(source), handle_type)
             names = [*image.extents, *["format"] * (known is None)]
-            fields = self.receive_fields(names, take)
+            fields = _receive_fields(source, names, tuple(self.images.descriptor or ()), take)
         else:
-            handle = take("value", handle_type)
+            handle = take(Given(source), handle_type)
             fields = _query(image, handle)
         format = handle.builder.constant(i32, known.packed) if known else fields["format"]
         return [handle, format, *(fields[name] for name in image.extents)]
 
-    def receive_fields(self, names: list[str], take: Any) -> dict[str, Expr]:
-        """Whatever the descriptor does not hold is an argument of its own."""
-        assert isinstance(self.images, BufferImages)
-        fields: dict[str, Expr] = {}
-        if members := tuple(self.images.descriptor or ()):
-            struct = Struct(
-                (i32,) * len(members), "descriptor", member_names=dict(enumerate(members))
-            )
-            descriptor = take(members, pointer(struct, "private"))
-            descriptor.value.decorations = (("FuncParamAttr", "ByVal"),)
-            fields = {name: descriptor.field(index).load() for index, name in enumerate(members)}
-        return fields | {name: take(name, i32) for name in names if name not in fields}
+
+def _receive_fields(
+    source: int, names: list[str], members: tuple[str, ...], take: Take
+) -> dict[str, Expr]:
+    """Whatever is not among the `members` of a descriptor is an argument of its own."""
+    fields: dict[str, Expr] = {}
+    if members:
+        struct = Struct((i32,) * len(members), "descriptor", member_names=dict(enumerate(members)))
+        descriptor = take(Descriptor(source, members), pointer(struct, "private"))
+        assert isinstance(descriptor.value, Parameter)
+        descriptor.value.decorations = (("FuncParamAttr", "ByVal"),)
+        fields = {name: descriptor.field(index).load() for index, name in enumerate(members)}
+    return fields | {name: take(Field(source, name), i32) for name in names if name not in fields}
 
 
 def _query(image: ImageType, handle: Expr) -> dict[str, Expr]:

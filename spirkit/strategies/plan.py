@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from opaque_types import Format, Sampler
@@ -11,10 +11,7 @@ from spirkit.errors import ArgumentError
 from spirkit.ir.signature import Argument, Signature
 from spirkit.ir.types import image_type, sampler
 from spirkit.passes.globals import SharedVariable
-
-Part = str | tuple[str, ...]
-"""One device argument: `value`, `texels`, `format`, `sampler_bits`, the name of an extent or
-`part0`, `part1` and so on of a plugin's type. A tuple is a struct of such 32-bit fields."""
+from spirkit.passes.widen import Refusal
 
 
 @dataclass(frozen=True)
@@ -27,9 +24,9 @@ class Bindings:
     small_images: bool = False
     """Whether every image is stored in fewer than 2**31 elements, so that 32 bits index it."""
     for_runtime: bool = False
-    """Whether the launcher can follow `Plan.shared`."""
+    """Whether the launcher can pass a `Variable`."""
     may_widen: bool = False
-    """Whether no image is both read and written, and the launcher can follow `Plan.lanes`."""
+    """Whether no image is both read and written, and the launcher can follow `Launch.lanes`."""
 
     def of(self, signature: Signature, index: int) -> Format | Sampler | None:
         argument = signature[index]
@@ -51,27 +48,131 @@ class Access(NamedTuple):
     sampler: int | Sampler | None
 
 
+# What a device argument holds. `source` is the position of the user's argument that it comes from.
+
+
 @dataclass(frozen=True)
-class ArgumentPlan:
+class Given:
+    """The argument as the original kernel takes it."""
+
+    source: int
+    holds = "value"
+
+
+@dataclass(frozen=True)
+class Texels:
+    source: int
+    holds = "texels"
+
+
+@dataclass(frozen=True)
+class Field:
+    """An image's `format` or one of its extents, in 32 bits."""
+
+    source: int
+    holds: str
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    """A struct of such fields."""
+
+    source: int
+    fields: tuple[str, ...]
+    holds = "descriptor"
+
+
+@dataclass(frozen=True)
+class SamplerBits:
+    source: int
+    holds = "sampler_bits"
+
+
+@dataclass(frozen=True)
+class Part:
+    """One of those that a plugin made of a type."""
+
+    source: int
+    number: int
+
+    @property
+    def holds(self) -> str:
+        return f"part{self.number}"
+
+
+@dataclass(frozen=True)
+class BufferSize:
+    """In bytes, as a `size_t`."""
+
+    source: int
+    holds = "size"
+
+
+@dataclass(frozen=True)
+class Variable:
+    """The buffer of a program-scope variable."""
+
+    variable: SharedVariable
+    source = None
+    holds = "variable"
+
+
+@dataclass(frozen=True)
+class GlobalSize:
+    """That of the user's launch, as four `size_t`s."""
+
+    source = None
+    holds = "global_size"
+
+
+@dataclass(frozen=True)
+class GlobalOffset:
+    source = None
+    holds = "global_offset"
+
+
+DeviceArgument = (
+    (Given | Texels | Field | Descriptor | SamplerBits | Part | BufferSize | Variable)
+    | GlobalSize
+    | GlobalOffset
+)
+
+
+class Launch(NamedTuple):
+    """The rule that turns the user's launch into the device's."""
+
+    local_size: tuple[int, ...] | None = None
+    """The one that the kernel requires."""
+    uses_groups: bool = True
+    """If not, any local size gives the same result."""
+    lanes: int = 1
+    """How many of the user's work-items in x are one of the device's, which takes no offset then."""
+    why_narrow: Refusal | None = None
+
+
+class ArgumentPlan(NamedTuple):
     argument: Argument
     bound: Format | Sampler | None
     """What the code was specialised on, which a launch has to match."""
-    parts: tuple[Part, ...]
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The binding plan of one kernel. Its device arguments are the parts, in order."""
+    """The binding plan of one kernel. The runtime, the JSON file and `explain` only read it."""
 
     kernel: str
     arguments: tuple[ArgumentPlan, ...]
-    local_size: tuple[int, ...] | None
+    """The user's."""
+    device_arguments: tuple[DeviceArgument, ...]
+    """One for each parameter of the lowered kernel, in their order."""
+    launch: Launch
     accesses: tuple[Access, ...] = ()
-    sized: tuple[int, ...] = ()
-    """The positions of the buffers whose sizes in bytes follow the parts, each as a `size_t`."""
     padded: bool = False
     """Whether each value is passed with zeros after it, up to a multiple of four bytes."""
-    shared: tuple[SharedVariable, ...] = ()
-    """The program-scope variables whose buffers come next."""
-    lanes: int = 1
-    """Above one, the kernel is widened, and launched as `spirkit.passes.widen` describes."""
+
+    def adding(self, *last: DeviceArgument) -> Plan:
+        return replace(self, device_arguments=(*self.device_arguments, *last))
+
+    def made_from(self, source: int | None) -> list[tuple[int, DeviceArgument]]:
+        """The device arguments for one of the user's, or for none, each with its index."""
+        return [pair for pair in enumerate(self.device_arguments) if pair[1].source == source]

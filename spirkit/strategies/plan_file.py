@@ -1,29 +1,28 @@
 """The binding plan as JSON, for hosts in other languages. docs/ahead-of-time.md describes it.
 
-Users store these files, so a change that an old reader would misread needs a new VERSION.
+Users store these files, so a plan that a reader of version 1 would misread has another version.
 """
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
-from itertools import count
+from collections.abc import Mapping
 from typing import Any
 
 from opaque_types import SAMPLERS, Format, Sampler
+from spirkit.ir.signature import Argument
 from spirkit.strategies.images import BufferImages, Extent
-from spirkit.strategies.plan import ArgumentPlan, Part, Plan
+from spirkit.strategies.plan import Descriptor, DeviceArgument, Plan, Variable
 from spirkit.strategies.strategy import Strategy
-
-VERSION = 1
 
 
 def plans_to_json(
     plans: Mapping[str, Plan], strategy: Strategy, address_bits: int, symbols: Mapping[str, str]
 ) -> str:
+    is_extended = any(plan.made_from(None) for plan in plans.values())
     document: dict[str, Any] = {
         "format": "spirkit-plan",
-        "version": VERSION,
+        "version": 2 if is_extended else 1,
         "strategy": {"name": strategy.name, "version": strategy.version},
         "address_bits": address_bits,
     }
@@ -38,20 +37,21 @@ def plans_to_json(
 
 
 def _kernel(plan: Plan, symbol: str) -> dict[str, Any]:
-    indices = count()
-    arguments = [_argument(argument, indices) for argument in plan.arguments]
-    for position in plan.sized:
-        arguments[position]["device_arguments"].append(_part("size", next(indices)))
     described = {
         "symbol": symbol,
-        "local_size": plan.local_size,
+        "local_size": plan.launch.local_size,
         "pad_values_to": 4 if plan.padded else 1,
+        "arguments": [
+            _argument(argument, bound) | {"device_arguments": _made_from(plan, source)}
+            for source, (argument, bound) in enumerate(plan.arguments)
+        ],
     }
-    return described | {"arguments": arguments}
+    if added := _made_from(plan, None):
+        described |= {"lanes": plan.launch.lanes, "added_arguments": added}
+    return described
 
 
-def _argument(plan: ArgumentPlan, indices: Iterator[int]) -> dict[str, Any]:
-    argument, bound = plan.argument, plan.bound
+def _argument(argument: Argument, bound: Format | Sampler | None) -> dict[str, Any]:
     described: dict[str, Any] = {
         "name": argument.name,
         "type": argument.type,
@@ -65,13 +65,25 @@ def _argument(plan: ArgumentPlan, indices: Iterator[int]) -> dict[str, Any]:
         }
     elif isinstance(bound, Sampler):
         described["sampler"] = str(bound)
-    return described | {"device_arguments": [_part(part, next(indices)) for part in plan.parts]}
+    return described
 
 
-def _part(part: Part, index: int) -> dict[str, Any]:
-    if isinstance(part, str):
-        return {"index": index, "holds": part}
-    return {"index": index, "holds": "descriptor", "fields": part}
+def _made_from(plan: Plan, source: int | None) -> list[dict[str, Any]]:
+    return [
+        {"index": index, "holds": each.holds} | _details(each)
+        for index, each in plan.made_from(source)
+    ]
+
+
+def _details(argument: DeviceArgument) -> dict[str, Any]:
+    match argument:
+        case Descriptor(_, fields):
+            return {"fields": fields}
+        case Variable(variable):
+            addresses = [address._asdict() for address in variable.addresses]
+            contents = {"size": variable.size, "initial": variable.initial.hex()}
+            return {"id": variable.origin, **contents, "addresses": addresses}
+    return {}
 
 
 def _layout(images: BufferImages) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from spirkit.errors import VerifyError
+from spirkit.grammar import traits
 from spirkit.ir.survey import Survey
 from spirkit.ir.types import Pointer, is_float, is_int
 from spirkit.ir.unit import Unit, is_global
@@ -33,7 +34,7 @@ _PLACES: dict[str, Place] = {
     **dict.fromkeys(("Alignment", "MaxByteOffset"), _POINTER),
     **dict.fromkeys(
         ("NoSignedWrap", "NoUnsignedWrap"),
-        ("integer arithmetic", lambda n: _op(n) in _WRAPS or "." in _op(n)),
+        ("integer arithmetic", lambda n: _op(n) in _WRAPS or _op(n) in traits.EXTENDED),
     ),
     **dict.fromkeys(
         (

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from opaque_types import IMAGE_TYPES, Error, Sampler
 from spirkit.errors import VerifyError
-from spirkit.grammar import INSTRUCTIONS, spelling
+from spirkit.grammar import INSTRUCTIONS, spelling, traits
 from spirkit.ir import types as t
 from spirkit.ir.survey import Survey
 from spirkit.ir.unit import EntryPoint, Unit, storage_of
@@ -164,7 +164,7 @@ def _of_scopes(unit: Unit, user: Instruction) -> Faults:
 
 
 def _of_offset(unit: Unit, access: Instruction) -> Faults:
-    offset = access.operands["store" in access.op]
+    offset = access.operands[access.op in traits.VECTOR_STORES]
     if offset.type is not unit.size_type:
         yield f"{spelling(access.op)} needs `offset` to be size_t, which is {unit.size_type}, but it is {offset.type}"
 
@@ -183,7 +183,7 @@ _RULES: dict[str, Callable[[Unit, Instruction], Faults]] = {
         for op, entry in INSTRUCTIONS.items()
         if any(s.kind == "IdScope" for s in entry.slots)
     },
-    **{op: _of_offset for op in INSTRUCTIONS if op.startswith(("cl.vload", "cl.vstore"))},
+    **dict.fromkeys(traits.VECTOR_ACCESSES, _of_offset),
     **dict.fromkeys(
         ("Store", "FunctionCall", "Select", "Phi", "CopyObject", "Variable"), _of_literal_samplers
     ),

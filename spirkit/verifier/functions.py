@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from spirkit.analysis.dominance import Dominators
 from spirkit.errors import VerifyError
 from spirkit.grammar import spelling
-from spirkit.ir.flow import Dominators
 from spirkit.ir.types import void
 from spirkit.ir.unit import Unit, is_global, storage_of
 from spirkit.ir.values import Block, Constant, Function, Instruction, Undef

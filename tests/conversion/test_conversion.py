@@ -95,7 +95,8 @@ def test_what_is_not_bound_stays_a_run_time_value():
     lowered = spirkit.lower(
         produce(COPY), strategy="buffer", bindings={"dst": Format("R", "FLOAT")}
     )
-    parts = [argument.parts for argument in lowered.plans["copy"].arguments]
+    plan = lowered.plans["copy"]
+    parts = [tuple(each.holds for _, each in plan.made_from(source)) for source in range(3)]
     assert parts == [
         ("texels", "width", "height", "format"),
         ("sampler_bits",),

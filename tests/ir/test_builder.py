@@ -6,6 +6,7 @@ import pytest
 from support import opcodes, spirv_val
 
 import spirkit
+from spirkit.analysis.dominance import Dominators
 from spirkit.conversion.half import float_to_half, half_to_float
 from spirkit.ir import (
     ModuleBuilder,
@@ -17,7 +18,6 @@ from spirkit.ir import (
     pointer,
     vector,
 )
-from spirkit.ir.flow import Dominators
 from spirkit.ir.values import Block, Function, Instruction
 
 INTS = np.array([-(2**31) + 1, -100, -7, -1, 0, 1, 7, 100, 2**31 - 1], np.int32)

@@ -54,7 +54,7 @@ def results(queue, module, dtype, channels, strategy, in_place=False):
     program = spirkit.Program(queue.context, module, strategy).build()
     program.k(queue, (SHAPE[1] + 9, SHAPE[0]), None, src, dst, 2, global_offset=(3, 1))
     (variant,) = program._compiler._variants.values()
-    return dst.get(), variant.plan.lanes
+    return dst.get(), variant.plan.launch.lanes
 
 
 @pytest.mark.parametrize(
@@ -132,13 +132,13 @@ def lowered(body):
 @pytest.mark.parametrize("name", WIDENED)
 def test_wide_code_is_valid(name):
     unit, plans = lowered(WIDENED[name])
-    assert plans["k"].lanes == 16
+    assert plans["k"].launch.lanes == 16
     assert spirv_val(spirkit.Module(unit)) == ""
 
 
 @pytest.mark.parametrize("name", NOT_WIDENED)
 def test_what_cannot_be_widened_is_left(name):
-    assert lowered(NOT_WIDENED[name])[1]["k"].lanes == 1
+    assert lowered(NOT_WIDENED[name])[1]["k"].launch.lanes == 1
 
 
 @pytest.mark.oclgrind

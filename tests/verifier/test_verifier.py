@@ -8,7 +8,7 @@ from passes.test_repair import DEFECTS, defective
 from support import kernel_text, launch, produce, spirv_as, spirv_val
 
 import spirkit
-from spirkit import limits
+from spirkit.base import limits
 from spirkit.codec.assemble import assemble
 from spirkit.grammar import INSTRUCTIONS
 from spirkit.ir import ModuleBuilder, f32, i32, pointer, vector

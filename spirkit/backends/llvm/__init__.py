@@ -9,9 +9,9 @@ from typing import NamedTuple
 from spirkit.backends.llvm.file import File
 from spirkit.backends.llvm.functions import write_function
 from spirkit.backends.reduce import reduce_instructions
+from spirkit.base.llvm_extra import require_llvmlite, spirv_machine
 from spirkit.errors import BuildError, UnsupportedError
 from spirkit.ir.unit import Unit
-from spirkit.llvm_extra import require_llvmlite, spirv_machine
 
 
 class Assembly(NamedTuple):

@@ -7,7 +7,7 @@ import struct
 
 from opaque_types import PipeType
 from spirkit.errors import UnsupportedError
-from spirkit.grammar import ENUMS
+from spirkit.grammar import ENUMS, traits
 from spirkit.ir import types as t
 from spirkit.ir.layout import layout
 from spirkit.ir.unit import Unit, storage_of
@@ -194,13 +194,16 @@ class File:
         if value.op == "CompositeConstruct":
             return self._composite(value.type, value.operands)
         base, *indices = value.operands
-        if value.op.endswith("AccessChain"):
+        if value.op in traits.ACCESS_CHAINS:
             return f"getelementptr ({self.element_path(value, [self.typed(each) for each in (base, *indices)])})"
         return f"{cast(base.type, value.type)} ({self.typed(base)} to {self.type(value.type)})"
 
     def element_path(self, chain: Instruction, operands: list[str]) -> str:
         """The operands of `getelementptr`, from those of an access chain."""
-        type, steps = chain.operands[0].type.pointee, operands[: 1 + ("Ptr" in chain.op)]
+        type, steps = (
+            chain.operands[0].type.pointee,
+            operands[: 1 + (chain.op in traits.STEPPING_CHAINS)],
+        )
         path = [self.type(type), *steps, *["i32 0"] * (len(steps) == 1)]
         for index, text in list(zip(chain.operands, operands, strict=True))[len(steps) :]:
             path.append(f"i32 {index.data}" if isinstance(type, t.Struct) else text)

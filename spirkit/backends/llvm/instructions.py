@@ -9,10 +9,11 @@ from spirkit.backends.llvm.file import SPACES, cast
 from spirkit.backends.llvm.scope import Operand, Rule, Scope
 from spirkit.backends.reduce import is_in_packed_struct
 from spirkit.conversion.fences import semantics_of
+from spirkit.grammar import traits
 from spirkit.ir import types as t
 from spirkit.ir.simplify import UNDEFINED_LANE
 from spirkit.ir.unit import storage_of
-from spirkit.ir.values import ACCESS_CHAINS, Instruction
+from spirkit.ir.values import Instruction
 from spirkit.ir.work_items import ORDERS
 
 _ORDERINGS = {
@@ -85,7 +86,7 @@ def _convert_integers(scope: Scope, old: Instruction, x: Operand) -> Operand:
         old.op in ("SConvert", "SatConvertSToU"),
         old.op in ("SConvert", "SatConvertUToS"),
     )
-    if old.op.startswith("Sat") or ("SaturatedConversion",) in old.decorations:
+    if old.op in traits.SATURATING_CONVERSIONS or ("SaturatedConversion",) in old.decorations:
         source, target = x.type.bits - from_signed, old.type.bits - to_signed
         if from_signed and (not to_signed or target < source):
             x = scope.intrinsic("smax", x.type, x, scope.number(x.type, -(to_signed << target)))
@@ -222,7 +223,7 @@ def _copy_bytes(
 def _chain(scope: Scope, chain: Instruction, *operands: Operand) -> Operand:
     path = scope.file.element_path(chain, [scope.typed(each) for each in operands])
     return scope.emit(
-        chain.type, f"getelementptr {'inbounds ' * chain.op.startswith('InBounds')}{path}"
+        chain.type, f"getelementptr {'inbounds ' * (chain.op in traits.IN_BOUNDS_CHAINS)}{path}"
     )
 
 
@@ -264,7 +265,7 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(
         (*_ATOMICS, "AtomicLoad", "AtomicCompareExchange", "AtomicCompareExchangeWeak"), _atomic
     ),
-    **dict.fromkeys(ACCESS_CHAINS, _chain),
+    **dict.fromkeys(traits.ACCESS_CHAINS, _chain),
     **dict.fromkeys(
         ("Not", "LogicalNot"),
         lambda scope, old, x: scope.binary(

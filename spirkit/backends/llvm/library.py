@@ -10,9 +10,8 @@ from spirkit.backends.collectives import COLLECTIVES, collective
 from spirkit.backends.fences import barrier
 from spirkit.backends.llvm.file import LITERAL
 from spirkit.backends.llvm.scope import Operand, Rule, Scope
-from spirkit.grammar import EXTENDED
+from spirkit.grammar import EXTENDED, traits
 from spirkit.ir import types as t
-from spirkit.ir.effects import is_pure
 from spirkit.ir.values import Constant, Instruction
 from spirkit.ir.work_items import FENCE_FLAGS, ORDER_NUMBERS, SCOPE_NUMBERS
 
@@ -30,11 +29,11 @@ _INTRINSICS = {
 def _function(scope: Scope, call: Instruction, *operands: Any) -> Operand:
     signed, arguments = builtins.SIGNED_OPERANDS.get(call.op, ()), []
     for index, each in enumerate(o for o in operands if isinstance(o, Operand)):
-        if isinstance(each.type, t.Pointer) and call.op.startswith("cl.vload"):
+        if isinstance(each.type, t.Pointer) and call.op in traits.VECTOR_LOADS:
             each = each.pointing_to(each.type.pointee, "K")
         arguments.append(each.signed if index in signed else each)
     return scope.builtin(
-        builtins.function_name(call), call.type, *arguments, is_pure=is_pure(call.op)
+        builtins.function_name(call), call.type, *arguments, is_pure=call.op in traits.PURE
     )
 
 
@@ -165,7 +164,7 @@ RULES: dict[str, Rule] = {
     "cl.printf": _printf,
     "Dot": lambda scope, dot, x, y: scope.builtin("dot", dot.type, x, y, is_pure=True),
     **dict.fromkeys(COLLECTIVES, _collective),
-    **dict.fromkeys(("ControlBarrier", "MemoryBarrier"), _barrier),
+    **dict.fromkeys(traits.BARRIERS, _barrier),
     "GroupAsyncCopy": _async_copy,
     "GroupWaitEvents": lambda scope, _, __, count, events: scope.builtin(
         "wait_group_events", t.void, count.signed, events

@@ -6,6 +6,7 @@ from typing import Any
 
 from spirkit.backends.opencl_c.file import as_member, is_boxed
 from spirkit.backends.opencl_c.scope import Operand, Rule, Scope, template
+from spirkit.grammar import traits
 from spirkit.ir.simplify import UNDEFINED_LANE
 from spirkit.ir.types import Array, Int, Pointer, Struct, Type, Vector, is_bool, is_float, is_int
 from spirkit.ir.values import Instruction
@@ -88,7 +89,9 @@ def _wrapping(scope: Scope, old: Instruction, x: Operand, y: Operand) -> str:
 
 def _convert(scope: Scope, old: Instruction, x: Operand) -> str:
     from_signed, to_signed = _CONVERSIONS[old.op]
-    saturates = old.op.startswith("Sat") or ("SaturatedConversion",) in old.decorations
+    saturates = (
+        old.op in traits.SATURATING_CONVERSIONS or ("SaturatedConversion",) in old.decorations
+    )
     mode = "_sat" * (saturates and is_int(old.type))
     if (rounding := old.decoration("FPRoundingMode")) and (is_float(old.type) or is_float(x.type)):
         mode += f"_{rounding[0].lower()}"

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from spirkit.backends.fences import Fence, barrier, fence
 from spirkit.backends.opencl_c.scope import Operand, Rule, Scope
-from spirkit.conversion.fences import BARRIERS, scope_of, semantics_of
+from spirkit.conversion.fences import scope_of, semantics_of
 from spirkit.errors import UnsupportedError
+from spirkit.grammar import traits
 from spirkit.ir import work_items as w
 from spirkit.ir.types import boolean, is_float
 from spirkit.ir.unit import storage_of
@@ -158,7 +159,7 @@ def _atomic_expression(cell: _Cell, op: str, *values: Operand) -> str:
 
 
 RULES: dict[str, Rule] = {
-    **dict.fromkeys(BARRIERS, lambda scope, old, *_: _fence_call(scope, barrier(old))),
+    **dict.fromkeys(traits.BARRIERS, lambda scope, old, *_: _fence_call(scope, barrier(old))),
     **dict.fromkeys((*_ATOMICS, *_WITH_FIXED_VALUE, *_FLOAT_ATOMICS), _atomic),
     **dict.fromkeys(("AtomicCompareExchange", "AtomicCompareExchangeWeak"), _atomic),
 }

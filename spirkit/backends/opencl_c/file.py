@@ -10,6 +10,7 @@ from opaque_types import PipeType
 from spirkit.backends.opencl_c.names import Names, is_free
 from spirkit.backends.opencl_c.tables import is_nan
 from spirkit.errors import UnsupportedError
+from spirkit.grammar import traits
 from spirkit.ir import types as t
 from spirkit.ir.layout import layout
 from spirkit.ir.unit import Unit, storage_of
@@ -294,7 +295,7 @@ class File:
             for index, text in zip(indices, operands[1:], strict=True)
         ]
         type, pointer = base.type.pointee, operands[0]
-        if "Ptr" in chain.op and (element := steps.pop(0)) != "0":
+        if chain.op in traits.STEPPING_CHAINS and (element := steps.pop(0)) != "0":
             pointer = f"({pointer} + {element}{f' * {type.count}' if is_bare_array(type) else ''})"
         place = f"(*{pointer})"
         for step in steps:
@@ -312,7 +313,7 @@ class File:
         if value.op == "Variable":
             return self.address(value)
         operands = [self.initializer(operand) for operand in value.operands]
-        if value.op.endswith("AccessChain"):
+        if value.op in traits.ACCESS_CHAINS:
             return f"({self.access_chain(value, operands)})"
         if value.op not in ("Bitcast", "PtrCastToGeneric", "GenericCastToPtr", "ConvertPtrToU"):
             raise UnsupportedError(

@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from spirkit.analysis.pointers import offset_from_root, root
 from spirkit.backends.builtins import SIGNED_OPERANDS, SIGNED_RESULTS, function_name
 from spirkit.backends.opencl_c.names import string_literal
 from spirkit.backends.opencl_c.scope import Operand, Rule, Scope
 from spirkit.errors import UnsupportedError
-from spirkit.grammar import EXTENDED
-from spirkit.ir.layout import layout
+from spirkit.grammar import EXTENDED, traits
 from spirkit.ir.mangling import demangle
 from spirkit.ir.types import Array, Pointer, i8, i32
-from spirkit.ir.values import ACCESS_CHAINS, Constant, Instruction, Value, defined_by
+from spirkit.ir.values import Constant, Instruction, Value, defined_by
 
 
 def _call(scope: Scope, call: Instruction, *operands: Any) -> str:
@@ -22,14 +22,16 @@ def _call(scope: Scope, call: Instruction, *operands: Any) -> str:
     for index, operand in enumerate(each for each in operands if isinstance(each, Operand)):
         if not isinstance(operand.type, Pointer):
             arguments.append(operand.signed if index in signed else str(operand))
-        elif "_half" in call.op:
+        elif call.op in traits.HALF_ACCESSES:
             arguments.append(operand.pointing_to("half"))
         elif index in signed:
             arguments.append(operand.pointing_to(file.signed(call.type.with_scalar(i32))))
         else:
-            data = operands[0].type if "vstore" in call.op else call.type
+            data = operands[0].type if call.op in traits.VECTOR_STORES else call.type
             arguments.append(
-                operand.pointing_to(file.type(data.scalar if "cl.v" in call.op else data))
+                operand.pointing_to(
+                    file.type(data.scalar if call.op in traits.VECTOR_ACCESSES else data)
+                )
             )
     expression = f"{function_name(call)}({', '.join(arguments)})"
     return scope.from_signed(expression, call.type) if call.op in SIGNED_RESULTS else expression
@@ -53,17 +55,11 @@ def call_import(scope: Scope, call: Instruction, *operands: Operand) -> str:
 
 def _string(pointer: Value) -> bytes | None:
     """The text at a pointer into a constant array of characters."""
-    offset = 0
-    while step := defined_by(pointer, "Bitcast", *ACCESS_CHAINS):
-        pointer, *indices = step.operands
-        if not all(isinstance(index, Constant) for index in indices):
-            return None
-        scales = [layout(pointer.type.children[0]).size] * ("Ptr" in step.op) + [1]
-        offset += sum(index.signed * scale for index, scale in zip(indices, scales, strict=False))
-    variable = defined_by(pointer, "Variable")
+    variable, offset = defined_by(root(pointer), "Variable"), offset_from_root(pointer, 64)
     contents = variable.operands[-1] if variable else None
     if (
-        not isinstance(contents, Constant)
+        offset is None
+        or not isinstance(contents, Constant)
         or not isinstance(contents.type, Array)
         or contents.type.element is not i8
     ):

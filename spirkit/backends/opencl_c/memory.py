@@ -7,10 +7,11 @@ from typing import Any
 from spirkit.backends.opencl_c.file import is_boxed
 from spirkit.backends.opencl_c.scope import Operand, Rule, Scope
 from spirkit.backends.reduce import is_in_packed_struct
+from spirkit.grammar import traits
 from spirkit.ir.layout import layout
 from spirkit.ir.types import Opaque, Type
 from spirkit.ir.unit import storage_of
-from spirkit.ir.values import ACCESS_CHAINS, Instruction
+from spirkit.ir.values import Instruction
 
 
 def _place(
@@ -73,7 +74,7 @@ RULES: dict[str, Rule] = {
     "Load": _load,
     "Store": _store,
     "CopyMemorySized": _copy_bytes,
-    **dict.fromkeys(ACCESS_CHAINS, _chain),
+    **dict.fromkeys(traits.ACCESS_CHAINS, _chain),
     "GenericCastToPtrExplicit": _cast_from_generic,
     "GenericPtrMemSemantics": lambda scope, _, pointer: f"get_fence({pointer}) << 8",
 }

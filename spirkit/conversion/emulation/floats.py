@@ -9,7 +9,7 @@ from spirkit.conversion.convert import Parts, convert
 from spirkit.conversion.emulation.lanes import MOVES_LANES, again, singles
 from spirkit.conversion.half import float_to_half, half_to_float
 from spirkit.conversion.type_converter import TypeConverter
-from spirkit.grammar import INSTRUCTIONS
+from spirkit.grammar import INSTRUCTIONS, traits
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.types import Float, Int, Pointer, f16, f32, f64, i16, i32, i64, void
@@ -99,7 +99,7 @@ class _Emulation:
         ):
             return None
         values, type = singles(operands), self.converter.packed(old.type)
-        if old.op in _KEEPS_BITS or "Ptr" in old.op:
+        if old.op in _KEEPS_BITS or old.op in traits.POINTER_CASTS | traits.ADDRESS_CONVERSIONS:
             return [b.op(old.op, type, *values)]
         if special := _SPECIAL.get(old.op):
             return [special(self, *values)]
@@ -109,7 +109,7 @@ class _Emulation:
             pointee = (
                 before.type.pointee if isinstance(getattr(before, "type", None), Pointer) else void
             )
-            if pointee is f16 and "_half" in old.op:
+            if pointee is f16 and old.op in traits.HALF_ACCESSES:
                 value = value.pointing_to(f16)
             elif pointee.scalar is self.encoding.type:
                 outputs.append((value, b.variable(pointee.with_scalar(f32))))
@@ -117,7 +117,7 @@ class _Emulation:
             computed.append(self.encoding.to_float(value) if self.is_emulated(before) else value)
         if (
             self.is_emulated(old)
-            and old.op.startswith(("FConvert", "Convert"))
+            and old.op in traits.CONVERSIONS_TO_FLOAT
             and self.encoding is HALF
         ):
             return [_round_to_half(b, old, computed[0])]

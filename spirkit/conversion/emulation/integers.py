@@ -9,7 +9,7 @@ from typing import Any
 from spirkit.conversion.convert import Parts, convert
 from spirkit.conversion.emulation.lanes import again, regroup, singles
 from spirkit.conversion.type_converter import TypeConverter
-from spirkit.grammar import INSTRUCTIONS
+from spirkit.grammar import INSTRUCTIONS, traits
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.types import Int, Type, i32, is_float, void
@@ -73,7 +73,9 @@ def _saturated(value: Expr, bits: int, signed: bool) -> Expr:
 
 
 def _convert(b: Builder, old: Instruction, type: Type, x: Expr) -> Expr:
-    saturates = old.op.startswith("Sat") or ("SaturatedConversion",) in old.decorations
+    saturates = (
+        old.op in traits.SATURATING_CONVERSIONS or ("SaturatedConversion",) in old.decorations
+    )
     to_signed = old.op in ("SConvert", "SatConvertUToS", "ConvertFToS")
     if is_float(x.type):
         x = again(b, old, type, [x])

@@ -9,22 +9,26 @@ from spirkit.conversion.convert import Parts, Pattern, convert
 from spirkit.conversion.emulation.lanes import singles
 from spirkit.conversion.type_converter import TypeConverter
 from spirkit.errors import UnsupportedError
+from spirkit.grammar import traits
 from spirkit.ir.addressing import store_field
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
-from spirkit.ir.layout import layout, round_up
+from spirkit.ir.layout import layout, member_offset, round_up
 from spirkit.ir.signature import by_value_parameter
 from spirkit.ir.types import Array, Pointer, Struct, Type, Vector, i32
 from spirkit.ir.unit import Unit, storage_of
-from spirkit.ir.values import ACCESS_CHAINS, Constant, Function, Instruction, Node, Undef
+from spirkit.ir.values import Constant, Function, Instruction, Node, Undef
 from spirkit.passes.globals import memory_image
 from spirkit.passes.inline import inline
 
 _MOST_BYTES = 1 << 16
 """In one load or store, each part of which becomes an access of its own."""
 _CASTS = (
-    *("Bitcast", "ConvertPtrToU", "ConvertUToPtr", "PtrCastToGeneric", "GenericCastToPtr"),
-    *("GenericCastToPtrExplicit", "PtrEqual", "PtrNotEqual", "CopyMemorySized"),
+    *traits.POINTER_CASTS,
+    *traits.ADDRESS_CONVERSIONS,
+    "PtrEqual",
+    "PtrNotEqual",
+    "CopyMemorySized",
 )
 
 
@@ -125,7 +129,7 @@ class _Access:
 
     def patterns(self) -> dict[str, Pattern]:
         rules: dict[str, Callable[..., Expr]] = {
-            **dict.fromkeys(ACCESS_CHAINS, self.chain),
+            **dict.fromkeys(traits.ACCESS_CHAINS, self.chain),
             **dict.fromkeys(
                 _CASTS,
                 lambda b, old, *values: b.op(old.op, self.converter.packed(old.type), *values),
@@ -149,7 +153,8 @@ class _Access:
                 if isinstance(each, Node | Constant | Undef)
             ]
             is_ours = any(
-                self._rule(type) or ("cl." in old.op and self.is_affected(type)) for type in types
+                self._rule(type) or (old.op in traits.VECTOR_ACCESSES and self.is_affected(type))
+                for type in types
             )
             if old.op in ("Load", "Store") and not self._rule(old.operands[0].type):
                 return None
@@ -167,13 +172,11 @@ class _Access:
         return like.builder.op("ConvertUToPtr", Pointer(like.pointer_type.storage, type), address)
 
     def offset(self, type: Type, index: Any) -> Any:
-        if isinstance(type, Struct):
-            return layout(type, self.size_type.width).offsets[index]
-        return index * layout(type.children[0], self.size_type.width).size
+        return member_offset(type, index, self.size_type.width)
 
     def chain(self, b: Builder, old: Instruction, base: Expr, *indices: Expr) -> Expr:
         address, type = self.number(base), old.operands[0].type
-        type = type if "Ptr" in old.op else type.pointee
+        type = type if old.op in traits.STEPPING_CHAINS else type.pointee
         for index in indices:
             step = index.known if isinstance(type, Struct) else index.to(self.size_type)
             address, type = (

@@ -11,9 +11,8 @@ from spirkit.conversion.convert import Parts, convert
 from spirkit.conversion.emulation.lanes import again, regroup
 from spirkit.conversion.type_converter import TypeConverter
 from spirkit.errors import UnsupportedError
-from spirkit.grammar import INSTRUCTIONS, spelling
+from spirkit.grammar import INSTRUCTIONS, spelling, traits
 from spirkit.ir.builder import Builder
-from spirkit.ir.effects import is_pure
 from spirkit.ir.expr import Expr
 from spirkit.ir.simplify import UNDEFINED_LANE
 from spirkit.ir.types import Int, Type, Vector, vector, void
@@ -75,7 +74,7 @@ class _Unrolling:
                 for chunk in (_chunks(result) if self.rule(old.type) else [result])
                 if chunk
             ]
-        if not is_pure(old.op) and not old.op.startswith("Group"):
+        if old.op not in traits.PURE and old.op not in traits.CONVERGENT:
             raise UnsupportedError(f"{spelling(old.op)} cannot be unrolled into shorter vectors")
         parts = self.converter.parts(old.type)
         columns = [
@@ -141,8 +140,8 @@ class _Unrolling:
                     b.op("cl.vload_half", old.type.scalar, offset * count + i, pointer)
                     for i in range(count)
                 ]
-            case op, (data, [offset], [pointer], *mode) if op.startswith(
-                ("cl.vstore_half", "cl.vstorea")
+            case op, (data, [offset], [pointer], *mode) if (
+                op in traits.HALF_ACCESSES & traits.VECTOR_STORES
             ):
                 for index, lane in enumerate(data):
                     b.do(

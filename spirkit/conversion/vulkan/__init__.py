@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from spirkit.conversion.matrices import expand_matrices
+from spirkit.conversion.target import Target
 from spirkit.conversion.type_converter import TypeConverter
 from spirkit.conversion.vulkan.buffers import Buffers
 from spirkit.conversion.vulkan.execution import convert_execution
@@ -30,9 +31,11 @@ def check_runnable(name: str, model: str) -> None:
         )
 
 
-def convert_shader(unit: Unit, address_bits: int) -> None:
-    """For a unit of one shader, in which no GLSL.std.450 is left."""
-    entry = unit.kernel
+def convert_shader(unit: Unit, target: Target) -> None:
+    """Makes a kernel of a unit's only shader, in which no GLSL.std.450 is left."""
+    if unit.memory_model == "OpenCL" or not unit.entry_points:
+        return
+    entry, address_bits = unit.kernel, target.address_bits or 64
     check_runnable(entry.name, entry.model)
     if unit.addressing != "Logical":
         raise UnsupportedError(f"the shader's addressing model {unit.addressing} is not supported")

@@ -8,7 +8,7 @@ from typing import Any
 
 from spirkit.conversion.vulkan.interface import name_of
 from spirkit.errors import UnsupportedError
-from spirkit.grammar import spelling
+from spirkit.grammar import spelling, traits
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.types import Array, Matrix, Struct, Type, Vector, i8, pointer, void
@@ -85,7 +85,7 @@ class Buffers:
             return self._length(
                 b, self._step(b, self.places[first], b.constant(b.unit.size_type, rest[0]))
             ).to(old.type)
-        if old.op.startswith("Atomic"):
+        if old.op in traits.ATOMICS:
             return b.op(old.op, old.type, self._address(b, self.places[first]), *rest)
         raise UnsupportedError(f"{spelling(old.op)} of a pointer into a buffer is not supported")
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from spirkit.conversion.fences import BARRIERS, ORDERING, scope_of, semantics_of
+from spirkit.analysis.effects import is_volatile
+from spirkit.conversion.fences import ORDERING, scope_of, semantics_of
 from spirkit.conversion.vulkan.interface import initialize
 from spirkit.errors import UnsupportedError
+from spirkit.grammar import traits
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.types import i32, vector
@@ -51,7 +53,7 @@ def convert_execution(unit: Unit, b: Builder, variables: list[Instruction]) -> N
     cooperates = (
         any(storage_of(variable.type) == "Workgroup" for variable in variables)
         or any(name in _OF_SUBGROUPS for _, name in inputs)
-        or any(each.op.startswith(("ControlBarrier", "Group")) for each in instructions)
+        or any(each.op in traits.CONVERGENT for each in instructions)
     )
     entry.modes = {"LocalSize": size} if cooperates else {}
     for instruction in instructions:
@@ -82,8 +84,9 @@ def _convert_memory_operands(instruction: Instruction) -> None:
     op, operands = instruction.op, list(instruction.operands)
     if op in ("Load", "Store"):
         count = 1 if op == "Load" else 2
-        is_volatile = any(isinstance(each, frozenset) and "Volatile" in each for each in operands)
-        instruction.set_operands(operands[:count] + [frozenset({"Volatile"})] * is_volatile)
+        instruction.set_operands(
+            operands[:count] + [frozenset({"Volatile"})] * is_volatile(instruction)
+        )
     elif op in ORDERING:
         scope_place, semantics_places = ORDERING[op]
         scope, semantics = _ordering(instruction)
@@ -97,7 +100,7 @@ def _ordering(instruction: Instruction) -> tuple[int, int]:
     """OpenCL's scope and semantics for Vulkan's. Shaders count on any fence to order buffers."""
     scope, semantics = scope_of(instruction), semantics_of(instruction)
     fence = SEQUENTIAL | BOTH_FENCES | semantics & IMAGE_MEMORY
-    if instruction.op not in BARRIERS:
+    if instruction.op not in traits.BARRIERS:
         return DEVICE, fence if semantics & ORDERS else RELAXED
     is_wide = scope in (ALL_DEVICES, DEVICE, _QUEUE_FAMILY) and semantics & _BEYOND_THE_GROUP
     return DEVICE if is_wide else WORK_GROUP, fence

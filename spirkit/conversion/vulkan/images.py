@@ -9,7 +9,7 @@ from typing import Any
 
 from opaque_types import IMAGE_TYPES
 from spirkit.errors import UnsupportedError
-from spirkit.grammar import INSTRUCTIONS, spelling
+from spirkit.grammar import spelling, traits
 from spirkit.ir import types as t
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
@@ -46,7 +46,7 @@ class Images:
     def _rule(self, b: Builder, old: Instruction) -> Expr | None:
         handles = [each for operand in old.operands for each in self.handles.get(operand, ())]
         if not handles:
-            if INSTRUCTIONS[old.op].category == "Image":
+            if old.op in traits.IMAGE_OPERATIONS:
                 raise UnsupportedError("a shader's image has to come straight from its variable")
             return None
         if old.op in ("Load", "SampledImage", "Image"):

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import product
 from typing import Any, NamedTuple
 
-from spirkit import limits
+from spirkit.base import limits
 from spirkit.errors import BuildError
 from spirkit.frontends.python.joins import (
     Conflict,
@@ -47,6 +48,17 @@ class Flow:
         self._targets: list[Label] = []
         """Of every edge so far, so that an attempt can be taken back."""
         self._steps = 0
+
+    @contextmanager
+    def on_line(self, line: str) -> Iterator[None]:
+        """What is emitted meanwhile comes from this line of the source."""
+        b, outer = self.b, self.b.origin
+        b.origin = len(b.unit.source_lines)
+        b.unit.source_lines.append(line)
+        try:
+            yield
+        finally:
+            b.origin = outer
 
     def count_step(self) -> None:
         self._steps += 1

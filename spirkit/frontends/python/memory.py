@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from spirkit.base.limits import NESTING, PYTHON_ARRAY_BYTES
 from spirkit.errors import BuildError
 from spirkit.frontends.python.kinds import INT, Kind, element_kind
 from spirkit.frontends.python.numbers import capture, convert, unify
@@ -34,7 +35,6 @@ from spirkit.ir.layout import layout
 from spirkit.ir.module_builder import constant_variable
 from spirkit.ir.types import VECTOR_LENGTHS, Bool, Float, Int
 from spirkit.ir.values import Constant, null
-from spirkit.limits import NESTING, PYTHON_ARRAY_BYTES
 
 _HALVES = {"lo": lambda n: range(n // 2), "hi": lambda n: range(n // 2, n)}
 _HALVES |= {"even": lambda n: range(0, n, 2), "odd": lambda n: range(1, n, 2)}

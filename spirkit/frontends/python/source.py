@@ -46,6 +46,9 @@ class Definition:
                 )
         return on_host(eval, written, self.function.__globals__, self.captured)
 
+    def line_of(self, node: Node) -> str:
+        return f"{self.function.__code__.co_filename}:{node.lineno}"
+
     def excerpt(self, node: Node) -> str:
         """As in a traceback."""
         line = self.lines[node.lineno - 1].rstrip().encode()

@@ -65,7 +65,8 @@ class _Statements(Expressions):
             if self.flow.alive:
                 with self.definition.at(statement):
                     self.flow.count_step()
-                self.visit(statement)
+                with self.flow.on_line(self.definition.line_of(statement)):
+                    self.visit(statement)
 
     def leave(self, value: Any) -> None:
         if self.is_kernel and value is not None:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from spirkit import limits
+from spirkit.base import limits
 from spirkit.errors import BuildError
 from spirkit.frontends.python.kinds import Kind
 from spirkit.frontends.python.source import on_host

@@ -7,11 +7,11 @@ from functools import lru_cache
 from typing import Any
 
 from spirkit.errors import VerifyError
-from spirkit.grammar import ENUMS, INSTRUCTIONS, Slot, named_slots, spelling
+from spirkit.grammar import ENUMS, INSTRUCTIONS, Slot, named_slots, spelling, traits
 from spirkit.ir.rules import composites, core, extended, images
 from spirkit.ir.rules.needs import RESULT, Check, Need, Use
 from spirkit.ir.types import Type, void
-from spirkit.ir.values import ACCESS_CHAINS, Constant, Function, Value
+from spirkit.ir.values import Constant, Function, Value
 
 _SIGNATURES: dict[str, tuple[Need, ...]] = {
     op: needs
@@ -33,7 +33,7 @@ def check_types(op: str, type: Type, operands: Sequence[Any]) -> None:
     """Raises VerifyError. Most instructions repeat one seen before in all that matters here."""
     if op == "FunctionCall" and operands and isinstance(operands[0], Function):
         shapes = [operands[0].signature, *(getattr(o, "type", o) for o in operands[1:])]
-    elif op in ACCESS_CHAINS:
+    elif op in traits.ACCESS_CHAINS:
         shapes = [o if o.__class__ is Constant else getattr(o, "type", o) for o in operands]
     else:
         shapes = [getattr(o, "type", o) for o in operands]

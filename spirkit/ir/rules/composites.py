@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from spirkit.grammar import traits
 from spirkit.ir import types as t
 from spirkit.ir.rules.needs import RESULT, Check, Use, exactly, pointee
 from spirkit.ir.simplify import UNDEFINED_LANE
@@ -63,7 +64,7 @@ def _shuffle(use: Use) -> None:
 def _chain(use: Use) -> None:
     base = use.type_at(0)
     part = pointee(base)
-    for place in range(1 + ("Ptr" in use.op), len(use.operands)):
+    for place in range(1 + (use.op in traits.STEPPING_CHAINS), len(use.operands)):
         index = use.operands[place]
         if isinstance(part, t.Struct) and not isinstance(index, Constant):
             use.fail(f"{use.name(place)} to be a constant, since it chooses a member of {part}")

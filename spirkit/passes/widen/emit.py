@@ -1,162 +1,163 @@
-"""Copies a function's control flow as wide code, and decides the form of each phi."""
+"""Writes the widened kernel: the wide code, and the narrow code that it falls back on."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import NamedTuple
 
+from spirkit.analysis.groups import builtin_read
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
-from spirkit.ir.types import Type, Vector, boolean, vector
-from spirkit.ir.values import Block, Function, Instruction, Undef, Value
-from spirkit.passes.widen.analysis import builtin_read, varying
-from spirkit.passes.widen.forms import Form, Packed, Ramp, Separate, Split, Uniform, Varying
-from spirkit.passes.widen.operations import Operations
+from spirkit.ir.types import Type, vector
+from spirkit.ir.unit import Unit
+from spirkit.ir.values import Block, Function, Instruction, Parameter, Undef, Value
+from spirkit.passes.cleanup import remove_dead_functions
+from spirkit.passes.inline import inline_call
+from spirkit.passes.widen.analyse import Method
+from spirkit.passes.widen.candidate import Candidate
+from spirkit.passes.widen.decide import Branching, Decision
+from spirkit.passes.widen.forms import Form, Forms
+from spirkit.passes.widen.guards import Guards
+from spirkit.passes.widen.operations import Operation, Operations
+from spirkit.passes.widen.request import Request
+from spirkit.passes.widen.shapes import Ramp, Shape, Split, Undefined, Uniform, uniform
 
-Shape = Any
-"""A form without its values: a class, a ramp's step, a tuple of shapes, or None for undefined."""
-
-
-def emit_wide(
-    b: Builder,
-    function: Function,
-    lanes: int,
-    first_ids: Sequence[Expr],
-    builtins: Mapping[str, Expr],
-    slow: Block,
-) -> None:
-    """A loop's phi is first taken to keep the shape that it enters with. If not, try again."""
-    known: dict[str, Form] = {name: Uniform(value.value) for name, value in builtins.items()}
-    x, y, z = (each.value for each in first_ids)
-    known["GlobalInvocationId"] = Split((Ramp(x, 1), Uniform(y), Uniform(z)))
-    start, shapes, differing = b.block, {}, varying(function)  # type: ignore[var-annotated]
-    while True:
-        first = b.block = b.new_block()
-        if _Attempt(Operations(b, lanes, slow, differing), known, shapes).run(function):
-            break
-    b.block = start
-    b.jump(first)
+_HINT_OF_FLOATS = 5
 
 
-def _shape(form: Form) -> Shape:
-    match form:
-        case Uniform(Undef()):
-            return None
-        case Ramp(_, step):
-            return step
-        case Split(components):
-            return tuple(map(_shape, components))
-    return type(form) if isinstance(form, Uniform | Varying | Packed) else Separate
+class _Lanes(NamedTuple):
+    """The work-items of the user's launch that one of the widened launch stands for."""
+
+    first_id: list[Expr]
+    number: Expr
+    """Fewer than all at the end of a row."""
+    launch: dict[str, Expr]
+    """The user's global size and offset, by their built-in variables."""
 
 
-def _join(one: Shape, other: Shape, type: Type) -> Shape:
-    """The most specific shape that both can be converted to."""
-    if one is None or other is None or one == other:
-        return other if one is None else one
-    if not type.bits and type.scalar is not boolean:
-        return Separate
-    if not isinstance(type, Vector):
-        return Varying
-    if Packed in (one, other):
-        return Packed
-    sides = (s if isinstance(s, tuple) else (s,) * type.count for s in (one, other))
-    return tuple(_join(x, y, type.element) for x, y in zip(*sides, strict=True))
+def emit(unit: Unit, candidate: Candidate, decision: Decision, request: Request) -> None:
+    entry, narrow = unit.kernel, candidate.narrow
+    added = [Parameter(vector(unit.size_type, 4), name) for name in ("size", "offset")]
+    kernel = Function(narrow.type, [*narrow.parameters, *added], narrow.name)
+    b = Builder(unit, kernel)
+    lanes = _find_lanes(b, added, request.lanes)
+    wide, fallback = b.new_block("wide"), b.new_block("one_by_one")
+    b.do("BranchConditional", lanes.number == request.lanes, wide, fallback)
+
+    b.block = wide
+    _WideCode(b, decision, request, lanes, fallback).emit()
+    b.block = fallback
+    _emit_fallback(b, narrow, lanes)
+
+    entry.function = kernel
+    remove_dead_functions(unit)
+    # A vector hint tells a driver not to vectorise across work-items on top of this.
+    entry.modes["VecTypeHint"] = (request.lanes << 16 | _HINT_OF_FLOATS,)
+    entry.modes.pop("LocalSizeHint", None)
 
 
-class _Attempt:
+def _find_lanes(b: Builder, added: list[Parameter], width: int) -> _Lanes:
+    """A work-item beyond the user's size returns here."""
+    size, offset = (b.vector(*list(b(each))[:3]).unsigned for each in added)
+    x, y, z = b.builtin("GlobalInvocationId").unsigned
+    first = x * width
+    with b.if_((first >= size[0]) | (y >= size[1])):
+        b.return_()
+    first_id = list(b.vector(first, y, z) + offset)
+    return _Lanes(
+        first_id, b.min(size[0] - first, width), {"GlobalSize": size, "GlobalOffset": offset}
+    )
+
+
+def _emit_fallback(b: Builder, narrow: Function, lanes: _Lanes) -> None:
+    start, (x, y, z) = len(b.function.blocks), lanes.first_id
+    with b.for_range(0, lanes.number) as lane:
+        builtins = lanes.launch | {"GlobalInvocationId": b.vector(x + lane, y, z)}
+        inline_call(b, narrow, narrow.parameters, copy_arguments=False)
+    b.return_()
+    for block in b.function.blocks[start:]:
+        for instruction in block.body:
+            if (name := builtin_read(instruction)) in builtins:
+                instruction.replace_uses(builtins[name].value)
+
+
+class _WideCode:
+    """It has the control flow of the narrow code, with guards in between."""
+
     def __init__(
-        self, operations: Operations, builtins: dict[str, Form], shapes: dict[Value, Shape]
-    ):
-        self.ops, self.b, self.builtins, self.shapes = operations, operations.b, builtins, shapes
-        self.forms: dict[Value, Form] = {}
+        self, b: Builder, decision: Decision, request: Request, lanes: _Lanes, fallback: Block
+    ) -> None:
+        self.b, (self.analysis, self.branches) = b, decision
+        self.forms = Forms(b, request.lanes)
+        self.guards = Guards(self.forms, fallback)
+        self.operations = Operations(self.forms, self.guards, request)
+        x, y, z = lanes.first_id
+        ids = Form.split([Form.of(Ramp(1), x), Form.of(Uniform(), y), Form.of(Uniform(), z)])
+        self.launch = {name: Form.of(Uniform(), value) for name, value in lanes.launch.items()}
+        self.launch["GlobalInvocationId"] = ids
+        self.emitted: dict[Value, Form] = {}
         self.edges: dict[tuple[Block, Block], Block] = {}
-        """Each edge has a block of its own, in which values take the form of the target's phis."""
-        self.phis: dict[Instruction, list[Instruction]] = {}
+        """Each has a block of its own, in which values take the shapes of the target's phis."""
 
-    def form(self, operand: Any) -> Any:
-        return (
-            self.forms.get(operand) or Uniform(operand) if isinstance(operand, Value) else operand
-        )
-
-    def run(self, function: Function) -> bool:
-        b = self.b
+    def emit(self) -> None:
+        b, function = self.b, self.analysis.function
         for variable in function.variables:
-            b.function.variables.append(variable.copy(variable.operands))
-            self.forms[variable] = Uniform(b.function.variables[-1])
+            shared = variable.copy(variable.operands)
+            b.function.variables.append(shared)
+            self.emitted[variable] = Form.of(Uniform(), shared)
         twins = {block: b.new_block() for block in function.blocks}
         b.jump(twins[function.blocks[0]])
         for block, twin in twins.items():
             b.block = twin
-            self.block(block)
-        fits = [self.fits(phi) for phi in self.phis]
+            self._block(block)
         for (source, target), edge in self.edges.items():
             b.block = edge
-            for phi in target.phis if all(fits) else ():
-                value = next(value for value, parent in phi.incoming if parent is source)
-                values = self.values(self.form(value), self.shapes[phi], phi.type)
-                for part, each in zip(self.phis[phi], values, strict=True):
-                    part.set_operands([*part.operands, each, edge])
+            for phi in target.phis:
+                self._pass_on(phi, source)
             b.jump(twins[target])
-        return all(fits)
 
-    def block(self, block: Block) -> None:
+    def _form(self, value: Value) -> Form:
+        return self.emitted.get(value) or Form.of(uniform(value), value)
+
+    def _block(self, block: Block) -> None:
         for phi in block.phis:
-            self.shapes[phi] = self.joined(
-                phi, [v for v, p in phi.incoming if (p, block) in self.edges]
-            )
-            self.phis[phi] = []
-            self.forms[phi] = self.new_phi(self.shapes[phi], phi.type, self.phis[phi])
-        *body, branch = block.body
+            self.emitted[phi] = self._new_phi(self.analysis.shape(phi), phi.type)
+        *body, terminator = block.body
         for old in body:
-            builtin = self.builtins.get(builtin_read(old))
-            self.forms[old] = builtin or self.ops.widen(old, [*map(self.form, old.operands)])
-        self.edges |= {(block, target): self.b.new_block() for target in block.successors}
+            self.emitted[old] = self._instruction(old)
+        self._leave(block, terminator)
 
-        def twin(operand: Any) -> Any:
+    def _instruction(self, old: Instruction) -> Form:
+        step = self.analysis.steps[old]
+        if step.method is Method.LAUNCH:
+            return self.launch[builtin_read(old)]
+        operands = [self._form(each) for each in old.operands if isinstance(each, Value)]
+        return self.operations.emit(Operation(old, old.type, step, operands))
+
+    def _leave(self, block: Block, terminator: Instruction) -> None:
+        for target in block.successors:
+            self.edges[block, target] = self.b.new_block()
+        is_guarded = self.branches[terminator] is Branching.GUARDED
+        selector = self.guards.agreed if is_guarded else self.forms.first
+
+        def twin(operand: object) -> object:
             if isinstance(operand, Block):
                 return self.edges[block, operand]
-            return self.ops.agreed(self.form(operand)) if isinstance(operand, Value) else operand
+            return selector(self._form(operand)) if isinstance(operand, Value) else operand
 
-        self.b.do(branch.op, *map(twin, branch.operands))
+        self.b.do(terminator.op, *map(twin, terminator.operands))
 
-    def joined(self, phi: Instruction, values: Sequence[Value]) -> Shape:
-        shape = self.shapes.get(phi)
-        for value in values:
-            shape = _join(shape, _shape(self.form(value)), phi.type)
-        return shape
+    def _new_phi(self, shape: Shape, type: Type) -> Form:
+        if isinstance(shape, Undefined):
+            return Form.of(shape, Undef(type))
+        if isinstance(shape, Split):
+            return Form.split(self._new_phi(each, type.scalar) for each in shape.components)
+        phis = (Instruction("Phi", each) for each in self.forms.types(shape, type))
+        return Form.of(shape, *map(self.b.block.append, phis))
 
-    def fits(self, phi: Instruction) -> bool:
-        assumed, self.shapes[phi] = self.shapes[phi], self.joined(phi, phi.operands[::2])
-        return bool(assumed == self.shapes[phi])
-
-    def new_phi(self, shape: Shape, type: Type, parts: list[Instruction]) -> Form:
-        def part(type: Type) -> Value:
-            parts.append(self.b.block.append(Instruction("Phi", type)))
-            return parts[-1]
-
-        lanes = self.ops.lanes
-        if shape is None:
-            return Uniform(Undef(type))
-        if isinstance(shape, tuple):
-            return Split(tuple(self.new_phi(each, type.scalar, parts) for each in shape))
-        if shape is Packed:
-            return Packed(tuple(part(vector(type.scalar, lanes)) for _ in range(type.lanes)))
-        if shape is Separate:
-            return Separate(tuple(part(type) for _ in range(lanes)))
-        if shape is Varying:
-            return Varying(part(vector(type, lanes)))
-        return Uniform(part(type)) if shape is Uniform else Ramp(part(type), shape)
-
-    def values(self, form: Form, shape: Shape, type: Type) -> Iterator[Value]:
-        """What `form` gives to the parts that `new_phi` made for `shape`."""
-        if isinstance(shape, tuple):
-            for index, each in enumerate(shape):
-                yield from self.values(self.ops.component(form, index), each, type.scalar)
-        elif shape is Packed:
-            yield from self.ops.packed(form, type.lanes)
-        elif shape is Separate:
-            yield from self.ops.separate(form)
-        elif shape is Varying:
-            yield self.ops.varying(form).value
-        elif shape is not None:
-            yield self.ops.separate(form)[0]
+    def _pass_on(self, phi: Instruction, source: Block) -> None:
+        value = next(value for value, parent in phi.incoming if parent is source)
+        wide = self.emitted[phi]
+        passed = self.forms.converted(self._form(value), wide.shape, phi.type)
+        for part, each in zip(wide.all_values(), passed.all_values(), strict=True):
+            if isinstance(part, Instruction):
+                part.set_incoming([*part.incoming, (each, self.b.block)])

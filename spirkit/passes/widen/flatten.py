@@ -6,17 +6,21 @@ from collections.abc import Collection
 from functools import reduce
 from operator import or_
 
+from spirkit.analysis.dominance import post_dominators
+from spirkit.analysis.pointers import root
+from spirkit.analysis.ranges import may_trap
+from spirkit.analysis.uniformity import erratic
+from spirkit.grammar import traits
 from spirkit.ir.builder import Builder
-from spirkit.ir.effects import is_pure
 from spirkit.ir.expr import Expr
-from spirkit.ir.types import Bool, Float, Int, boolean
+from spirkit.ir.types import boolean
 from spirkit.ir.unit import Unit
-from spirkit.ir.values import Block, Constant, Function, Instruction, Value
+from spirkit.ir.values import Block, Function, Instruction, Value, defined_by
 from spirkit.passes.cleanup import cleanup_function
-from spirkit.passes.widen.analysis import erratic, root
+from spirkit.passes.widen.shapes import is_number
 
 _LARGEST_REGION = 600
-_DIVISIONS = ("SDiv", "UDiv", "SRem", "SMod", "UMod")
+"""In instructions."""
 
 Edges = dict[Block, dict[Block, Expr]]
 """By target and then by source, the condition under which control takes an edge."""
@@ -26,49 +30,53 @@ def flatten_erratic_branches(unit: Unit, function: Function, inputs: Collection[
     """`inputs` are the pointers that any work-item may load from, whichever way it branches."""
     changed = True
     while changed:
-        changed, unruly = False, erratic(function)
-        order = {block: index for index, block in enumerate(function.blocks)}
+        changed = False
+        unruly, meetings = erratic(function), post_dominators(function)
         for head in function.blocks:
-            if head.body and head.body[-1] in unruly and (found := _region(head, order, inputs)):
-                _flatten(Builder(unit, function, head), *found)
+            is_candidate = head.body and head.body[-1] in unruly and head in meetings
+            if not is_candidate or head.body[-1].op != "BranchConditional":
+                continue
+            arms = _between(function, head, meetings[head])
+            if _can_flatten(head, arms, meetings[head], inputs):
+                _flatten(Builder(unit, function, head), arms, meetings[head])
                 changed = True
         cleanup_function(unit, function)
 
 
-def _is_safe(instruction: Instruction, inputs: Collection[Value]) -> bool:
-    if instruction.op in _DIVISIONS:
-        divisor = instruction.operands[1]
-        return isinstance(divisor, Constant) and divisor.type.lanes == 1 and divisor.signed > 0
+def _between(function: Function, head: Block, merge: Block) -> list[Block]:
+    """The blocks on the ways from a branch to where they meet, in the function's order."""
+    found: set[Block] = set()
+    pending = head.successors
+    while pending:
+        block = pending.pop()
+        if block is not merge and block not in found:
+            found.add(block)
+            pending += block.successors
+    return [block for block in function.blocks if block in found]
+
+
+def _can_flatten(head: Block, arms: list[Block], merge: Block, inputs: Collection[Value]) -> bool:
+    earlier = {head}
+    for block in arms:
+        if block is head or not earlier.issuperset(block.predecessors):
+            return False  # It is a loop, or has another way in.
+        earlier.add(block)
+    instructions = [each for block in arms for each in block.body]
+    return (
+        len(instructions) <= _LARGEST_REGION
+        and all(_is_harmless_elsewhere(each, inputs) for each in instructions)
+        and all(is_number(phi.type) for block in (*arms, merge) for phi in block.phis)
+    )
+
+
+def _is_harmless_elsewhere(instruction: Instruction, inputs: Collection[Value]) -> bool:
+    """Whether it may run for a work-item that would not have reached it."""
+    if instruction.op in traits.INTEGER_DIVISIONS:
+        return not may_trap(instruction)
     if instruction.op == "Load":
         pointer = instruction.operands[0]
-        return root(pointer) in inputs or getattr(pointer, "op", None) == "Variable"
-    return is_pure(instruction.op) or instruction.op in ("Branch", "BranchConditional")
-
-
-def _region(
-    head: Block, order: dict[Block, int], inputs: Collection[Value]
-) -> tuple[list[Block], Block] | None:
-    """The blocks between a branch and the place where its arms meet, and that place."""
-    inside, frontier, size = {head: None}, set(head.successors), 0
-    while len(frontier) > 1 and head.body[-1].op == "BranchConditional":
-        block = min(frontier, key=order.__getitem__)
-        size += len(block.body)
-        if (
-            block in inside
-            or not inside.keys() >= set(block.predecessors)
-            or size > _LARGEST_REGION
-        ):
-            return None
-        if not all(_is_safe(instruction, inputs) for instruction in block.body):
-            return None
-        inside[block] = None
-        frontier = frontier - {block} | set(block.successors)
-    phis = (phi for block in (*list(inside)[1:], *frontier) for phi in block.phis)
-    if len(frontier) != 1 or not all(
-        isinstance(phi.type.scalar, Bool | Int | Float) for phi in phis
-    ):
-        return None
-    return list(inside)[1:], frontier.pop()
+        return root(pointer) in inputs or defined_by(pointer, "Variable") is not None
+    return instruction.op in traits.PURE or instruction.op in ("Branch", "BranchConditional")
 
 
 def _flatten(b: Builder, blocks: list[Block], merge: Block) -> None:

@@ -1,157 +1,156 @@
-"""The forms in which wide code holds a value for all its lanes, and conversions between them."""
+"""Values of the wide code, each in its shape, and conversions from one shape to another."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
-from spirkit.ir.types import vector
+from spirkit.ir.types import Type, vector
 from spirkit.ir.values import Value
+from spirkit.passes.widen.shapes import Packed, Ramp, Run, Separate, Shape, Split, Uniform, Varying
 
 
-@dataclass(frozen=True)
-class Uniform:
-    """The same in every lane."""
+class Form(NamedTuple):
+    """A value of the narrow code, for all lanes."""
 
-    value: Value
+    shape: Shape
+    values: tuple[Value, ...] = ()
+    """A `Packed`'s chunks, a `Separate`'s lanes, a `Varying`'s vector, or else the first lane."""
+    components: tuple[Form, ...] = ()
+    """Of a `Split`, in place of `values`."""
 
+    @classmethod
+    def of(cls, shape: Shape, *values: Value | Expr) -> Form:
+        return cls(shape, tuple(each.value if isinstance(each, Expr) else each for each in values))
 
-@dataclass(frozen=True)
-class Ramp:
-    """An integer that grows by `step` from each lane to the next, wrapping as integers do."""
+    @classmethod
+    def split(cls, components: Iterable[Form]) -> Form:
+        parts = tuple(components)
+        return cls(Split(tuple(part.shape for part in parts)), (), parts)
 
-    first: Value
-    step: int
-
-
-@dataclass(frozen=True)
-class Varying:
-    """A scalar, as a vector with a component for each lane."""
-
-    value: Value
-    near_ramp: bool = False
-    """A float that is probably the work-item's x plus something uniform."""
-
-
-@dataclass(frozen=True)
-class Split:
-    """A vector, as the form of each component."""
-
-    components: tuple[Form, ...]
-
-
-@dataclass(frozen=True)
-class Packed:
-    """A vector of n components as it lies in memory, lane after lane, cut into n vectors."""
-
-    chunks: tuple[Value, ...]
-
-
-@dataclass(frozen=True)
-class Run:
-    """Pointers to consecutive elements."""
-
-    first: Value
-
-
-@dataclass(frozen=True)
-class Separate:
-    """One value for each lane: what any value can fall back on."""
-
-    values: tuple[Value, ...]
-
-
-Form = Uniform | Ramp | Varying | Split | Packed | Run | Separate
+    def all_values(self) -> list[Value]:
+        return [*self.values, *(value for part in self.components for value in part.all_values())]
 
 
 class Forms:
     def __init__(self, b: Builder, lanes: int) -> None:
         self.b, self.lanes = b, lanes
 
-    def shuffle(self, left: Value, right: Value, picks: Iterable[int]) -> Value:
-        chosen = list(picks)
-        return self.b.op(
-            "VectorShuffle", vector(left.type.scalar, len(chosen)), left, right, *chosen
-        ).value
+    def types(self, shape: Shape, type: Type) -> list[Type]:
+        """Of the values that hold a `type` in any shape but `Split`."""
+        match shape:
+            case Packed() | Varying():
+                return [vector(type.scalar, self.lanes)] * type.lanes
+            case Separate():
+                return [type] * self.lanes
+        return [type]
 
-    def concatenate(self, values: Sequence[Value]) -> Value:
-        while len(values) > 1:
-            pairs = zip(values[::2], values[1::2], strict=True)
-            values = [self.shuffle(x, y, range(2 * x.type.lanes)) for x, y in pairs]
-        return values[0]
+    def converted(self, form: Form, shape: Shape, type: Type) -> Form:
+        """To a shape that `join` gives for the form's own."""
+        match shape:
+            case Split(components):
+                parts = (self.component(form, index) for index in range(type.lanes))
+                pairs = zip(parts, components, strict=True)
+                return Form.split(self.converted(part, each, type.scalar) for part, each in pairs)
+            case Packed():
+                return Form.of(shape, *self.chunks(form, type.lanes))
+            case Separate():
+                return Form.of(shape, *self.separate(form))
+            case Varying():
+                return Form.of(shape, self.varying(form))
+        return Form.of(shape, *form.values)
+
+    def first(self, form: Form) -> Expr:
+        """The first lane of what is uniform, a ramp or a run."""
+        return self.b(form.values[0])
 
     def varying(self, form: Form) -> Expr:
         """A scalar as a vector of lanes."""
         b = self.b
-        match form:
-            case Uniform(value):
-                return b.splat(b(value), self.lanes)
-            case Ramp(first, step):
-                return b.splat(b(first), self.lanes) + [step * lane for lane in range(self.lanes)]
-            case Separate(values):
-                return b.vector(*map(b, values))
-        assert isinstance(form, Varying)
-        return b(form.value)
+        match form.shape:
+            case Uniform():
+                return b.splat(self.first(form), self.lanes)
+            case Ramp(step):
+                return b.splat(self.first(form), self.lanes) + [step * n for n in range(self.lanes)]
+            case Separate():
+                return b.vector(*map(b, form.values))
+        return b(form.values[0])
 
     def component(self, form: Form, index: int) -> Form:
-        match form:
-            case Uniform(value):
-                return Uniform(self.b(value)[index].value)
-            case Split(components):
-                return components[index]
-            case Separate(values):
-                return Separate(tuple(self.b(value)[index].value for value in values))
-        assert isinstance(form, Packed)
-        chunks, picks = form.chunks, range(index, 2 * self.lanes, len(form.chunks))
-        pairs = zip(chunks[::2], chunks[1::2], strict=True)
-        return Varying(self.concatenate([self.shuffle(x, y, picks) for x, y in pairs]))
+        match form.shape:
+            case Split():
+                return form.components[index]
+            case Packed():
+                chunks = form.values
+                wanted = range(index, 2 * self.lanes, len(chunks))
+                pairs = zip(chunks[::2], chunks[1::2], strict=True)
+                pieces = [self._shuffle(left, right, wanted) for left, right in pairs]
+                return Form.of(Varying(), self._concatenate(pieces))
+        return Form.of(form.shape, *(self.b(value)[index] for value in form.values))
 
-    def packed(self, form: Form, count: int) -> Sequence[Value]:
-        """A vector of two or four components as its chunks."""
-        lanes, share = self.lanes, self.lanes // count
-        match form:
-            case Packed(chunks):
-                return chunks
-            case Uniform(value):
-                return [self.shuffle(value, value, list(range(count)) * share)] * count
-            case Separate(values):
-                return [self.concatenate(values[i : i + share]) for i in range(0, lanes, share)]
-        assert isinstance(form, Split)
-        spans = [range(start, start + share) for start in range(0, lanes, share)]
+    def chunks(self, form: Form, count: int) -> Sequence[Value]:
+        """A vector of two or four components, as `Packed` holds it."""
+        share = self.lanes // count
+        spans = [range(start, start + share) for start in range(0, self.lanes, share)]
+        match form.shape:
+            case Packed():
+                return form.values
+            case Uniform():
+                (value,) = form.values
+                return [self._shuffle(value, value, [*range(count)] * share)] * count
+            case Separate():
+                return [self._concatenate([form.values[lane] for lane in span]) for span in spans]
         if len(set(form.components)) == 1:
             whole = self.varying(form.components[0]).value
-            return [self.shuffle(whole, whole, sorted([*span] * count)) for span in spans]
-        rows = [self.varying(component).value for component in form.components]
+            return [self._shuffle(whole, whole, sorted([*span] * count)) for span in spans]
+        rows = [self.varying(part).value for part in form.components]
         return [self._interleave(rows, span) for span in spans]
-
-    def _interleave(self, rows: list[Value], span: range) -> Value:
-        picks = [lane + source for lane in span for source in (0, self.lanes)]
-        pairs = [self.shuffle(x, y, picks) for x, y in zip(rows[::2], rows[1::2], strict=True)]
-        if len(pairs) == 1:
-            return pairs[0]
-        half = self.lanes // 2
-        return self.shuffle(
-            pairs[0], pairs[1], (i + k for i in range(0, half, 2) for k in (0, 1, half, half + 1))
-        )
 
     def separate(self, form: Form) -> Sequence[Value]:
         b, lanes = self.b, range(self.lanes)
-        match form:
-            case Uniform(value):
-                return [value] * self.lanes
-            case Ramp(first, step):
-                return [(b(first) + step * lane).value for lane in lanes]
-            case Run(first):
-                return [b(first).at(lane).value for lane in lanes]
-            case Varying(value):
-                return [lane.value for lane in b(value)]
-            case Split(components):
-                columns = zip(*map(self.separate, components), strict=True)
+        match form.shape:
+            case Uniform():
+                return form.values * self.lanes
+            case Ramp(step):
+                return [(self.first(form) + step * lane).value for lane in lanes]
+            case Run():
+                return [self.first(form).at(lane).value for lane in lanes]
+            case Varying():
+                return [lane.value for lane in b(form.values[0])]
+            case Split():
+                columns = zip(*map(self.separate, form.components), strict=True)
                 return [b.vector(*map(b, column)).value for column in columns]
-            case Packed(chunks):
-                count = len(chunks)
-                starts = range(0, self.lanes, count)
-                return [self.shuffle(c, c, range(i, i + count)) for c in chunks for i in starts]
+            case Packed():
+                count = len(form.values)
+                spans = [range(start, start + count) for start in range(0, self.lanes, count)]
+                return [
+                    self._shuffle(chunk, chunk, span) for chunk in form.values for span in spans
+                ]
         return form.values
+
+    def _shuffle(self, left: Value, right: Value, wanted: Iterable[int]) -> Value:
+        indices = list(wanted)
+        type = vector(left.type.scalar, len(indices))
+        return self.b.op("VectorShuffle", type, left, right, *indices).value
+
+    def _concatenate(self, values: Sequence[Value]) -> Value:
+        while len(values) > 1:
+            pairs = zip(values[::2], values[1::2], strict=True)
+            values = [
+                self._shuffle(left, right, range(2 * left.type.lanes)) for left, right in pairs
+            ]
+        return values[0]
+
+    def _interleave(self, rows: list[Value], span: range) -> Value:
+        """The lanes in `span` of two or four components, lane after lane."""
+        in_turns = [lane + source for lane in span for source in (0, self.lanes)]
+        pairs = zip(rows[::2], rows[1::2], strict=True)
+        halves = [self._shuffle(left, right, in_turns) for left, right in pairs]
+        if len(halves) == 1:
+            return halves[0]
+        middle = self.lanes // 2
+        offsets = (0, 1, middle, middle + 1)
+        two_by_two = (start + offset for start in range(0, middle, 2) for offset in offsets)
+        return self._shuffle(halves[0], halves[1], two_by_two)

@@ -76,96 +76,95 @@ block3:;
     if (!v57) {
         goto one_by_one_;
     }
-    uint v58 = v47.s0;
-    uint v59 = src_width_ - 1u;
-    uint v60 = v58 + 15u;
-    bool v61 = as_int(v58) < as_int(v60);
-    if (!v61) {
+    uint v58 = src_width_ - 1u;
+    uint v59 = v48 + 15u;
+    bool v60 = as_int(v48) < as_int(v59);
+    if (!v60) {
         goto one_by_one_;
     }
-    uint v62 = v58 + 15u;
-    bool v63 = as_int(v58) > 0;
-    bool v64 = as_int(v62) > 0;
-    bool v65 = v63 == v64;
-    if (!v65) {
+    uint v61 = v48 + 15u;
+    bool v62 = as_int(v48) > 0;
+    bool v63 = as_int(v61) > 0;
+    bool v64 = v62 == v63;
+    if (!v64) {
         goto one_by_one_;
     }
-    if (!v63) {
+    if (!v62) {
         goto one_by_one_;
     }
-    uint v66 = v58 + 15u;
-    bool v67 = as_int(v58) < as_int(v66);
-    if (!v67) {
+    uint v65 = v48 + 15u;
+    bool v66 = as_int(v48) < as_int(v65);
+    if (!v66) {
         goto one_by_one_;
     }
-    uint v68 = v58 + 15u;
-    bool v69 = as_int(v58) < as_int(v59);
-    bool v70 = as_int(v68) < as_int(v59);
-    bool v71 = v69 == v70;
-    if (!v71) {
+    uint v67 = v48 + 15u;
+    bool v68 = as_int(v48) < as_int(v58);
+    bool v69 = as_int(v67) < as_int(v58);
+    bool v70 = v68 == v69;
+    if (!v70) {
         goto one_by_one_;
     }
-    if (!v69) {
+    if (!v68) {
         goto one_by_one_;
     }
-    float v72 = floor(v45);
-    uint v73 = (int)v72;
-    uint v74 = src_height_ - 1u;
-    bool v75 = as_int(v73) > 0;
-    uint v76 = v75 ? v73 : 0u;
-    bool v77 = as_int(v76) < as_int(v74);
-    uint v78 = v77 ? v76 : v74;
-    uint v79 = v78 * src_width_;
-    uint v80 = v79 + v58;
-    any_float global * v81 = (any_float global *)src_texels_;
-    uint v82 = v80 + 15u;
-    bool v83 = v80 < v82;
-    if (!v83) {
+    float v71 = floor(v45);
+    uint v72 = (int)v71;
+    uint v73 = src_height_ - 1u;
+    bool v74 = as_int(v72) > 0;
+    uint v75 = v74 ? v72 : 0u;
+    bool v76 = as_int(v75) < as_int(v73);
+    uint v77 = v76 ? v75 : v73;
+    uint v78 = v77 * src_width_;
+    uint v79 = v78 + v48;
+    any_float global * v80 = (any_float global *)src_texels_;
+    uint v81 = v79 + 15u;
+    bool v82 = v79 < v81;
+    if (!v82) {
         goto one_by_one_;
     }
-    ulong v84 = (ulong)v80;
-    ulong v85 = v84 + 15ul;
-    bool v86 = as_long(v84) < as_long(v85);
-    if (!v86) {
+    ulong v83 = (ulong)v79;
+    ulong v84 = v83 + 15ul;
+    bool v85 = as_long(v83) < as_long(v84);
+    if (!v85) {
         goto one_by_one_;
     }
-    any_float global * v87 = (v81 + (long)v84);
-    float16 global * v88 = (float16 global *)v87;
-    float16 v89 = *((any_float16_aligned4 global *)v88);
-    uint v90 = v24 + 15u;
-    bool v91 = v24 < v90;
-    if (!v91) {
+    any_float global * v86 = (v80 + (long)v83);
+    float16 global * v87 = (float16 global *)v86;
+    float16 v88 = *((any_float16_aligned4 global *)v87);
+    uint v89 = v24 + 15u;
+    bool v90 = v24 < v89;
+    if (!v90) {
         goto one_by_one_;
     }
-    uint v92 = v24 + 15u;
-    bool v93 = v24 < dst_width_;
-    bool v94 = v92 < dst_width_;
-    bool v95 = v93 == v94;
-    if (!v95) {
+    uint v91 = v24 + 15u;
+    bool v92 = v24 < dst_width_;
+    bool v93 = v91 < dst_width_;
+    bool v94 = v92 == v93;
+    if (!v94) {
         goto one_by_one_;
     }
-    bool v96 = v25 < dst_height_;
-    bool v97 = v93 & v96;
-    if (!v97) {
+    bool v95 = v25 < dst_height_;
+    bool v96 = v92 & v95;
+    if (!v96) {
         goto block18;
     }
-    uint v98 = v25 * dst_width_;
-    uint v99 = v98 + v24;
-    any_float global * v100 = (any_float global *)dst_texels_;
-    uint v101 = v99 + 15u;
-    bool v102 = v99 < v101;
-    if (!v102) {
+    uint v97 = v25 * dst_width_;
+    uint v98 = v97 + v24;
+    any_float global * v99 = (any_float global *)dst_texels_;
+    uint v100 = v98 + 15u;
+    bool v101 = v98 < v100;
+    if (!v101) {
         goto one_by_one_;
     }
-    ulong v103 = (ulong)v99;
-    ulong v104 = v103 + 15ul;
-    bool v105 = as_long(v103) < as_long(v104);
-    if (!v105) {
+    ulong v102 = (ulong)v98;
+    ulong v103 = v102 + 15ul;
+    bool v104 = as_long(v102) < as_long(v103);
+    if (!v104) {
         goto one_by_one_;
     }
-    any_float global * v106 = (v100 + (long)v103);
-    float16 global * v107 = (float16 global *)v106;
-    *((any_float16_aligned4 global *)v107) = v89;
+    any_float global * v105 = (v99 + (long)v102);
+    float16 global * v106 = (float16 global *)v105;
+    *((any_float16_aligned4 global *)v106) = v88;
     goto block19;
 block18:;
 block19:;
@@ -173,68 +172,68 @@ block19:;
 one_by_one_:;
     *(&v1) = 0ul;
 block20:;
-    ulong v108 = *(&v1);
-    bool v109 = v108 < v22;
-    if (!v109) {
+    ulong v107 = *(&v1);
+    bool v108 = v107 < v22;
+    if (!v108) {
         goto block25;
     }
-    ulong v110 = v18 + v108;
-    uint x_ = (int)as_long(v110);
+    ulong v109 = v18 + v107;
+    uint x_ = (int)as_long(v109);
     uint y_ = (int)as_long(v19);
-    float v111 = (float)as_int(x_);
-    float v112 = v111 + 0.75f;
-    float v113 = (float)as_int(y_);
-    float v114 = v113 + 0.5f;
-    float v115 = (float)as_int(src_width_);
-    float v116 = v115 + 1.0f;
-    bool v117 = v112 > ((float)-1.0f);
-    float v118 = v117 ? v112 : ((float)-1.0f);
-    bool v119 = v118 < v116;
-    float v120 = v119 ? v118 : v116;
-    float v121 = (float)as_int(src_height_);
-    float v122 = v121 + 1.0f;
-    bool v123 = v114 > ((float)-1.0f);
-    float v124 = v123 ? v114 : ((float)-1.0f);
-    bool v125 = v124 < v122;
-    float v126 = v125 ? v124 : v122;
-    float v127 = floor(v120);
-    uint v128 = (int)v127;
-    uint v129 = src_width_ - 1u;
-    bool v130 = as_int(v128) > 0;
-    uint v131 = v130 ? v128 : 0u;
-    bool v132 = as_int(v131) < as_int(v129);
-    uint v133 = v132 ? v131 : v129;
-    float v134 = floor(v126);
-    uint v135 = (int)v134;
-    uint v136 = src_height_ - 1u;
-    bool v137 = as_int(v135) > 0;
-    uint v138 = v137 ? v135 : 0u;
-    bool v139 = as_int(v138) < as_int(v136);
-    uint v140 = v139 ? v138 : v136;
-    uint v141 = v140 * src_width_;
-    uint v142 = v141 + v133;
-    any_float global * v143 = (any_float global *)src_texels_;
-    ulong v144 = (ulong)v142;
-    any_float global * v145 = (v143 + (long)v144);
-    float v146 = *v145;
-    bool v147 = x_ < dst_width_;
-    bool v148 = y_ < dst_height_;
-    bool v149 = v147 & v148;
-    if (!v149) {
+    float v110 = (float)as_int(x_);
+    float v111 = v110 + 0.75f;
+    float v112 = (float)as_int(y_);
+    float v113 = v112 + 0.5f;
+    float v114 = (float)as_int(src_width_);
+    float v115 = v114 + 1.0f;
+    bool v116 = v111 > ((float)-1.0f);
+    float v117 = v116 ? v111 : ((float)-1.0f);
+    bool v118 = v117 < v115;
+    float v119 = v118 ? v117 : v115;
+    float v120 = (float)as_int(src_height_);
+    float v121 = v120 + 1.0f;
+    bool v122 = v113 > ((float)-1.0f);
+    float v123 = v122 ? v113 : ((float)-1.0f);
+    bool v124 = v123 < v121;
+    float v125 = v124 ? v123 : v121;
+    float v126 = floor(v119);
+    uint v127 = (int)v126;
+    uint v128 = src_width_ - 1u;
+    bool v129 = as_int(v127) > 0;
+    uint v130 = v129 ? v127 : 0u;
+    bool v131 = as_int(v130) < as_int(v128);
+    uint v132 = v131 ? v130 : v128;
+    float v133 = floor(v125);
+    uint v134 = (int)v133;
+    uint v135 = src_height_ - 1u;
+    bool v136 = as_int(v134) > 0;
+    uint v137 = v136 ? v134 : 0u;
+    bool v138 = as_int(v137) < as_int(v135);
+    uint v139 = v138 ? v137 : v135;
+    uint v140 = v139 * src_width_;
+    uint v141 = v140 + v132;
+    any_float global * v142 = (any_float global *)src_texels_;
+    ulong v143 = (ulong)v141;
+    any_float global * v144 = (v142 + (long)v143);
+    float v145 = *v144;
+    bool v146 = x_ < dst_width_;
+    bool v147 = y_ < dst_height_;
+    bool v148 = v146 & v147;
+    if (!v148) {
         goto block23;
     }
-    uint v150 = y_ * dst_width_;
-    uint v151 = v150 + x_;
-    any_float global * v152 = (any_float global *)dst_texels_;
-    ulong v153 = (ulong)v151;
-    any_float global * v154 = (v152 + (long)v153);
-    *v154 = v146;
+    uint v149 = y_ * dst_width_;
+    uint v150 = v149 + x_;
+    any_float global * v151 = (any_float global *)dst_texels_;
+    ulong v152 = (ulong)v150;
+    any_float global * v153 = (v151 + (long)v152);
+    *v153 = v145;
     goto block24;
 block23:;
 block24:;
-    ulong v155 = *(&v1);
-    ulong v156 = v155 + 1ul;
-    *(&v1) = v156;
+    ulong v154 = *(&v1);
+    ulong v155 = v154 + 1ul;
+    *(&v1) = v155;
     goto block20;
 block25:;
     return;

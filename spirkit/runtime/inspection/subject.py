@@ -1,7 +1,8 @@
-"""The kernel that `explain` and `compare` are given."""
+"""What `explain` and `compare` share: the kernel that they are given, and the way to a display."""
 
 from __future__ import annotations
 
+from importlib import import_module
 from typing import Any
 
 import pyopencl as cl
@@ -31,3 +32,8 @@ def rebuilt(kernel: Kernel, context: cl.Context, strategy: str | Strategy) -> Ke
     """With every other setting of its program as it was."""
     old, chosen = kernel._compiler, registry.find_or_auto(strategy)
     return Kernel(Compiler(context, old.module, chosen, old.settings), kernel.signature)
+
+
+def as_html(result: object) -> str:
+    """The displays lie in a later layer, and need libraries that only a notebook should wait for."""
+    return str(import_module("spirkit.jupyter.results").result_html(result))

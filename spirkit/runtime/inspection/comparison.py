@@ -16,20 +16,18 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from opaque_types import reference
 from opaque_types.reference import Array
 from spirkit.errors import ArgumentError, Error
-from spirkit.jupyter.copies import Copies
-from spirkit.jupyter.markup import document, picture, table, tag
-from spirkit.jupyter.pictures import as_plane, png
-from spirkit.jupyter.subject import built, rebuilt
 from spirkit.runtime import discovery
 from spirkit.runtime.geometry import Geometry
-from spirkit.runtime.image import Image
+from spirkit.runtime.image import Image, as_plane
+from spirkit.runtime.inspection.copies import Copies
+from spirkit.runtime.inspection.subject import as_html, built, rebuilt
 from spirkit.runtime.kernel import Kernel
 from spirkit.strategies import registry
 from spirkit.strategies.strategy import Strategy
 
-_ROUNDS = 5
+ROUNDS = 5
 _PICTURE_SIDE = 128
-_HEADINGS = ("Device", "Strategy", "Time", "Largest difference")
+HEADINGS = ("Device", "Strategy", "Time", "Largest difference")
 _context_on = cache(discovery.create_context)
 
 
@@ -42,7 +40,8 @@ class Run:
     """The largest, in any argument that the kernel writes."""
     error: str | None = None
     """Why it did not run."""
-    _picture: bytes | None = field(default=None, repr=False)
+    _where: Array | None = field(default=None, repr=False, compare=False)
+    """A small picture of the differences, from 0 to 1."""
 
     def _cells(self) -> list[str]:
         names = [f"{self.device.name.strip()} ({self.device.platform.name})", self.strategy]
@@ -113,14 +112,14 @@ class _Trial:
         kernel, arguments = rebuilt(self.kernel, queue.context, strategy), self.copies.upload(queue)
         self.launch(kernel, queue, arguments)
         results, times = self.copies.results(queue, arguments), []
-        for _ in range(_ROUNDS):
+        for _ in range(ROUNDS):
             self.copies.restore(queue, arguments)
             times.append(self.launch(kernel, queue, arguments))
         differences = list(self.differences(results))
         run.seconds = statistics.median(times)
         run.difference = max((float(each.max()) for each, _ in differences), default=0.0)
         planes = [as_plane(each, image) for each, image in differences if isinstance(image, Image)]
-        run._picture = _difference_picture(max(planes, key=np.max)) if planes else None
+        run._where = _difference_picture(max(planes, key=np.max)) if planes else None
 
     def differences(self, results: dict[str, Array]) -> Iterator[tuple[Array, Any]]:
         """For each written argument, by texel or by element, with the argument."""
@@ -151,17 +150,17 @@ def _distance(one: Array, other: Array) -> Array:
         return np.where((one == other) | (np.isnan(one) & np.isnan(other)), 0, gap)
 
 
-def _difference_picture(plane: Array) -> bytes:
+def _difference_picture(plane: Array) -> Array:
     """Each pixel shows the worst of those that it covers, so that a single wrong one is seen."""
     step = -(-max(plane.shape[:2]) // _PICTURE_SIDE)
     for axis in range(2):
         plane = np.maximum.reduceat(plane, range(0, plane.shape[axis], step), axis)
-    return png(plane / (plane[np.isfinite(plane)].max(initial=0) or 1))
+    return np.asarray(plane / (plane[np.isfinite(plane)].max(initial=0) or 1))
 
 
 class Comparison(list[Run]):
     def __repr__(self) -> str:
-        rows = [_HEADINGS, *(run._cells() for run in self)]
+        rows = [HEADINGS, *(run._cells() for run in self)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
@@ -169,12 +168,4 @@ class Comparison(list[Run]):
         printer.text(repr(self))
 
     def _repr_html_(self) -> str:
-        rows = (
-            [*run._cells(), picture(run._picture, "where it differs") if run._picture else ""]
-            for run in self
-        )
-        note = (
-            f"Times are the median of {_ROUNDS} launches. Differences are from the launch as given; "
-            "in a picture, black is none and white is that row's largest."
-        )
-        return document(table([*_HEADINGS, "Where"], rows), tag("p", note))
+        return as_html(self)

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
+from spirkit.base.collector import collector_paused
 from spirkit.codec.declarations import Declarations
 from spirkit.codec.lift import lift
-from spirkit.collector import collector_paused
 from spirkit.conversion.address_spaces import infer_address_spaces
 from spirkit.conversion.driver_faults import avoid_driver_faults
-from spirkit.conversion.emulation import emulate
 from spirkit.conversion.features import state_language
 from spirkit.conversion.fences import fit_fences
 from spirkit.conversion.glsl import convert_glsl
@@ -20,18 +18,63 @@ from spirkit.conversion.target import Target
 from spirkit.conversion.versions import bring_down
 from spirkit.conversion.vulkan import convert_shader
 from spirkit.ir.unit import Unit
+from spirkit.lowering import planning
+from spirkit.lowering.job import Job, Pass, of_job, of_target, of_unit, run
 from spirkit.passes.arguments import pass_aggregates_as_structs
 from spirkit.passes.cleanup import cleanup
+from spirkit.passes.dispatch import dispatch
 from spirkit.passes.expand import expand
-from spirkit.passes.globals import hoist_globals
-from spirkit.passes.prepare import prepare
+from spirkit.passes.handles import (
+    check_handles,
+    inline_handles,
+    promote_handles,
+    read_constant_samplers,
+)
 from spirkit.passes.repair import repair
 from spirkit.passes.symbols import internalize
-from spirkit.strategies.apply import apply_strategy
 from spirkit.strategies.plan import Bindings, Plan
 from spirkit.strategies.strategy import Strategy
-from spirkit.strategies.tuning import tune
 from spirkit.verifier import verify
+
+STAGES: dict[str, list[Pass]] = {
+    "read": [
+        of_target(drop_hints),
+        of_unit(convert_glsl),
+        of_unit(expand),
+        of_target(convert_shader),
+    ],
+    "prepare": [
+        of_unit(cleanup),
+        of_unit(inline_handles),
+        of_unit(promote_handles),
+        of_unit(read_constant_samplers),
+        of_unit(cleanup),
+        of_unit(dispatch),
+        of_unit(check_handles),
+        of_unit(pass_aggregates_as_structs),
+    ],
+    "strategy": [
+        of_job(planning.lower_opaque_types),
+        of_unit(cleanup),
+    ],
+    "tune": [
+        of_target(infer_address_spaces),
+        of_job(planning.share_variables),
+        of_job(planning.note_use_of_groups),
+        of_job(planning.widen_kernel),
+    ],
+    "fit": [
+        of_target(bring_down),
+        of_target(fit_fences),
+        of_job(planning.emulate_types),
+        of_unit(cleanup),
+        of_unit(state_language),
+        of_target(avoid_driver_faults),
+        of_unit(internalize),
+        of_target(check_legal),
+    ],
+}
+"""The passes in their order. Each is given a unit that verifies, and leaves one."""
 
 Observer = Callable[[str, Unit], None]
 """Is shown the unit after each stage."""
@@ -46,11 +89,7 @@ def as_kernels(source: Declarations, names: Sequence[str], target: Target) -> Un
     unit = lift(source, names)
     repair(unit)
     verify(unit)
-    drop_hints(unit, target)
-    convert_glsl(unit)
-    expand(unit)
-    if is_shader and names:
-        convert_shader(unit, target.address_bits or 64)
+    run(STAGES["read"], Job(unit, target))
     return unit
 
 
@@ -63,28 +102,9 @@ def lower(
     bindings: Bindings,
     observe: Observer = lambda stage, unit: None,
 ) -> tuple[Unit, dict[str, Plan]]:
-    unit = as_kernels(source, names, target)
-    observe("read", unit)
-    prepare(unit)
-    pass_aggregates_as_structs(unit)
-    observe("prepare", unit)
-    plans = apply_strategy(unit, strategy, target, bindings)
-    cleanup(unit)
-    observe("strategy", unit)
-    if "GenericPointer" not in target.capabilities:
-        infer_address_spaces(unit, target.name)
-    if bindings.for_runtime:
-        plans = {name: replace(plan, shared=hoist_globals(unit)) for name, plan in plans.items()}
-    if bindings.may_widen:
-        plans = {name: tune(unit, plan, strategy, target) for name, plan in plans.items()}
-    observe("tune", unit)
-    bring_down(unit, target)
-    fit_fences(unit, target)
-    padded = emulate(unit, target)
-    cleanup(unit)
-    state_language(unit)
-    avoid_driver_faults(unit, target)
-    internalize(unit)
-    check_legal(unit, target)
-    observe("fit", unit)
-    return unit, {name: replace(plan, padded=padded) for name, plan in plans.items()}
+    job = Job(as_kernels(source, names, target), target, strategy, bindings)
+    for stage, passes in STAGES.items():
+        if stage != "read":
+            run(passes, job)
+        observe(stage, job.unit)
+    return job.unit, job.plans

@@ -1,0 +1,61 @@
+"""Whether a kernel can tell how its work-items are grouped."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from spirkit.grammar import spelling, traits
+from spirkit.ir.layout import layout
+from spirkit.ir.unit import Unit, storage_of
+from spirkit.ir.values import Instruction, defined_by
+from spirkit.ir.work_items import LINEAR_IDS, PER_AXIS, SUB_GROUP_COUNTS
+
+_OF_THE_WHOLE_LAUNCH = (
+    "GlobalInvocationId",
+    "GlobalSize",
+    "GlobalOffset",
+    "GlobalLinearId",
+    "WorkDim",
+)
+FUNCTION_NAMES = PER_AXIS | LINEAR_IDS | SUB_GROUP_COUNTS
+"""What OpenCL C calls a built-in variable."""
+
+
+class Finding(NamedTuple):
+    what: str
+    """A clause about the kernel, such as "it uses local memory"."""
+    origin: int | None = None
+
+
+def builtin_name(value: object) -> str:
+    """Of a built-in variable. For any other value, an empty string."""
+    variable = defined_by(value, "Variable")
+    builtin = variable.decoration("BuiltIn") if variable else None
+    return str(builtin[0]) if builtin else ""
+
+
+def builtin_read(instruction: Instruction) -> str:
+    return builtin_name(instruction.operands[0]) if instruction.op == "Load" else ""
+
+
+def use_of_groups(unit: Unit) -> Finding | None:
+    """The first that there is."""
+    if any("LocalSize" in entry.modes for entry in unit.entry_points):
+        return Finding("it requires a work-group size")
+    for each in unit.instructions():
+        if each.op in traits.CONVERGENT:
+            return Finding(f"its work-items meet at {spelling(each.op)}", each.origin)
+        for name in filter(None, map(builtin_name, each.operands)):
+            if name not in _OF_THE_WHOLE_LAUNCH:
+                return Finding(f"it reads {FUNCTION_NAMES.get(name, name)}", each.origin)
+    parameters = (each for function in unit.functions for each in function.parameters)
+    for pointer in (*unit.global_variables(), *parameters):
+        if storage_of(pointer.type) == "Workgroup":
+            return Finding("it uses local memory", next(iter(pointer.uses), pointer).origin)
+    return None
+
+
+def local_bytes(unit: Unit) -> int:
+    """What its variables in local memory take."""
+    variables = (each for each in unit.global_variables() if storage_of(each.type) == "Workgroup")
+    return sum(layout(each.type.children[0], unit.size_type.width).size for each in variables)

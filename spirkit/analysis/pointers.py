@@ -1,0 +1,80 @@
+"""Where a pointer comes from, and where it goes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from spirkit.grammar import traits
+from spirkit.ir.layout import layout, member_offset
+from spirkit.ir.types import Pointer, Struct
+from spirkit.ir.values import Constant, Instruction, Value
+
+_STEPS = traits.ACCESS_CHAINS | traits.POINTER_CASTS
+
+
+def _is_step(value: Value) -> bool:
+    """Whether it is a pointer that is computed from one other."""
+    if not isinstance(value, Instruction) or value.op not in _STEPS:
+        return False
+    return isinstance(value.type, Pointer) and isinstance(value.operands[0].type, Pointer)
+
+
+def steps_back(pointer: Value) -> Iterator[Instruction]:
+    """The access chains and casts that lead to a pointer, the last one first."""
+    while isinstance(pointer, Instruction) and _is_step(pointer):
+        yield pointer
+        pointer = pointer.operands[0]
+
+
+def root(pointer: Value) -> Value:
+    """What those start from: an argument or a variable, unless it is a choice, a load or a number."""
+    for step in steps_back(pointer):
+        pointer = step.operands[0]
+    return pointer
+
+
+def sources(pointer: Instruction) -> list[Value]:
+    """The pointers that this one is computed or chosen from. With none, its origin is lost."""
+    if pointer.op in traits.CHOICES:
+        return [each for each in pointer.operands if isinstance(each.type, Pointer)]
+    return [pointer.operands[0]] if _is_step(pointer) else []
+
+
+def final_uses(pointer: Instruction) -> Iterator[Instruction]:
+    """What uses this pointer or one that is computed from it, other than to compute another."""
+    pending = list(pointer.uses)
+    while pending:
+        use = pending.pop()
+        if _is_step(use):
+            pending += use.uses
+        else:
+            yield use
+
+
+def indices_from_root(pointer: Value) -> list[Value] | None:
+    """Which part of its root it points to. None if it is cast, or steps out of the root."""
+    path: list[Value] = []
+    for step in steps_back(pointer):
+        indices = list(step.operands[1:])
+        if step.op not in traits.ACCESS_CHAINS:
+            return None
+        if step.op in traits.STEPPING_CHAINS and getattr(indices.pop(0), "data", None) != 0:
+            return None
+        path = indices + path
+    return path
+
+
+def offset_from_root(pointer: Value, address_bits: int) -> int | None:
+    """In bytes. None unless every index is a constant."""
+    offset = 0
+    for chain in (step for step in steps_back(pointer) if step.op in traits.ACCESS_CHAINS):
+        base, *indices = chain.operands
+        if not all(isinstance(index, Constant) for index in indices):
+            return None
+        part = base.type.pointee
+        if chain.op in traits.STEPPING_CHAINS:
+            offset += indices.pop(0).signed * layout(part, address_bits).size
+        for index in indices:
+            offset += member_offset(part, index.signed, address_bits)
+            part = part.children[index.data if isinstance(part, Struct) else 0]
+    return offset

@@ -1,0 +1,63 @@
+"""One lowering in progress, and how passes are run on it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from spirkit.conversion.target import Target
+from spirkit.errors import ModuleError
+from spirkit.ir.unit import Unit
+from spirkit.strategies.plan import Bindings, Plan
+from spirkit.strategies.strategy import Strategy
+from spirkit.verifier import verify
+
+
+@dataclass
+class Job:
+    unit: Unit
+    target: Target
+    strategy: Strategy = field(default_factory=Strategy)
+    bindings: Bindings = field(default_factory=Bindings)
+    plans: dict[str, Plan] = field(default_factory=dict)
+    """By kernel. A pass that adds a parameter or changes the launch records that here."""
+
+
+class Pass(NamedTuple):
+    name: str
+    run: Callable[[Job], object]
+
+
+def of_unit(function: Callable[[Unit], object]) -> Pass:
+    return Pass(function.__name__, lambda job: function(job.unit))
+
+
+def of_target(function: Callable[[Unit, Target], object]) -> Pass:
+    return Pass(function.__name__, lambda job: function(job.unit, job.target))
+
+
+def of_job(function: Callable[[Job], object]) -> Pass:
+    return Pass(function.__name__, function)
+
+
+def run(passes: Iterable[Pass], job: Job) -> None:
+    """SPIRKIT_VERIFY_PASSES=1 verifies the unit after each, to find the pass that breaks it."""
+    verifies = os.environ.get("SPIRKIT_VERIFY_PASSES") == "1"
+    for each in passes:
+        each.run(job)
+        if verifies:
+            _check(each, job)
+
+
+def _check(culprit: Pass, job: Job) -> None:
+    """The fault is spirkit's own, so it is none of the errors that users catch."""
+    try:
+        verify(job.unit)
+    except ModuleError as error:
+        raise AssertionError(f"the pass {culprit.name} broke the unit: {error}") from error
+    for entry in job.unit.entry_points:
+        plan = job.plans.get(entry.name)
+        if plan and len(plan.device_arguments) != len(entry.function.parameters):
+            raise AssertionError(f"after the pass {culprit.name}, the plan lacks a parameter")

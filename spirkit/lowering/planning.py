@@ -1,0 +1,45 @@
+"""The passes that write the binding plan."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from spirkit.analysis.groups import use_of_groups
+from spirkit.conversion.emulation import emulate
+from spirkit.lowering.job import Job
+from spirkit.passes.globals import hoist_globals
+from spirkit.passes.widen import Refusal
+from spirkit.strategies.apply import apply_strategy
+from spirkit.strategies.plan import Variable
+from spirkit.strategies.tuning import left_narrow, tune
+
+
+def lower_opaque_types(job: Job) -> None:
+    job.plans = apply_strategy(job.unit, job.strategy, job.target, job.bindings)
+
+
+def share_variables(job: Job) -> None:
+    if job.bindings.for_runtime:
+        added = [Variable(each) for each in hoist_globals(job.unit)]
+        job.plans = {name: plan.adding(*added) for name, plan in job.plans.items()}
+
+
+def note_use_of_groups(job: Job) -> None:
+    uses_groups = use_of_groups(job.unit) is not None
+    for name, plan in job.plans.items():
+        job.plans[name] = replace(plan, launch=plan.launch._replace(uses_groups=uses_groups))
+
+
+def widen_kernel(job: Job) -> None:
+    for name, plan in job.plans.items():
+        if job.bindings.may_widen:
+            job.plans[name] = tune(job.unit, plan, job.strategy, job.target)
+        elif job.bindings.for_runtime:
+            job.plans[name] = left_narrow(
+                plan, Refusal("it is given one image to read and to write")
+            )
+
+
+def emulate_types(job: Job) -> None:
+    padded = emulate(job.unit, job.target)
+    job.plans = {name: replace(plan, padded=padded) for name, plan in job.plans.items()}

@@ -1,0 +1,59 @@
+"""Copies of a kernel, in the form that the later phases expect. The unit's own stays as it is."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from spirkit.ir.builder import Builder
+from spirkit.ir.expr import Expr
+from spirkit.ir.types import Array, Struct
+from spirkit.ir.unit import EntryPoint, Unit
+from spirkit.ir.values import Function, Instruction
+from spirkit.passes.cleanup import cleanup_function
+from spirkit.passes.inline import inline, inline_call
+from spirkit.passes.promote import promote
+from spirkit.passes.rewrite import by_opcode, rewrite_function
+from spirkit.passes.widen.flatten import flatten_erratic_branches
+from spirkit.passes.widen.pairs import split_pairs
+from spirkit.passes.widen.request import Request
+
+
+class Candidate:
+    """The copies share the kernel's parameters, and stop using them when the `with` block ends."""
+
+    def __init__(self, unit: Unit, request: Request) -> None:
+        self.narrow = _copy(unit, unit.kernel.function)
+        """With every call inlined and every simple variable promoted. Lanes fall back on it."""
+        alone = replace(
+            unit, entry_points=[EntryPoint("", self.narrow)], functions=[self.narrow], helpers={}
+        )
+        inline(alone, lambda _: True)
+        split_pairs(alone, self.narrow)
+        rewrite_function(alone, self.narrow, by_opcode({"VectorTimesScalar": _scale_by_vector}))
+        promote(alone, lambda type: not isinstance(type, Array | Struct))
+        cleanup_function(alone, self.narrow)
+
+        self.flat = _copy(unit, self.narrow)
+        """Also without the branches that can become selects. The wide code is made from it."""
+        flatten_erratic_branches(unit, self.flat, request.inputs)
+
+    def __enter__(self) -> Candidate:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for instruction in (*self.narrow.instructions(), *self.flat.instructions()):
+            instruction.detach()
+
+
+def _copy(unit: Unit, function: Function) -> Function:
+    twin = Function(function.type, function.parameters, function.name)
+    b = Builder(unit, twin)
+    inline_call(b, function, function.parameters, copy_arguments=False)
+    b.return_()
+    cleanup_function(unit, twin)
+    return twin
+
+
+def _scale_by_vector(b: Builder, old: Instruction) -> Expr:
+    values, factor = map(b, old.operands)
+    return values * factor

@@ -1,0 +1,147 @@
+"""How a value differs from lane to lane, which is also how wide code holds it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from spirkit.ir.simplify import UNDEFINED_LANE, simplify
+from spirkit.ir.types import Int, Type, Vector, boolean
+from spirkit.ir.values import Instruction, Undef, Value
+
+
+@dataclass(frozen=True)
+class Uniform:
+    """The same in every lane."""
+
+    narrow: Value | None = field(default=None, compare=False)
+    """The value in the narrow code, if it has one there."""
+
+
+@dataclass(frozen=True)
+class Undefined(Uniform):
+    """It can take any shape."""
+
+
+@dataclass(frozen=True)
+class Ramp:
+    """An integer that grows by `step` from each lane to the next, wrapping as integers do."""
+
+    step: int
+
+
+@dataclass(frozen=True)
+class Varying:
+    """A scalar, as a vector with a component for each lane."""
+
+    near_ramp: bool = False
+    """A float that is probably the work-item's x plus something uniform."""
+
+
+@dataclass(frozen=True)
+class Split:
+    """A vector, as the shape of each component."""
+
+    components: tuple[Shape, ...]
+
+
+@dataclass(frozen=True)
+class Packed:
+    """A vector of n components as it lies in memory, lane after lane, cut into n vectors."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """Pointers to consecutive elements."""
+
+
+@dataclass(frozen=True)
+class Separate:
+    """One value for each lane: what any value can fall back on."""
+
+
+Shape = Uniform | Ramp | Varying | Split | Packed | Run | Separate
+
+
+def uniform(narrow: Value | None) -> Uniform:
+    return Undefined(narrow) if isinstance(narrow, Undef) else Uniform(narrow)
+
+
+def is_number(type: Type) -> bool:
+    """Or a vector of numbers: what can be a vector's lanes."""
+    return bool(type.bits) or type.scalar is boolean
+
+
+def word_for(type: Type) -> Type | None:
+    """The one integer that holds a small vector. Shifts take it apart faster than shuffles."""
+    is_small = isinstance(type.scalar, Int) and type.lanes > 1 and type.bits * type.lanes <= 32
+    return Int(type.bits * type.lanes) if is_small else None
+
+
+def component(vector: Shape, index: int) -> Shape:
+    match vector:
+        case Uniform(None):
+            return vector
+        case Uniform(Value() as whole):
+            return uniform(simplify("CompositeExtract", whole.type.scalar, [whole, index]))
+        case Split(components):
+            return components[index]
+        case Packed():
+            return Varying()
+    return Separate()
+
+
+def join(one: Shape, other: Shape, type: Type) -> Shape:
+    """The most specific shape for a phi that both can be converted to."""
+    one, other = _for_a_phi(one), _for_a_phi(other)
+    if isinstance(one, Undefined):
+        return other
+    if isinstance(other, Undefined) or one == other:
+        return one
+    if not is_number(type):
+        return Separate()
+    if not isinstance(type, Vector):
+        return Varying()
+    if Packed() in (one, other):
+        return Packed()
+    pairs = ((component(one, index), component(other, index)) for index in range(type.count))
+    return Split(tuple(join(left, right, type.element) for left, right in pairs))
+
+
+def _for_a_phi(shape: Shape) -> Shape:
+    """Without what holds only for the value of one edge."""
+    match shape:
+        case Undefined():
+            return Undefined()
+        case Uniform():
+            return Uniform()
+        case Varying():
+            return Varying()
+        case Run():
+            return Separate()
+        case Split(components):
+            return Split(tuple(map(_for_a_phi, components)))
+    return shape
+
+
+Pick = tuple[int, int | None] | None
+"""The position of an operand, with a component if that is a vector. None is an undefined value."""
+
+
+def picks(old: Instruction) -> list[Pick] | None:
+    """Where each component of the result comes from, if the instruction only moves components."""
+
+    def all_of(position: int) -> list[Pick]:
+        count = old.operands[position].type.lanes
+        return [(position, index if count > 1 else None) for index in range(count)]
+
+    match old.op, old.operands:
+        case "CompositeExtract", (whole, index) if isinstance(whole.type, Vector):
+            return [(0, index)]
+        case "CompositeInsert", (_, _, index) if isinstance(old.type, Vector):
+            return [*all_of(1)[:index], (0, None), *all_of(1)[index + 1 :]]
+        case "CompositeConstruct", parts if isinstance(old.type, Vector):
+            return [pick for position in range(len(parts)) for pick in all_of(position)]
+        case "VectorShuffle", (_, _, *indices):
+            sources = all_of(0) + all_of(1)
+            return [None if index == UNDEFINED_LANE else sources[index] for index in indices]
+    return None

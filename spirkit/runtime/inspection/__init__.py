@@ -1,0 +1,1 @@
+"""`explain` and `compare`. Their displays for notebooks are in `spirkit.jupyter`."""
