@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/python -m pytest -n auto --dist worksteal
 
-.PHONY: demo notebook test exhaustive snapshots lint bench bench-all
+.PHONY: demo notebook test test-oldest exhaustive snapshots lint bench bench-all
 
 $(VENV)/installed: setup.cfg
 	$(PYTHON) -m venv $(VENV)
@@ -19,6 +19,13 @@ notebook: $(VENV)/installed
 
 test: $(VENV)/installed
 	$(PYTEST) $(ARGS)
+
+# On the oldest PyOpenCL that setup.cfg allows. `test` runs on the newest.
+OLDEST = $(shell sed -n 's/ *pyopencl>=//p' setup.cfg)
+test-oldest: $(VENV)/installed
+	$(BIN)/python -m pip install --quiet --upgrade --no-deps --target $(VENV)/oldest pyopencl==$(OLDEST)
+	PYTHONPATH=$(abspath $(VENV)/oldest) EXPECTED_PYOPENCL=$(OLDEST) $(PYTEST) tests/runtime/test_adapter.py \
+		tests/runtime/test_program.py tests/runtime/test_image.py
 
 exhaustive: $(VENV)/installed
 	$(PYTEST) -m exhaustive $(ARGS)

@@ -1,6 +1,7 @@
 """Tools and data that tests share. With SPIRKIT_REQUIRE_TOOLS set, a missing one is a failure."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -16,12 +17,15 @@ import pytest
 
 import spirkit
 from spirkit import lowering
+from spirkit.codec.assemble import assemble
 from spirkit.codec.lift import lift
 from spirkit.frontends import clang
 from spirkit.frontends.dialect import Dialect
 from spirkit.frontends.glsl import compile_glsl
+from spirkit.ir.values import Constant, Node
 from spirkit.strategies import registry
 from spirkit.strategies.plan import Bindings
+from spirkit.verifier import verify
 
 ROOT = Path(__file__).parent.parent
 PRODUCERS = {
@@ -154,6 +158,38 @@ def instructions(module):
 
 def opcodes(module):
     return {each.op for each in instructions(module)}
+
+
+def unit_of(body, declarations="", annotations="", **others):
+    """A few lines of assembly as a unit, for one pass or analysis. The body's ids become names."""
+    names = "".join(f'OpName %{id} "{id}"\n' for id in re.findall(r"^ *%(\w+) =", body, re.M))
+    text = kernel_text(body, declarations, f'{names}OpName %data "data"\n{annotations}', **others)
+    unit = lift(spirkit.Module(assemble(text, "k.spvasm"))._declarations)
+    verify(unit)
+    return unit
+
+
+def named(unit):
+    """Its kernel's blocks, parameters and instructions, by their names."""
+    kernel = unit.kernel.function
+    return {
+        each.name: each for each in (*kernel.blocks, *kernel.parameters, *kernel.instructions())
+    }
+
+
+def body_of(unit):
+    """The kernel's instructions as `Op operand ...`, once the unit has verified."""
+
+    def text(operand):
+        if isinstance(operand, Constant):
+            return str(operand.data)
+        return operand.name or "_" if isinstance(operand, Node) else str(operand)
+
+    verify(unit)
+    return [
+        " ".join([each.op, *map(text, each.operands)])
+        for each in unit.kernel.function.instructions()
+    ]
 
 
 def lowered_as_at_launch(module, target, strategy="buffer", known=None):

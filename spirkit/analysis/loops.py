@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from spirkit.analysis.dominance import Dominators
-from spirkit.ir.values import Block, Function
+from spirkit.ir.values import Block, Function, Instruction
 
 Loop = list[Block]
 """In reverse postorder, so the header is first."""
@@ -31,6 +31,6 @@ def _reaching(latches: list[Block], header: Block) -> set[Block]:
     return inside
 
 
-def leaves_a_loop(block: Block, function: Function) -> bool:
-    around = (loop for loop in loops(function) if block in loop)
-    return any(successor not in loop for loop in around for successor in block.successors)
+def exits(loop: Loop) -> list[Instruction]:
+    """The branches that can leave it."""
+    return [block.body[-1] for block in loop if not set(block.successors).issubset(loop)]

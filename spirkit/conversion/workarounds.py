@@ -1,7 +1,8 @@
-"""The faults of drivers that spirkit steers around. Nothing else recognises a driver.
+"""The faults of drivers that spirkit steers around. Nothing else asks who made a driver
+in order to avoid one.
 
-Code asks whether a workaround is among a target's. Each has a test that shows the fault on the
-bare driver, and one that shows it gone under spirkit.
+Code asks whether a workaround is among a target's. For each, tests/conversion/test_workarounds.py
+shows the fault on the bare driver, and shows it gone under spirkit.
 """
 
 from __future__ import annotations
@@ -37,7 +38,7 @@ class Workaround(_Fault, Enum):
     NO_VECTORS_FOR_MAD_SAT = (
         _INTEL,
         _EVERY_VERSION,
-        "Its signed `mad_sat` is wrong on vectors.",
+        "Its `mad_sat` of 32 or 64 bits is wrong on vectors.",
     )
     GUARD_LARGE_ANGLES = (
         _POCL,

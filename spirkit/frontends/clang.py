@@ -17,7 +17,10 @@ from spirkit.base import limits
 from spirkit.errors import BuildError
 from spirkit.frontends import llvm_fixes
 from spirkit.frontends.dialect import Dialect
+from spirkit.frontends.lines import mark_lines, restore_lines
 
+TEXT_FILE = "spirkit-source.cl"
+"""What source that is given as text is compiled as. Messages call it `<source>`."""
 _FIRST_WITH_BACK_END = 20
 _VERSIONS = range(30, 13, -1)
 _COMMON = ("-x", "cl", "-cl-std=CL1.2", "-fgnu89-inline", "-fno-discard-value-names")
@@ -58,8 +61,9 @@ class Toolchain:
         from_ir = [self.clang, self.target(dialect.address_bits), "-x", "ir", "-", "-c", "-o", "-"]
         from_ir += ["-O0" if "-O0" in options else "-O2", "-Xclang", "-disable-llvm-passes"]
         if self.translator is None:
+            ir, locations = mark_lines(ir)
             binary, _ = _run(from_ir, llvm_fixes.avoid_back_end_faults(ir).encode())
-            return Compiled(llvm_fixes.restore_imports(binary), log)
+            return Compiled(restore_lines(llvm_fixes.restore_imports(binary), locations), log)
         bitcode, _ = _run([*from_ir, "-emit-llvm"], llvm_fixes.avoid_common_faults(ir).encode())
         return Compiled(_run([self.translator, "-", "-o", "-"], bitcode)[0], log)
 
@@ -148,7 +152,7 @@ def compile_text(
     data = text.encode(errors="surrogateescape") if isinstance(text, str) else text
     limits.check_size(len(data), "the source")
     with tempfile.TemporaryDirectory() as folder:
-        source = Path(folder, "source.cl")
+        source = Path(folder, TEXT_FILE)
         source.write_bytes(data)
         try:
             binary, log = compile_file(source, ["-I.", *options], dialect)

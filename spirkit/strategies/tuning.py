@@ -13,6 +13,8 @@ from spirkit.passes.widen import Refusal, Request, widen
 from spirkit.strategies.plan import GlobalOffset, GlobalSize, Plan, Texels
 from spirkit.strategies.strategy import Strategy
 
+_MAD_SAT = ["cl.s_mad_sat", "cl.u_mad_sat"]
+
 
 def tune(unit: Unit, plan: Plan, strategy: Strategy, target: Target) -> Plan:
     """For a unit of one kernel, whose images are not both read and written."""
@@ -50,8 +52,6 @@ def _texels(unit: Unit, plan: Plan, access: str) -> list[Parameter]:
 def _request(
     lanes: int, inputs: list[Parameter], outputs: list[Parameter], target: Target
 ) -> Request:
-    scalar_only = (
-        ["cl.s_mad_sat"] if Workaround.NO_VECTORS_FOR_MAD_SAT in target.workarounds else []
-    )
+    scalar_only = _MAD_SAT if Workaround.NO_VECTORS_FOR_MAD_SAT in target.workarounds else []
     guards_large_angles = Workaround.GUARD_LARGE_ANGLES in target.workarounds
     return Request(lanes, inputs, outputs, scalar_only, guards_large_angles)

@@ -13,7 +13,7 @@ import pytest
 from conversion.test_conversion import ASYNC, COPY
 from piglit import Suite
 from random_programs import random_program
-from real_kernels.test_darktable import IN_CI, PROGRAMS, mismatches, sampled, source_of
+from real_kernels.test_darktable import COMPARED, IN_CI, PROGRAMS, mismatches, sampled, source_of
 from real_kernels.test_piglit import FILES, failing
 from support import BOTH_PRODUCERS, data_folder, launch, produce, produce_file, tool
 
@@ -55,7 +55,7 @@ def test_conformance_modules_pass_llvms_verifier(name):
     assert spirkit.lower(module).llvm().count("define spir_kernel") == len(module.kernels)
 
 
-@pytest.mark.parametrize("program", sampled(PROGRAMS, {"bspline.cl", "missing"}))
+@pytest.mark.parametrize("program", sampled(COMPARED, {"bspline.cl"}))
 def test_darktable_after_llvm_and_back(queue, driver, program):
     if driver != "intel":
         pytest.skip("measured on Intel's runtime")

@@ -1,12 +1,10 @@
 import operator
-import random
 
 import numpy as np
 import pytest
 from support import opcodes, spirv_val
 
 import spirkit
-from spirkit.analysis.dominance import Dominators
 from spirkit.conversion.half import float_to_half, half_to_float
 from spirkit.ir import (
     ModuleBuilder,
@@ -18,7 +16,6 @@ from spirkit.ir import (
     pointer,
     vector,
 )
-from spirkit.ir.values import Block, Function, Instruction
 
 INTS = np.array([-(2**31) + 1, -100, -7, -1, 0, 1, 7, 100, 2**31 - 1], np.int32)
 OPERATORS = [
@@ -169,23 +166,3 @@ def test_floats_round_to_the_nearest_even_half(run):
     )
     with np.errstate(over="ignore"):
         np.testing.assert_array_equal(got, values.astype(np.float16).view(np.uint16))
-
-
-@pytest.mark.parametrize("seed", range(30))
-def test_dominators_agree_with_their_definition(seed):
-    chance, function = random.Random(seed), Function()
-    function.blocks = [Block() for _ in range(14)]
-    for block in function.blocks:
-        block.append(
-            Instruction("Switch", i32, chance.choices(function.blocks[1:], k=chance.randint(1, 3)))
-        )
-
-    def reached(avoiding):
-        found = [function.blocks[0]]
-        for block in found:
-            found += [s for s in block.successors if s not in found and block is not avoiding]
-        return set(found) - {avoiding}
-
-    tree = Dominators(function)
-    for above in tree.order:
-        assert {b for b in tree.order if tree.dominates(above, b)} == reached(None) - reached(above)

@@ -1,13 +1,17 @@
 """A widened kernel gives exactly what the same kernel gives one pixel at a time."""
 
+import re
+
 import numpy as np
 import pytest
-from support import BOTH_PRODUCERS, produce, spirv_val
+from python_support import kernel_of
+from support import BOTH_PRODUCERS, lowered_as_at_launch, produce, spirv_val
 
 import spirkit
+from spirkit.passes.widen import emission
 from spirkit.strategies.builtin import Buffer
 
-SHAPE = (7, 85)
+SHAPE, UNWRITTEN = (7, 85), 7
 FRAME = """constant sampler_t edge = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;
 constant sampler_t border = CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST, smooth = CLK_ADDRESS_CLAMP | CLK_FILTER_LINEAR;
 #define AT(x, y) read_imagef(src, edge, (int2)(x, y))
@@ -25,18 +29,24 @@ WIDENED = {
     "transposed": "PUT(AT(y, x / 13));",
     "float coordinates": "PUT(read_imagef(src, smooth, (float2)(x + 0.75f, y)) * 0.5f"
     " + read_imagef(src, edge, (float2)(x - n, y)) * 0.5f);",
-    "the user's own clamps": "PUT(AT(clamp(x + n, 20, 60), y) * 0.5f + AT(min(x, 33), y) * 0.5f);",
+    "the user's own clamps": "PUT(AT(clamp(x + n, 20, 60), y) * 0.5f + AT(min(x, 40), y) * 0.5f);",
     "coordinates that wrap": "PUT(AT(x + 2147483610u, y) * 0.5f + AT((char)(x * 2), y) * 0.5f);",
     "a phi that stops being a ramp": "int p = x; for (int i = 0; i < n; i++) { c = AT(p, y); p = c.x * 85; } PUT(c);",
     "sizes and offsets": "PUT((float4)(get_global_size(0), get_global_offset(0), x, get_work_dim()) / 128);",
     "a private table": "float t[4] = {0.5f, n / 8.0f, 0.25f, 1}; PUT(c * t[x & 3]);",
     "geometry": "PUT((float4)(fmax(c.x, 0.5f), any(c.xy > 0.8f), select(c.zw, c.xy, c.xy < c.zw)));",
 }
+ALWAYS_GUARDED = {"coordinates that wrap"}
+"""Every pixel of these meets the border, so the wide code must write none."""
 NOT_WIDENED = {
-    "a loop on data": "while (c.x < 0.9f) c += 0.25f; PUT(c);",
-    "a write that depends on data": "if (c.x > 0.5f) PUT(c);",
-    "its work-group": "PUT(c * (get_local_id(0) < 1000));",
-    "private memory that differs": "float t[4] = {0}; t[x & 3] = c.x; PUT(t[n]);",
+    "while (c.x < 0.9f) c += 0.25f; PUT(c);": "a loop ends on a value that differs",
+    "if (c.x > 0.5f) PUT(c);": "a branch differs from pixel to pixel",
+    "PUT(c.x > 0.5f ? x / n : 0.0f);": "a branch differs from pixel to pixel",
+    "PUT(c * (get_local_id(0) < 1000));": "it reads get_local_id",
+    "barrier(CLK_GLOBAL_MEM_FENCE); PUT(c);": "its work-items meet at OpControlBarrier",
+    "float t[4] = {0}; t[x & 3] = c.x; PUT(t[n]);": "it keeps private memory that differs",
+    "int e; PUT(frexp(c.x, &e) + e);": "frexp has an effect",
+    'if (n == 99) printf("%d", x); PUT(c);': "printf has an effect",
 }
 
 
@@ -45,12 +55,16 @@ class Narrow(Buffer):
         return 1
 
 
-def results(queue, module, dtype, channels, strategy, in_place=False):
+def leave_out_the_fallback(monkeypatch):
+    """It gives the same pixels, so only without it does a result show that the wide code ran."""
+    monkeypatch.setattr(emission, "_emit_fallback", lambda b, *_: b.return_())
+
+
+def results(queue, module, dtype, channels, strategy, in_place=False, fill=0):
     pixels = np.random.default_rng(0).random((*SHAPE, channels))
-    src = spirkit.Image.from_array(
-        queue, (pixels * (255 if dtype is np.uint8 else 1)).astype(dtype)
-    )
-    dst = src if in_place else spirkit.Image.empty(queue, src.shape, dtype)
+    scale = 255 if dtype is np.uint8 else 1
+    src = spirkit.Image.from_array(queue, (pixels * scale).astype(dtype))
+    dst = src if in_place else spirkit.Image.from_array(queue, np.full(src.shape, fill, dtype))
     program = spirkit.Program(queue.context, module, strategy).build()
     program.k(queue, (SHAPE[1] + 9, SHAPE[0]), None, src, dst, 2, global_offset=(3, 1))
     (variant,) = program._compiler._variants.values()
@@ -66,14 +80,31 @@ def results(queue, module, dtype, channels, strategy, in_place=False):
     ],
 )
 @pytest.mark.parametrize("name", WIDENED)
-def test_wide_and_narrow_agree(queue, name, dtype, channels, producer):
-    module = produce(FRAME.replace("BODY", WIDENED[name]), producer)
-    (wide, lanes), (narrow, _) = (
-        results(queue, module, dtype, channels, s) for s in ("buffer", Narrow())
+def test_wide_and_narrow_agree(queue, monkeypatch, name, dtype, channels, producer):
+    launch = queue, produce(FRAME.replace("BODY", WIDENED[name]), producer), dtype, channels
+    (whole, lanes), (narrow, _) = (
+        results(*launch, s, fill=UNWRITTEN) for s in ("buffer", Narrow())
     )
     assert lanes == 16
-    np.testing.assert_array_equal(wide, narrow)
-    assert narrow.any()
+    np.testing.assert_array_equal(whole, narrow)
+    leave_out_the_fallback(monkeypatch)
+    wide, _ = results(*launch, "buffer", fill=UNWRITTEN)
+    is_written = (wide != UNWRITTEN).any(axis=-1)
+    assert is_written.any() == (name not in ALWAYS_GUARDED)
+    np.testing.assert_array_equal(wide[is_written], narrow[is_written])
+
+
+@pytest.mark.parametrize("format", ["R,FLOAT", "RG,HALF_FLOAT", "RGBA,FLOAT", "RGBA,UNORM_INT8"])
+def test_only_the_border_falls_back(queue, monkeypatch, format):
+    leave_out_the_fallback(monkeypatch)
+    format = spirkit.Format(*format.split(","))
+    pixels = np.ones((2, 100, format.elements), format.type.dtype)
+    src, dst = (
+        spirkit.Image.from_array(queue, each, format=format) for each in (pixels, pixels * 0)
+    )
+    module = produce(FRAME.replace("BODY", "PUT(max(AT(x - 1, y), AT(x + 1, y)));"))
+    spirkit.Program(queue.context, module, "buffer").build().k(queue, (100, 2), None, src, dst, 0)
+    assert (dst.get().min(axis=-1) == [0] * 16 + [1] * 80 + [0] * 4).all()
 
 
 PAIRS = {
@@ -90,18 +121,21 @@ PAIRS = {
 
 @pytest.mark.parametrize("standard", ["CL1.2", "CL2.0"])
 @pytest.mark.parametrize("name", PAIRS)
-def test_functions_with_two_results_are_widened(queue, name, standard):
+def test_functions_with_two_results_are_widened(queue, monkeypatch, name, standard):
+    if name != "sincos":  # Large angles may have to fall back.
+        leave_out_the_fallback(monkeypatch)
     body = f"float2 second, first = {name}(c.xy, &second); PUT((float4)(first, second));"
     module = produce(FRAME.replace("BODY", body), BOTH_PRODUCERS[0], f"-cl-std={standard}")
     values = np.float32([0, -0.0, np.inf, -np.inf, np.nan, -1e-10, 2.75, -2.75, -3, 1e9])
-    pixels = np.resize(values, (1, 160, 4))
+    pixels = np.resize(values, (1, 192, 4))
     src, dst = (spirkit.Image.from_array(queue, pixels) for _ in range(2))
     launch = (queue, (160, 1), None, src, dst, 0)
     kernel = spirkit.Program(queue.context, module, "buffer").build().k
-    kernel(*launch)
+    kernel(*launch, global_offset=(16, 0))
     assert "16 pixels" in repr(spirkit.explain(kernel, *launch))
     with np.errstate(invalid="ignore"):
         got, expected = dst.get(), np.dstack(PAIRS[name](pixels[..., :2])).astype(np.float32)
+    got, expected = got[:, 16:176], expected[:, 16:176]
     is_number = ~np.isnan(expected)
     assert np.isnan(got[~is_number]).all()
     np.testing.assert_array_max_ulp(got[is_number], expected[is_number], 4 * (name == "sincos"))
@@ -121,24 +155,54 @@ def test_an_outlier_leaves_its_neighbours_angles_alone(queue, call, outlier):
     np.testing.assert_allclose(np.delete(dst.get(), 20, 1), getattr(np, call[:3])(1e-3), 1e-6)
 
 
-def lowered(body):
-    bindings = spirkit.strategies.plan.Bindings(
-        dict.fromkeys((0, 1), spirkit.Format("RGBA", "UNORM_INT8")), may_widen=True
-    )
-    source = produce(FRAME.replace("BODY", body))._declarations
-    return spirkit.lowering.lower(source, ["k"], spirkit.Target(is_cpu=True), Buffer(), bindings)
+def lowered(body, is_cpu=True):
+    known = dict.fromkeys((0, 1), spirkit.Format("RGBA", "UNORM_INT8"))
+    module = produce(FRAME.replace("BODY", body))
+    return lowered_as_at_launch(module, spirkit.Target(is_cpu=is_cpu), known=known)
 
 
 @pytest.mark.parametrize("name", WIDENED)
 def test_wide_code_is_valid(name):
-    unit, plans = lowered(WIDENED[name])
-    assert plans["k"].launch.lanes == 16
+    unit, plan = lowered(WIDENED[name])
+    assert plan.launch.lanes == 16
     assert spirv_val(spirkit.Module(unit)) == ""
 
 
-@pytest.mark.parametrize("name", NOT_WIDENED)
-def test_what_cannot_be_widened_is_left(name):
-    assert lowered(NOT_WIDENED[name])[1]["k"].launch.lanes == 1
+@pytest.mark.parametrize("body", NOT_WIDENED)
+def test_a_refusal_gives_its_reason_and_leaves_the_kernel_as_it_was(body):
+    (unit, plan), (never_offered, _) = lowered(body), lowered(body, is_cpu=False)
+    assert plan.launch.lanes == 1
+    assert NOT_WIDENED[body] in plan.launch.why_narrow.reason
+    assert plan.launch.why_narrow.origin is not None
+    assert str(spirkit.Module(unit)) == str(spirkit.Module(never_offered))
+
+
+def width_of(kernel, queue, *arguments, **keywords):
+    explanation = spirkit.explain(kernel, queue, (8, 8), None, *arguments, **keywords)
+    return re.search("Width: (.*)", repr(explanation))[1]
+
+
+def test_explain_gives_the_line_of_opencl_c(queue, tmp_path):
+    source = FRAME.replace("BODY", "\nwhile (c.x < 0.9f)\nc += 0.25f;\nPUT(c);")
+    (tmp_path / "loop.cl").write_text(source)
+    src, dst = (spirkit.Image.empty(queue, (8, 8), np.float32) for _ in range(2))
+    for code, file in ((source, "<source>"), (tmp_path / "loop.cl", "loop.cl")):
+        kernel = spirkit.Program(queue.context, code, "buffer").build().k
+        reason = "not widened, because a loop ends on a value that differs from pixel to pixel"
+        assert re.fullmatch(rf"{reason}, at \S*{file}:7:\d+", width_of(kernel, queue, src, dst, 0))
+    assert "one image to read and to write" in width_of(kernel, queue, src, src, 0)
+    assert "no write-only image that lies in a buffer" in width_of(
+        kernel, queue, src, dst, 0, strategy="native"
+    )
+    assert "asks for no lanes" in width_of(kernel, queue, src, dst, 0, strategy=Narrow())
+
+
+def test_explain_gives_the_line_of_python(queue):
+    body = "x = get_global_id(0)\nwrite_imagef(dst, (x, 0), 1)\nout[x] = 1"
+    kernel = kernel_of("dst: WriteOnly[image2d_t], out: Global[int]", body)
+    dst = spirkit.Image.empty(queue, (8, 8), np.float32)
+    width = width_of(kernel, queue, dst, None, strategy="buffer")
+    assert re.fullmatch(r"not widened, because it stores to a buffer, at <cell \d+>:5", width)
 
 
 @pytest.mark.oclgrind

@@ -21,6 +21,12 @@ from spirkit.ir.types import Pointer, image_type, is_float
 
 PROGRAMS = data_files("SPIRKIT_DARKTABLE", "*.cl")
 IN_CI = {"atrous.cl", "bspline.cl", "demosaic_other.cl", "diffuse.cl", "missing"}
+_COUNTS = """atrous:1 basecurve:13 basic:24 blendop:6 bloom:2 blurs:1 bspline:3 demosaic_markesteijn:2
+    demosaic_other:2 demosaic_ppg:4 demosaic_vng:1 denoiseprofile:5 diffuse:3 extended:15
+    filmic:8 gaussian:1 guided_filter:8 hazeremoval:6 highpass:2 locallaplacian:6 lut3d:1
+    negadoctor:1 sharpen:1 soften:2"""
+COMPARED = {f"{name}.cl": int(count) for name, count in re.findall(r"(\w+):(\d+)", _COUNTS)}
+"""By program, how many kernels take only images and numbers, and so can be driven."""
 STRATEGIES = ("native", "buffer")
 WIDTH, HEIGHT = 40, 24
 FLOATS, INTEGERS = spirkit.Format("RGBA", "FLOAT"), spirkit.Format("RGBA", "UNSIGNED_INT16")
@@ -144,8 +150,9 @@ def expectations(context, program):
 
 def mismatches(queue, program, compile, strategy):
     """By kernel, how many values differ in each channel. `compile` takes a path and a kernel."""
-    found = {}
-    for name, (arguments, expected) in expectations(queue.context, program).items():
+    found, cases = {}, expectations(queue.context, program)
+    assert len(cases) == COMPARED[program]
+    for name, (arguments, expected) in cases.items():
         module = compile(source_of(program), name)
         got = written_images(
             spirkit.Program(queue.context, module, strategy).build()[name],
@@ -155,15 +162,25 @@ def mismatches(queue, program, compile, strategy):
             lambda pixels, format: spirkit.Image.from_array(queue, pixels, format=format),
             lambda image, _: image.get(),
         )
+        assert expected.size, f"{name} writes no image"
         close = np.isclose(got, expected, rtol=1e-4, atol=1e-5, equal_nan=True)
         if not close[..., DEFINED_CHANNELS.get(name, slice(None))].all():
             found[name] = (~close).sum(axis=(0, 1, 2)).tolist()
     return found
 
 
+def test_every_kernel_that_can_be_driven_is_compared():
+    modules = {name: produce_file(source_of(name), BOTH_PRODUCERS[0]) for name in PROGRAMS}
+    counts = {
+        n: sum(map(takes_only_images_and_numbers, m.kernels.values())) for n, m in modules.items()
+    }
+    assert {name: count for name, count in counts.items() if count} == COMPARED
+    assert sum(COMPARED.values()) == 118
+
+
 @pytest.mark.parametrize("producer", BOTH_PRODUCERS)
 @pytest.mark.parametrize("strategy", STRATEGIES)
-@pytest.mark.parametrize("program", sampled(PROGRAMS, IN_CI))
+@pytest.mark.parametrize("program", sampled(COMPARED, IN_CI))
 def test_kernels_match_the_drivers_build_of_their_source(queue, program, strategy, producer):
     def compile(path, _):
         return produce_file(path, producer)

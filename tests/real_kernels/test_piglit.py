@@ -18,12 +18,15 @@ FILES = {
 } or ["missing"]
 SHARE_IN_CI = 50
 
-# By file and producer, why its SPIR-V cannot give the expected values.
+# By file and producer, the one kernel that gives wrong values from its SPIR-V.
 KNOWN_FAILURES = {
-    ("vector-conversion", "clang22-O2"): "it emits OpSatConvertUToS for convert_char4_sat(int4)",
-    ("builtin-float-frexp-1.0.generated", "clang19-O0"): "work-items race for one local variable",
+    # The producer emits OpSatConvertUToS for convert_char4_sat(int4).
+    ("vector-conversion", "clang22-O2"): "convert_int4_to_char4_sat",
+    # Work-items race for one local variable.
+    ("builtin-float-frexp-1.0.generated", "clang19-O0"): "test_1_frexp_local_float",
+    # The producer emits vload_halfn for vloada_half3.
     **{
-        (f"vloada_half-float-{space}", "clang22-O2"): "it emits vload_halfn for vloada_half3"
+        (f"vloada_half-float-{space}", "clang22-O2"): f"vloada_half3_{space}_offset"
         for space in ("constant", "global", "local", "private")
     },
 }
@@ -91,4 +94,5 @@ def test_what_passes_from_source_passes_after_spirv_and_back(
     lost = [reason for key, reason in ours.items() if key not in also_from_source]
     record_property("passed", len(suite.cases) - len(ours))
     record_property("lost", len(lost))
-    assert bool(lost) == ((path.stem, producer) in KNOWN_FAILURES), lost[:3]
+    known = KNOWN_FAILURES.get((path.stem, producer))
+    assert lost == ([f"wrong values from {known}"] if known else [])

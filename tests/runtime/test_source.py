@@ -10,8 +10,8 @@ import pytest
 from support import PRODUCERS, launch, need_clang, printed_by, produce, produce_with_care
 
 import spirkit
+from spirkit.frontends import clang
 from spirkit.frontends.options import split_options
-from spirkit.runtime import adapter
 from spirkit.runtime.source import driver_options
 
 MACROS = """__OPENCL_VERSION__ __OPENCL_C_VERSION__ __ENDIAN_LITTLE__ __IMAGE_SUPPORT__
@@ -24,7 +24,7 @@ FEATURES = """__opencl_c_fp64 __opencl_c_int64 __opencl_c_images __opencl_c_pipe
 
 
 @pytest.fixture(autouse=True)
-def clang():
+def compiler():
     need_clang()
 
 
@@ -219,9 +219,28 @@ def test_pyopencl_without_the_classes_of_opencl_2(context):
     assert printed_by(script) == "[4]\nrefused"
 
 
-def test_spirv_through_the_extension(context, queue, device, il):
-    if "cl_khr_il_program" not in device.extensions:
-        pytest.skip("the driver lacks the extension")
-    binary = produce("kernel void k(global int *p) { *p = 4; }").to_bytes()
-    program = adapter.build(adapter.program_from_khr_il(context, binary), device, ())
-    assert launch(cl.Kernel(program, "k"), queue, (1,), np.zeros(1, np.int32)) == [4]
+def test_a_retry_is_in_the_build_log(context, monkeypatch):
+    def compile_or_crash(toolchain, source, options, dialect):
+        if "-O0" not in options:
+            raise clang._ToolchainFault("the writer crashed")
+        return compile(toolchain, source, options, dialect)
+
+    compile, source = clang.Toolchain.compile, "kernel void k() {}"
+    assert spirkit.Program(context, source).build().build_log == ""
+    monkeypatch.setattr(clang.Toolchain, "compile", compile_or_crash)
+    assert re.search(
+        "at -O0, since the writer crashed", spirkit.Program(context, source).build().build_log
+    )
+
+
+@pytest.mark.parametrize("producer", PRODUCERS)
+def test_with_debug_information_an_error_has_its_line(run, producer):
+    source = """void absent(int);
+    kernel void k(global int *out) {
+        switch (*out) { case 1: out[1] = 2; break; case 5: out[2] = 1; break; case 9: out[3] = 7; }
+        CALL;
+    }"""
+    module = produce_with_care(source, producer, "-g", "-DCALL=")
+    assert run(module, (1,), np.int32([1, 0]))[0].tolist() == [1, 2]
+    with pytest.raises(spirkit.UnsupportedError, match=r"unresolved.*\nat \S*source.cl:4:9"):
+        spirkit.lower(produce_with_care(source, producer, "-g", "-DCALL=absent(*out)"))

@@ -38,7 +38,7 @@ def test_what_spirv_val_rejects_is_rejected_or_repaired(batch, record_property):
     record_property("invalid", invalid)
     record_property("missed", len(missed))
     assert invalid > BATCH / 2
-    assert len(missed) <= 0.02 * invalid, missed
+    assert not missed, missed
 
 
 @pytest.mark.parametrize("batch", BATCHES)

@@ -5,16 +5,16 @@ So it has no masks and no border handling, and neighbouring texels are one load.
 finds otherwise, the work-item starts again and runs the original code for each of its lanes.
 That is sound because the kernel writes only to memory that it does not read.
 
-The phases are `candidate`, `analyse`, `decide` and `emit`. Only the last changes the unit.
+It analyses a copy of the kernel, decides, and emits. Only the last phase changes the unit.
 """
 
 from __future__ import annotations
 
 from spirkit.ir.unit import Unit
-from spirkit.passes.widen.analyse import analyse
+from spirkit.passes.widen.analysis import analyse
 from spirkit.passes.widen.candidate import Candidate
-from spirkit.passes.widen.decide import Refusal, decide, refuse_outright
-from spirkit.passes.widen.emit import emit
+from spirkit.passes.widen.decision import Refusal, decide, refuse_outright
+from spirkit.passes.widen.emission import emit
 from spirkit.passes.widen.request import Request
 
 __all__ = ["Refusal", "Request", "widen"]

@@ -11,7 +11,7 @@ from spirkit.grammar import traits
 from spirkit.ir.expr import Expr
 from spirkit.ir.types import Type, f32, vector
 from spirkit.ir.values import Instruction, Undef, Value
-from spirkit.passes.widen.analyse import CLAMPS, Method, Step
+from spirkit.passes.widen.analysis import CLAMPS, Method, Step
 from spirkit.passes.widen.forms import Form, Forms
 from spirkit.passes.widen.guards import Guards
 from spirkit.passes.widen.request import Request

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 
 import pyopencl as cl
 
 from spirkit import lowering
 from spirkit.errors import Error
+from spirkit.frontends.clang import TEXT_FILE
 from spirkit.module import Module
 from spirkit.passes.widen import Refusal
 from spirkit.runtime.choice import Choice
@@ -43,5 +45,6 @@ def _place_in_opencl_c(
         )
         again = plans[plan.kernel].launch.why_narrow
         if again and again.reason == refusal.reason and again.origin is not None:
-            return module._disassembler.source_line(again.origin)
+            line = module._disassembler.source_line(again.origin)
+            return line and re.sub(rf".*{re.escape(TEXT_FILE)}:", "<source>:", line)
     return None

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from spirkit.analysis.effects import has_effect, only_reads
 from spirkit.analysis.groups import FUNCTION_NAMES, builtin_name, builtin_read, use_of_groups
-from spirkit.analysis.loops import leaves_a_loop
+from spirkit.analysis.loops import exits, loops
 from spirkit.analysis.pointers import root
 from spirkit.grammar import spelling, traits
 from spirkit.ir.unit import Unit, storage_of
 from spirkit.ir.values import Instruction, Value, defined_by
 from spirkit.passes.inline import inlined_size
-from spirkit.passes.widen.analyse import Analysis
+from spirkit.passes.widen.analysis import Analysis
 from spirkit.passes.widen.request import Request
 from spirkit.passes.widen.shapes import Uniform
 
@@ -61,6 +61,9 @@ def refuse_outright(unit: Unit) -> Refusal | None:
 
 
 def decide(analysis: Analysis, request: Request) -> Decision | Refusal:
+    for branch in (each for loop in loops(analysis.function) for each in exits(loop)):
+        if branch in analysis.erratic:
+            return Refusal("a loop ends on a value that differs from pixel to pixel", branch.origin)
     branches = {}
     for block in analysis.function.blocks:
         *body, terminator = block.body
@@ -76,11 +79,6 @@ def decide(analysis: Analysis, request: Request) -> Decision | Refusal:
 
 def _branching(terminator: Instruction, analysis: Analysis) -> Branching | Refusal:
     if terminator in analysis.erratic:
-        assert terminator.block
-        if leaves_a_loop(terminator.block, analysis.function):
-            return Refusal(
-                "a loop ends on a value that differs from pixel to pixel", terminator.origin
-            )
         reason = "a branch differs from pixel to pixel, and its arms cannot all be computed"
         return Refusal(reason, terminator.origin)
     values = (each for each in terminator.operands if isinstance(each, Value))

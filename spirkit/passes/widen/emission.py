@@ -12,9 +12,9 @@ from spirkit.ir.unit import Unit
 from spirkit.ir.values import Block, Function, Instruction, Parameter, Undef, Value
 from spirkit.passes.cleanup import remove_dead_functions
 from spirkit.passes.inline import inline_call
-from spirkit.passes.widen.analyse import Method
+from spirkit.passes.widen.analysis import Method
 from spirkit.passes.widen.candidate import Candidate
-from spirkit.passes.widen.decide import Branching, Decision
+from spirkit.passes.widen.decision import Branching, Decision
 from spirkit.passes.widen.forms import Form, Forms
 from spirkit.passes.widen.guards import Guards
 from spirkit.passes.widen.operations import Operation, Operations

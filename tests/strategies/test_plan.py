@@ -1,0 +1,68 @@
+"""The binding plan: one list, which the JSON file and `explain` repeat."""
+
+import json
+import re
+
+import numpy as np
+from support import launch, lowered_as_at_launch, produce
+
+import spirkit
+from spirkit.strategies import registry
+from spirkit.strategies.plan_file import plans_to_json
+
+SOURCE = """global float gain = 2;
+kernel void k(read_only image2d_t src, sampler_t s, write_only image2d_t dst, float add) {
+    int2 at = (int2)(get_global_id(0), get_global_id(1));
+    write_imagef(dst, at, read_imagef(src, s, at) * gain + add); }"""
+HOLDS = [
+    "texels",
+    "width",
+    "height",
+    "texels",
+    "width",
+    "height",
+    "value",
+    "variable",
+    "global_size",
+    "global_offset",
+]
+GREY = spirkit.Format("R", "FLOAT")
+
+
+def module():
+    return produce(SOURCE, "clang22-O2", "-cl-std=CL2.0")
+
+
+def test_the_file_leaves_out_nothing_that_a_launch_needs():
+    known = {"src": GREY, "dst": GREY, "s": spirkit.Sampler()}
+    unit, plan = lowered_as_at_launch(module(), spirkit.Target(is_cpu=True), known=known)
+    document = json.loads(plans_to_json({"k": plan}, registry.find("buffer"), 64, {}))
+    kernel = document["kernels"]["k"]
+    passed = [each for argument in kernel["arguments"] for each in argument["device_arguments"]]
+    passed += kernel["added_arguments"]
+    assert [(each["index"], each["holds"]) for each in passed] == list(enumerate(HOLDS))
+    assert len(unit.kernel.function.parameters) == len(HOLDS)
+    assert bytes.fromhex(passed[7]["initial"]) == np.float32(2).tobytes()
+    assert (document["version"], kernel["lanes"]) == (2, 16)
+
+
+def test_what_is_lowered_ahead_of_time_stays_version_1():
+    document = json.loads(
+        spirkit.lower(module(), target=spirkit.Target(is_cpu=True), strategy="buffer").plan_json()
+    )
+    assert document["version"] == 1
+    assert document["kernels"]["k"].keys() == {"symbol", "local_size", "pad_values_to", "arguments"}
+
+
+def test_the_runtime_and_explain_follow_the_same_list(queue):
+    kernel = spirkit.Program(queue.context, module(), "buffer").build().k
+    pixels = np.arange(80, dtype=np.float32).reshape(2, 40)
+    src, dst = (spirkit.Image.from_array(queue, pixels) for _ in range(2))
+    arguments = (src, spirkit.Sampler(), dst, 1)
+    launch(kernel, queue, (40, 2), *arguments)
+    np.testing.assert_array_equal(dst.get(), pixels * 2 + 1)
+    shown = re.findall(
+        r"(\d+): (\w+)",
+        repr(spirkit.explain(kernel, queue, (40, 2), None, *arguments)).partition("->")[2],
+    )
+    assert shown == [(str(index), holds) for index, holds in enumerate(HOLDS)]
