@@ -105,7 +105,7 @@ LANE_WISE = (
     _COMPUTATIONS
     - REDUCTIONS
     - _named(
-        "*Times* OuterProduct ?Dot* SUDot* cl.cross cl.*distance cl.*length cl.*normalize cl.shuffle* "
+        "*Times* *Cooperative* OuterProduct ?Dot* SUDot* cl.cross cl.*distance cl.*length cl.*normalize cl.shuffle* "
         "cl.select glsl.*"
     )
 )

@@ -45,10 +45,26 @@ def of_job(function: Callable[[Job], object]) -> Pass:
 def run(passes: Iterable[Pass], job: Job) -> None:
     """SPIRKIT_VERIFY_PASSES=1 verifies the unit after each, to find the pass that breaks it."""
     verifies = os.environ.get("SPIRKIT_VERIFY_PASSES") == "1"
+    verified = None
     for each in passes:
         each.run(job)
-        if verifies:
+        if verifies and (state := _state(job)) != verified:
             _check(each, job)
+            verified = state
+
+
+def _state(job: Job) -> list[object]:
+    """Most passes change nothing, and comparing this is much quicker than verifying again."""
+    unit = job.unit
+    instructions = [*unit.global_values(), *unit.instructions()]
+    parameters = [each for function in unit.functions for each in function.parameters]
+    return [
+        [(each, each.op, each.operands, each.block) for each in instructions],
+        [(each.type, each.decorations) for each in (*instructions, *parameters, *unit.functions)],
+        [(entry.function, dict(entry.modes)) for entry in unit.entry_points],
+        [plan.device_arguments for plan in job.plans.values()],
+        unit.version,
+    ]
 
 
 def _check(culprit: Pass, job: Job) -> None:
