@@ -45,6 +45,8 @@ def use_of_groups(unit: Unit) -> Finding | None:
     for each in unit.instructions():
         if each.op in traits.CONVERGENT:
             return Finding(f"its work-items meet at {spelling(each.op)}", each.origin)
+        if each.op == "FunctionCall" and not each.operands[0].blocks:  # It may be `get_local_id`.
+            return Finding(f"it calls the import {each.operands[0].name!r}", each.origin)
         for name in filter(None, map(builtin_name, each.operands)):
             if name not in _OF_THE_WHOLE_LAUNCH:
                 return Finding(f"it reads {FUNCTION_NAMES.get(name, name)}", each.origin)

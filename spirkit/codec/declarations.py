@@ -276,9 +276,16 @@ def _number(type: Type, bits: int) -> Value | None:
     return Constant(type, bits % (1 << type.bits)) if type.bits and type.lanes == 1 else None
 
 
+def as_null_pointer(value: Value, wanted: Type | None) -> Value:
+    """At -O0, clang 22 starts a pointer with the integer zero."""
+    is_zero = isinstance(value.type, t.Int) and value == null(value.type)
+    return null(wanted) if is_zero and isinstance(wanted, t.Pointer) else value
+
+
 def _composite(type: Type, *parts: Value) -> Value | None:
     if len(parts) == 1 and parts[0].type is type:
         return parts[0]  # It was a vector of one component.
+    parts = tuple(as_null_pointer(part, type.member(index)) for index, part in enumerate(parts))
     fits = all(type.member(index) is part.type for index, part in enumerate(parts))
     is_composite = isinstance(type, t.Vector | t.Matrix | t.Array | t.Struct)
     if not is_composite or not fits or type.member(len(parts)):
@@ -300,9 +307,20 @@ def _operation(type: Type, opcode: int, *operands: Any) -> Value:
     op = CORE.by_number[opcode].name
     check_types(op, type, operands)
     result = simplify(op, type, [null(o.type) if isinstance(o, Undef) else o for o in operands])
+    if result is None and _converts_null(op, operands):
+        return null(type)
     if result is None:
         raise UnsupportedError(f"OpSpecConstantOp cannot compute Op{op} of these operands")
     return result
+
+
+def _converts_null(op: str, operands: tuple[Any, ...]) -> bool:
+    """A null pointer to local or private memory need not be the number zero."""
+    source = operands[0].type
+    if not isinstance(source, t.Pointer) or operands[0] != null(source):
+        return False
+    is_zero = op == "ConvertPtrToU" and source.storage not in ("Workgroup", "Function")
+    return is_zero or op in traits.POINTER_CASTS
 
 
 _TYPE_NEEDS = {

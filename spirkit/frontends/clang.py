@@ -23,7 +23,17 @@ TEXT_FILE = "spirkit-source.cl"
 """What source that is given as text is compiled as. Messages call it `<source>`."""
 _FIRST_WITH_BACK_END = 20
 _VERSIONS = range(30, 13, -1)
-_COMMON = ("-x", "cl", "-cl-std=CL1.2", "-fgnu89-inline", "-fno-discard-value-names")
+_COMMON = (
+    *("-x", "cl", "-cl-std=CL1.2", "-fgnu89-inline", "-fno-discard-value-names"),
+    "-Wno-unused-command-line-argument",
+)
+_WRITTEN_EXTENSIONS = (
+    "+SPV_EXT_shader_atomic_float_add,+SPV_EXT_shader_atomic_float_min_max,"
+    "+SPV_KHR_bit_instructions,+SPV_INTEL_subgroups"
+)
+"""What OpenCL's extensions need. A writer uses them only for a source that does."""
+_WHOLE_HEADER = ("-cl-no-stdinc", "-Xclang", "-finclude-default-header")
+"""It is slow to read, but only it declares the functions of vendors' extensions."""
 _FOR_THE_DRIVER = re.compile(r"-cl-no-subgroup-ifp|-cl-(nv|intel|amd|arm|ext)-.*|-qcom-.*")
 """Options that clang does not know."""
 _FEATURE_MACRO = re.compile(r"^#define (cl_[a-z0-9]+_\w+|__opencl_c_(?!named_address)\w+) 1$", re.M)
@@ -62,10 +72,16 @@ class Toolchain:
         from_ir += ["-O0" if "-O0" in options else "-O2", "-Xclang", "-disable-llvm-passes"]
         if self.translator is None:
             ir, locations = mark_lines(ir)
+            from_ir += ["-mllvm", f"-spirv-ext={_WRITTEN_EXTENSIONS}"]
             binary, _ = _run(from_ir, llvm_fixes.avoid_back_end_faults(ir).encode())
             return Compiled(restore_lines(llvm_fixes.restore_imports(binary), locations), log)
         bitcode, _ = _run([*from_ir, "-emit-llvm"], llvm_fixes.avoid_common_faults(ir).encode())
-        return Compiled(_run([self.translator, "-", "-o", "-"], bitcode)[0], log)
+        return Compiled(
+            _run([self.translator, f"--spirv-ext={_WRITTEN_EXTENSIONS}", "-", "-o", "-"], bitcode)[
+                0
+            ],
+            log,
+        )
 
     def _to_llvm(self, source: Path, options: Sequence[str], dialect: Dialect) -> tuple[str, str]:
         clang = (self.clang, self.target(dialect.address_bits), *_COMMON)
@@ -73,13 +89,18 @@ class Toolchain:
         with tempfile.TemporaryDirectory() as folder:
             header = Path(folder, "device.h")
             for offered in dialect.choices(known):
-                header.write_text(dialect.header(offered, known))
+                header.write_text(dialect.header(offered, known, options))
                 enabled = "".join(f",+{name}" for name in sorted(offered & known))
                 device = ["-Xclang", f"-cl-ext=-all{enabled}", "-include", str(header)]
                 output = ["-emit-llvm", "-S", "-o", "-", str(source.absolute())]
                 try:
                     ir, log = _run([*clang, *device, *options, *output])
                 except BuildError as error:
+                    if (
+                        "undeclared identifier 'intel_" in str(error)
+                        and _WHOLE_HEADER[0] not in options
+                    ):
+                        return self._to_llvm(source, [*options, *_WHOLE_HEADER], dialect)
                     errors.append(error)
                 else:
                     return ir.decode(errors="replace"), log
@@ -100,8 +121,9 @@ def _run(command: Sequence[str], input: bytes = b"") -> tuple[bytes, str]:
         in_source = not input and re.search(
             r":\d+:\d+: (fatal )?error: |^clang\S*: error: (?!unable|clang)", remarks, re.M
         )
+        ending = f"it ended with status {done.returncode}"
         kind = BuildError if in_source else _ToolchainFault
-        raise kind(f"{Path(command[0]).name} failed:\n{remarks}")
+        raise kind(f"{Path(command[0]).name} failed:\n{remarks or ending}")
     return done.stdout, remarks
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 _IMAGES = ("__opencl_c_images",)
@@ -36,14 +37,17 @@ class Dialect(NamedTuple):
             offered = self.features.union(_IMAGES)  # Every device has images under spirkit.
         yield from dict.fromkeys([offered, offered.union(_STOOD_IN), offered.union(known)])
 
-    def header(self, offered: Collection[str], known: Collection[str]) -> str:
-        """Sets the macros that the compiler's own header gets wrong."""
+    def header(
+        self, offered: Collection[str], known: Collection[str], options: Sequence[str]
+    ) -> str:
+        """Sets the macros that the compiler gets wrong, but for those that `options` set."""
+        given = re.findall(r"(?<!\S)-[DU] ?(\w+)", " ".join(options))
         macros = {"__OPENCL_VERSION__": self.version}
         if self.is_embedded:
             macros["__EMBEDDED_PROFILE__"] = 1
         extensions: list[str] = []
         features: list[str] = []
-        for name in sorted({*known, *offered}):
+        for name in sorted({*known, *offered}.difference(given)):
             lines = features if name.startswith("__opencl_c") else extensions
             lines += [f"#undef {name}", *[f"#define {name} 1"] * (name in offered)]
         return "\n".join(

@@ -40,9 +40,11 @@ _ATOMIC = re.compile(
 _LDEXP = re.compile(r"llvm\.ldexp\.(?:v(?P<lanes>\d+))?f(?P<bits>16|32|64)\.(?:v\d+)?i32")
 _MISREAD = re.compile(
     r"_Z\d+(read_image\w+ocl_sampler(ff|Dv\d_f(f|S\d*_|Dv)|fff)\w*"
-    r"|write_image(f|i|ui)\d+ocl_image\w+_(wo|rw)(i|Dv\d_i)i\w+|\w+_barrierj12memory_scope)"
+    r"|write_image(f|i|ui)\d+ocl_image\w+_(wo|rw)(i|Dv\d_i)i\w+|\w+_barrierj12memory_scope"
+    r"|dotDv4_[ch]\w+)"
 )
-"""The back end drops the level of a mipmapped access, and takes a barrier's scope for its group."""
+"""The back end drops the level of a mipmapped access, takes a barrier's scope for its group, and
+makes the `dot` of integers one of floats."""
 _HIDDEN = "_Y"
 """In place of `_Z`, it keeps the back end from knowing a function, which then stays an import."""
 
@@ -80,7 +82,7 @@ def avoid_back_end_faults(text: str) -> str:
 
 def restore_imports(binary: bytes) -> bytes:
     """Gives the hidden functions their names again, by which lowering knows them."""
-    hidden = rb"(?=\d+(read_image|write_image|work_group_barrier|sub_group_barrier))"
+    hidden = rb"(?=\d+(read_image|write_image|work_group_barrier|sub_group_barrier|dotDv4_))"
     return re.sub(_HIDDEN.encode() + hidden, b"_Z", binary)
 
 

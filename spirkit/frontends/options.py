@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,42 +12,25 @@ from spirkit.errors import BuildError
 
 Options = str | Sequence[str | bytes | Path] | None
 
-_PIECE = re.compile(
-    r"""(?P<space>\s+)
-    | \\(?P<escaped>["'\s])
-    | "(?P<double>(?:\\"(?!\s|$)|[^"])*)"
-    | '(?P<single>[^']*)'
-    | (?P<plain>[^\s"'])""",
-    re.X,
-)
-"""A backslash before anything else is itself, as in a path on Windows."""
-_CHARACTER = re.compile(r"'([^\\']|\\[^']+)'")
+_PATH = re.compile(r"""(?<!\S)(?:-I\s*|-isystem\s*|-include\s+)(?:"[^"]*"|(?:\\ |[^\s"'])+)""")
+_CHARACTER = re.compile(r"""(?<!\S)([^\s"'=]+=[^\s"']*)('(?:[^\\']|\\[^']+)')""")
 
 
 def split_options(options: Options) -> list[str]:
-    """PyOpenCL splits a string as a shell would. In a list, a driver gets `'a'` with its quotes."""
-    if isinstance(options, str):
-        return _words(options, keeps_characters=False)
+    """As a shell would, except that a path keeps its backslashes, and in a list `'a'` its quotes."""
     try:
-        items = [
-            f'"{each}"' if isinstance(each, Path) else os.fsdecode(each) for each in options or ()
-        ]
-    except TypeError as error:
+        text = options if isinstance(options, str) else " ".join(map(_as_text, options or ()))
+        return shlex.split(_PATH.sub(_with_backslashes, text))
+    except (TypeError, ValueError) as error:
         raise BuildError(f"cannot read the build options {options!r}: {error}") from None
-    return _words(" ".join(items), keeps_characters=True)
 
 
-def _words(text: str, keeps_characters: bool) -> list[str]:
-    words, position = [""], 0
-    while position < len(text):
-        piece = _PIECE.match(text, position)
-        if piece is None:
-            raise BuildError(f"cannot read the build options {text!r}: a quote is never closed")
-        position = piece.end()
-        if piece["space"]:
-            words.append("")
-        elif keeps_characters and "=" in words[-1] and _CHARACTER.fullmatch(piece[0]):
-            words[-1] += piece[0]
-        else:
-            words[-1] += piece[piece.lastgroup or 0].replace('\\"', '"')
-    return [word for word in words if word]
+def _as_text(item: str | bytes | Path) -> str:
+    """PyOpenCL passes the items of a list on as they are. One may hold several options."""
+    if isinstance(item, os.PathLike):
+        return shlex.quote(os.fspath(item))
+    return _CHARACTER.sub(lambda found: found[1] + shlex.quote(found[2]), os.fsdecode(item))
+
+
+def _with_backslashes(path: re.Match[str]) -> str:
+    return re.sub(r"\\(?! )", r"\\\\", path[0])

@@ -15,10 +15,10 @@ from spirkit.frontends.glsl import compile_glsl
 from spirkit.jupyter import displays
 from spirkit.jupyter.pictures import image_png
 from spirkit.module import Module, verify
-from spirkit.runtime.discovery import Devices
+from spirkit.runtime.discovery import Devices, chosen_devices
 from spirkit.runtime.image import Image
 from spirkit.runtime.launchable import Launchable
-from spirkit.runtime.source import build_options, compile_source
+from spirkit.runtime.source import Recipe, build_options, common_dialect
 
 _DISPLAYS: list[tuple[str, type, Callable[[Any], Any]]] = [
     ("text/html", Module, displays.module_html),
@@ -38,8 +38,8 @@ def load(shell: Any) -> None:
 
 def opencl(line: str, text: str) -> dict[str, Launchable]:
     """`%%opencl [BUILD OPTIONS]` defines each kernel of the cell's OpenCL C. It needs clang."""
-    source = f"\n{text}"
-    return _kernels(Module(compile_source(source, build_options(line)).binary), "", line, source)
+    recipe = Recipe(f"\n{text}", tuple(build_options(line)), common_dialect(chosen_devices()))
+    return _kernels(Module(recipe.compile().binary), "", line, recipe)
 
 
 def spirv(line: str, text: str) -> dict[str, Launchable]:
@@ -71,7 +71,7 @@ def _without_traceback() -> Iterator[None]:
 
 
 def _kernels(
-    module: Module, name: str, options: str = "", source: str = ""
+    module: Module, name: str, options: str = "", recipe: Recipe | None = None
 ) -> dict[str, Launchable]:
     """By the Python name that each gets."""
     verify(module)
@@ -84,7 +84,7 @@ def _kernels(
     named = {name or _identifier(each): each for each in module.kernels}
     if len(named) < len(module.kernels):
         raise Error(f"two of these would get one Python name: {', '.join(module.kernels)}")
-    return {key: Launchable(module._listing, each, options, source) for key, each in named.items()}
+    return {key: Launchable(module._listing, each, options, recipe) for key, each in named.items()}
 
 
 def _identifier(name: str) -> str:

@@ -1,6 +1,7 @@
 """Turns calls of OpenCL C's built-in functions, left as imports, into their instructions.
 
-These are the ones that lowering has to see: those of images, fences and conversions to half.
+These are the ones that lowering has to see: those of images, fences, ordered atomics, address
+spaces and conversions to half.
 """
 
 from __future__ import annotations
@@ -15,8 +16,15 @@ from spirkit.ir import work_items as w
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.mangling import demangle
-from spirkit.ir.types import Type, f32, i32, image_kind, is_float, sampled, sampler, vector
+from spirkit.ir.types import Pointer, Type, f32, i32, image_kind, is_float, sampled, sampler, vector
 from spirkit.ir.values import Instruction
+
+_ADDRESS_SPACE_CASTS = {
+    "__to_global": "CrossWorkgroup",
+    "__to_local": "Workgroup",
+    "__to_private": "Function",
+}
+"""clang gives these three no mangled name."""
 
 
 class _Call(NamedTuple):
@@ -28,13 +36,21 @@ class _Call(NamedTuple):
 
 def instruction_for_import(b: Builder, call: Instruction) -> Expr | None:
     callee, *arguments = call.operands
-    builtin = demangle((callee.decoration("LinkageAttributes") or ("",))[0])
+    symbol = (callee.decoration("LinkageAttributes") or ("",))[0]
+    if symbol in _ADDRESS_SPACE_CASTS and len(arguments) == 1:
+        return _to_address_space(b, b(arguments[0]), _ADDRESS_SPACE_CASTS[symbol], call.type)
+    builtin = demangle(symbol)
     for pattern, counts, emit in _FUNCTIONS:
         if builtin and re.fullmatch(pattern, builtin.name):
             if len(arguments) not in counts:
                 raise VerifyError(f"no {builtin.name} takes {len(arguments)} arguments")
             return emit(_Call(b, builtin.name, call.type, builtin.signed), *map(b, arguments))
     return None
+
+
+def _to_address_space(b: Builder, pointer: Expr, storage: str, type: Type) -> Expr:
+    named = Pointer(storage, pointer.pointer_type.pointee)
+    return b.op("GenericCastToPtrExplicit", named, pointer, storage).bitcast(type)
 
 
 def _to_half(call: _Call, x: Expr) -> Expr:
@@ -98,7 +114,7 @@ def _query(op: str, first: int = 0) -> Callable[[_Call, Expr], Expr]:
     return emit
 
 
-# Fences
+# Fences and atomics
 
 
 def _translated(given: Expr, numbers: Mapping[int, int], otherwise: int) -> int:
@@ -129,6 +145,23 @@ def _fence(call: _Call, flags: Expr, order: Expr, scope: Expr) -> Expr:
     return call.b.do("MemoryBarrier", *_memory(call, flags, ordering, seen_by))
 
 
+def _atomic_fetch(call: _Call, pointer: Expr, value: Expr, *given: Expr) -> Expr:
+    """`given` are the order and the scope, as far as they are explicit."""
+    b, operation = call.b, call.name.split("_")[2].title()
+    if is_float(call.type):
+        op = "AtomicFAddEXT" if operation in ("Add", "Sub") else f"AtomicF{operation}EXT"
+        value = -value if operation == "Sub" else value
+    else:
+        kinds = {"Add": "I", "Sub": "I"} | dict.fromkeys(
+            ("Min", "Max"), "S" if call.signed[0] else "U"
+        )
+        op = f"Atomic{kinds.get(operation, '')}{operation}"
+    order = _translated(given[0], w.ORDER_NUMBERS, w.SEQUENTIAL) if given else w.SEQUENTIAL
+    scope = _translated(given[1], w.SCOPE_NUMBERS, w.ALL_DEVICES) if given[1:] else w.DEVICE
+    memory = (b.constant(i32, number) for number in (scope, order))
+    return b.op(op, call.type, pointer.pointing_to(call.type), *memory, value)
+
+
 _FUNCTIONS: list[tuple[str, Container[int], Callable[..., Expr]]] = [
     (r"convert_half\d*(_rt[enpz])?", [1], _to_half),
     ("read_image(f|h|i|ui)", [2, 3, 4, 5], _read),
@@ -142,5 +175,6 @@ _FUNCTIONS: list[tuple[str, Container[int], Callable[..., Expr]]] = [
     ("((intel_)?sub_group_|work_group_)?barrier", [1, 2], _barrier),
     ("(read_|write_)?mem_fence", [1], _group_fence),
     ("atomic_work_item_fence", [3], _fence),
+    ("atomic_fetch_(add|sub|min|max|and|or|xor)(_explicit)?", [2, 3, 4], _atomic_fetch),
 ]
 """A pattern for the name, how many arguments it may have, and what emits the instruction."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyopencl as cl
@@ -25,7 +24,7 @@ from spirkit.module import Module
 from spirkit.runtime import driver
 from spirkit.runtime.geometry import Groups
 from spirkit.runtime.shared import SharedBuffers
-from spirkit.runtime.source import driver_options
+from spirkit.runtime.source import Recipe, driver_options
 from spirkit.runtime.stack import stack_limit
 from spirkit.runtime.targets import device_target, has_uneven_groups, il_version
 from spirkit.runtime.variant import Variant
@@ -41,8 +40,7 @@ class Settings(NamedTuple):
     narrow_doubles: bool
     options: Sequence[str] = ()
     constants: Specialization | None = None
-    source: str | bytes | Path | None = None
-    """The OpenCL C that the module was compiled from."""
+    recipe: Recipe | None = None
 
 
 class Compiler:

@@ -54,18 +54,22 @@ def create_context(device: str | cl.Device | None = None) -> cl.Context:
     """
     if not devices():
         raise Error(NO_DRIVER)
-    wanted = device or os.environ.get("PYOPENCL_CTX")
-    if isinstance(wanted, cl.Device):
-        chosen = [wanted]
-    elif wanted:
-        chosen = _named(str(wanted))
-    else:
-        chosen = [min(devices(), key=_rank)]
+    chosen = chosen_devices(device)
     try:
         _contexts.append(cl.Context(chosen))
     except cl.Error as error:
         raise Error(f"the driver cannot open {chosen[0].name}: {error}") from None
     return _contexts[-1]
+
+
+def chosen_devices(device: str | cl.Device | None = None) -> list[cl.Device]:
+    """Those of `create_context`. Without a driver there are none."""
+    wanted = device or os.environ.get("PYOPENCL_CTX")
+    if isinstance(wanted, cl.Device):
+        return [wanted]
+    if wanted and devices():
+        return _named(str(wanted))
+    return sorted(devices(), key=_rank)[:1]
 
 
 def _rank(device: cl.Device) -> tuple[bool, bool]:

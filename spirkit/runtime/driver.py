@@ -40,16 +40,20 @@ def generate(unit: Unit, route: str, device: cl.Device, uneven_groups: bool = Fa
     # Drivers make symbols and file names of a kernel's name, so it has to be a harmless one.
     name = f"k_{re.sub('[^A-Za-z0-9]', '_', unit.kernel.name)[:48]}_kernel"
     unit.kernel.name = unit.kernel.function.name = name
-    options = (UNIFORM_GROUPS,) if has_uneven_groups(device) and not uneven_groups else ()
+    options = [UNIFORM_GROUPS] if has_uneven_groups(device) and not uneven_groups else []
+    latest = _LATEST_LANGUAGE.get(opencl_version(device)[0], "CL3.0")
     if route == "il":
         if uneven_groups and not unit.is_opencl_2:
             unit.language = OPENCL_C_2
-        return Code(encode(flatten(unit)), name, options)
+        # A driver may choose the built-in functions for SPIR-V by this option.
+        options += [f"-cl-std={latest}"] * (
+            unit.is_opencl_2 or "GenericPointer" in unit.capabilities
+        )
+        return Code(encode(flatten(unit)), name, tuple(options))
     source = write_opencl_c(unit)
-    language = "CL1.2"
-    if source.needs_opencl_2 or uneven_groups or _lacks_images_in_opencl_1(unit, device):
-        language = _LATEST_LANGUAGE.get(opencl_version(device)[0], "CL3.0")
-    return Code(source.text, source.symbols[name], (f"-cl-std={language}", "-w", *options))
+    is_later = source.needs_opencl_2 or uneven_groups or _lacks_images_in_opencl_1(unit, device)
+    options += [f"-cl-std={latest if is_later else 'CL1.2'}", "-w"]
+    return Code(source.text, source.symbols[name], tuple(options))
 
 
 def _lacks_images_in_opencl_1(unit: Unit, device: cl.Device) -> bool:

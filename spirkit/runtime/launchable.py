@@ -14,23 +14,26 @@ from spirkit.errors import ArgumentError, SourceError
 from spirkit.frontends.python import compile_kernel
 from spirkit.ir.numbers import describe
 from spirkit.ir.unit import Unit
-from spirkit.module import Module
 from spirkit.runtime.geometry import checked_size
 from spirkit.runtime.image import context_of
 from spirkit.runtime.kernel import Kernel
 from spirkit.runtime.program import Program
+from spirkit.runtime.source import Recipe, SourcedModule
 from spirkit.strategies.strategy import Strategy
 
 
-class Launchable(Module):
+class Launchable(SourcedModule):
     """A module that stands for one of its kernels. It is built for each context that it meets."""
 
     def __init__(
-        self, code: bytes | Unit | Listing, name: str, options: str = "", source: str = ""
+        self,
+        code: bytes | Unit | Listing,
+        name: str,
+        options: str = "",
+        recipe: Recipe | None = None,
     ) -> None:
-        """Where there is `source`, that is what gets built, with each device's own macros."""
         super().__init__(code)
-        self.name, self._options, self._source = name, options, source
+        self.name, self._options, self._recipe = name, options, recipe
         self._built: dict[tuple[cl.Context, object], Kernel] = {}
 
     def __call__(
@@ -51,12 +54,12 @@ class Launchable(Module):
         # The program keeps a strategy alive, and so its id taken.
         key = (context, strategy if isinstance(strategy, str) else id(strategy))
         if key not in self._built:
-            program = Program(context, self._source or self, strategy).build(self._options)
+            program = Program(context, self, strategy).build(self._options)
             self._built.setdefault(key, program[self.name])
         return self._built[key]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Launchable, (self.to_bytes(), self.name, self._options, self._source)
+        return Launchable, (self.to_bytes(), self.name, self._options, self._recipe)
 
     def __repr__(self) -> str:
         return f"<spirkit kernel {self.kernels[self.name]}>"

@@ -5,7 +5,7 @@ An error's message continues a sentence about the argument.
 
 from __future__ import annotations
 
-import ctypes
+import re
 import struct
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
@@ -22,7 +22,9 @@ Packer = Callable[[Any], bytes]
 _FLOAT_CODES = {16: "e", 32: "f", 64: "d"}
 _INTEGER_CODES = {0: "B", 8: "B", 16: "H", 32: "I", 64: "Q"}
 _NUMBERS = (int, float, np.integer, np.floating, np.bool_)
-_UNTYPED = (bytes, bytearray, ctypes.Structure, ctypes.Union)
+_RAW = re.compile(r"B|c|\d*[xs]|T\{.*")
+_NUMERIC = re.compile(r"[?bBhHiIlLqQ]|Z?[efd]")
+"""The formats of buffers: bytes or structs, and numbers. NumPy's records go by their fields."""
 
 
 def refuse(takes: str, given: Any) -> NoReturn:
@@ -71,8 +73,11 @@ def _contents(type: Type, size: int, given: Any) -> bytes | None:
         return None
     if view.nbytes != size:
         return None
-    if isinstance(view.obj, _UNTYPED) and (given is view.obj or view.itemsize == 1):
+    code, is_numpy = view.format.lstrip("@=<>!"), isinstance(given, np.ndarray | np.generic)
+    if _RAW.fullmatch(code) and not (is_numpy and (code == "B" or given.dtype.names)):
         return view.tobytes()
+    if not _NUMERIC.fullmatch(code):
+        return None
     numbers = np.asarray(given).ravel()
     numbers = numbers.astype(numbers.dtype.newbyteorder("="))
     held = numbers.real.dtype

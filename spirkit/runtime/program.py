@@ -15,7 +15,7 @@ from spirkit.module import Module, load
 from spirkit.module.loading import check_source_file
 from spirkit.runtime.compiler import Compiler, Settings
 from spirkit.runtime.kernel import Kernel
-from spirkit.runtime.source import build_options, compile_source
+from spirkit.runtime.source import Recipe, SourcedModule, build_options, common_dialect
 from spirkit.strategies import registry
 from spirkit.strategies.strategy import Strategy
 
@@ -65,15 +65,26 @@ class Program:
 
     def build(self, options: Options = None, constants: Specialization | None = None) -> Program:
         """Check the module as a whole. Each kernel is lowered and built at its first launch."""
-        code, words = self._code, build_options(options)
-        source = None if isinstance(code, Module) else _as_opencl_c(code)
-        if source is not None:
-            code, self.build_log = compile_source(source, words, self.context.devices)
-        module = code if isinstance(code, Module) else load(code)
-        settings = self._settings._replace(options=words, constants=constants, source=source)
+        words = build_options(options)
+        module, recipe = self._module(words)
+        settings = self._settings._replace(options=words, constants=constants, recipe=recipe)
         self._compiler = Compiler(self.context, module, self._strategy, settings)
         self.route, self._kernels = self._compiler.route, {}
         return self
+
+    def _module(self, options: list[str]) -> tuple[Module, Recipe | None]:
+        code, dialect = self._code, common_dialect(self.context.devices)
+        if isinstance(code, Module):
+            recipe = code._recipe if isinstance(code, SourcedModule) else None
+            if recipe is None or recipe.dialect == dialect:
+                return code, recipe
+            recipe = recipe._replace(dialect=dialect)
+        elif (source := _as_opencl_c(code)) is not None:
+            recipe = Recipe(source, tuple(options), dialect)
+        else:
+            return load(code), None
+        binary, self.build_log = recipe.compile()
+        return Module(binary), recipe
 
     @property
     def module(self) -> Module:

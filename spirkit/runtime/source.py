@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import pyopencl as cl
 
 from spirkit.frontends import clang
 from spirkit.frontends.dialect import Dialect
 from spirkit.frontends.options import Options, split_options
+from spirkit.module import Module
 from spirkit.runtime.adapter import INCLUDE_FOLDER
 from spirkit.runtime.targets import device_target, opencl_version
 
@@ -45,18 +47,30 @@ def driver_options(options: Sequence[str], device: cl.Device) -> list[str]:
     return [option for option in options if option in _FOR_EVERY_DRIVER or option.startswith(own)]
 
 
-def compile_source(
-    source: str | bytes | Path, options: Sequence[str], devices: Sequence[cl.Device] = ()
-) -> clang.Compiled:
-    options = [*options, "-I", str(INCLUDE_FOLDER)]
-    dialect = _common_dialect(devices) if devices else Dialect()
-    if isinstance(source, Path):
-        return clang.compile_file(source, options, dialect)
-    return clang.compile_text(source, options, dialect)
+class Recipe(NamedTuple):
+    """How a module is made from OpenCL C."""
+
+    source: str | bytes | Path
+    options: tuple[str, ...]
+    dialect: Dialect
+
+    def compile(self, *more_options: str) -> clang.Compiled:
+        options = [*self.options, *more_options, "-I", str(INCLUDE_FOLDER)]
+        if isinstance(self.source, Path):
+            return clang.compile_file(self.source, options, self.dialect)
+        return clang.compile_text(self.source, options, self.dialect)
 
 
-def _common_dialect(devices: Sequence[cl.Device]) -> Dialect:
+class SourcedModule(Module):
+    """With a recipe, a program compiles it again for devices whose macros are others."""
+
+    _recipe: Recipe | None = None
+
+
+def common_dialect(devices: Sequence[cl.Device]) -> Dialect:
     """One module serves them all, so it is compiled for what they all have."""
+    if not devices:
+        return Dialect()
     major, minor = min(map(opencl_version, devices))
     features = (frozenset(device_target(device).features or ()) for device in devices)
     return Dialect(

@@ -26,6 +26,22 @@ ADDRESSES = {
         "*p[i] * 10 + *p[i - 1]",
         65,
     ),
+    "a generic pointer to an element": (
+        "global int t[3] = {4, 5, 6}; int *global p = &t[2];",
+        "*p",
+        6,
+    ),
+    "null": ("global int *global p = 0;", "p ? 1 : 2", 2),
+    "a table with a gap": (
+        "constant int t[2] = {4, 5}; constant int *constant p[3] = {t + 1, 0, t};",
+        "p[i] ? 1 : *p[i - 1]",
+        5,
+    ),
+    "a list": (
+        "struct N { int v; global struct N *next; }; global struct N b = {5, 0}, a = {4, &b};",
+        "a.next->next ? 1 : a.next->v",
+        5,
+    ),
     "strings": ('constant char *constant names[2] = {"ab", "cd"};', "names[i][1]", ord("d")),
     "a constant table of globals": (
         "global int a = 4, b = 5; global int *constant p[2] = {&a, &b};",
@@ -45,7 +61,8 @@ def test_a_variable_starts_as_an_address(run, device, name, producer):
     module = produce(source, producer, "-cl-std=CL2.0")
     is_offered = "generic" not in name or has_feature(device, "__opencl_c_generic_address_space")
     with refused_unless(is_offered, "no generic address space"):
-        assert run(module, (1,), np.ones(1, np.int32)) == [expected]
+        route = "source" if "O0" in producer else "auto"
+        assert run(module, (1,), np.ones(1, np.int32), route=route) == [expected]
 
 
 def test_kernels_share_a_variable_through_its_address(queue, route):

@@ -3,6 +3,7 @@
 import array
 import ctypes
 import re
+from functools import partial
 
 import numpy as np
 import pyopencl as cl
@@ -11,7 +12,9 @@ from support import PRODUCERS, launch, need_clang, printed_by, produce, produce_
 
 import spirkit
 from spirkit.frontends import clang
+from spirkit.frontends.dialect import Dialect
 from spirkit.frontends.options import split_options
+from spirkit.jupyter import extension
 from spirkit.runtime.source import driver_options
 
 MACROS = """__OPENCL_VERSION__ __OPENCL_C_VERSION__ __ENDIAN_LITTLE__ __IMAGE_SUPPORT__
@@ -62,6 +65,9 @@ def test_macros_describe_the_device(queue, language, names):
         ("-cl-fast-relaxed-math", "__FAST_RELAXED_MATH__"),
         ("-cl-kernel-arg-info -cl-opt-disable -w", "sizeof(size_t)"),
         ("-g", "4"),
+        ("-Werror -cl-denorms-are-zero", "4"),
+        ("-Dcl_amd_media_ops=5", "cl_amd_media_ops"),
+        (r"""-DX="'\\n'" -DY=\(1+2\)""", "X * Y"),
     ],
 )
 def test_options_mean_what_they_do_to_pyopencl(queue, options, expression):
@@ -73,6 +79,53 @@ def test_options_mean_what_they_do_to_pyopencl(queue, options, expression):
 def test_a_string_of_options_is_split_as_a_shell_would(queue):
     source = "kernel void k(global int *out) { *out = X; }"
     assert values_under(spirkit.Program, queue, source, "-DX='3 + 4'") == [7]
+
+
+GUARDED = {
+    "atomics": (
+        "__opencl_c_atomic_order_seq_cst",
+        """global atomic_int *a = (global atomic_int *)out; int seen = 0;
+        atomic_fetch_add(a, 3); atomic_fetch_min(a + 1, -3); atomic_fetch_max((global atomic_uint *)a + 2, -3);
+        atomic_compare_exchange_strong(a + 3, &seen, 5);""",
+    ),
+    "address spaces": (
+        "__opencl_c_generic_address_space",
+        """int own; int *p = out[0] ? &own : (int *)out;
+        out[1] = !to_private(p); out[2] = !to_global(p); out[3] = !to_local(p); *out = 1;""",
+    ),
+    "integer dot products": (
+        "cl_khr_integer_dot_product",
+        "*out = dot((char4)(out[1] - 2), (char4)(1, 2, 3, 4));",
+    ),
+    "bit operations": ("cl_khr_extended_bit_ops", "*out = bit_reverse(out[1] + 6);"),
+    "float atomics": (
+        "cl_ext_float_atomics",
+        "atomic_fetch_add_explicit((global atomic_float *)out, 1.5f, memory_order_relaxed);",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", GUARDED)
+def test_what_a_macro_offers_can_be_used(queue, route, name):
+    macro, statements = GUARDED[name]
+    source = f"kernel void k(global int *out) {{\n#ifdef {macro}\n{statements}\n#else\n*out = 1;\n#endif\n}}"
+    expected = values_under(cl.Program, queue, source, "-cl-std=CL3.0", 4)
+    program = partial(spirkit.Program, route=route)
+    assert values_under(program, queue, source, "-cl-std=CL3.0", 4) == expected != [0] * 4
+
+
+def test_a_cell_is_compiled_again_only_for_other_macros(queue, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "value.h").write_text("#define VALUE __OPENCL_VERSION__")
+    source = '#include "value.h"\nkernel void k(global int *out) { *out = VALUE; }'
+    expected = values_under(cl.Program, queue, source, ["-I", str(tmp_path)])
+    here = extension.opencl("", source)["k"]
+    with monkeypatch.context() as patch:
+        patch.setattr(extension, "common_dialect", lambda _: Dialect(version=110))
+        elsewhere = extension.opencl("", source)["k"]
+    assert launch(elsewhere, queue, (1,), np.zeros(1, np.int32)) == expected
+    (tmp_path / "value.h").unlink()
+    assert launch(here, queue, (1,), np.zeros(1, np.int32)) == expected
 
 
 def test_options_for_other_drivers_are_passed_over(queue, device):
@@ -173,6 +226,7 @@ def launch_with(queue, index, given):
         (2, np.array([[3, 4]], "i2")),
         (2, np.array([3, 4], "i2").tobytes()),
         (3, Pair(b"a", 2.5)),
+        (3, memoryview((Pair * 1)(Pair(b"a", 2.5)))),
     ],
 )
 def test_a_value_may_be_any_buffer_of_its_size_and_kind(queue, index, given):
@@ -187,6 +241,7 @@ def test_a_value_may_be_any_buffer_of_its_size_and_kind(queue, index, given):
         (0, np.array([2, 2], "i2")),
         (0, ctypes.c_float(2)),
         (0, b"12"),
+        (3, ctypes.c_void_p(3)),
         (1, ctypes.c_int(2)),
         (1, np.complex64(1)),
         (2, np.array([1.0], "f4")),

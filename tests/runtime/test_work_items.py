@@ -7,11 +7,13 @@ from conversion.test_vulkan import compiled
 from support import (
     BOTH_PRODUCERS,
     has_feature,
+    kernel_text,
     launch,
     printed_by,
     produce,
     refused_unless,
     small_input,
+    spirv_as,
 )
 
 import spirkit
@@ -115,6 +117,20 @@ def test_uneven_groups_are_refused_where_the_driver_refuses_them(
         spirkit.Error, match=rf"\(21,\) is not a multiple of local_size \(8,\).*{reason}"
     ):
         launch(program.k, queue, (21,), np.zeros(24, np.int32), local=(8,))
+
+
+def test_a_work_item_function_left_as_an_import_sees_the_users_groups(run, device, route):
+    text = kernel_text(
+        "%size = OpFunctionCall %long %local_size %0_\n%n = OpUConvert %int %size\n"
+        "%old = OpAtomicIAdd %int %data %1_ %0_ %n",
+        "%of_axis = OpTypeFunction %long %int",
+        'OpDecorate %local_size LinkageAttributes "_Z14get_local_sizej" Import',
+        "Linkage",
+    )
+    declaration = "%local_size = OpFunction %long None %of_axis\n%axis = OpFunctionParameter %int\nOpFunctionEnd"
+    binary = spirv_as(text.replace("%k = OpFunction", f"{declaration}\n%k = OpFunction"))
+    with refused_unless(has_uneven_groups(device), "no non-uniform"):
+        assert run(binary, (7,), np.zeros(1, np.int32), local=(4,), route=route) == [4 * 4 + 3 * 3]
 
 
 def test_a_shader_that_sees_its_groups_needs_whole_ones(run):

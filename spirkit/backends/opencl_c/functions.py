@@ -49,9 +49,9 @@ _RULES: dict[str, Rule] = {
 
 def write_function(file: File, function: Function, entry: EntryPoint | None) -> str:
     writer = _FunctionWriter(file, function)
-    parameters = ", ".join(map(writer.parameter, function.parameters)) or "void"
+    declare = writer.kernel_parameter if entry else writer.parameter
+    parameters = ", ".join(map(declare, function.parameters)) or "void"
     if entry:
-        file.needs_opencl_2 |= any(map(_holds_pointer, function.parameters))
         head = "".join(_attributes(entry)) + f"kernel void {file.symbols[entry.name]}"
     else:
         head = f"static {file.type(function.type)} {file.globals[function]}"
@@ -59,11 +59,6 @@ def write_function(file: File, function: Function, entry: EntryPoint | None) -> 
     for block, following in zip(function.blocks, [*function.blocks[1:], None], strict=True):
         writer.block(block, following)
     return "\n".join([f"{head}({parameters})", "{", *writer.used_lines(), "}"])
-
-
-def _holds_pointer(parameter: Parameter) -> bool:
-    """OpenCL C 1.2 lets no kernel take a pointer to a pointer, or a struct with one."""
-    return any(map(storage_of, reachable_types(*parameter.type.children)))
 
 
 def _attributes(entry: EntryPoint) -> list[str]:
@@ -89,6 +84,16 @@ class _FunctionWriter(Scope):
 
     def used_lines(self) -> list[str]:
         return [line for line in self.lines if line not in self.unused_labels]
+
+    def kernel_parameter(self, parameter: Parameter) -> str:
+        """OpenCL C lets no kernel take a pointer to a generic pointer, and 1.2 none to any pointer."""
+        holds_pointer = any(map(storage_of, reachable_types(*parameter.type.children)))
+        if parameter.by_value or not holds_pointer:
+            self.file.needs_opencl_2 |= holds_pointer
+            return self.parameter(parameter)
+        untyped = self.names.fresh(parameter.name, "untyped")
+        self.line(f"{self.parameter(parameter)} = ({self.file.type(parameter.type)}){untyped};")
+        return f"void {self.file.space(str(storage_of(parameter.type)))}* {untyped}"
 
     def parameter(self, parameter: Parameter) -> str:
         if parameter.by_value:

@@ -99,6 +99,4 @@ def _obstacle(instruction: Instruction, analysis: Analysis, request: Request) ->
         pointers = (each for each in instruction.operands if isinstance(each, Value))
         is_output = any(root(each) in request.outputs for each in pointers)
         return "it reads an image that it writes" if is_output else None
-    if instruction.op == "FunctionCall":
-        return f"it calls the import {instruction.operands[0].name!r}"
     return f"{spelling(instruction.op)} has an effect" if has_effect(instruction) else None

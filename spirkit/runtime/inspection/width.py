@@ -14,7 +14,6 @@ from spirkit.module import Module
 from spirkit.passes.widen import Refusal
 from spirkit.runtime.choice import Choice
 from spirkit.runtime.compiler import Compiler
-from spirkit.runtime.source import compile_source
 
 
 def describe_width(compiler: Compiler, device: cl.Device, choice: Choice) -> str:
@@ -33,12 +32,11 @@ def _place_in_opencl_c(
     compiler: Compiler, device: cl.Device, choice: Choice, refusal: Refusal
 ) -> str | None:
     """Lines would slow down every build, so the source is compiled again to have them."""
-    source, plan = compiler.settings.source, choice.variant.plan
-    if source is None:
+    recipe, plan = compiler.settings.recipe, choice.variant.plan
+    if recipe is None:
         return None
-    options = [*compiler.settings.options, "-gline-tables-only"]
     with suppress(Error):
-        module = Module(compile_source(source, options, compiler.context.devices).binary)
+        module = Module(recipe.compile("-gline-tables-only").binary)
         target, strategy = compiler.target(device), choice.variant.strategy
         _, plans = lowering.lower(
             module._declarations, [plan.kernel], target, strategy, choice.bindings
