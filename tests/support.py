@@ -99,6 +99,11 @@ def data_files(variable, pattern):
     return sorted(str(path.relative_to(folder)) for path in folder.glob(pattern)) or ["missing"]
 
 
+def sampled(names, in_ci):
+    """To parametrise over. Those that are not `in_ci` run under `make exhaustive`."""
+    return [pytest.param(n, marks=() if n in in_ci else pytest.mark.exhaustive) for n in names]
+
+
 def need_clang():
     if next(clang.toolchains(), None) is None:
         unavailable("clang")

@@ -60,6 +60,7 @@ def test_info(compiled):
 
 
 @pytest.mark.parametrize("arguments", ["", "in.png"])
+@pytest.mark.once
 def test_demo(context, arguments):
     rows = re.findall(r"^(\S+) +\w+ +[\d.]+ ms +(\S+)", cli(f"demo {arguments} -o out.png"), re.M)
     assert {"native", "buffer", "tiled", "i32-sampler"} <= dict(rows).keys()

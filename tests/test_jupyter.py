@@ -20,6 +20,8 @@ import spirkit
 from spirkit import lang as k
 from spirkit.strategies import BufferImages, Strategy
 
+pytestmark = pytest.mark.once
+
 STORE_TWO = kernel_text("OpStore %data %2_")
 HOSTILE = "<img src=x onerror=alert(1)>$x$"
 

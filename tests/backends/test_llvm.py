@@ -13,9 +13,9 @@ import pytest
 from conversion.test_conversion import ASYNC, COPY
 from piglit import Suite
 from random_programs import random_program
-from real_kernels.test_darktable import COMPARED, IN_CI, PROGRAMS, mismatches, sampled, source_of
+from real_kernels.test_darktable import COMPARED, IN_CI, PROGRAMS, mismatches, source_of
 from real_kernels.test_piglit import FILES, failing
-from support import BOTH_PRODUCERS, data_folder, launch, produce, produce_file, tool
+from support import BOTH_PRODUCERS, data_folder, launch, produce, produce_file, sampled, tool
 
 import spirkit
 from backends.test_opencl_c import CTS, NEEDS_LINKING, complete

@@ -13,7 +13,7 @@ import numpy as np
 import pyopencl as cl
 import pytest
 from python_support import define, kernel_of
-from support import launch, need_clang, opcodes, spirv_val
+from support import launch, need_clang, opcodes, sampled, spirv_val
 
 import spirkit
 from opaque_types import IMAGE_TYPES, reference
@@ -249,6 +249,7 @@ SEEDS = [*range(12), *(pytest.param(n, marks=pytest.mark.exhaustive) for n in ra
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.once
 def test_random_functions_give_what_python_gives(run, seed):
     check_against_python(run, random_function(seed), route=("auto", "source")[seed % 2])
 
@@ -440,7 +441,9 @@ BARRIER_LOOPS = {
 }
 
 
-@pytest.mark.parametrize("name", BARRIER_LOOPS)
+@pytest.mark.parametrize(
+    "name", sampled(BARRIER_LOOPS, BARRIER_LOOPS.keys() - {"too large to unroll"})
+)
 def test_unrolling_changes_no_result(run, name):
     lines = textwrap.indent(textwrap.dedent(BARRIER_LOOPS[name]), "    ")
     check_against_python(run, f"def f(n):{lines}    return n", local=(1,))

@@ -14,6 +14,8 @@ from support import ROOT, spirv_val
 from spirkit import lang
 from spirkit.frontends.python.library import RULES
 
+pytestmark = pytest.mark.once
+
 TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
 TYPES |= {"long": "i8", "ulong": "u8", "float": "f4", "double": "f8"}
 INTEGERS = [name for name, code in TYPES.items() if code[0] != "f"]

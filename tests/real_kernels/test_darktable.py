@@ -13,6 +13,7 @@ from support import (
     driver_image,
     produce_file,
     read_driver_image,
+    sampled,
     spirv_val,
 )
 
@@ -43,15 +44,11 @@ DEFINED_CHANNELS = {
 }
 
 
-def sampled(names, in_ci):
-    return [pytest.param(n, marks=() if n in in_ci else pytest.mark.exhaustive) for n in names]
-
-
 def source_of(program):
     return data_folder("SPIRKIT_DARKTABLE") / program
 
 
-@pytest.mark.parametrize("producer", BOTH_PRODUCERS)
+@pytest.mark.parametrize("producer", sampled(BOTH_PRODUCERS, BOTH_PRODUCERS[:1]))
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_every_program_lowers_to_valid_spirv(program, producer):
     module = produce_file(source_of(program), producer)

@@ -116,6 +116,7 @@ def test_a_writer_that_is_killed_leaves_the_entry_as_it_was(folder):
     assert cache.read(cache.entry_for(1)) == b"before"
 
 
+@pytest.mark.once
 def test_worker_processes_take_modules_and_samplers_and_share_the_cache(context, folder):
     with ProcessPoolExecutor(3, multiprocessing.get_context("spawn")) as pool:
         assert all(pool.map(in_a_worker, [rotation()] * 3, [SAMPLER] * 3, [8, 16, 32]))

@@ -189,6 +189,7 @@ def multisampled_uses():
         (multisampled_uses, "cl_khr_gl_msaa_sharing", "msaa"),
     ],
 )
+@pytest.mark.once
 def test_levels_and_samples_are_refused_by_name(device, producer, uses, feature, message):
     if has_feature(device, feature):
         pytest.skip("the device has them")

@@ -9,7 +9,7 @@ import sys
 from typing import ClassVar
 
 import pytest
-from support import ROOT
+from support import ROOT, sampled
 
 import spirkit
 from opaque_types import Format, Sampler
@@ -34,7 +34,7 @@ def assert_conforms(report, name):
     assert not report.unsupported or name == "i32-sampler"
 
 
-@pytest.mark.parametrize("name", SOFTWARE)
+@pytest.mark.parametrize("name", [*SOFTWARE[:3], pytest.param("acme", marks=pytest.mark.once)])
 def test_a_share_of_the_cases(context, driver, find, name):
     cases = default_cases()
     specialized = random.Random(name).sample([case for case in cases if case.specialized], 4)
@@ -53,7 +53,7 @@ def test_a_share_of_the_cases(context, driver, find, name):
 
 
 @pytest.mark.oclgrind
-@pytest.mark.parametrize("name", ["buffer", "tiled", "acme"])
+@pytest.mark.parametrize("name", ["buffer", *sampled(["tiled", "acme"], ())])
 def test_odd_texel_sizes(context, find, name):
     cases = [
         Case("image2d_t", Format("RGB", "UNORM_INT8"), Sampler(True, "repeat", "linear")),
