@@ -9,10 +9,9 @@ from spirkit.conversion.workarounds import Workaround
 from spirkit.errors import UnsupportedError
 from spirkit.grammar import traits
 from spirkit.ir.builder import Builder
-from spirkit.ir.types import i32, image_kind
-from spirkit.ir.unit import Language, Unit, callees_first
-from spirkit.ir.values import Function, Instruction, constant, defined_by
-from spirkit.ir.work_items import SUB_GROUP
+from spirkit.ir.types import image_kind
+from spirkit.ir.unit import Unit, callees_first
+from spirkit.ir.values import Function, Instruction, defined_by
 from spirkit.passes.rewrite import rewrite
 
 _FLOAT4 = 4 << 16 | 5
@@ -56,12 +55,6 @@ def _has_second_order_recurrence(function: Function) -> bool:
     return any(not differing.issuperset(phi.operands[::2]) for pair in chains for phi in pair)
 
 
-def _claim_cpp(unit: Unit) -> None:
-    barriers = (each for each in unit.instructions() if each.op == "ControlBarrier")
-    if any(barrier.operands[0] == constant(i32, SUB_GROUP) for barrier in barriers):
-        unit.language = Language("OpenCL_CPP", 100000)
-
-
 def _refuse_queries_of_buffer_images(unit: Unit) -> None:
     for each in unit.instructions():
         if each.op in traits.IMAGE_QUERIES and image_kind(each.operands[0].type).dim == "Buffer":
@@ -74,6 +67,5 @@ def _refuse_queries_of_buffer_images(unit: Unit) -> None:
 _REWRITES = {
     Workaround.NO_QUERIES_OF_BUFFER_IMAGES: _refuse_queries_of_buffer_images,
     Workaround.NO_VECTORISING_OF_RECURRENCES: _keep_from_vectorising,
-    Workaround.CPP_FOR_SUB_GROUP_BARRIERS: _claim_cpp,
     Workaround.GUARD_DIVISORS: _guard_divisions,
 }

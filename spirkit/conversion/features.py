@@ -48,7 +48,8 @@ def needed_features(unit: Unit) -> Iterator[Need]:
 def state_language(unit: Unit) -> None:
     """A driver may offer a kernel only the functions of the language that its module states."""
     used = {name for name, variable in unit.builtins.items() if variable.uses}
-    if used & _SINCE_OPENCL_2 and not unit.is_opencl_2:
+    has_sub_groups = any(need.feature == _SUB_GROUPS for need in needed_features(unit))
+    if (used & _SINCE_OPENCL_2 or has_sub_groups) and not unit.is_opencl_2:
         unit.language = OPENCL_C_2
 
 

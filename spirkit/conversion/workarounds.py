@@ -29,12 +29,6 @@ class Workaround(_Fault, Enum):
         _EVERY_VERSION,
         "Its vectoriser crashes on a loop like `a, b = b, a + b`.",
     )
-    CPP_FOR_SUB_GROUP_BARRIERS = (
-        _INTEL,
-        _EVERY_VERSION,
-        "A sub-group barrier that only some sub-groups meet ends those, unless the module says "
-        "that it comes from OpenCL C++.",
-    )
     NO_VECTORS_FOR_MAD_SAT = (
         _INTEL,
         _EVERY_VERSION,

@@ -45,7 +45,7 @@ def generate(unit: Unit, route: str, device: cl.Device, uneven_groups: bool = Fa
     if route == "il":
         if uneven_groups and not unit.is_opencl_2:
             unit.language = OPENCL_C_2
-        # A driver may choose the built-in functions for SPIR-V by this option.
+        # Also for SPIR-V, a driver may choose its built-in functions and barriers by this option.
         options += [f"-cl-std={latest}"] * (
             unit.is_opencl_2 or "GenericPointer" in unit.capabilities
         )

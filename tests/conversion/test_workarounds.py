@@ -53,12 +53,6 @@ DEMONSTRATIONS = {
         (got,) = launch(Program(context, source).build().k, queue, (8,), np.arange(8, dtype=np.int32))
         report(got == [0, 1, 1, 2, 3, 5, 8, 13])
     """,
-    Workaround.CPP_FOR_SUB_GROUP_BARRIERS: """
-        text = (ROOT / "tests/data/inputs/subgroup_barrier.spvasm").read_text()
-        binary = spirv_as(text.replace("OpenCL_CPP 100000", "OpenCL_C 200000"))
-        kernel = Program(context, binary).build().k
-        report(launch(kernel, queue, (64,), np.zeros(64, np.int32), local=(64,))[0] > 0)
-    """,
     Workaround.NO_VECTORS_FOR_MAD_SAT: """
         signed, unsigned = np.full(64, 100, np.int32), np.full(64, 2**32 - 100, np.uint32)
         report([
@@ -118,7 +112,7 @@ DEMONSTRATIONS = {
 # By the drivers of these tests, what the table has to give them.
 ON_EVERY_POCL = "GUARD_LARGE_ANGLES GUARD_DIVISORS GROUPS_THAT_FIT_THE_STACK NO_BINARIES"
 EXPECTED = {
-    "intel": "NO_VECTORISING_OF_RECURRENCES CPP_FOR_SUB_GROUP_BARRIERS NO_VECTORS_FOR_MAD_SAT",
+    "intel": "NO_VECTORISING_OF_RECURRENCES NO_VECTORS_FOR_MAD_SAT",
     "pocl7": f"{ON_EVERY_POCL} OPENCL_C_3_FOR_IMAGES NO_REPEATED_LOADS",
     "pocl3": f"{ON_EVERY_POCL} NO_QUERIES_OF_BUFFER_IMAGES LOOK_FOR_THE_LINKER",
 }

@@ -6,6 +6,7 @@ import pytest
 from conversion.test_vulkan import compiled
 from support import (
     BOTH_PRODUCERS,
+    ROOT,
     has_feature,
     kernel_text,
     launch,
@@ -84,9 +85,11 @@ def test_sub_group_functions(context, queue, device, route):
         np.testing.assert_array_equal(got, reported(driver, queue, len(calls), (32, 2), (32, 1)))
 
 
-def test_a_barrier_of_one_sub_group(run, device, route):
+@pytest.mark.parametrize("language", ["OpenCL_CPP 100000", "OpenCL_C 102000", "Unknown 0"])
+def test_a_barrier_of_one_sub_group(run, device, route, language):
     with refused_unless(has_feature(device, "__opencl_c_subgroups"), "subgroups"):
-        module = small_input("subgroup_barrier.spvasm")
+        text = (ROOT / "tests/data/inputs/subgroup_barrier.spvasm").read_text()
+        module = spirv_as(text.replace("OpenCL_CPP 100000", language))
         (out,) = run(module, (64,), np.zeros(64, np.int32), local=(64,), route=route)
         first = np.count_nonzero(out == 1)
         assert first >= 1
