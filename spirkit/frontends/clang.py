@@ -76,12 +76,9 @@ class Toolchain:
             binary, _ = _run(from_ir, llvm_fixes.avoid_back_end_faults(ir).encode())
             return Compiled(restore_lines(llvm_fixes.restore_imports(binary), locations), log)
         bitcode, _ = _run([*from_ir, "-emit-llvm"], llvm_fixes.avoid_common_faults(ir).encode())
-        return Compiled(
-            _run([self.translator, f"--spirv-ext={_WRITTEN_EXTENSIONS}", "-", "-o", "-"], bitcode)[
-                0
-            ],
-            log,
-        )
+        translate = [self.translator, f"--spirv-ext={_WRITTEN_EXTENSIONS}", "-", "-o", "-"]
+        binary, _ = _run(translate, bitcode)
+        return Compiled(binary, log)
 
     def _to_llvm(self, source: Path, options: Sequence[str], dialect: Dialect) -> tuple[str, str]:
         clang = (self.clang, self.target(dialect.address_bits), *_COMMON)
@@ -96,10 +93,8 @@ class Toolchain:
                 try:
                     ir, log = _run([*clang, *device, *options, *output])
                 except BuildError as error:
-                    if (
-                        "undeclared identifier 'intel_" in str(error)
-                        and _WHOLE_HEADER[0] not in options
-                    ):
+                    lacks_declaration = "undeclared identifier 'intel_" in str(error)
+                    if lacks_declaration and _WHOLE_HEADER[0] not in options:
                         return self._to_llvm(source, [*options, *_WHOLE_HEADER], dialect)
                     errors.append(error)
                 else:

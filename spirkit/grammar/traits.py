@@ -1,4 +1,4 @@
-"""Facts about opcodes, as named sets. Code asks `op in traits.PURE`, and never reads a name.
+"""Facts about opcodes, as named sets. Code asks `op in traits.PURE`, and does not test a prefix.
 
 A set is written as names, in which `*` stands for any text, or as classes of Khronos' grammar.
 """
@@ -75,6 +75,7 @@ RETURNS_THROUGH_POINTER = _named(
     "cl.fract cl.frexp cl.lgamma_r cl.modf cl.remquo cl.sincos glsl.Modf* glsl.Frexp*"
 )
 ATOMICS = _of_class("Atomic")
+COMPARE_EXCHANGES = _named("AtomicCompareExchange*")
 BARRIERS = _named("ControlBarrier MemoryBarrier")
 CONVERGENT = _of_class("Group", "Non-Uniform") | _named("Group*Pipe* ControlBarrier*")
 """The work-items of a group or a sub-group have to reach them together."""
@@ -87,6 +88,7 @@ SHIFTS = _named("Shift*")
 SIGNED_ORDERINGS = _named("SLessThan* SGreaterThan*")
 INTEGER_ORDERINGS = SIGNED_ORDERINGS | _named("ULessThan* UGreaterThan*")
 SATURATING_CONVERSIONS = _named("SatConvert*")
+CONVERSIONS = _named("*Convert*")
 CONVERSIONS_TO_FLOAT = _named("FConvert ConvertSToF ConvertUToF")
 TRIGONOMETRY = _named(
     "cl.sin cl.cos cl.tan cl.half_sin cl.half_cos cl.half_tan "

@@ -36,6 +36,6 @@ def _array_bytes(variable: Instruction) -> int:
     assert isinstance(variable.type, Pointer)
     kinds = set(map(type, reachable_types(variable.type.pointee, through_pointers=False)))
     uses = (use for use in final_uses(variable) if use.op not in ("Load", "CopyMemorySized"))
-    is_altered = any(use.op != "Store" or use not in variable.uses for use in uses)
+    is_altered = not all(use.op == "Store" and use in variable.uses for use in uses)
     is_counted = is_altered and Array in kinds and Opaque not in kinds
     return layout(variable.type.pointee).size if is_counted else 0

@@ -63,11 +63,11 @@ _PLACES: dict[str, Place] = {
     ),
     "SaturatedConversion": (
         "a conversion to integers",
-        lambda n: "Convert" in _op(n) and is_int(n.type),
+        lambda n: _op(n) in traits.CONVERSIONS and is_int(n.type),
     ),
     "FPRoundingMode": (
         "a conversion or float arithmetic",
-        lambda n: "Convert" in _op(n) or (_op(n) and is_float(n.type)),
+        lambda n: _op(n) in traits.CONVERSIONS or (_op(n) and is_float(n.type)),
     ),
 }
 _REPEATABLE = {"FuncParamAttr", "CacheControlLoadINTEL", "CacheControlStoreINTEL"}

@@ -8,7 +8,16 @@ from functools import partial
 import numpy as np
 import pyopencl as cl
 import pytest
-from support import PRODUCERS, launch, need_clang, printed_by, produce, produce_with_care
+from support import (
+    PRODUCERS,
+    has_feature,
+    launch,
+    need_clang,
+    printed_by,
+    produce,
+    produce_with_care,
+    refused_unless,
+)
 
 import spirkit
 from spirkit.frontends import clang
@@ -97,6 +106,7 @@ GUARDED = {
         "cl_khr_integer_dot_product",
         "*out = dot((char4)(out[1] - 2), (char4)(1, 2, 3, 4));",
     ),
+    "Intel's sub-groups": ("cl_intel_subgroups", "*out = intel_sub_group_shuffle(out[1] + 6, 0);"),
     "bit operations": ("cl_khr_extended_bit_ops", "*out = bit_reverse(out[1] + 6);"),
     "float atomics": (
         "cl_ext_float_atomics",
@@ -111,7 +121,10 @@ def test_what_a_macro_offers_can_be_used(queue, route, name):
     source = f"kernel void k(global int *out) {{\n#ifdef {macro}\n{statements}\n#else\n*out = 1;\n#endif\n}}"
     expected = values_under(cl.Program, queue, source, "-cl-std=CL3.0", 4)
     program = partial(spirkit.Program, route=route)
-    assert values_under(program, queue, source, "-cl-std=CL3.0", 4) == expected != [0] * 4
+    takes_shuffles = route == "il" and has_feature(queue.device, "cl_intel_spirv_subgroups")
+    is_refused = macro == "cl_intel_subgroups" and expected[0] == 6 and not takes_shuffles
+    with refused_unless(not is_refused, "OpSubgroupShuffleINTEL"):
+        assert values_under(program, queue, source, "-cl-std=CL3.0", 4) == expected != [0] * 4
 
 
 def test_a_cell_is_compiled_again_only_for_other_macros(queue, tmp_path, monkeypatch):

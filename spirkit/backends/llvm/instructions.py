@@ -239,7 +239,7 @@ def _atomic(
             held,
             f"load atomic {scope.file.type(held)}, {scope.typed(pointer)} {order}, align {held.bits // 8}",
         )
-    if old.op.startswith("AtomicCompareExchange"):
+    if old.op in traits.COMPARE_EXCHANGES:
         pair = scope.emit(
             t.Struct((held, t.boolean)),
             f"cmpxchg {scope.typed(pointer, values[2], values[1])} {order} monotonic",

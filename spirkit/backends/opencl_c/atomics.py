@@ -161,5 +161,5 @@ def _atomic_expression(cell: _Cell, op: str, *values: Operand) -> str:
 RULES: dict[str, Rule] = {
     **dict.fromkeys(traits.BARRIERS, lambda scope, old, *_: _fence_call(scope, barrier(old))),
     **dict.fromkeys((*_ATOMICS, *_WITH_FIXED_VALUE, *_FLOAT_ATOMICS), _atomic),
-    **dict.fromkeys(("AtomicCompareExchange", "AtomicCompareExchangeWeak"), _atomic),
+    **dict.fromkeys(traits.COMPARE_EXCHANGES, _atomic),
 }

@@ -57,7 +57,7 @@ class _Unrolling:
     def pattern(self, b: Builder, old: Instruction, operands: list[Any]) -> Parts | None:
         types = [getattr(each, "type", void) for each in (old, *old.operands)]
         if old.op in ("CompositeExtract", "CompositeInsert") and not isinstance(
-            types[1 + ("Insert" in old.op)], Vector
+            types[1 + (old.op == "CompositeInsert")], Vector
         ):
             return self.nested(b, old, operands)
         if not any(map(self.rule, types)) or (
@@ -89,7 +89,7 @@ class _Unrolling:
 
     def nested(self, b: Builder, old: Instruction, operands: list[Any]) -> Parts | None:
         """An index into a long vector that is a member becomes one of a chunk and one of a lane."""
-        count = 1 + ("Insert" in old.op)
+        count = 1 + (old.op == "CompositeInsert")
         type, path = old.operands[count - 1].type, []
         for index in old.operands[count:]:
             chunks = self.rule(type)
