@@ -104,6 +104,10 @@ def sampled(names, in_ci):
     return [pytest.param(n, marks=() if n in in_ci else pytest.mark.exhaustive) for n in names]
 
 
+def on_one_driver(names):
+    return [pytest.param(name, marks=pytest.mark.once) for name in names]
+
+
 def need_clang():
     if next(clang.toolchains(), None) is None:
         unavailable("clang")

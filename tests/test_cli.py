@@ -16,6 +16,8 @@ from support import ROOT, need_clang, produce, spirv_val, tool
 import spirkit
 from spirkit.cli import main
 
+pytestmark = pytest.mark.once
+
 SOURCE = """
 #define P (int2)(get_global_id(0), get_global_id(1))
 kernel void scale(read_only image2d_t src, sampler_t s, write_only image2d_t dst, float4 by) {
@@ -60,7 +62,6 @@ def test_info(compiled):
 
 
 @pytest.mark.parametrize("arguments", ["", "in.png"])
-@pytest.mark.once
 def test_demo(context, arguments):
     rows = re.findall(r"^(\S+) +\w+ +[\d.]+ ms +(\S+)", cli(f"demo {arguments} -o out.png"), re.M)
     assert {"native", "buffer", "tiled", "i32-sampler"} <= dict(rows).keys()

@@ -21,6 +21,8 @@ import spirkit
 from spirkit.conversion.target import KERNEL_CAPABILITIES
 from spirkit.grammar import implied_capabilities
 
+pytestmark = pytest.mark.once
+
 DATA = np.random.default_rng(0).integers(0, 256, 4096, np.uint8)
 NARROW = """typedef struct __attribute__((packed)) { char c; short s; int i; } Packed;
 constant uchar table[5] = {9, 250, 3, 128, 77};

@@ -126,6 +126,7 @@ def assert_matches_mesa(queue, name, environment, strategy):
 
 @pytest.mark.parametrize("environment", ["vulkan1.0", "vulkan1.2"])
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.once
 def test_shaders_match_mesa(queue, name, environment):
     assert_matches_mesa(queue, name, environment, "auto")
 

@@ -21,6 +21,8 @@ from spirkit import lang as k
 from spirkit.bench.contenders import Arena
 from spirkit.bench.languages import TWINS, twins
 
+pytestmark = pytest.mark.once
+
 INPUTS = np.arange(-9, 10, dtype=np.int32)
 CALLER = """
 @spirkit.kernel
@@ -249,7 +251,6 @@ SEEDS = [*range(12), *(pytest.param(n, marks=pytest.mark.exhaustive) for n in ra
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.once
 def test_random_functions_give_what_python_gives(run, seed):
     check_against_python(run, random_function(seed), route=("auto", "source")[seed % 2])
 

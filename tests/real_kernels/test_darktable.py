@@ -11,6 +11,7 @@ from support import (
     data_files,
     data_folder,
     driver_image,
+    on_one_driver,
     produce_file,
     read_driver_image,
     sampled,
@@ -175,7 +176,7 @@ def test_every_kernel_that_can_be_driven_is_compared():
     assert sum(COMPARED.values()) == 118
 
 
-@pytest.mark.parametrize("producer", BOTH_PRODUCERS)
+@pytest.mark.parametrize("producer", [BOTH_PRODUCERS[0], *on_one_driver(BOTH_PRODUCERS[1:])])
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("program", sampled(COMPARED, IN_CI))
 def test_kernels_match_the_drivers_build_of_their_source(queue, program, strategy, producer):

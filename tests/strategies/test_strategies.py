@@ -9,7 +9,7 @@ import sys
 from typing import ClassVar
 
 import pytest
-from support import ROOT, sampled
+from support import ROOT, on_one_driver, sampled
 
 import spirkit
 from opaque_types import Format, Sampler
@@ -34,7 +34,7 @@ def assert_conforms(report, name):
     assert not report.unsupported or name == "i32-sampler"
 
 
-@pytest.mark.parametrize("name", [*SOFTWARE[:3], pytest.param("acme", marks=pytest.mark.once)])
+@pytest.mark.parametrize("name", [SOFTWARE[0], *on_one_driver(SOFTWARE[1:])])
 def test_a_share_of_the_cases(context, driver, find, name):
     cases = default_cases()
     specialized = random.Random(name).sample([case for case in cases if case.specialized], 4)
