@@ -107,7 +107,7 @@ def _composite_packer(type: Vector | Array | Struct, address_bits: int) -> Packe
         offsets = tuple(range(0, size, layout(type.element, address_bits).size or 1))
 
     def pack(given: Any) -> bytes:
-        if contents := _contents(type, size, given):
+        if not isinstance(given, tuple | list) and (contents := _contents(type, size, given)):
             return contents
         items = _items(type, given, size, offsets)
         if isinstance(items, bytes):
