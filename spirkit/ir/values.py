@@ -22,6 +22,9 @@ from spirkit.ir.types import (
     void,
 )
 
+ROUNDING_DECORATIONS = ("FPRoundingMode", "SaturatedConversion")
+"""They change what an instruction computes."""
+
 
 class Value:
     __slots__ = ("type",)
@@ -180,6 +183,13 @@ class Instruction(Node):
 def defined_by(value: Any, *ops: str) -> Instruction | None:
     """`value` as an instruction, if it is one of these."""
     return value if isinstance(value, Instruction) and value.op in ops else None
+
+
+def constituents(value: Value) -> tuple[Value, ...]:
+    """What a constant composite is written as, also one with addresses. A null one has none."""
+    if isinstance(value, Instruction):
+        return value.operands if value.op == "CompositeConstruct" else ()
+    return value.data if isinstance(value, Constant) and isinstance(value.data, tuple) else ()
 
 
 class Parameter(Node):

@@ -9,10 +9,8 @@ from spirkit.ir.expr import Expr
 from spirkit.ir.flow import reverse_postorder
 from spirkit.ir.simplify import simplify
 from spirkit.ir.unit import Unit, callees_first
-from spirkit.ir.values import Block, Constant, Function, Instruction, Undef
+from spirkit.ir.values import ROUNDING_DECORATIONS, Block, Constant, Function, Instruction, Undef
 from spirkit.passes.rewrite import erase, rewrite_function
-
-_ROUNDING = ("FPRoundingMode", "SaturatedConversion")
 
 
 def cleanup(unit: Unit) -> None:
@@ -37,7 +35,9 @@ def _fold(b: Builder, old: Instruction) -> Expr | None:
         return erase(b, old)
     if old.op in ("BranchConditional", "Switch"):
         return _fold_branch(b, old)
-    if old.decorations and any(decoration[0] in _ROUNDING for decoration in old.decorations):
+    if old.decorations and any(
+        decoration[0] in ROUNDING_DECORATIONS for decoration in old.decorations
+    ):
         return None
     result = simplify(old.op, old.type, old.operands)
     return None if result is None else b(result)

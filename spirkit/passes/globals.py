@@ -14,7 +14,7 @@ from spirkit.grammar import spelling
 from spirkit.ir.layout import layout, member_offset
 from spirkit.ir.types import void
 from spirkit.ir.unit import Unit, storage_of
-from spirkit.ir.values import Constant, Instruction, Parameter, Value, defined_by
+from spirkit.ir.values import Constant, Instruction, Parameter, Value, constituents, defined_by
 from spirkit.passes.inline import inline
 
 
@@ -80,10 +80,7 @@ def _describe(variable: Instruction, bits: int) -> SharedVariable:
 
 def _parts(value: Value, bits: int) -> list[tuple[int, Value]]:
     """Of a composite, each with its offset."""
-    if isinstance(value, Instruction):
-        parts = value.operands if value.op == "CompositeConstruct" else ()
-    else:
-        parts = value.data if isinstance(value, Constant) and isinstance(value.data, tuple) else ()
+    parts = constituents(value)
     return [(member_offset(value.type, index, bits), part) for index, part in enumerate(parts)]
 
 

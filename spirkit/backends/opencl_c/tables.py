@@ -6,7 +6,7 @@ import math
 
 from spirkit.ir.types import Float, Int, Pointer, Type
 from spirkit.ir.unit import Unit
-from spirkit.ir.values import Constant, Instruction, Undef, Value
+from spirkit.ir.values import Constant, Instruction, Undef, Value, constituents
 
 
 def is_nan(value: Value) -> bool:
@@ -22,19 +22,13 @@ def write_nans_as_integers(unit: Unit) -> None:
             variable.replace_uses(Instruction("Bitcast", variable.type, [twin]))
 
 
-def _parts(value: Value) -> tuple[Value, ...]:
-    if isinstance(value, Instruction):
-        return value.operands if value.op == "CompositeConstruct" else ()
-    return value.data if isinstance(value, Constant) and isinstance(value.data, tuple) else ()
-
-
 def _holds_nan(value: Value) -> bool:
-    return is_nan(value) or any(map(_holds_nan, _parts(value)))
+    return is_nan(value) or any(map(_holds_nan, constituents(value)))
 
 
 def _as_integers(value: Value, twins: dict[Type, Type]) -> Value:
     type = _integer_type(value.type, twins)
-    parts = tuple(_as_integers(part, twins) for part in _parts(value))
+    parts = tuple(_as_integers(part, twins) for part in constituents(value))
     if isinstance(value, Constant):
         return Constant(type, parts or value.data)
     if isinstance(value, Instruction):

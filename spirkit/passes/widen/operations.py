@@ -10,7 +10,7 @@ from typing import NamedTuple
 from spirkit.grammar import traits
 from spirkit.ir.expr import Expr
 from spirkit.ir.types import Type, f32, vector
-from spirkit.ir.values import Instruction, Undef, Value
+from spirkit.ir.values import ROUNDING_DECORATIONS, Instruction, Undef, Value
 from spirkit.passes.widen.analysis import CLAMPS, Method, Step
 from spirkit.passes.widen.forms import Form, Forms
 from spirkit.passes.widen.guards import Guards
@@ -28,7 +28,6 @@ from spirkit.passes.widen.shapes import (
 )
 
 _LARGE_ANGLE = 2.0**23
-_PART_OF_THE_MEANING = ("FPRoundingMode", "SaturatedConversion")
 _COMBINED_BY = {"Dot": add, "Any": or_, "All": and_}
 
 
@@ -53,7 +52,7 @@ class Operations:
         """The instruction on other values, with its literals and its rounding."""
         given = (each.value if isinstance(each, Expr) else each for each in values)
         operands = [next(given) if isinstance(each, Value) else each for each in old.operands]
-        kept = tuple(each for each in old.decorations if each[0] in _PART_OF_THE_MEANING)
+        kept = tuple(each for each in old.decorations if each[0] in ROUNDING_DECORATIONS)
         if not kept:
             return self.b.op(old.op, type, *operands)
         twin = old.copy(operands, type)
