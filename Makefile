@@ -5,7 +5,7 @@ PYTEST := $(BIN)/python -m pytest -n auto --dist worksteal
 
 .PHONY: demo notebook test test-oldest exhaustive snapshots lint bench bench-all
 
-$(VENV)/installed: setup.cfg
+$(VENV)/installed: setup.cfg setup.py spirkit/layer/shim.c spirkit/layer/functions.h
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet -e ".[cpu,llvm,notebook,dev]"
 	touch $@

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         UnsupportedError,
         VerifyError,
     )
+    from spirkit.layer.environment import enable_layer
     from spirkit.module import Module, link, load, lower, verify
     from spirkit.runtime.discovery import create_context, devices
     from spirkit.runtime.image import Image
@@ -44,6 +45,7 @@ __all__ = [
     "create_context",
     "device_target",
     "devices",
+    "enable_layer",
     "explain",
     "kernel",
     "link",
@@ -64,6 +66,7 @@ _HOMES = (
     "spirkit.runtime.launchable",
     "spirkit.runtime.inspection.explanation",
     "spirkit.runtime.inspection.comparison",
+    "spirkit.layer.environment",
 )
 
 

@@ -7,11 +7,12 @@ from typing import Any
 
 import click
 
+from spirkit.base.text import printable
 from spirkit.base.version import VERSION
-from spirkit.cli.output import printable
 from spirkit.errors import Error
 
 _COMMANDS = {
+    "exec": "execute",
     "devices": "devices",
     "demo": "demo",
     "info": "info",

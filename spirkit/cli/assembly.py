@@ -7,8 +7,9 @@ from pathlib import Path
 import click
 
 from spirkit import module
+from spirkit.base.text import printable
 from spirkit.cli.options import FILE, VERSION, device_option
-from spirkit.cli.output import printable, write_files
+from spirkit.cli.output import write_files
 from spirkit.codec.disassemble import Disassembler
 from spirkit.errors import VerifyError
 from spirkit.module.loading import load_with, read_assembly

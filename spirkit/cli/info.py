@@ -6,8 +6,9 @@ from pathlib import Path
 
 import click
 
+from spirkit.base.text import printable
 from spirkit.cli.options import FILE
-from spirkit.cli.output import print_table, printable
+from spirkit.cli.output import print_table
 from spirkit.ir.types import Opaque
 from spirkit.module import load
 

@@ -11,9 +11,8 @@ from typing import TypeVar
 import click
 from rich.console import Console
 from rich.progress import track
-from rich.table import Table
-from rich.text import Text
 
+from spirkit.base.text import table
 from spirkit.errors import Error
 
 _Step = TypeVar("_Step")
@@ -25,17 +24,7 @@ def progress(steps: Sequence[_Step]) -> Iterable[_Step]:
 
 
 def print_table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
-    table = Table(box=None, pad_edge=False)
-    for heading in headings:
-        table.add_column(heading, overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(printable(str(cell))) for cell in row))
-    Console(width=None if sys.stdout.isatty() else 200).print(table)
-
-
-def printable(text: str) -> str:
-    """A name from a module could hold a terminal's control codes."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    click.echo(table(headings, rows, None if sys.stdout.isatty() else 200), nl=False)
 
 
 def write_files(contents: Mapping[Path, bytes]) -> None:

@@ -89,6 +89,10 @@ class Declarations:
         keys = {id: (self.decoration(id, "SpecId"), self.sections.names.get(id)) for id in ids}
         return {id: [key for key in keys[id] if key is not None] for id in ids}
 
+    def specializable_types(self) -> dict[int | str, Type]:
+        listed = self._specializable().items()
+        return {key: self.constants[id].type for id, keys in listed for key in keys}
+
     def describe_specializable(self) -> list[str]:
         listed = self._specializable().items()
         return [" ".join(map(str, [*keys, f"({self.constants[id].type})"])) for id, keys in listed]

@@ -7,7 +7,7 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -16,6 +16,7 @@ from typing import NamedTuple
 from spirkit.base import limits
 from spirkit.errors import BuildError
 from spirkit.frontends import llvm_fixes
+from spirkit.frontends.declared import record_declared_types
 from spirkit.frontends.dialect import Dialect
 from spirkit.frontends.lines import mark_lines, restore_lines
 
@@ -48,6 +49,8 @@ class Compiled(NamedTuple):
     binary: bytes
     log: str
     """The compiler's warnings, and what was tried before."""
+    included: tuple[str, ...] = ()
+    """The files that the source brought in."""
 
 
 class _ToolchainFault(BuildError):
@@ -67,38 +70,49 @@ class Toolchain:
 
     def compile(self, source: Path, options: Sequence[str], dialect: Dialect) -> Compiled:
         """By way of LLVM IR, where the cases that the SPIR-V writer gets wrong are rewritten."""
-        ir, log = self._to_llvm(source, options, dialect)
-        from_ir = [self.clang, self.target(dialect.address_bits), "-x", "ir", "-", "-c", "-o", "-"]
-        from_ir += ["-O0" if "-O0" in options else "-O2", "-Xclang", "-disable-llvm-passes"]
+        text, log, included = self._front_end(source, [*options, "-emit-llvm", "-S"], dialect)
+        ir = text.decode(errors="replace")
+        binary = self._to_spirv(ir, "-O0" if "-O0" in options else "-O2", dialect.address_bits)
+        return Compiled(record_declared_types(binary, ir), log, included)
+
+    def preprocess(self, source: Path, options: Sequence[str], dialect: Dialect) -> Compiled:
+        return self._front_end(source, [*options, "-E", "-P"], dialect)
+
+    def _to_spirv(self, ir: str, level: str, address_bits: int) -> bytes:
+        from_ir = [self.clang, self.target(address_bits), "-x", "ir", "-", "-c", "-o", "-"]
+        from_ir += [level, "-Xclang", "-disable-llvm-passes"]
         if self.translator is None:
             ir, locations = mark_lines(ir)
             from_ir += ["-mllvm", f"-spirv-ext={_WRITTEN_EXTENSIONS}"]
             binary, _ = _run(from_ir, llvm_fixes.avoid_back_end_faults(ir).encode())
-            return Compiled(restore_lines(llvm_fixes.restore_imports(binary), locations), log)
+            return restore_lines(llvm_fixes.restore_imports(binary), locations)
         bitcode, _ = _run([*from_ir, "-emit-llvm"], llvm_fixes.avoid_common_faults(ir).encode())
         translate = [self.translator, f"--spirv-ext={_WRITTEN_EXTENSIONS}", "-", "-o", "-"]
-        binary, _ = _run(translate, bitcode)
-        return Compiled(binary, log)
+        return _run(translate, bitcode)[0]
 
-    def _to_llvm(self, source: Path, options: Sequence[str], dialect: Dialect) -> tuple[str, str]:
+    def _front_end(self, source: Path, options: Sequence[str], dialect: Dialect) -> Compiled:
         clang = (self.clang, self.target(dialect.address_bits), *_COMMON)
         known, errors = _known_features(clang), []
         with tempfile.TemporaryDirectory() as folder:
-            header = Path(folder, "device.h")
+            header, listed = Path(folder, "device.h"), Path(folder, "included")
+            listing = ["-sys-header-deps", "-header-include-file", str(listed)]
+            output = [word for each in listing for word in ("-Xclang", each)]
+            output += ["-o", "-", str(source.absolute())]
             for offered in dialect.choices(known):
                 header.write_text(dialect.header(offered, known, options))
                 enabled = "".join(f",+{name}" for name in sorted(offered & known))
                 device = ["-Xclang", f"-cl-ext=-all{enabled}", "-include", str(header)]
-                output = ["-emit-llvm", "-S", "-o", "-", str(source.absolute())]
                 try:
-                    ir, log = _run([*clang, *device, *options, *output])
+                    text, log = _run([*clang, *device, *options, *output])
                 except BuildError as error:
                     lacks_declaration = "undeclared identifier 'intel_" in str(error)
                     if lacks_declaration and _WHOLE_HEADER[0] not in options:
-                        return self._to_llvm(source, [*options, *_WHOLE_HEADER], dialect)
+                        return self._front_end(source, [*options, *_WHOLE_HEADER], dialect)
                     errors.append(error)
                 else:
-                    return ir.decode(errors="replace"), log
+                    lines = os.fsdecode(listed.read_bytes()).splitlines()
+                    names = {re.sub(r"\\(.)", r"\1", line) for line in lines} - {str(header)}
+                    return Compiled(text, log, tuple(sorted(names)))
         raise min(errors, key=lambda error: str(error).count("error: "))
 
 
@@ -146,25 +160,42 @@ def compile_file(
     source: Path, options: Sequence[str] = (), dialect: Dialect | None = None
 ) -> Compiled:
     """Each of `options` is one word."""
-    flags = [option for option in options if not _FOR_THE_DRIVER.fullmatch(option)]
+    flags = _for_clang(options)
     faults: list[str] = []
     for toolchain in toolchains():
         # The optimiser can make what a SPIR-V writer fails on. The driver optimises anyway.
         for level in ("-O2", "-O0"):
             try:
-                binary, log = toolchain.compile(source, [level, *flags], dialect or Dialect())
+                compiled = toolchain.compile(source, [level, *flags], dialect or Dialect())
             except _ToolchainFault as fault:
                 faults.append(str(fault))
                 continue
             if faults:
                 retry = f"Compiled by {Path(toolchain.clang).name} at {level}, since {faults[0]}"
-                log = f"{log}\n{retry}".lstrip()
-            return Compiled(binary, log)
+                compiled = compiled._replace(log=f"{compiled.log}\n{retry}".lstrip())
+            return compiled
     raise BuildError(faults[0] if faults else _HOW_TO_INSTALL)
 
 
+def preprocess_file(source: Path, options: Sequence[str], dialect: Dialect | None) -> Compiled:
+    """The result holds text."""
+    for toolchain in toolchains():
+        return toolchain.preprocess(source, _for_clang(options), dialect or Dialect())
+    raise BuildError(_HOW_TO_INSTALL)
+
+
+def _for_clang(options: Sequence[str]) -> list[str]:
+    return [option for option in options if not _FOR_THE_DRIVER.fullmatch(option)]
+
+
+Step = Callable[[Path, Sequence[str], Dialect | None], Compiled]
+
+
 def compile_text(
-    text: str | bytes, options: Sequence[str] = (), dialect: Dialect | None = None
+    text: str | bytes,
+    options: Sequence[str] = (),
+    dialect: Dialect | None = None,
+    step: Step = compile_file,
 ) -> Compiled:
     data = text.encode(errors="surrogateescape") if isinstance(text, str) else text
     limits.check_size(len(data), "the source")
@@ -172,7 +203,7 @@ def compile_text(
         source = Path(folder, TEXT_FILE)
         source.write_bytes(data)
         try:
-            binary, log = compile_file(source, ["-I.", *options], dialect)
+            compiled = step(source, ["-I.", *options], dialect)
         except BuildError as error:
             raise BuildError(str(error).replace(str(source), "<source>")) from None
-    return Compiled(binary, log.replace(str(source), "<source>"))
+    return compiled._replace(log=compiled.log.replace(str(source), "<source>"))

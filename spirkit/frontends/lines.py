@@ -7,14 +7,16 @@ calls become OpLines.
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from spirkit.codec.binary import decode, encode
-from spirkit.codec.listing import Record
+from spirkit.codec.listing import Listing, Record
 from spirkit.grammar import CORE, named_slots
 
 _MARKER = "spirkit.line"
+_BEFORE_STRINGS = ("Mode-Setting", "Extension")
 _LOCATED = re.compile(r"^  (?!.* = (?:phi|alloca) )[%a-z].*, !dbg !(\d+)", re.M)
 _LOCATION = re.compile(
     r"^!(\d+) = .*DILocation\(line: ([1-9]\d*), column: (\d+), scope: !(\d+)", re.M
@@ -70,10 +72,15 @@ def restore_lines(binary: bytes, locations: dict[int, Location]) -> bytes:
         file, line, column = locations[by_id[record.operands[1]].operands[0].bits]
         return _record("Line", 0, files[file], line, column)
 
-    records = [restored(record) for record in listing.records]
-    start = next(i for i, record in enumerate(records) if record.entry.category == "Debug")
-    records[start:start] = [_record("String", id, name) for name, id in files.items()]
-    return encode(replace(listing, records=records, bound=listing.bound + len(files)))
+    return encode(with_strings(replace(listing, records=[*map(restored, listing.records)]), files))
+
+
+def with_strings(listing: Listing, strings: Collection[str]) -> Listing:
+    """Their ids count from the listing's bound."""
+    records = list(listing.records)
+    start = next(i for i, each in enumerate(records) if each.entry.category not in _BEFORE_STRINGS)
+    records[start:start] = [_record("String", *each) for each in enumerate(strings, listing.bound)]
+    return replace(listing, records=records, bound=listing.bound + len(strings))
 
 
 def _record(op: str, id: int, *operands: Any) -> Record:

@@ -42,9 +42,13 @@ def of_job(function: Callable[[Job], object]) -> Pass:
     return Pass(function.__name__, function)
 
 
+def verifies_passes() -> bool:
+    """Whether the unit is verified after each pass, to find the one that breaks it."""
+    return os.environ.get("SPIRKIT_VERIFY_PASSES") == "1"
+
+
 def run(passes: Iterable[Pass], job: Job) -> None:
-    """SPIRKIT_VERIFY_PASSES=1 verifies the unit after each, to find the pass that breaks it."""
-    verifies = os.environ.get("SPIRKIT_VERIFY_PASSES") == "1"
+    verifies = verifies_passes()
     verified = None
     for each in passes:
         each.run(job)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
@@ -34,6 +35,8 @@ class Module:
             code = flatten(code)
         self._listing = code if isinstance(code, Listing) else binary.decode(code)
         check_complete(self._listing)
+        if isinstance(code, bytes):
+            self._digest = hashlib.sha256(code).digest()
 
     def to_bytes(self, byte_order: ByteOrder | None = None) -> bytes:
         """The binary, by default in the byte order that it was read in."""
@@ -62,6 +65,10 @@ class Module:
         return "<spirkit.Module: SPIR-V {}.{}, {} instructions>".format(
             *self.version, len(self._listing.records)
         )
+
+    @cached_property
+    def _digest(self) -> bytes:
+        return hashlib.sha256(self.to_bytes()).digest()
 
     @cached_property
     def _disassembler(self) -> Disassembler:

@@ -28,12 +28,25 @@ SVMPointer: Any = getattr(cl, "SVMPointer", _Absent)
 Pipe: Any = getattr(cl, "Pipe", _Absent)
 
 
-def program_from_source(context: cl.Context, text: str) -> cl.Program:
-    """Made this way, it does not go through PyOpenCL's own cache as well."""
-    return cl.Program(_private._Program(context, text))
+# Programs are made without `cl.Program`, which has a cache and options of its own, and which a user
+# may have replaced with spirkit's.
+
+DriverProgram = Any
 
 
-def program_from_khr_il(context: cl.Context, binary: bytes) -> cl.Program:
+def program_from_source(context: cl.Context, text: str | bytes) -> DriverProgram:
+    return _private._Program(context, text)
+
+
+def program_from_binary(context: cl.Context, device: cl.Device, binary: bytes) -> DriverProgram:
+    return _private._Program(context, [device], [binary])
+
+
+def program_from_il(context: cl.Context, binary: bytes) -> DriverProgram:
+    return _private._create_program_with_il(context, binary)
+
+
+def program_from_khr_il(context: cl.Context, binary: bytes) -> DriverProgram:
     """Through `cl_khr_il_program`, which is how a driver older than OpenCL 2.1 takes SPIR-V."""
     pointer = ctypes.c_void_p
     loader = ctypes.CDLL("OpenCL" if os.name == "nt" else _private.__file__)
@@ -45,15 +58,21 @@ def program_from_khr_il(context: cl.Context, binary: bytes) -> cl.Program:
     handle = create(context.int_ptr, binary, len(binary), ctypes.byref(status))
     if status.value:
         raise cl.Error(f"clCreateProgramWithILKHR failed with status {status.value}")
-    return cl.Program(_private._Program.from_int_ptr(handle, retain=False))
+    return _private._Program.from_int_ptr(handle, retain=False)
 
 
-def build(program: cl.Program, device: cl.Device, options: Sequence[str]) -> cl.Program:
-    """With these options alone: `Program.build` would add those that are meant for users' source."""
+def build(
+    program: DriverProgram, devices: Sequence[cl.Device], options: Sequence[str]
+) -> DriverProgram:
     # What a driver remarks about generated code is nothing that the user can act on.
     with _quiet, warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-        program._get_prg().build(" ".join(options).encode(), [device])
+        program.build(" ".join(options).encode(), devices)
     return program
+
+
+def binary_of(program: DriverProgram, device: cl.Device) -> bytes:
+    position = program.get_info(cl.program_info.DEVICES).index(device)
+    return bytes(program.get_info(cl.program_info.BINARIES)[position])
 
 
 def bytes_setter(kernel: Any) -> Callable[[int, bytes], None]:
@@ -70,3 +89,9 @@ def write_image(queue: cl.CommandQueue, image: cl.Image, region: Sequence[int], 
 
 def read_image(queue: cl.CommandQueue, image: cl.Image, region: Sequence[int], data: Any) -> None:
     _private._enqueue_read_image(queue, image, (0, 0, 0), region, data)
+
+
+copy_image_to_buffer: Callable[..., cl.Event] = _private._enqueue_copy_image_to_buffer
+"""Of the queue, the image, the buffer, the origin, the region and the offset."""
+copy_buffer_to_image: Callable[..., cl.Event] = _private._enqueue_copy_buffer_to_image
+"""Of the queue, the buffer, the image, the offset, the origin and the region."""

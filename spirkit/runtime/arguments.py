@@ -26,9 +26,14 @@ from spirkit.ir.types import (
 from spirkit.runtime.adapter import Pipe, SVMPointer
 from spirkit.runtime.image import Image
 from spirkit.runtime.packing import packer, refuse
+from spirkit.runtime.slices import Slice, is_array
 from spirkit.runtime.storage import object_type
 
 Converter = Callable[[Any], Any]
+
+
+class Handle(bytes):
+    """One of the driver's objects, as `clSetKernelArg` takes it. It keeps nothing alive."""
 
 
 def converter(argument: Argument, context: cl.Context, address_bits: int) -> Converter:
@@ -81,10 +86,15 @@ def _sampler(context: cl.Context, given: Any) -> Sampler:
     if not isinstance(given, cl.Sampler):
         refuse("a sampler_t: a spirkit.Sampler or a cl.Sampler", given)
     _check_context(given, context)
+    return sampler_state(given.normalized_coords, given.addressing_mode, given.filter_mode)
+
+
+def sampler_state(normalized: int, addressing: int, filter: int) -> Sampler:
+    """From OpenCL's constants."""
     return Sampler(
-        bool(given.normalized_coords),
-        ADDRESSING_MODES[given.addressing_mode - cl.addressing_mode.NONE],
-        FILTER_MODES[given.filter_mode - cl.filter_mode.NEAREST],
+        bool(normalized),
+        ADDRESSING_MODES[addressing - cl.addressing_mode.NONE],
+        FILTER_MODES[filter - cl.filter_mode.NEAREST],
     )
 
 
@@ -98,6 +108,8 @@ def driver_sampler(context: cl.Context, state: Sampler) -> cl.Sampler:
 def driver_object(type: Type, given: Any) -> Any:
     """An argument of another opaque type that the strategy leaves to the driver."""
     assert isinstance(type, Opaque)
+    if isinstance(given, Handle):
+        return given
     kind = {"TypePipe": Pipe, "TypeQueue": cl.CommandQueue}.get(type.op)
     if kind is None or not isinstance(given, kind):
         refuse(
@@ -116,11 +128,6 @@ def _local(given: Any) -> Any:
     return given
 
 
-def is_array(given: Any) -> bool:
-    """Whether it is a `pyopencl.array.Array`, a module that takes long to import."""
-    return hasattr(given, "base_data")
-
-
 def _memory(type: Pointer, context: cl.Context, given: Any) -> Any:
     if is_array(given):
         _check_context(given, context)
@@ -137,18 +144,13 @@ def size_in_bytes(memory: Any) -> int:
 
 
 def _array_memory(array: Any) -> Any:
-    if not array.flags.forc:
-        raise ArgumentError(
-            "takes contiguous memory, but got a strided Array: pass a contiguous copy"
-        )
+    if array.size and not array.flags.forc:
+        return Slice(array)
     if not array.offset or not array.size:
         return array.base_data
     if isinstance(array.base_data, SVMPointer):
         return cl.SVM(np.frombuffer(array.base_data.buf, np.uint8)[array.offset :])
     try:
         return array.base_data.get_sub_region(array.offset, array.nbytes)
-    except cl.Error:
-        raise ArgumentError(
-            f"got an Array that starts {array.offset} bytes into its buffer, where the device "
-            "cannot start one: pass a copy"
-        ) from None
+    except cl.Error:  # It starts where the device cannot start a buffer.
+        return Slice(array, keeps_order=True)

@@ -1,6 +1,6 @@
-"""Keeps what drivers have built, from one process to the next. Losing an entry loses only time.
+"""Keeps what was compiled, lowered and built, from one process to the next. It only saves time.
 
-An entry is one file: a checksum, then the driver's binary, which would crash it if damaged.
+An entry is one file: a checksum, then data such as a driver's binary, which could crash it if damaged.
 pytools' persistent dictionary has neither that nor a bound on its size.
 """
 
@@ -8,17 +8,23 @@ from __future__ import annotations
 
 import hashlib
 import os
+import pickle
 import tempfile
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from platformdirs import user_cache_path
 
+from spirkit.base.version import VERSION
 from spirkit.errors import Error
 
 _DEFAULT_MEGABYTES = 256
 _SUFFIX = ".spirkit"
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
+_written: dict[Path, int] = {}
+"""By folder, the bytes since this process last evicted from it."""
 
 
 def _folder() -> Path:
@@ -35,6 +41,32 @@ def capacity() -> int:
 
 def entry_for(*key: object) -> Path:
     return _folder() / (hashlib.sha256(repr(key).encode()).hexdigest() + _SUFFIX)
+
+
+@cache
+def own_code() -> tuple[str, int]:
+    """For the key of what spirkit itself computed. In a clone, code changes within a version."""
+    package = Path(__file__).parents[1]
+    folders = (os.walk(each) for each in (package, package.with_name("opaque_types")))
+    sources = (
+        f"{folder}/{name}"
+        for walk in folders
+        for folder, _, names in walk
+        for name in names
+        if name.endswith(".py")
+    )
+    return VERSION, max((os.stat(each).st_mtime_ns for each in sources), default=0)  # noqa: PTH116
+
+
+def recall(entry: Path) -> Any:
+    """What `keep` was given, or None."""
+    data = read(entry) if capacity() else None
+    return pickle.loads(data) if data else None
+
+
+def keep(entry: Path, value: object) -> None:
+    if capacity():
+        write(entry, pickle.dumps(value))
 
 
 def _checksum(entry: Path, data: bytes) -> bytes:
@@ -59,7 +91,11 @@ def write(entry: Path, data: bytes) -> None:
         with tempfile.NamedTemporaryFile(dir=entry.parent, suffix=_SUFFIX, delete=False) as partial:
             partial.write(_checksum(entry, data) + data)
         Path(partial.name).replace(entry)
-        _evict(entry.parent)
+        # Looking at every entry takes long beside writing a small one.
+        _written[entry.parent] = _written.get(entry.parent, capacity()) + len(data)
+        if _written[entry.parent] > capacity() // 16:
+            _written[entry.parent] = 0
+            _evict(entry.parent)
 
 
 def _evict(folder: Path) -> None:

@@ -13,10 +13,9 @@ from spirkit.ir.signature import Signature
 from spirkit.ir.types import image_type, sampler
 from spirkit.runtime.arguments import format_of
 from spirkit.runtime.compiler import Compiler
-from spirkit.runtime.image import Image
-from spirkit.runtime.storage import check_driver_has
+from spirkit.runtime.storage import StoredImage, check_driver_has
 from spirkit.runtime.targets import device_target
-from spirkit.runtime.variant import Variant
+from spirkit.runtime.variant import Binder, Variant
 from spirkit.strategies import registry
 from spirkit.strategies.images import BufferImages
 from spirkit.strategies.plan import Bindings
@@ -24,6 +23,7 @@ from spirkit.strategies.strategy import Strategy
 from spirkit.strategies.uses import check_accesses
 
 _SMALL = 2**31
+_MOST_BINDERS = 1024
 
 
 class Choice(NamedTuple):
@@ -34,16 +34,50 @@ class Choice(NamedTuple):
     """Of the strategies that were tried first."""
 
 
+class Binders:
+    """A kernel's binders, by all that a launch's device, images and samplers decide."""
+
+    def __init__(self, compiler: Compiler, signature: Signature) -> None:
+        self.compiler, self.signature = compiler, signature
+        types = [argument.ir_type for argument in signature]
+        self.images = [index for index, type in enumerate(types) if image_type(type)]
+        self.samplers = [index for index, type in enumerate(types) if type is sampler]
+        self._known: dict[Any, Binder] = {}
+
+    def find(self, device: cl.Device, values: Sequence[Any], overlapping: bool = False) -> Binder:
+        images = [values[index] for index in self.images]
+        kinds = [m._kind if isinstance(m, StoredImage) else format_of(m) for m in images]
+        if len(set(map(id, images))) < len(images):
+            overlapping = overlapping or is_in_place(self.signature, values)
+        key = (device, overlapping, *kinds, *map(values.__getitem__, self.samplers))
+        binder = self._known.get(key)
+        if binder is None:
+            if len(self._known) > _MOST_BINDERS:
+                self._known.clear()  # They are only shortcuts: the compiler keeps what it built.
+            variant = choose(self.compiler, self.signature, device, values, overlapping).variant
+            binder = self._known[key] = Binder(variant, values)
+        return binder
+
+
 def choose(
-    compiler: Compiler, signature: Signature, device: cl.Device, values: Sequence[Any]
+    compiler: Compiler,
+    signature: Signature,
+    device: cl.Device,
+    values: Sequence[Any],
+    overlapping: bool = False,
 ) -> Choice:
-    """The first strategy that does not refuse these arguments, with the kernel built under it."""
+    """The first strategy that does not refuse these arguments, with the kernel built under it.
+
+    `overlapping` says that different arguments share memory.
+    """
     images = {i: values[i] for i, each in enumerate(signature) if image_type(each.ir_type)}
     samplers = {i: values[i] for i, each in enumerate(signature) if each.ir_type is sampler}
-    formats = {i: m.format if isinstance(m, Image) else format_of(m) for i, m in images.items()}
+    formats = {
+        i: m.format if isinstance(m, StoredImage) else format_of(m) for i, m in images.items()
+    }
     known: dict[Any, Format | Sampler] = {**formats, **samplers}
     signs = {i: f.type.kind == "signed" for i, f in formats.items() if f.type.integer}
-    may_widen, refusals = not is_in_place(signature, values), []
+    may_widen, refusals = not (overlapping or is_in_place(signature, values)), []
     for strategy, reason in _candidates(compiler, device, list(images.values())):
         bound = known if compiler.settings.specialize and strategy.images else {}
         small = True
@@ -73,7 +107,7 @@ def _candidates(
 ) -> list[tuple[Strategy, str]]:
     if compiler.strategy:
         return [(compiler.strategy, "it was asked for")]
-    if not all(isinstance(image, Image) for image in images):
+    if not all(isinstance(image, StoredImage) for image in images):
         return [(registry.find("native"), "an argument is a cl.Image, which only the driver reads")]
     return registry.preferences(device_target(device))
 
@@ -89,11 +123,11 @@ def _admit(
     """Refuse an image that the strategy cannot store. Returns whether 32 bits can index it."""
     try:
         if not isinstance(strategy.images, BufferImages):
-            if isinstance(image, Image):
+            if isinstance(image, StoredImage):
                 access = signature[index].access or "read_only"
                 check_driver_has(context, device, image._description, access)
             return True
-        if not isinstance(image, Image):
+        if not isinstance(image, StoredImage):
             raise UnsupportedError("it is a cl.Image; pass a spirkit.Image, or use 'native'")
     except UnsupportedError as error:
         raise UnsupportedError(

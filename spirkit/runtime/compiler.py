@@ -3,33 +3,40 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import fields, replace
+from typing import Any, NamedTuple, TypeVar
 
 import pyopencl as cl
 
 from spirkit import lowering
 from spirkit.analysis.groups import local_bytes
+from spirkit.backends.opencl_c import write_opencl_c
 from spirkit.codec.declarations import Specialization
 from spirkit.codec.listing import LATEST_VERSION, Listing
 from spirkit.conversion.legality import check_addressing
 from spirkit.conversion.target import Target
 from spirkit.conversion.versions import can_bring_down
 from spirkit.conversion.vulkan import RUNNABLE, check_runnable
-from spirkit.errors import UnsupportedError
+from spirkit.errors import Error, UnsupportedError
 from spirkit.ir.signature import Signature
 from spirkit.ir.unit import Unit
+from spirkit.lowering.job import verifies_passes
 from spirkit.module import Module
-from spirkit.runtime import driver
+from spirkit.runtime import cache, driver
+from spirkit.runtime.adapter import DriverProgram
 from spirkit.runtime.geometry import Groups
 from spirkit.runtime.shared import SharedBuffers
 from spirkit.runtime.source import Recipe, driver_options
-from spirkit.runtime.stack import stack_limit
+from spirkit.runtime.stack import array_bytes, stack_limit
 from spirkit.runtime.targets import device_target, has_uneven_groups, il_version
 from spirkit.runtime.variant import Variant
-from spirkit.strategies.plan import Bindings
+from spirkit.strategies import registry
+from spirkit.strategies.plan import ArgumentPlan, Bindings, Plan
 from spirkit.strategies.strategy import Strategy
+
+_Result = TypeVar("_Result")
+_UNBOUND = Bindings(small_images=True, for_runtime=True, may_widen=True)
 
 
 class Settings(NamedTuple):
@@ -41,6 +48,20 @@ class Settings(NamedTuple):
     options: Sequence[str] = ()
     constants: Specialization | None = None
     recipe: Recipe | None = None
+
+
+class MemoryUse(NamedTuple):
+    local: int
+    private: int
+    """Both in bytes."""
+
+
+class _Lowered(NamedTuple):
+    code: driver.Code
+    plan: Plan
+    """Without its arguments, whose types belong to this process."""
+    obstacle_to_uneven_groups: str | None
+    memory: MemoryUse
 
 
 class Compiler:
@@ -66,7 +87,7 @@ class Compiler:
         self.route, self.route_reason = _choose_route(settings.route, context.devices, listing)
         self._shared = {device: SharedBuffers(context, device) for device in context.devices}
         self._variants: dict[Any, Variant] = {}
-        self._programs: dict[Any, cl.Program] = {}
+        self._programs: dict[Any, DriverProgram] = {}
         self._lock = threading.Lock()
 
     def signature(self, kernel: str) -> Signature:
@@ -95,21 +116,95 @@ class Compiler:
                 self._variants[key] = self._new_variant(kernel, device, strategy, bindings)
             return self._variants[key]
 
+    def general_variant(self, kernel: str, device: cl.Device) -> Variant:
+        """For any formats and samplers. It is the only one of a kernel without images."""
+        return self.variant(kernel, device, self.first_choice(device), _UNBOUND)
+
+    def first_choice(self, device: cl.Device) -> Strategy:
+        return self.strategy or registry.preferences(device_target(device))[0][0]
+
+    def check(self, device: cl.Device) -> None:
+        """Raises what would keep any kernel from being lowered, ahead of its first launch."""
+        strategy, names = self.first_choice(device), list(self.module.kernels)
+
+        def lower_all() -> bool:
+            try:  # At once is quickest, but may refuse what a launch would not.
+                self._generate(names, device, strategy, Bindings())
+            except Error:
+                for name in names:
+                    with self.module._explaining(name):
+                        self._generate([name], device, strategy, _UNBOUND)
+            return True
+
+        self._remembered(lower_all, device, strategy)
+
+    def memory_use(self, kernel: str, device: cl.Device) -> MemoryUse:
+        """As the kernel is written."""
+
+        def measure() -> MemoryUse:
+            unit = lowering.as_kernels(self.source, [kernel], self.target(device))
+            return MemoryUse(local_bytes(unit), array_bytes(unit))
+
+        with self.module._explaining(kernel):
+            return self._remembered(measure, device, self.first_choice(device), kernel)
+
     def _new_variant(
         self, name: str, device: cl.Device, strategy: Strategy, bindings: Bindings
     ) -> Variant:
-        unit, plans = lowering.lower(self.source, [name], self.target(device), strategy, bindings)
-        plan, obstacle = plans[name], self._obstacle_to_uneven_groups(unit, device)
-        local_room = device.local_mem_size - local_bytes(unit)
-        code = driver.generate(unit, self.route, device, plan.launch.uses_groups and not obstacle)
+        def lower() -> _Lowered:
+            return self._lower(name, device, strategy, bindings)
+
+        code, plan, obstacle, memory = self._remembered(lower, device, strategy, name, bindings)
+        signature = self.signature(name)
+        arguments = (ArgumentPlan(a, bindings.of(signature, i)) for i, a in enumerate(signature))
+        plan = replace(plan, arguments=tuple(arguments))
         kernel = self._build(device, code, strategy)
-        largest = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device)
-        longest = tuple(device.max_work_item_sizes)
-        groups = Groups(largest, longest, obstacle, stack_limit(unit, device), local_room)
+        groups = Groups(
+            kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device),
+            tuple(device.max_work_item_sizes),
+            obstacle,
+            stack_limit(memory.private, device),
+            device.local_mem_size - memory.local,
+        )
         variant = Variant(self.context, kernel, plan, strategy, groups)
         variant.check_local_memory(0)
         self._shared[device].bind(kernel, plan)
         return variant
+
+    def _lower(
+        self, name: str, device: cl.Device, strategy: Strategy, bindings: Bindings
+    ) -> _Lowered:
+        unit, plans = lowering.lower(self.source, [name], self.target(device), strategy, bindings)
+        plan, obstacle = plans[name], self._obstacle_to_uneven_groups(unit, device)
+        memory = MemoryUse(local_bytes(unit), array_bytes(unit))
+        code = driver.generate(unit, self.route, device, plan.launch.uses_groups and not obstacle)
+        return _Lowered(code, replace(plan, arguments=()), obstacle, memory)
+
+    def _generate(
+        self, names: list[str], device: cl.Device, strategy: Strategy, bindings: Bindings
+    ) -> None:
+        unit, _ = lowering.lower(self.source, names, self.target(device), strategy, bindings)
+        if self.route == "source":
+            write_opencl_c(unit)
+
+    def _remembered(
+        self, compute: Callable[[], _Result], device: cl.Device, strategy: Strategy, *key: object
+    ) -> _Result:
+        """From an earlier process. A plugin may have been edited since, so it is always asked."""
+        if not registry.is_built_in(strategy) or verifies_passes():
+            return compute()
+        target = self.target(device)
+        facts = [getattr(target, field.name) for field in fields(target)]
+        entry = cache.entry_for(
+            (compute.__name__, strategy.name, *key),
+            (self.module._digest, self.settings.constants, self.settings.options, self.route),
+            [sorted(each) if isinstance(each, frozenset) else each for each in facts],
+            (device.version, has_uneven_groups(device), cache.own_code()),
+        )
+        result: _Result | None = cache.recall(entry)
+        if result is None:
+            cache.keep(entry, result := compute())
+        return result
 
     def _obstacle_to_uneven_groups(self, unit: Unit, device: cl.Device) -> str | None:
         if self.source.sections.memory_model != "OpenCL":

@@ -63,7 +63,7 @@ def _lacks_images_in_opencl_1(unit: Unit, device: cl.Device) -> bool:
 
 def build(
     context: cl.Context, device: cl.Device, code: Code, options: Sequence[str], *salt: object
-) -> cl.Program:
+) -> adapter.DriverProgram:
     """The code stands for the module, the bindings and the strategy in the cache's key."""
     workarounds, options = device_target(device).workarounds, [*code.options, *options]
     if Workaround.LOOK_FOR_THE_LINKER in workarounds and not shutil.which("ld"):
@@ -77,19 +77,20 @@ def build(
     entry = cache.entry_for(code, tuple(options), salt, VERSION, identity)
     if binary := cache.read(entry):
         with suppress(cl.Error):
-            return adapter.build(cl.Program(context, [device], [binary]), device, options)
+            program = adapter.program_from_binary(context, device, binary)
+            return adapter.build(program, [device], options)
     program = _compile(context, device, code, options)
     # Some drivers give no binaries unless the program is built for all devices of its context.
     with suppress(cl.Error):
-        cache.write(entry, program.binaries[program.devices.index(device)])
+        cache.write(entry, adapter.binary_of(program, device))
     return program
 
 
 def _compile(
     context: cl.Context, device: cl.Device, code: Code, options: Sequence[str]
-) -> cl.Program:
+) -> adapter.DriverProgram:
     try:
-        return adapter.build(_create(context, device, code.content), device, options)
+        return adapter.build(_create(context, device, code.content), [device], options)
     except cl.Error as error:
         raise BuildError(
             f"the driver of {device.name} refused the generated code, which is saved as "
@@ -97,11 +98,11 @@ def _compile(
         ) from None
 
 
-def _create(context: cl.Context, device: cl.Device, content: bytes | str) -> cl.Program:
+def _create(context: cl.Context, device: cl.Device, content: bytes | str) -> adapter.DriverProgram:
     if isinstance(content, str):
         return adapter.program_from_source(context, content)
     if has_core_il(device):
-        return cl.Program(context, content)
+        return adapter.program_from_il(context, content)
     return adapter.program_from_khr_il(context, content)
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from spirkit.errors import ArgumentError, Error
 from spirkit.ir.layout import round_up
+from spirkit.runtime.failures import Status, coded
 from spirkit.strategies.plan import Launch
 
 Size = tuple[int, ...]
@@ -17,6 +18,13 @@ _TALL_GROUP = (64, 8, 1)
 """For launches above `_LARGE` on both axes, where a rotation's rows no longer share their input."""
 _LARGE = 2048
 _GROUP_ON_A_SMALL_STACK = 64
+_WrongGroup = coded(ArgumentError, Status.INVALID_WORK_GROUP_SIZE)
+_ImpossibleGroup = coded(Error, Status.INVALID_WORK_GROUP_SIZE)
+_STATUS_OF = {
+    "global_size": Status.INVALID_GLOBAL_WORK_SIZE,
+    "local_size": Status.INVALID_WORK_GROUP_SIZE,
+    "global_offset": Status.INVALID_GLOBAL_OFFSET,
+}
 
 
 class Geometry(NamedTuple):
@@ -45,14 +53,14 @@ def geometry(global_size: Any, local_size: Any, offset: Any, required: Size | No
     local = None if local_size is None else checked_size("local_size", local_size, len(size))
     if required:
         if local and (*local, 1, 1)[:3] != required:
-            raise ArgumentError(f"it requires the local size {required}, not {local}")
+            raise _WrongGroup(f"it requires the local size {required}, not {local}")
         if any(extent != 1 for extent in required[len(size) :]):
-            raise ArgumentError(
+            raise _WrongGroup(
                 f"it requires the local size {required}, which has more axes than {size}"
             )
         local = required[: len(size)]
     if local and 0 in local:
-        raise ArgumentError(f"local_size {local} has a zero in it")
+        raise _WrongGroup(f"local_size {local} has a zero in it")
     return Geometry(
         size, local, None if offset is None else checked_size("global_offset", offset, len(size))
     )
@@ -64,10 +72,22 @@ def checked_size(name: str, given: Any, length: int | None = None) -> Size:
     except TypeError:
         size = ()
     if not 1 <= len(size) <= 3 or min(size) < 0 or max(size) >> 63:
-        raise ArgumentError(f"{name} takes one to three integers from zero up, not {given!r}")
+        raise coded(ArgumentError, _STATUS_OF[name])(
+            f"{name} takes one to three integers from zero up, not {given!r}"
+        )
     if length not in (None, len(size)):
-        raise ArgumentError(f"{name} {size} needs as many axes as global_size, which has {length}")
+        raise coded(ArgumentError, _STATUS_OF[name])(
+            f"{name} {size} needs as many axes as global_size, which has {length}"
+        )
     return size
+
+
+def check_group_size(kernel: str, local_size: Size, largest: int) -> None:
+    if math.prod(local_size) > largest:
+        raise _ImpossibleGroup(
+            f"kernel {kernel!r}: local_size {local_size} is above "
+            f"the device's limit of {largest} work-items"
+        )
 
 
 def for_device(asked: Geometry, launch: Launch, groups: Groups) -> Geometry:
@@ -77,7 +97,7 @@ def for_device(asked: Geometry, launch: Launch, groups: Groups) -> Geometry:
         if not launch.uses_groups:
             local = None
         elif groups.obstacle_to_uneven:
-            raise Error(
+            raise _ImpossibleGroup(
                 f"global_size {size} is not a multiple of local_size {local}, "
                 f"and {groups.obstacle_to_uneven}"
             )
@@ -102,7 +122,7 @@ def _within_stack(limit: int, size: Size, asked: Size | None) -> Size:
     widths = range(min(limit, _GROUP_ON_A_SMALL_STACK), 1, -1)
     group = asked or (next((n for n in widths if size[0] % n == 0), 1), 1, 1)[: len(size)]
     if math.prod(group) > limit:
-        raise Error(
+        raise _ImpossibleGroup(
             f"the kernel's private arrays fit PoCL's stack {limit} times, too few for a work-group "
             f"of {group}: use a smaller local_size or smaller arrays, or raise `ulimit -s`"
         )

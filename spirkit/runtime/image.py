@@ -12,15 +12,28 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from opaque_types import IMAGE_TYPES, Format
+from opaque_types import IMAGE_TYPES, Format, reference
 from spirkit.errors import ArgumentError, Error, UnsupportedError
 from spirkit.ir.numbers import describe
+from spirkit.runtime import surfaces
 from spirkit.runtime.pending import PendingUses
-from spirkit.runtime.storage import BufferStorage, Description, DriverStorage, Texels
+from spirkit.runtime.slices import Slice, is_array
+from spirkit.runtime.storage import (
+    BufferStorage,
+    Description,
+    DriverStorage,
+    StoredImage,
+    Texels,
+    buffer_of,
+    new_surface,
+)
+from spirkit.runtime.surfaces import START, Surface, Triple
 from spirkit.strategies.images import BufferImages
 
 FormatLike = cl.ImageFormat | Format | None
+Region = slice | tuple[slice, ...] | None
 
+_ROWS = BufferImages()
 _LARGEST_EXTENT = 2**31 - 1
 _MOST_SLICES = 4
 # Pillow modes whose arrays hold something other than the picture's colours.
@@ -28,7 +41,7 @@ _PILLOW_CONVERSIONS = {"1": "L", "LA": "RGBA", "PA": "RGBA", "La": "LA", "RGBa":
 _PILLOW_CONVERSIONS |= dict.fromkeys(("P", "CMYK", "YCbCr", "HSV", "LAB", "RGBX"), "RGB")
 
 
-class Image:
+class Image(StoredImage):
     """Axes are (layer or depth, height, width, channel). Make one with `from_array` or `empty`."""
 
     def __init__(
@@ -48,15 +61,13 @@ class Image:
             raise ArgumentError(
                 f"an image needs a shape of integers and a dtype: {error}"
             ) from None
-        self._description = _describe(self.shape, self.dtype.newbyteorder("="), type, format)
-        self.type, self.format = type, self._description.format
+        super().__init__(_describe(self.shape, self.dtype.newbyteorder("="), type, format))
+        self.type = type
         size = self.format.texel_size * int(np.prod(self._description.sizes, dtype=object))
         if size > (limit := queue.device.max_mem_alloc_size):
             raise UnsupportedError(
                 f"the image takes {size:,} bytes, and the device's limit is {limit:,}"
             )
-        self._kind = f"{type} {self.format} {self._description.sizes}"
-        """The description in a form that is quick to hash."""
         self._uses = PendingUses()
         self._lock = threading.RLock()
         self._storage: BufferStorage | DriverStorage | None = None
@@ -82,14 +93,19 @@ class Image:
         type: str = "image2d_t",
         format: FormatLike = None,
     ) -> Image:
-        """A copy of an array with any strides, or of a Pillow image."""
-        pixels = as_array(array)
+        """A copy of an array with any strides, of a Pillow image, or of an array on the device."""
+        pixels = _as_source(array)
         image = cls(queue, pixels.shape, pixels.dtype, type, format)
         image.set(pixels)
         return image
 
-    def get(self) -> NDArray[Any]:
-        """The contents, once every launch that uses the image has finished."""
+    def get(self, region: Region = None) -> NDArray[Any]:
+        """The contents, once every launch that uses the image has finished.
+
+        A region is a slice for each axis but the channels, as from `np.s_[2:5, 3:9]`.
+        """
+        if region is not None:
+            return self.copy(region).get()
         with self._lock, _driver_errors():
             return self._read().reshape(self.shape).astype(self.dtype, copy=False)
 
@@ -98,17 +114,100 @@ class Image:
             raise ValueError("an Image lives on its device, so an array of it is always a copy")
         return np.asarray(self.get(), dtype)
 
-    def set(self, array: ArrayLike) -> None:
-        """Replace the contents, once every launch that uses the image has finished."""
-        pixels, dtype = as_array(array), self.format.type.dtype
-        if pixels.shape != self.shape or pixels.dtype.newbyteorder("=") != dtype:
+    def set(self, array: ArrayLike, region: Region = None) -> None:
+        """Replace the contents. Another image or a `pyopencl.array.Array` is copied on the device."""
+        pixels, dtype = _as_source(array), self.format.type.dtype
+        origin, part = self._part(region)
+        shape = self._shape_of(part)
+        if pixels.shape != shape or pixels.dtype.newbyteorder("=") != dtype:
+            what = "image" if region is None else "region"
+            raise ArgumentError(f"the {what} is {dtype} shaped {shape}, but got {_shown(pixels)}")
+        with _driver_errors():
+            if isinstance(pixels, np.ndarray) and part == self._description:
+                self._write(pixels)
+            else:
+                self._copy_from(self._on_device(pixels, part), origin)
+
+    def fill(self, colour: ArrayLike, region: Region = None) -> None:
+        """With one number or four, which are stored as a kernel's write would store them."""
+        numbers = as_array(colour)
+        kinds = "iub" if self.format.type.integer else "iubf"
+        if numbers.shape not in ((), (4,)) or numbers.dtype.kind not in kinds:
+            takes = "integer" if self.format.type.integer else "number"
+            raise ArgumentError(f"a colour of {self.format} is one {takes} or four, not {colour!r}")
+        origin, part = self._part(region)
+        texel = reference.encode(np.broadcast_to(numbers, 4), self.format).tobytes()
+        with _driver_errors():
+            block = new_surface(self.context, part)
+            surfaces.fill(self.queue, block, START, block.sizes, texel)[-1].wait()
+            self._copy_from(block, origin)
+
+    def copy(self, region: Region = None) -> Image:
+        """A new image, made on the device."""
+        origin, part = self._part(region)
+        made = Image(self.queue, self._shape_of(part), self.dtype, self.type, self.format)
+        with _driver_errors():
+            made._storage = BufferStorage(self.context, part, _ROWS)
+            self._copy_to(made._storage.surface, origin)
+        return made
+
+    def _part(self, region: Region) -> tuple[Triple, Description]:
+        """Its origin, and what an image of it would be."""
+        sizes = self._description.sizes[::-1]
+        given = () if region is None else region if isinstance(region, tuple) else (region,)
+        slices = (*given, *[slice(None)] * (len(sizes) - len(given)))
+        try:
+            spans = [range(*each.indices(n)) for each, n in zip(slices, sizes, strict=True)][::-1]
+        except (AttributeError, TypeError, ValueError):
+            spans = []
+        if not spans or not all(span and span.step == 1 for span in spans):
             raise ArgumentError(
-                f"the image is {dtype} shaped {self.shape}, but got {describe(pixels)}"
+                f"a region is up to {len(sizes)} slices, with no step and not empty, of the shape "
+                f"{sizes}, not {region!r}"
             )
-        with self._lock, _driver_errors():
+        x, y, z = (*(span.start for span in spans), 0, 0)[:3]
+        return (x, y, z), self._description._replace(sizes=tuple(map(len, spans)))
+
+    def _shape_of(self, part: Description) -> tuple[int, ...]:
+        return (*part.sizes[::-1], *self.shape[len(part.sizes) :])
+
+    def _on_device(self, pixels: Any, part: Description) -> Surface:
+        texel, dtype = self.format.texel_size, self.format.type.dtype
+        if not isinstance(pixels, np.ndarray) and pixels.context != self.context:
+            pixels = pixels.get()
+        if isinstance(pixels, np.ndarray):
+            memory = buffer_of(self.context, np.ascontiguousarray(pixels, dtype))
+            return Surface.tight(memory, texel, part.region)
+        block = new_surface(self.context, part)
+        if isinstance(pixels, Image):
+            pixels._copy_to(
+                Surface.tight(block.memory, pixels.format.texel_size, pixels._description.region),
+                START,
+            )
+        else:
+            if pixels.queue:
+                pixels.queue.finish()
+            Slice(pixels).gather(self.queue, block.memory, pixels.events).wait()
+        return block
+
+    def _copy_to(self, block: Surface, origin: Triple) -> None:
+        with self._lock:
+            self._uses.wait()
+            self._uses.check()
+            self._stored().copy_to(self.queue, origin, block).wait()
+
+    def _copy_from(self, block: Surface, origin: Triple) -> None:
+        with self._lock:
+            self._uses.wait()
+            if block.sizes == self._description.region:
+                self._uses.forget_failure()
+            self._stored().copy_from(self.queue, origin, block).wait()
+
+    def _write(self, pixels: NDArray[Any]) -> None:
+        shape, dtype = (*self._description.sizes[::-1], -1), self.format.type.dtype
+        with self._lock:
             self._uses.wait()
             self._uses.forget_failure()
-            shape = (*self._description.sizes[::-1], self.format.elements)
             if self._storage:
                 self._storage.write(self.queue, np.ascontiguousarray(pixels, dtype).reshape(shape))
             else:
@@ -122,17 +221,29 @@ class Image:
         return self._description.zeros() if self._host is None else self._host.copy()
 
     def _memory(self, layout: BufferImages | None) -> cl.MemoryObject:
-        """The device memory, in this layout or else as the driver's image."""
         storage = self._storage
         if storage is None or not storage.suits(layout):
             with self._lock, _driver_errors():
-                texels = self._read() if self._host is None else self._host
-                if layout is None:
-                    storage = DriverStorage(self.context, self._description, texels)
-                else:
-                    storage = BufferStorage(self.context, self._description, layout, texels)
-                self._storage, self._host = storage, None
+                storage = self._store_as(layout)
         return storage.memory
+
+    def _stored(self) -> BufferStorage | DriverStorage:
+        return self._storage or self._store_as(_ROWS)
+
+    def _store_as(self, layout: BufferImages | None) -> BufferStorage | DriverStorage:
+        context, description = self.context, self._description
+        storage = (
+            BufferStorage(context, description, layout)
+            if layout
+            else DriverStorage(context, description)
+        )
+        if self._storage:
+            self._copy_to(block := new_surface(context, description), START)
+            storage.copy_from(self.queue, START, block).wait()
+        else:
+            storage.write(self.queue, description.zeros() if self._host is None else self._host)
+        self._storage, self._host = storage, None
+        return storage
 
     def __repr__(self) -> str:
         return f"<spirkit.Image: {self.type} {self.shape} {self.format}>"
@@ -157,6 +268,17 @@ def as_array(pixels: Any) -> NDArray[Any]:
         return np.asarray(pixels)
     except ValueError as error:
         raise ArgumentError(f"the pixels are not an array: {error}") from None
+
+
+def _as_source(pixels: Any) -> Any:
+    """What is on a device stays there."""
+    return pixels if isinstance(pixels, Image) or is_array(pixels) else as_array(pixels)
+
+
+def _shown(pixels: Any) -> str:
+    if isinstance(pixels, np.ndarray):
+        return describe(pixels)
+    return f"{describe(pixels)} of {pixels.dtype} shaped {pixels.shape}"
 
 
 def as_plane(pixels: NDArray[Any], image: Image) -> NDArray[Any]:

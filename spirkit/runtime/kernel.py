@@ -1,58 +1,36 @@
-"""One kernel of a program: checks a launch, and builds a variant when it meets a new kind."""
+"""The counterpart of `pyopencl.Kernel`."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
 
+import numpy as np
 import pyopencl as cl
 
-from spirkit.errors import ArgumentError, Error
+from spirkit.errors import ArgumentError
 from spirkit.ir.signature import Signature
-from spirkit.ir.types import Pointer, image_type, sampler
-from spirkit.runtime.arguments import converter, format_of, is_array
-from spirkit.runtime.choice import choose, is_in_place
-from spirkit.runtime.compiler import Compiler
-from spirkit.runtime.geometry import Geometry, geometry
-from spirkit.runtime.image import Image, context_of
-from spirkit.runtime.variant import Binder
+from spirkit.runtime import reflection
+from spirkit.runtime.failures import Status, coded
+from spirkit.runtime.geometry import checked_size
+from spirkit.runtime.launcher import Launcher
 
-_PLAIN = (tuple, type(None))
-_MOST_BINDERS = 1024
-
-
-class _Queue(NamedTuple):
-    queue: Any
-    device: Any
-    in_order: bool
-    largest_group: int
-    binders: dict[Any, Binder]
-    """The device's, by all that a launch's images and samplers decide."""
-
-
-_Checked = tuple[_Queue, Geometry, list[Any], list[cl.Event]]
+_Expander = Callable[[Any], Sequence[Any]]
+"""Turns an argument of a call into the kernel's."""
 
 
 class Kernel:
-    """`kernel(queue, global_size, local_size, *args)` launches it, and returns a `cl.Event`."""
+    """`kernel(queue, global_size, local_size, *args)` launches it, and returns a `cl.Event`.
 
-    def __init__(self, compiler: Compiler, signature: Signature) -> None:
-        self.signature = signature
-        self._compiler = compiler
-        context = compiler.context
-        bits = context.devices[0].address_bits
-        self._converters = [converter(argument, context, bits) for argument in signature]
-        types = [argument.ir_type for argument in signature]
-        self._images = [
-            (i, signature[i].access != "read_only") for i, t in enumerate(types) if image_type(t)
-        ]
-        self._samplers = [index for index, type in enumerate(types) if type is sampler]
-        self._pointers = [index for index, type in enumerate(types) if isinstance(type, Pointer)]
-        self._binders: dict[cl.Device, dict[Any, Binder]] = {}
-        # Launches repeat, so what was found out about the latest queue and sizes is kept.
-        self._queue = _Queue(object(), None, True, 0, {})
-        self._sizes: tuple[Any, Geometry | None] = (None, None)
+    As in PyOpenCL, each `program.NAME` is a new one, with arguments of its own. Builds are shared.
+    """
+
+    _expanders: Sequence[_Expander] | None = None
+
+    def __init__(self, launcher: Launcher, program: Any = None) -> None:
+        self._launcher, self.program = launcher, program
+        self._arguments: dict[int, Any] = {}
 
     def __call__(
         self,
@@ -62,133 +40,161 @@ class Kernel:
         *args: Any,
         global_offset: Sequence[int] | None = None,
         wait_for: Sequence[cl.Event] | None = None,
+        g_times_l: bool = False,
+        allow_empty_ndrange: bool = True,
     ) -> cl.Event:
-        on, sizes, values, events = self._checked(
-            queue, global_size, local_size, args, global_offset, wait_for
-        )
-        binder = self._binder(on, values)
-        if not self._pointers:
-            return self._launch(on, binder, sizes, args, values, events)
-        arrays = [args[index] for index in self._pointers if is_array(args[index])]
-        events += [event for array in arrays for event in array.events]
-        event = self._launch(on, binder, sizes, args, values, events)
-        for array in arrays:
-            array.add_event(event)
-        return event
+        """An empty launch does nothing, whatever `allow_empty_ndrange` says."""
+        if self._expanders:
+            args, wait_for = self._expanded(args), [*(wait_for or ()), *_events_of(args)]
+        if g_times_l and local_size is not None:
+            global_size, local_size, global_offset = _in_work_items(
+                global_size, local_size, global_offset
+            )
+        return self._launcher.launch(queue, global_size, local_size, args, global_offset, wait_for)
 
-    def _checked(
+    def enqueue(
         self,
         queue: cl.CommandQueue,
-        global_size: Any,
-        local_size: Any,
-        args: Sequence[Any],
-        global_offset: Any = None,
-        wait_for: Any = None,
-    ) -> _Checked:
-        try:
-            on = self._queue
-            if queue is not on.queue:
-                on = self._queue = self._inspect(queue)
-            sizes = self._geometry(global_size, local_size, global_offset)
-            return on, sizes, self._convert(args), [] if wait_for is None else _events(wait_for)
-        except ArgumentError as error:
-            raise ArgumentError(f"kernel {self.signature.name!r}: {error}") from None
-
-    def _geometry(self, *given: Any) -> Geometry:
-        latest, sizes = self._sizes
-        size, local, offset = given
-        is_plain = (
-            size.__class__ is tuple and local.__class__ in _PLAIN and offset.__class__ in _PLAIN
-        )
-        if not is_plain or sizes is None or given != latest:
-            sizes = geometry(size, local, offset, self.signature.local_size)
-            self._sizes = (given if is_plain else None, sizes)
-        return sizes
-
-    def _inspect(self, queue: cl.CommandQueue) -> _Queue:
-        if context_of(queue) != self._compiler.context:
-            raise ArgumentError("the queue belongs to another context than the program")
-        unordered = queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
-        return _Queue(
-            queue,
-            queue.device,
-            not unordered,
-            queue.device.max_work_group_size,
-            self._binders.setdefault(queue.device, {}),
-        )
-
-    def _convert(self, args: Sequence[Any]) -> list[Any]:
-        if len(args) != len(self._converters):
-            raise ArgumentError(
-                f"takes {len(self.signature)} arguments, but got {len(args)}: {self.signature}"
-            )
-        values: list[Any] = []
-        try:
-            for convert, given in zip(self._converters, args, strict=True):
-                values.append(convert(given))
-        except Error as error:
-            index = len(values)
-            raise ArgumentError(
-                f"argument {index} ({self.signature[index].name!r}) {error}"
-            ) from None
-        return values
-
-    def _binder(self, on: _Queue, values: list[Any]) -> Binder:
-        images = [values[index] for index, _ in self._images]
-        kinds = [each._kind if isinstance(each, Image) else format_of(each) for each in images]
-        in_place = len(set(map(id, images))) < len(images) and is_in_place(self.signature, values)
-        key = (in_place, *kinds, *map(values.__getitem__, self._samplers))
-        binder = on.binders.get(key)
-        if binder is None:
-            if len(on.binders) > _MOST_BINDERS:
-                on.binders.clear()  # They are only shortcuts: the compiler keeps what it built.
-            variant = choose(self._compiler, self.signature, on.device, values).variant
-            binder = on.binders[key] = Binder(variant, values)
-        return binder
-
-    def _launch(
-        self,
-        on: _Queue,
-        binder: Binder,
-        sizes: Geometry,
-        args: Sequence[Any],
-        values: list[Any],
-        events: list[cl.Event],
+        global_size: Sequence[int],
+        local_size: Sequence[int] | None,
+        global_offset: Sequence[int] | None = None,
+        wait_for: Sequence[cl.Event] | None = None,
+        g_times_l: bool = False,
+        allow_empty_ndrange: bool = True,
     ) -> cl.Event:
-        queue, name = on.queue, self.signature.name
-        images = [(values[i], writes) for i, writes in self._images if isinstance(values[i], Image)]
-        locks = [image._lock for image, _ in images]
-        locks.sort(key=id)  # One order for every thread, so that no two wait for each other.
-        for lock in locks:
-            lock.acquire()
-        try:
-            for image, writes in images:
-                events += image._uses.before(queue, on.in_order, writes)
-            if sizes.local_size and math.prod(sizes.local_size) > on.largest_group:
-                raise Error(
-                    f"kernel {name!r}: local_size {sizes.local_size} is above "
-                    f"the device's limit of {on.largest_group} work-items"
-                )
-            if 0 in sizes.global_size:
-                return cl.enqueue_marker(queue, events)
-            event = binder.enqueue(queue, sizes, args, values, events)
-            for image, writes in images:
-                image._uses.add(event, queue, name, writes)
-            return event
-        except ArgumentError as error:
-            raise ArgumentError(f"kernel {name!r}: an argument {error}") from None
-        except cl.Error as error:
-            raise Error(f"kernel {name!r}: the driver refused the launch: {error}") from None
-        finally:
-            for lock in locks:
-                lock.release()
+        """With the arguments that were set. It stands for `cl.enqueue_nd_range_kernel`."""
+        for index, argument in enumerate(self.signature):
+            if index not in self._arguments:
+                message = f"argument {index} ({argument.name!r}) is not set"
+                raise self._error(Status.INVALID_KERNEL_ARGS, message)
+        args = [self._arguments[index] for index in range(self.num_args)]
+        keywords: Any = {"global_offset": global_offset, "wait_for": wait_for}
+        plain = Kernel(self._launcher)
+        return plain(queue, global_size, local_size, *args, g_times_l=g_times_l, **keywords)
+
+    def set_arg(self, index: int, value: Any) -> None:
+        self._check_index(index)
+        self._launcher.convert(index, value)
+        # The driver would copy a number now.
+        is_mutable = isinstance(value, np.ndarray | np.void | list | bytearray)
+        self._arguments[index] = value.copy() if is_mutable else value
+
+    def set_args(self, *args: Any) -> None:
+        args = self._expanded(args) if self._expanders else args
+        self._check_count(len(args), self.num_args)
+        for index, value in enumerate(args):
+            self.set_arg(index, value)
+
+    def set_scalar_arg_dtypes(self, dtypes: Sequence[Any]) -> None:
+        """The signature already says how to pass a real number, so only other entries matter."""
+        expanders = [_expander(each) for each in dtypes]
+        count = len(expanders) + sum(getattr(each, "with_offset", False) for each in dtypes)
+        self._check_count(count, self.num_args)
+        self._expanders = None if all(each is _as_it_is for each in expanders) else expanders
+
+    set_arg_types = set_scalar_arg_dtypes
+
+    @property
+    def signature(self) -> Signature:
+        return self._launcher.signature
+
+    @property
+    def function_name(self) -> str:
+        return self.signature.name
+
+    @property
+    def num_args(self) -> int:
+        return len(self.signature)
+
+    @property
+    def context(self) -> cl.Context:
+        return self._launcher.compiler.context
+
+    @property
+    def attributes(self) -> str:
+        return reflection.attributes(self._launcher.compiler, self.signature)
+
+    def get_info(self, param: int) -> Any:
+        names = ("function_name", "num_args", "context", "program", "attributes")
+        known = {getattr(cl.kernel_info, name.upper()): name for name in names}
+        return getattr(self, self._entry(known, param))
+
+    def get_arg_info(self, index: int, param: int) -> Any:
+        self._check_index(index)
+        compiler = self._launcher.compiler
+        return self._entry(reflection.argument_info(compiler, self.signature, index), param)
+
+    def get_work_group_info(self, param: int, device: cl.Device) -> Any:
+        compiler, given = self._launcher.compiler, self._arguments.values()
+        return self._entry(reflection.group_info(compiler, self.signature, device, given), param)
+
+    def clone(self) -> Kernel:
+        twin = Kernel(self._launcher, self.program)
+        twin._arguments, twin._expanders = dict(self._arguments), self._expanders
+        return twin
+
+    def _expanded(self, args: Sequence[Any]) -> tuple[Any, ...]:
+        expanders = self._expanders or ()
+        self._check_count(len(args), len(expanders))
+        pairs = zip(expanders, args, strict=True)
+        return tuple(part for expand, given in pairs for part in expand(given))
+
+    def _check_count(self, count: int, expected: int) -> None:
+        if count != expected:
+            message = f"takes {expected} arguments, but got {count}: {self.signature}"
+            raise self._error(Status.INVALID_KERNEL_ARGS, message)
+
+    def _check_index(self, index: int) -> None:
+        if index not in range(self.num_args):
+            raise self._error(Status.INVALID_ARG_INDEX, f"it has no argument {index!r}")
+
+    def _entry(self, answers: Mapping[int, Any], param: int) -> Any:
+        if param not in answers:
+            raise self._error(Status.INVALID_VALUE, f"there is no answer to the query {param!r}")
+        return answers[param]
+
+    def _error(self, status: int, message: str) -> ArgumentError:
+        return coded(ArgumentError, status)(f"kernel {self.function_name!r}: {message}")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Kernel) and other._launcher is self._launcher
+
+    def __hash__(self) -> int:
+        return hash(self._launcher)
 
     def __repr__(self) -> str:
         return f"<spirkit kernel {self.signature}>"
 
 
-def _events(wait_for: Any) -> list[cl.Event]:
-    events = [*wait_for] if isinstance(wait_for, Iterable) else [wait_for]
-    if not all(isinstance(event, cl.Event) for event in events):
-        raise ArgumentError("wait_for takes a sequence of cl.Event")
-    return events
+def _as_it_is(given: Any) -> Sequence[Any]:
+    return (given,)
+
+
+def _as_complex(dtype: np.dtype[Any], given: Any) -> Sequence[Any]:
+    return (dtype.type(given),)
+
+
+def _expander(entry: Any) -> _Expander:
+    if hasattr(entry, "with_offset"):  # The `VectorArg` of PyOpenCL's own kernels.
+        return lambda array: (array.base_data, array.offset)[: 1 + entry.with_offset]
+    if entry is not None and np.dtype(entry).kind == "c":
+        return partial(_as_complex, np.dtype(entry))
+    return _as_it_is
+
+
+def _events_of(args: Sequence[Any]) -> list[cl.Event]:
+    return [event for each in args for event in getattr(each, "events", ())]
+
+
+def _in_work_items(groups: Any, local_size: Any, offset: Any) -> tuple[Any, Any, Any]:
+    """From a number of groups. Of the two sizes, the one with fewer axes is padded with ones."""
+    counts, local = checked_size("global_size", groups), checked_size("local_size", local_size)
+    axes = max(len(counts), len(local))
+    counts, local = ((*each, 1, 1)[:axes] for each in (counts, local))
+
+    def scaled(sizes: Sequence[int]) -> tuple[int, ...]:
+        return tuple(size * extent for size, extent in zip(sizes, local, strict=True))
+
+    if offset is not None:
+        offset = scaled(checked_size("global_offset", offset, axes))
+    return scaled(counts), local, offset

@@ -3,12 +3,15 @@
 import os
 import site
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import suppress
 from pathlib import Path
 
 POCL_REMAT = "POCL_PREGION_VALUE_REMAT"
 _INTEL = "libintelocl.so"
+_FILENAMES = "OCL_ICD_FILENAMES"
+_SYSTEM_FOLDER = Path("/etc/OpenCL/vendors")
+_added: list[str] = []
 
 
 def prepare_environment() -> None:
@@ -17,22 +20,39 @@ def prepare_environment() -> None:
     os.environ.setdefault(POCL_REMAT, "0")
 
 
+def pip_runtime() -> Path | None:
+    """Intel's wheel registers a path that does not exist, so its library has to be named."""
+    libraries = (Path(prefix, "lib", _INTEL) for prefix in (sys.prefix, site.getuserbase()))
+    return next(filter(Path.exists, libraries), None)
+
+
 def _add_pip_runtime() -> None:
-    """Intel's wheel registers a path that does not exist, so name the library itself."""
-    listed = [name for name in os.environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep) if name]
-    if any(Path(name).name == _INTEL for name in listed) or any(map(_is_intels, _registered())):
+    listed = named_drivers(os.environ)
+    if any(Path(name).name == _INTEL for name in listed):
         return
-    for prefix in (sys.prefix, site.getuserbase()):
-        library = Path(prefix, "lib", _INTEL)
-        if library.exists():
-            os.environ["OCL_ICD_FILENAMES"] = os.pathsep.join([*listed, str(library)])
-            return
+    if (library := pip_runtime()) and not any(map(_is_intels, registered_drivers(os.environ))):
+        _added.append(str(library))
+        os.environ[_FILENAMES] = os.pathsep.join([*listed, *_added])
 
 
-def _registered() -> Iterator[str]:
+def withdraw_pip_runtime(environment: MutableMapping[str, str]) -> None:
+    """The layer's hosts keep the platforms that they have without it."""
+    if kept := [name for name in named_drivers(environment) if name not in _added]:
+        environment[_FILENAMES] = os.pathsep.join(kept)
+    else:
+        environment.pop(_FILENAMES, None)
+
+
+def named_drivers(environment: Mapping[str, str]) -> list[str]:
+    return [name for name in environment.get(_FILENAMES, "").split(os.pathsep) if name]
+
+
+def registered_drivers(environment: Mapping[str, str]) -> Iterator[str]:
     """The libraries that the loader finds by itself."""
-    folder = Path(os.environ.get("OCL_ICD_VENDORS") or "/etc/OpenCL/vendors")
-    for entry in folder.glob("*.icd"):
+    place = Path(environment.get("OCL_ICD_VENDORS") or _SYSTEM_FOLDER)
+    if not place.is_dir() and place.suffix != ".icd":
+        yield str(place)
+    for entry in [_SYSTEM_FOLDER / place] if place.suffix == ".icd" else place.glob("*.icd"):
         with suppress(OSError):
             yield os.fsdecode(entry.read_bytes()).strip()
 

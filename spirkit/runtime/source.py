@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import pyopencl as cl
 
@@ -13,7 +14,9 @@ from spirkit.frontends import clang
 from spirkit.frontends.dialect import Dialect
 from spirkit.frontends.options import Options, split_options
 from spirkit.module import Module
+from spirkit.runtime import cache
 from spirkit.runtime.adapter import INCLUDE_FOLDER
+from spirkit.runtime.inputs import Inputs
 from spirkit.runtime.targets import device_target, opencl_version
 
 _FOR_EVERY_DRIVER = {
@@ -55,10 +58,33 @@ class Recipe(NamedTuple):
     dialect: Dialect
 
     def compile(self, *more_options: str) -> clang.Compiled:
-        options = [*self.options, *more_options, "-I", str(INCLUDE_FOLDER)]
-        if isinstance(self.source, Path):
-            return clang.compile_file(self.source, options, self.dialect)
-        return clang.compile_text(self.source, options, self.dialect)
+        return self._remembered(clang.compile_file, more_options)
+
+    def preprocessed(self) -> bytes:
+        return self._remembered(clang.preprocess_file, ()).binary
+
+    def _remembered(self, step: clang.Step, more_options: Sequence[str]) -> clang.Compiled:
+        source, options = self.source, [*self.options, *more_options, "-I", str(INCLUDE_FOLDER)]
+        dialect = self.dialect._replace(features=None), sorted(self.dialect.features or ())
+        key = step.__name__, source, options, dialect, _toolchain_state(), cache.own_code()
+        compiled, inputs = cache.recall(entry := cache.entry_for(*key)) or (None, None)
+        if inputs and inputs.are_unchanged():
+            return cast(clang.Compiled, compiled)
+        started = time.time_ns()
+        if isinstance(source, Path):
+            compiled = step(source, options, self.dialect)
+        else:
+            compiled = clang.compile_text(source, options, self.dialect, step)
+        if inputs := Inputs.of(source, options, compiled.included, started):
+            cache.keep(entry, (compiled, inputs))
+        return compiled
+
+
+def _toolchain_state() -> list[object]:
+    """Asking clang for its version takes longer than a warm build may."""
+    folders = map(Path, os.environ.get("PATH", "").split(os.pathsep))
+    state: list[object] = [(each, each.stat().st_mtime_ns) for each in folders if each.is_dir()]
+    return [*state, *map(os.environ.get, ("SPIRKIT_CLANG", "CPATH", "C_INCLUDE_PATH"))]
 
 
 class SourcedModule(Module):

@@ -18,11 +18,14 @@ _UNLIMITED = 2 << 20
 """What glibc gives a thread under `ulimit -s unlimited`."""
 
 
-def stack_limit(unit: Unit, device: cl.Device) -> int | None:
+def array_bytes(unit: Unit) -> int:
+    """What a work-item's private arrays take."""
+    return sum(_array_bytes(each) for function in unit.functions for each in function.variables)
+
+
+def stack_limit(needed: int, device: cl.Device) -> int | None:
     """The largest work-group that fits, if that is near or below the device's own limit."""
-    variables = (variable for function in unit.functions for variable in function.variables)
-    is_at_risk = Workaround.GROUPS_THAT_FIT_THE_STACK in device_target(device).workarounds
-    if not is_at_risk or not (needed := sum(map(_array_bytes, variables))):
+    if not needed or Workaround.GROUPS_THAT_FIT_THE_STACK not in device_target(device).workarounds:
         return None
     import resource  # Unix alone has it.
 

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from functools import cache
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +15,7 @@ from numpy.typing import NDArray
 from opaque_types import Format, ImageType
 from spirkit.errors import Error, UnsupportedError
 from spirkit.runtime import adapter
+from spirkit.runtime.surfaces import START, Surface, Triple, copy
 from spirkit.runtime.targets import query
 from spirkit.strategies.images import BufferImages
 
@@ -47,17 +51,92 @@ class Description(NamedTuple):
     sizes: tuple[int, ...]
     """Width first."""
 
+    @property
+    def region(self) -> Triple:
+        """All of it."""
+        width, height, depth = (*self.sizes, 1, 1)[:3]
+        return width, height, depth
+
     def zeros(self) -> Texels:
         return np.zeros((*self.sizes[::-1], self.format.elements), self.format.type.dtype)
 
 
+class StoredImage(ABC):
+    """An image whose storage spirkit decides: a `spirkit.Image`, or one of the layer's."""
+
+    def __init__(self, description: Description) -> None:
+        self._description, self.format = description, description.format
+        self._kind = f"{description.type.name} {self.format} {description.sizes}"
+        """The description in a form that is quick to hash."""
+
+    @abstractmethod
+    def _memory(self, layout: BufferImages | None) -> cl.MemoryObject:
+        """The device memory, in this layout or else as the driver's image."""
+
+
+def new_surface(
+    context: cl.Context,
+    description: Description,
+    layout: BufferImages | None = None,
+    texels: Texels | None = None,
+) -> Surface:
+    """In rows without padding, unless a layout says otherwise. Without texels it is undefined."""
+    sizes, texel = description.sizes, description.format.texel_size
+    if layout := _unless_rows(layout, sizes):
+        _check_layout(layout, sizes)
+    if texels is None:
+        count = layout.capacity(sizes) if layout else math.prod(sizes)
+        memory = cl.Buffer(context, cl.mem_flags.READ_WRITE, count * texel)
+    else:
+        memory = buffer_of(context, arranged(texels, description, layout))
+    return Surface.tight(memory, texel, description.region)._replace(layout=layout)
+
+
+def arranged(texels: Texels, description: Description, layout: BufferImages | None) -> Texels:
+    """As the buffer holds them."""
+    if not (layout := _unless_rows(layout, description.sizes)):
+        return texels
+    rows, stored = texels.reshape(-1, texels.shape[-1]), _blank(description, layout)
+    for run, places in _places(layout, description.sizes):
+        stored[places] = rows[run]
+    return stored
+
+
+def _unless_rows(layout: BufferImages | None, sizes: tuple[int, ...]) -> BufferImages | None:
+    return None if layout is None or layout.is_linear or len(sizes) == 1 else layout
+
+
+def _blank(description: Description, layout: BufferImages) -> Texels:
+    _, format, sizes = description
+    return np.zeros((layout.capacity(sizes), format.elements), format.type.dtype)
+
+
+def _places(layout: BufferImages, sizes: tuple[int, ...]) -> Iterator[tuple[slice, Any]]:
+    """Bounded runs of texels in row order, each with the places that the layout gives them."""
+    total = math.prod(sizes)
+    for start in range(0, total, _TEXELS_PER_STEP):
+        run = slice(start, min(start + _TEXELS_PER_STEP, total))
+        position = np.unravel_index(np.arange(run.start, run.stop), sizes[::-1])[::-1]
+        yield run, layout.locate(sizes, position)
+
+
+@lru_cache(maxsize=256)
+def _check_layout(layout: BufferImages, sizes: tuple[int, ...]) -> None:
+    taken = np.zeros(layout.capacity(sizes), bool)
+    fault = f"{type(layout).__name__}.offset, for an image of size {sizes},"
+    for _, places in _places(layout, sizes):
+        if places.min() < 0 or places.max() >= len(taken):
+            raise Error(f"{fault} puts a texel outside slice_size")
+        taken[places] = True
+    if np.count_nonzero(taken) < math.prod(sizes):
+        raise Error(f"{fault} gives two texels the same place")
+
+
 class BufferStorage:
-    def __init__(
-        self, context: cl.Context, description: Description, layout: BufferImages, texels: Texels
-    ) -> None:
+    def __init__(self, context: cl.Context, description: Description, layout: BufferImages) -> None:
         self.description, self.layout = description, layout
-        self.capacity = layout.capacity(description.sizes)
-        self.memory = buffer_of(context, self._arrange(texels))
+        self.surface = new_surface(context, description, layout)
+        self.memory = self.surface.memory
 
     def suits(self, layout: BufferImages | None) -> bool:
         if layout is None or layout is self.layout:
@@ -65,49 +144,29 @@ class BufferStorage:
         same_kind = type(layout) is type(self.layout) and vars(layout) == vars(self.layout)
         return same_kind or (layout.is_linear and self.layout.is_linear)
 
-    def _steps(self) -> Any:
-        """Bounded runs of texels in row order, each with the places that the layout gives them."""
-        sizes, total = self.description.sizes, int(np.prod(self.description.sizes, dtype=np.int64))
-        for start in range(0, total, _TEXELS_PER_STEP):
-            run = slice(start, min(start + _TEXELS_PER_STEP, total))
-            position = np.unravel_index(np.arange(run.start, run.stop), sizes[::-1])[::-1]
-            yield run, self.layout.locate(sizes, position)
-
-    def _arrange(self, texels: Texels) -> Texels:
-        if self.layout.is_linear:
-            return texels
-        rows = texels.reshape(-1, texels.shape[-1])
-        stored = np.zeros((self.capacity, rows.shape[1]), rows.dtype)
-        taken = np.zeros(self.capacity, bool)
-        fault = (
-            f"{type(self.layout).__name__}.offset, for an image of size {self.description.sizes},"
-        )
-        for run, places in self._steps():
-            if places.min() < 0 or places.max() >= self.capacity:
-                raise Error(f"{fault} puts a texel outside slice_size")
-            stored[places], taken[places] = rows[run], True
-        if np.count_nonzero(taken) < len(rows):
-            raise Error(f"{fault} gives two texels the same place")
-        return stored
-
     def write(self, queue: cl.CommandQueue, texels: Texels) -> None:
-        cl.enqueue_copy(queue, self.memory, self._arrange(texels))
+        cl.enqueue_copy(queue, self.memory, arranged(texels, self.description, self.layout))
 
     def read(self, queue: cl.CommandQueue) -> Texels:
         texels = self.description.zeros()
-        rows = texels.reshape(-1, texels.shape[-1])
-        stored = (
-            rows if self.layout.is_linear else np.empty((self.capacity, rows.shape[1]), rows.dtype)
-        )
+        stored = _blank(self.description, self.layout) if self.surface.layout else texels
         cl.enqueue_copy(queue, stored, self.memory)
-        if stored is not rows:
-            for run, places in self._steps():
+        if stored is not texels:
+            rows = texels.reshape(-1, texels.shape[-1])
+            for run, places in _places(self.layout, self.description.sizes):
                 rows[run] = stored[places]
         return texels
 
+    def copy_to(self, queue: cl.CommandQueue, origin: Triple, block: Surface) -> cl.Event:
+        """`block` has no padding, and is as large as the region."""
+        return copy(queue, self.surface, origin, block, START, block.sizes)[-1]
+
+    def copy_from(self, queue: cl.CommandQueue, origin: Triple, block: Surface) -> cl.Event:
+        return copy(queue, block, START, self.surface, origin, block.sizes)[-1]
+
 
 class DriverStorage:
-    def __init__(self, context: cl.Context, description: Description, texels: Texels) -> None:
+    def __init__(self, context: cl.Context, description: Description) -> None:
         self.description = description
         type, format, sizes = description
         descriptor = cl.ImageDescriptor()
@@ -117,29 +176,31 @@ class DriverStorage:
         descriptor.array_size = sizes[-1] if type.arrayed else 0
         descriptor.pitches = (0, 0)
         descriptor.num_mip_levels = descriptor.num_samples = 0
-        self.buffer = buffer_of(context, texels) if type.dim == "Buffer" else None
+        self.buffer = new_surface(context, description).memory if type.dim == "Buffer" else None
         descriptor.buffer = self.buffer
-        flags, contents = _widest_flag(context, description), None
-        if not self.buffer:
-            flags, contents = flags | cl.mem_flags.COPY_HOST_PTR, texels
-        self.memory = cl.Image(
-            context, flags, to_cl_format(format), desc=descriptor, hostbuf=contents
-        )
+        flags = _widest_flag(context, description)
+        self.memory = cl.Image(context, flags, to_cl_format(format), desc=descriptor)
 
     def suits(self, layout: BufferImages | None) -> bool:
         return layout is None
 
     def write(self, queue: cl.CommandQueue, texels: Texels) -> None:
-        adapter.write_image(queue, self.memory, self._region, texels)
+        adapter.write_image(queue, self.memory, self.description.region, texels)
 
     def read(self, queue: cl.CommandQueue) -> Texels:
         texels = self.description.zeros()
-        adapter.read_image(queue, self.memory, self._region, texels)
+        adapter.read_image(queue, self.memory, self.description.region, texels)
         return texels
 
-    @property
-    def _region(self) -> tuple[int, ...]:
-        return (*self.description.sizes, 1, 1)[:3]
+    def copy_to(self, queue: cl.CommandQueue, origin: Triple, block: Surface) -> cl.Event:
+        return adapter.copy_image_to_buffer(
+            queue, self.memory, block.memory, origin, block.sizes, 0
+        )
+
+    def copy_from(self, queue: cl.CommandQueue, origin: Triple, block: Surface) -> cl.Event:
+        return adapter.copy_buffer_to_image(
+            queue, block.memory, self.memory, 0, origin, block.sizes
+        )
 
 
 def to_cl_format(format: Format) -> cl.ImageFormat:
@@ -148,6 +209,12 @@ def to_cl_format(format: Format) -> cl.ImageFormat:
 
 def object_type(type: ImageType) -> Any:
     return getattr(cl.mem_object_type, _DRIVER_TYPES[type.dim, type.arrayed][0])
+
+
+def limit_names(type: ImageType) -> list[str]:
+    """For each axis, the property of a device that limits it."""
+    _, *names = _DRIVER_TYPES[type.dim, type.arrayed]
+    return names
 
 
 def check_driver_has(
@@ -161,7 +228,7 @@ def check_driver_has(
         raise UnsupportedError(
             f"{device.name} has no {type.name} of format {format} that is {access}"
         )
-    limits = [query(device, name) for name in _DRIVER_TYPES[type.dim, type.arrayed][1:]]
+    limits = [query(device, name) for name in limit_names(type)]
     for extent, size, limit in zip(type.extents, sizes, limits, strict=True):
         if size > limit:
             raise UnsupportedError(

@@ -92,7 +92,6 @@ def has_uneven_groups(device: cl.Device) -> bool:
     return opencl_version(device)[0] == 2 or bool(query(device, "non_uniform_work_group_support"))
 
 
-@cache
 def il_version(device: cl.Device) -> Version | None:
     """The newest SPIR-V that the driver takes, or None if it takes none."""
     if not has_core_il(device) and "cl_khr_il_program" not in device.extensions.split():
@@ -101,8 +100,13 @@ def il_version(device: cl.Device) -> Version | None:
     return max((min((int(a), int(b)), LATEST_VERSION) for a, b in found), default=None)
 
 
-@cache
 def device_target(device: cl.Device) -> Target:
+    return _target(device, device.driver_version)
+
+
+@cache
+def _target(device: cl.Device, driver_version: str) -> Target:
+    """In one process, the layer sees a device as it is, and its host sees a later "driver"."""
     groups = [_ALWAYS, "Int64" * (device.profile == "FULL_PROFILE")]
     groups += [_ALL_OF_OPENCL_2 * (opencl_version(device)[0] == 2)]
     groups += [names for name, names in _BY_QUERY.items() if query(device, name)]
@@ -118,7 +122,7 @@ def device_target(device: cl.Device) -> Target:
         vendor=device.platform.vendor,
         is_cpu=bool(device.type & cl.device_type.CPU),
         features=_features(device),
-        driver_version=device.driver_version,
+        driver_version=driver_version,
     )
 
 

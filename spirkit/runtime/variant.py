@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pyopencl as cl
@@ -13,9 +13,10 @@ from spirkit.errors import Error
 from spirkit.ir.types import Opaque, Pointer, sampler
 from spirkit.runtime.adapter import bytes_setter
 from spirkit.runtime.arguments import driver_object, driver_sampler, size_in_bytes
+from spirkit.runtime.failures import Status, coded
 from spirkit.runtime.geometry import Geometry, Groups, for_device
-from spirkit.runtime.image import Image
 from spirkit.runtime.packing import pack_sizes
+from spirkit.runtime.storage import StoredImage
 from spirkit.strategies.images import BufferImages
 from spirkit.strategies.plan import (
     BufferSize,
@@ -43,19 +44,25 @@ class Variant:
         self.set_bytes = bytes_setter(kernel)
         self.lock = threading.Lock()
         """A kernel object holds its arguments from their setting to the enqueue."""
-        self.binder: Binder | None = None
-        """The one whose fixed arguments the kernel object holds."""
+        self.fixed: object = None
+        """The fixed arguments, of some binder, that the kernel object holds."""
         self._asked: Geometry | None = None
         self._launched: Geometry | None = None
         """The latest sizes that a user gave, and the launch that they became."""
 
     def set(self, index: int, value: Any) -> None:
-        (self.set_bytes if isinstance(value, bytes) else self.kernel.set_arg)(index, value)
+        """A function sets an argument that PyOpenCL has no object for."""
+        if isinstance(value, bytes):
+            self.set_bytes(index, value)
+        elif callable(value):
+            value(self.kernel, index)
+        else:
+            self.kernel.set_arg(index, value)
 
     def check_local_memory(self, asked: int) -> None:
         """Some drivers end the process where it does not fit."""
         if (lacking := asked - self.groups.local_room) > 0:
-            raise Error(
+            raise coded(Error, Status.OUT_OF_RESOURCES)(
                 f"kernel {self.plan.kernel!r} needs {lacking:,} more bytes of local memory "
                 "than the device has"
             )
@@ -113,7 +120,7 @@ class Binder:
 
     def _sort_given(self, index: int, source: int, value: Any) -> None:
         type = self.variant.plan.arguments[source].argument.ir_type
-        if isinstance(value, Image):
+        if isinstance(value, StoredImage):
             self.images.append((index, source))
         elif type is sampler:
             self.fixed.append((index, driver_sampler(self.variant.context, value)))
@@ -126,13 +133,17 @@ class Binder:
 
     def enqueue(
         self,
-        queue: cl.CommandQueue,
+        queue: Any,
         sizes: Geometry,
         given: Sequence[Any],
         values: Sequence[Any],
-        wait_for: Sequence[cl.Event],
-    ) -> cl.Event:
-        """`given` are the user's arguments, and `values` those in the driver's form."""
+        wait_for: Any,
+        submit: Callable[..., Any] = cl.enqueue_nd_range_kernel,
+    ) -> Any:
+        """`given` are the user's arguments, and `values` those in the driver's form.
+
+        `queue` and `wait_for` only go to `submit`, whose result this is.
+        """
         variant, kernel = self.variant, self.variant.kernel
         if self.locals:
             variant.check_local_memory(sum(values[source].size for source in self.locals))
@@ -140,17 +151,17 @@ class Binder:
             (index, values[source]._memory(variant.layout)) for index, source in self.images
         ]
         with variant.lock:
-            if variant.binder is not self:
-                variant.binder = None
+            if variant.fixed is not self.fixed:
+                variant.fixed = None
                 for index, value in self.fixed:
                     variant.set(index, value)
-                variant.binder = self
+                variant.fixed = self.fixed
             for index, memory in memories:
                 kernel.set_arg(index, memory)
             for index, source in self.numbers:
                 variant.set_bytes(index, values[source])
             for index, source in self.objects:
-                kernel.set_arg(index, values[source])
+                variant.set(index, values[source])
             for index, source in self.sizes:
                 length = size_in_bytes(given[source])
                 variant.set_bytes(index, pack_sizes([length], variant.address_bits))
@@ -158,7 +169,7 @@ class Binder:
                 for index, value in enumerate(self._bind(first, source, values[source]), first):
                     variant.set(index, value)
             size, local, offset = variant.launch_for(sizes)
-            return cl.enqueue_nd_range_kernel(queue, kernel, size, local, offset, wait_for)
+            return submit(queue, kernel, size, local, offset, wait_for)
 
     def _bind(self, index: int, source: int, given: Any) -> Sequence[Any]:
         plan = self.variant.plan
@@ -169,7 +180,7 @@ class Binder:
         return self.variant.strategy.bind(type.meaning, given)
 
 
-def _fields(image: Image, names: Sequence[str]) -> bytes:
+def _fields(image: StoredImage, names: Sequence[str]) -> bytes:
     """An extent that the image lacks is 1."""
     type, format, sizes = image._description
     known = dict(zip(type.extents, sizes, strict=True), format=format.packed)

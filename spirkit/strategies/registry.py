@@ -35,6 +35,10 @@ def find(strategy: str | Strategy) -> Strategy:
     return _load(strategy)
 
 
+def is_built_in(strategy: Strategy) -> bool:
+    return type(strategy).__module__.startswith("spirkit.") and vars(strategy).keys() <= {"name"}
+
+
 def find_or_auto(strategy: str | Strategy) -> Strategy | None:
     return None if strategy == "auto" else find(strategy)
 

@@ -21,7 +21,7 @@ from spirkit.runtime.geometry import Geometry
 from spirkit.runtime.image import Image, as_plane
 from spirkit.runtime.inspection.copies import Copies
 from spirkit.runtime.inspection.subject import as_html, built, rebuilt
-from spirkit.runtime.kernel import Kernel
+from spirkit.runtime.launcher import Launcher
 from spirkit.strategies import registry
 from spirkit.strategies.strategy import Strategy
 
@@ -65,7 +65,7 @@ def compare(
     Differences are from the launch as given. It runs on copies, so the arguments stay as they are.
     """
     given = built(kernel, queue)
-    _, sizes, values, _ = given._checked(queue, global_size, local_size, args, global_offset)
+    _, sizes, values, _ = given.checked(queue, global_size, local_size, args, global_offset)
     chosen = _listed("strategies", strategies, str | Strategy, registry.working_names)
     named = [(each, getattr(registry.find_or_auto(each), "name", "auto")) for each in chosen]
     trial = _Trial(given, queue, sizes, Copies(queue, given.signature, args, values))
@@ -91,19 +91,19 @@ def _listed(name: str, given: Any, kind: Any, every: Callable[[], Any]) -> list[
 
 class _Trial:
     def __init__(
-        self, kernel: Kernel, queue: cl.CommandQueue, sizes: Geometry, copies: Copies
+        self, kernel: Launcher, queue: cl.CommandQueue, sizes: Geometry, copies: Copies
     ) -> None:
         self.kernel, self.queue, self.sizes, self.copies = kernel, queue, sizes, copies
         arguments = copies.upload(queue)
         # A build of its own, as the given one keeps its program-scope variables.
         self.launch(
-            rebuilt(kernel, queue.context, kernel._compiler.strategy or "auto"), queue, arguments
+            rebuilt(kernel, queue.context, kernel.compiler.strategy or "auto"), queue, arguments
         )
         self.baseline = copies.results(queue, arguments)
 
-    def launch(self, kernel: Kernel, queue: cl.CommandQueue, arguments: list[Any]) -> float:
+    def launch(self, kernel: Launcher, queue: cl.CommandQueue, arguments: list[Any]) -> float:
         (size, local, offset), start = self.sizes, time.perf_counter()
-        kernel(queue, size, local, *arguments, global_offset=offset).wait()
+        kernel.launch(queue, size, local, arguments, offset, None).wait()
         return time.perf_counter() - start
 
     def measure(self, run: Run, strategy: str | Strategy) -> None:

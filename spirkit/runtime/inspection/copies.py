@@ -19,8 +19,8 @@ from spirkit.ir.types import (
     sampler,
 )
 from spirkit.runtime.adapter import SVMPointer
-from spirkit.runtime.arguments import is_array
 from spirkit.runtime.image import Image
+from spirkit.runtime.slices import Slice, is_array
 from spirkit.runtime.storage import buffer_of
 
 
@@ -81,6 +81,11 @@ def _download(queue: cl.CommandQueue, argument: Argument, value: Any) -> Array |
     type = argument.ir_type
     if isinstance(value, Image):
         return value.get()
+    if is_array(value) and not value.flags.forc:
+        data = np.empty(value.size, value.dtype)
+        block = buffer_of(queue.context, data)
+        cl.enqueue_copy(queue, data, block, wait_for=[Slice(value).gather(queue, block, None)])
+        return data
     if is_array(value):
         return np.ravel(value.get(queue), "K") if value.size else None
     if isinstance(type, Pointer) and isinstance(value, cl.Buffer):

@@ -13,25 +13,26 @@ from spirkit.runtime.compiler import Compiler
 from spirkit.runtime.image import context_of
 from spirkit.runtime.kernel import Kernel
 from spirkit.runtime.launchable import Launchable
+from spirkit.runtime.launcher import Launcher
 from spirkit.strategies import registry
 from spirkit.strategies.strategy import Strategy
 
 
-def built(given: Any, queue: cl.CommandQueue) -> Kernel:
+def built(given: Any, queue: cl.CommandQueue) -> Launcher:
     if isinstance(given, Launchable):
-        return given._for(context_of(queue), "auto")
+        return given._for(context_of(queue), "auto")._launcher
     if not isinstance(given, Kernel):
         raise ArgumentError(
             "expected a kernel, from @spirkit.kernel, a cell magic or `program.NAME`, "
             f"but got {describe(given)}"
         )
-    return given
+    return given._launcher
 
 
-def rebuilt(kernel: Kernel, context: cl.Context, strategy: str | Strategy) -> Kernel:
+def rebuilt(kernel: Launcher, context: cl.Context, strategy: str | Strategy) -> Launcher:
     """With every other setting of its program as it was."""
-    old, chosen = kernel._compiler, registry.find_or_auto(strategy)
-    return Kernel(Compiler(context, old.module, chosen, old.settings), kernel.signature)
+    old, chosen = kernel.compiler, registry.find_or_auto(strategy)
+    return Launcher(Compiler(context, old.module, chosen, old.settings), kernel.signature)
 
 
 def as_html(result: object) -> str:

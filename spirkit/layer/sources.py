@@ -1,0 +1,91 @@
+"""A host's OpenCL C: whether the driver can be left with it, and else its module."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from spirkit.errors import BuildError
+from spirkit.frontends.options import split_options
+from spirkit.layer import policy
+from spirkit.layer.devices import IMAGE_EXTENSIONS, IMAGE_FEATURES
+from spirkit.layer.policy import Policy
+from spirkit.layer.programs import module_of
+from spirkit.runtime.binaries import Binary
+from spirkit.runtime.source import Recipe, common_dialect
+from spirkit.runtime.targets import device_target
+
+_MAY_LEAD_TO_IMAGES = re.compile(rb"image|sampler|include|IMAGE")
+_IMAGE_TYPE = re.compile(rb"\b(image[123]d\w*_t|sampler_t)\b")
+_LENIENCE = ("-Wno-error=incompatible-pointer-types", "-Wno-error=int-conversion")
+"""Drivers' compilers are older than ours, and only warn of these."""
+
+
+@dataclass(frozen=True)
+class Source:
+    on: Policy
+    text: bytes
+    options: str
+    headers: Mapping[str, bytes] = field(default_factory=dict)
+
+    def may_need_lowering(self) -> bool:
+        if policy.settings().route:
+            return True
+        given = b"\n".join([self.text, os.fsencode(self.options), *self.headers.values()])
+        if not self.on.lowers_images or not _MAY_LEAD_TO_IMAGES.search(given):
+            return False
+        if self.asks_for_added_macros():
+            return True
+        try:
+            with self._recipe() as recipe:
+                given = recipe.preprocessed()
+        except BuildError:
+            pass  # Whichever compiler gets it says what is wrong.
+        return bool(_IMAGE_TYPE.search(given))
+
+    def asks_for_added_macros(self) -> bool:
+        """Those that the device has only under the layer."""
+        targets = [*map(device_target, self.on.devices)]
+        lacking = {n for n in self._added for each in targets if n not in (each.features or ())}
+        if not all(each.has_images for each in targets):
+            lacking.add("__IMAGE_SUPPORT__")
+        return any(name.encode() in self.text for name in lacking)
+
+    def compile(self, kind: str) -> tuple[Binary, str]:
+        """With the compiler's remarks."""
+        with self._recipe() as recipe:
+            code, log, _ = recipe.compile()
+        return Binary(module_of(code), kind, tuple(split_options([self.options]))), log
+
+    @property
+    def _added(self) -> tuple[str, ...]:
+        return (*IMAGE_EXTENSIONS, *IMAGE_FEATURES) if self.on.layout else ()
+
+    @contextmanager
+    def _recipe(self) -> Iterator[Recipe]:
+        dialect = common_dialect(self.on.devices)
+        dialect = dialect._replace(features=frozenset({*(dialect.features or ()), *self._added}))
+        options = (*_LENIENCE, *split_options([self.options]))
+        if not self.headers:
+            yield Recipe(self.text, options, dialect)
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            for name, text in self.headers.items():
+                _write_header(Path(folder), name, text)
+            yield Recipe(self.text, ("-iquote", folder, "-I", folder, *options), dialect)
+
+
+def _write_header(folder: Path, name: str, text: bytes) -> None:
+    path = folder / name
+    if not path.resolve().is_relative_to(folder.resolve()):
+        raise BuildError(f"the name of the embedded header {name!r} leads out of its folder")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text)
+    except OSError as error:
+        raise BuildError(f"cannot provide the header {name!r}: {error.strerror}") from None

@@ -1,0 +1,21 @@
+"""What the shim runs first. It runs it as a script, since the host's Python may lack spirkit."""
+
+import importlib
+import importlib.util
+import os
+import signal
+import sys
+
+
+def start(shim: str, owns_python: bool) -> None:
+    if sys.version_info < (3, 11):  # noqa: UP036
+        raise RuntimeError("the host's Python is older than 3.11")
+    if owns_python and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # Importing `signal` took it from the host.
+    is_new = "spirkit" not in sys.modules
+    if is_new and importlib.util.find_spec("spirkit") is None:
+        sys.path += os.environ["SPIRKIT_PYTHON_PATH"].split(os.pathsep)
+    loader = importlib.import_module("spirkit.runtime.loader")
+    if is_new:
+        loader.withdraw_pip_runtime(os.environ)
+    importlib.import_module("spirkit.layer.handlers").install(shim)

@@ -1,0 +1,56 @@
+"""The program binaries that spirkit hands out. Users store them, so every version stays readable.
+
+Version 1 is the magic bytes, the version and the length of a header as little-endian 32-bit
+integers, that header in JSON, a SPIR-V module, and the SHA-256 of all that.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import struct
+from typing import NamedTuple
+
+from spirkit.errors import ReadError
+from spirkit.module import Module
+
+MAGIC = b"spirkit\0"
+_VERSION = 1
+_NUMBERS = struct.Struct("<II")
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+_KINDS = ("object", "library", "executable")
+
+
+class Binary(NamedTuple):
+    module: Module
+    kind: str = "executable"
+    options: tuple[str, ...] = ()
+    constants: tuple[tuple[int | str, int | float], ...] = ()
+    """Specialization constants, each with its value."""
+
+    def to_bytes(self) -> bytes:
+        header = json.dumps({name: getattr(self, name) for name in self._fields[1:]}).encode()
+        data = MAGIC + _NUMBERS.pack(_VERSION, len(header)) + header + self.module.to_bytes()
+        return data + hashlib.sha256(data).digest()
+
+    @classmethod
+    def from_bytes(cls, stored: bytes) -> Binary:
+        data, checksum = stored[:-_CHECKSUM_BYTES], stored[-_CHECKSUM_BYTES:]
+        start = len(MAGIC) + _NUMBERS.size
+        if not stored.startswith(MAGIC):
+            raise ReadError("the program binary is not one of spirkit's")
+        if (
+            len(stored) >= start
+            and (found := _NUMBERS.unpack_from(stored, len(MAGIC))[0]) > _VERSION
+        ):
+            raise ReadError(f"the program binary has version {found}, of a later spirkit")
+        if len(data) < start or hashlib.sha256(data).digest() != checksum:
+            raise ReadError("the program binary is truncated or damaged")
+        end = start + _NUMBERS.unpack_from(data, len(MAGIC))[1]
+        try:
+            header = json.loads(data[start:end])
+            kind = _KINDS[_KINDS.index(header["kind"])]
+            options, constants = tuple(header["options"]), tuple(dict(header["constants"]).items())
+        except (ValueError, KeyError, TypeError) as error:
+            raise ReadError(f"the header of the program binary is malformed: {error}") from None
+        return cls(Module(data[end:]), kind, options, constants)
