@@ -41,12 +41,12 @@ _LIMITS = {
     "max_write_image_args": (uint, 64),
     "max_read_write_image_args": (uint, 64),
     "max_samplers": (uint, 16),
-    "image_pitch_alignment": (uint, 1),
-    "image_base_address_alignment": (uint, 1),
 }
 """Where the driver has none of its own. Hosts size their tiles by these, so its own ones stay."""
+_ALIGNMENTS = (_Info.IMAGE_PITCH_ALIGNMENT, _Info.IMAGE_BASE_ADDRESS_ALIGNMENT)
 
 
+@cache
 def limit(device: cl.Device, name: str) -> int:
     return int(query(device, name) or _LIMITS[name][1])
 
@@ -76,6 +76,7 @@ _CHANGEABLE = {
     *(_Info.DRIVER_VERSION, _Info.EXTENSIONS, _Info.IMAGE_SUPPORT),
     *(_IL_VERSION, _ILS_WITH_VERSION, _EXTENSIONS_WITH_VERSION, _OPENCL_C_FEATURES),
     *(getattr(_Info, name.upper()) for name in _LIMITS),
+    *_ALIGNMENTS,
 }
 
 
@@ -98,6 +99,7 @@ def _answers(on: Policy) -> dict[int, bytes]:
     answers[_Info.EXTENSIONS] = text(" ".join(extensions))
     if on.layout:
         answers[_Info.IMAGE_SUPPORT] = uint(True)
+        answers |= dict.fromkeys(_ALIGNMENTS, uint(1))
         for name, (pack, _) in _LIMITS.items():
             answers[getattr(_Info, name.upper())] = pack(limit(device, name))
     minors = range(LATEST_VERSION[1] + 1)

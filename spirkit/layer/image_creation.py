@@ -38,7 +38,7 @@ _ACCESS = Flags.READ_WRITE | Flags.WRITE_ONLY | Flags.READ_ONLY
 _HOST_ACCESS = Flags.HOST_WRITE_ONLY | Flags.HOST_READ_ONLY | Flags.HOST_NO_ACCESS
 _WITH_POINTER = Flags.USE_HOST_PTR | Flags.COPY_HOST_PTR
 _PLACEMENT = _WITH_POINTER | Flags.ALLOC_HOST_PTR
-_KERNEL_READ_AND_WRITE = 1 << 12
+_KERNEL_READ_AND_WRITE, _INVALID_PROPERTY = 1 << 12, -64
 _EXCLUSIVE = (_ACCESS, _HOST_ACCESS, _WITH_POINTER, Flags.USE_HOST_PTR | Flags.ALLOC_HOST_PTR)
 _RULED_OUT_BY_PARENT = {
     Flags.WRITE_ONLY: Flags.READ_WRITE | Flags.READ_ONLY,
@@ -91,7 +91,7 @@ def create_with_properties(
     if not on.layout:
         return None
     listed = read_properties(properties)
-    require(not any(listed), Status.INVALID_PROPERTY)
+    require(not any(listed), _INVALID_PROPERTY)
     given = descriptor and _DESCRIPTOR.unpack(ctypes.string_at(descriptor, _DESCRIPTOR.size))
     return _create(on, context, flags, format, _Descriptor(*given or [0] * 7), address, listed)
 

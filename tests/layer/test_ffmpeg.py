@@ -1,0 +1,90 @@
+"""FFmpeg's OpenCL filters give the frames that they give on the bare driver."""
+
+import re
+
+import numpy as np
+import pytest
+from support import sampled, tool
+
+SIZE, FRAMES = "322x182", 6
+PROGRAM = """
+const sampler_t smooth = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_LINEAR;
+kernel void sway(write_only image2d_t out, unsigned int index, read_only image2d_t in) {
+    int2 at = (int2)(get_global_id(0), get_global_id(1));
+    write_imagef(out, at, read_imagef(in, smooth, convert_float2(at) + 0.25f * index));
+}
+kernel void ramp(write_only image2d_t out, unsigned int index) {
+    int2 at = (int2)(get_global_id(0), get_global_id(1));
+    write_imagef(out, at, (float4)((at.x + at.y + index) % 256 / 255.f));
+}
+"""
+
+
+def source(name="testsrc2", format="yuv420p", then=""):
+    return f"{name}=s={SIZE},format={format},{then}hwupload"
+
+
+def of_one(filter, format="yuv420p"):
+    return f"{source(format=format)},{filter}", format
+
+
+def of_two(filter):
+    return f"{source()}[a];{source('smptebars')}[b];[a][b]{filter}", "yuv420p"
+
+
+MAPS = ";".join(
+    source("nullsrc", "gray16", f"geq=lum='{rule}',") + f"[{name}]"
+    for name, rule in {"x": "W-1-X", "y": "mod(Y+X,H)"}.items()
+)
+HDR = "setparams=color_trc=smpte2084:color_primaries=bt2020:colorspace=bt2020nc,"
+GRAPHS = {
+    "avgblur": of_one("avgblur_opencl=3"),
+    "boxblur": of_one("boxblur_opencl=2:2"),
+    "colorkey": of_one("colorkey_opencl=green:0.3:0.2", "rgba"),
+    "convolution": of_one("convolution_opencl=0m='0 -1 0 -1 5 -1 0 -1 0'"),
+    "deshake": of_one("deshake_opencl"),
+    "dilation": of_one("dilation_opencl"),
+    "erosion": of_one("erosion_opencl=threshold0=30"),
+    "nlmeans": of_one("nlmeans_opencl=s=8:p=3:r=5"),
+    "overlay": of_two("overlay_opencl=20:30"),
+    "pad": of_one("pad_opencl=400:240:10:20:red"),
+    "prewitt": of_one("prewitt_opencl"),
+    "program": of_one("program_opencl=source=own.cl:kernel=sway"),
+    "remap": (f"{source()}[a];{MAPS};[a][x][y]remap_opencl", "yuv420p"),
+    "roberts": of_one("roberts_opencl"),
+    "sobel": of_one("sobel_opencl"),
+    "tonemap": (source(format="p010", then=HDR) + ",tonemap_opencl=format=nv12", "nv12"),
+    "transpose": of_one("transpose_opencl"),
+    "unsharp": of_one("unsharp_opencl"),
+    "xfade": of_two("xfade_opencl=fade:duration=0.2:offset=0.04"),
+    "source": (f"openclsrc=source=own.cl:kernel=ramp:size={SIZE}:format=rgba", "rgba"),
+}
+
+
+def filtered(machine, name, folder):
+    graph, format = GRAPHS[name]
+    (folder / "own.cl").write_text(PROGRAM)
+    return machine.run(
+        *(tool("ffmpeg"), "-nostdin", "-v", "error", "-init_hw_device", "opencl=o:0.0"),
+        *("-filter_hw_device", "o", "-filter_complex", f"{graph},hwdownload,format={format}"),
+        *("-frames:v", FRAMES, "-f", "rawvideo", "-"),
+        cwd=folder,
+    )
+
+
+@pytest.mark.parametrize("name", sampled(GRAPHS, in_ci={"sobel"}))
+def test_a_filter_gives_the_drivers_frames(bare, under, name, tmp_path):
+    expected = filtered(bare, name, tmp_path)
+    if expected.returncode:
+        assert name != "sobel", expected.stderr
+        pytest.skip(f"it fails on the bare driver: {expected.stderr[:200]}")
+    done = filtered(under.layered("--report"), name, tmp_path)
+    assert done.returncode == 0, done.stderr.decode()
+    assert re.search(rb"^\w+ +buffer +\d+ ", done.stderr, re.M)
+    ours, theirs = (np.frombuffer(each.stdout, np.uint8).astype(int) for each in (done, expected))
+    assert len(ours) == len(theirs) > 0
+    assert np.abs(ours - theirs).max() <= 1
+
+
+def test_without_the_layer_the_imageless_driver_cannot_filter(context, imageless, tmp_path):
+    assert filtered(imageless, "sobel", tmp_path).returncode
