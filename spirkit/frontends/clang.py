@@ -85,7 +85,7 @@ class Toolchain:
             ir, locations = mark_lines(ir)
             from_ir += ["-mllvm", f"-spirv-ext={_WRITTEN_EXTENSIONS}"]
             binary, _ = _run(from_ir, llvm_fixes.avoid_back_end_faults(ir).encode())
-            return restore_lines(llvm_fixes.restore_imports(binary), locations)
+            return restore_lines(llvm_fixes.restore(binary, ir), locations)
         bitcode, _ = _run([*from_ir, "-emit-llvm"], llvm_fixes.avoid_common_faults(ir).encode())
         translate = [self.translator, f"--spirv-ext={_WRITTEN_EXTENSIONS}", "-", "-o", "-"]
         return _run(translate, bitcode)[0]

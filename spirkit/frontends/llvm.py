@@ -13,7 +13,7 @@ from pathlib import Path
 
 from spirkit.base.llvm_extra import require_llvmlite, spirv_machine
 from spirkit.errors import BuildError
-from spirkit.frontends.llvm_fixes import avoid_back_end_faults, restore_imports
+from spirkit.frontends.llvm_fixes import avoid_back_end_faults, restore
 
 _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 
@@ -55,7 +55,7 @@ def _translate(data: bytes) -> bytes:
         )
     module = llvm.parse_assembly(avoid_back_end_faults(text))
     module.triple = machine.triple
-    return restore_imports(bytes(machine.emit_object(module)))
+    return restore(bytes(machine.emit_object(module)), text)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
+from spirkit.codec.binary import decode, encode
+from spirkit.codec.listing import Record
+from spirkit.grammar import ENUMS
 from spirkit.ir.work_items import DEVICE, FENCE_FLAGS, ORDER_NUMBERS, SCOPE_NUMBERS, SEQUENTIAL
 
 _BITS = {"char": 8, "short": 16, "int": 32, "long": 64}
@@ -47,6 +51,9 @@ _MISREAD = re.compile(
 makes the `dot` of integers one of floats."""
 _HIDDEN = "_Y"
 """In place of `_Z`, it keeps the back end from knowing a function, which then stays an import."""
+_LOCAL_VARIABLE = re.compile(r"^(@.* addrspace\(3\) global .*) (?:undef|poison)\b", re.M)
+"""Without an initializer, it may get the type of its first use: one byte in place of an array."""
+_WORKGROUP = ENUMS["StorageClass"].to_number("Workgroup")
 
 
 def avoid_common_faults(text: str) -> str:
@@ -56,7 +63,7 @@ def avoid_common_faults(text: str) -> str:
 
 
 def avoid_back_end_faults(text: str) -> str:
-    """What comes of the result has to pass through `restore_imports`."""
+    """What comes of the result has to pass through `restore`."""
     replaced: set[str] = set()
     declared = {match["symbol"] for match in _DECLARATION.finditer(text)}
     definitions = []
@@ -77,13 +84,25 @@ def avoid_back_end_faults(text: str) -> str:
             return f"@{_HIDDEN}{symbol.removeprefix('_Z')}("
         return _opencl_ldexp(ldexp) if (ldexp := _LDEXP.fullmatch(symbol)) else match[0]
 
-    return "\n".join([_SYMBOL_IN_CODE.sub(rename, avoid_common_faults(text)), *definitions])
+    text = _LOCAL_VARIABLE.sub(r"\1 zeroinitializer", avoid_common_faults(text))
+    return "\n".join([_SYMBOL_IN_CODE.sub(rename, text), *definitions])
 
 
-def restore_imports(binary: bytes) -> bytes:
-    """Gives the hidden functions their names again, by which lowering knows them."""
+def restore(binary: bytes, text: str) -> bytes:
+    """Takes the detours out of what the back end made of `text`."""
+    if _LOCAL_VARIABLE.search(text):
+        listing = decode(binary)
+        binary = encode(
+            replace(listing, records=[*map(_unless_local_initializer, listing.records)])
+        )
     hidden = rb"(?=\d+(read_image|write_image|work_group_barrier|sub_group_barrier|dotDv4_))"
     return re.sub(_HIDDEN.encode() + hidden, b"_Z", binary)
+
+
+def _unless_local_initializer(record: Record) -> Record:
+    if record.entry.name != "Variable" or record.operands[0] != _WORKGROUP:
+        return record
+    return record._replace(operands=record.operands[:1], slots=record.slots[:1])
 
 
 def _is_in_declaration(match: re.Match[str]) -> bool:

@@ -48,6 +48,7 @@ class Settings(NamedTuple):
     options: Sequence[str] = ()
     constants: Specialization | None = None
     recipe: Recipe | None = None
+    none_is_clamp: bool = False
 
 
 class MemoryUse(NamedTuple):
@@ -151,6 +152,8 @@ class Compiler:
     def _new_variant(
         self, name: str, device: cl.Device, strategy: Strategy, bindings: Bindings
     ) -> Variant:
+        bindings = replace(bindings, none_is_clamp=self.settings.none_is_clamp)
+
         def lower() -> _Lowered:
             return self._lower(name, device, strategy, bindings)
 

@@ -52,7 +52,8 @@ def apply_strategy(
     lowering = _Lowering(strategy, kernels)
     index_type = i32 if bindings.small_images else unit.size_type
     converter = TypeConverter(lowering.parts, lowering.literal)
-    convert(unit, converter, lowering.patterns(index_type), lowering.owner, lowering.receive)
+    patterns = lowering.patterns(index_type, bindings.none_is_clamp)
+    convert(unit, converter, patterns, lowering.owner, lowering.receive)
     if isinstance(strategy.images, BufferImages):
         fence_images_as_buffers(unit)
     check_driver_handles(unit, lowering.owner)
@@ -119,11 +120,11 @@ class _Lowering:
     def literal(self, value: Constant) -> Sequence[Value]:
         return [constant(i32, self.strategy.samplers.pack(value.data))]
 
-    def patterns(self, index_type: Type) -> dict[str, Pattern]:
+    def patterns(self, index_type: Type, none_is_clamp: bool) -> dict[str, Pattern]:
         core: dict[str, Pattern] = {}
         if self.images:
             core = ImageOperations(
-                self.images, self.strategy.samplers, index_type, self.owner
+                self.images, self.strategy.samplers, index_type, self.owner, none_is_clamp
             ).patterns()
         own = self.strategy.patterns()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -21,12 +22,15 @@ from spirkit.strategies.samplers import PackedSampler
 _HARMLESS_OPERANDS = {"SignExtend", "ZeroExtend", "Nontemporal"}
 
 
+@dataclass(frozen=True)
 class ImageOperations:
     """An image's parts are its handle, its format and its sizes; a sampler's are its bits."""
 
-    def __init__(self, images: Images, samplers: PackedSampler, index_type: Type, owner: str):
-        self.images, self.samplers = images, samplers
-        self.index_type, self.owner = index_type, owner
+    images: Images
+    samplers: PackedSampler
+    index_type: Type
+    owner: str
+    none_is_clamp: bool
 
     def patterns(self) -> dict[str, Pattern]:
         return {
@@ -49,16 +53,19 @@ class ImageOperations:
         self.check_options(old, 2)
 
         def emit(b: Builder, bits: Expr, coordinate: Expr, *parts: Expr) -> Expr:
-            test, fetch = (
-                partial(self.samplers.test, bits),
-                partial(self.fetch, type, parts, scalar),
-            )
+            test, fetch = partial(self.test, bits), partial(self.fetch, type, parts, scalar)
             return sampling.sample(self.image(type, parts), test, coordinate, scalar, fetch)
 
         colour = _emit(
             b, (type, scalar), "sample", emit, [bits, parts[1]], bits, coordinate, *parts
         )
         return [_as_result(colour, old.type)]
+
+    def test(self, bits: Expr, field: str, choice: Any) -> Expr:
+        is_chosen = self.samplers.test(bits, field, choice)
+        if self.none_is_clamp and choice == "clamp":
+            return is_chosen | self.samplers.test(bits, field, "none")
+        return is_chosen
 
     def read(self, b: Builder, old: Instruction, operands: list[Any]) -> Parts:
         parts, (coordinate,) = operands[:2]

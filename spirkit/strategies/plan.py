@@ -27,6 +27,8 @@ class Bindings:
     """Whether the launcher can pass a `Variable`."""
     may_widen: bool = False
     """Whether no image is both read and written, and the launcher can follow `Launch.lanes`."""
+    none_is_clamp: bool = False
+    """Whether the addressing mode `none` gives the border outside the image, as drivers do."""
 
     def of(self, signature: Signature, index: int) -> Format | Sampler | None:
         argument = signature[index]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support import sampled, tool
 
-SIZE, FRAMES = "322x182", 6
+SIZE, FRAMES = "352x208", 6
 PROGRAM = """
 const sampler_t smooth = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_LINEAR;
 kernel void sway(write_only image2d_t out, unsigned int index, read_only image2d_t in) {
@@ -47,7 +47,7 @@ GRAPHS = {
     "erosion": of_one("erosion_opencl=threshold0=30"),
     "nlmeans": of_one("nlmeans_opencl=s=8:p=3:r=5"),
     "overlay": of_two("overlay_opencl=20:30"),
-    "pad": of_one("pad_opencl=400:240:10:20:red"),
+    "pad": of_one("pad_opencl=416:256:10:20:red"),
     "prewitt": of_one("prewitt_opencl"),
     "program": of_one("program_opencl=source=own.cl:kernel=sway"),
     "remap": (f"{source()}[a];{MAPS};[a][x][y]remap_opencl", "yuv420p"),
@@ -64,7 +64,9 @@ GRAPHS = {
 def filtered(machine, name, folder):
     graph, format = GRAPHS[name]
     (folder / "own.cl").write_text(PROGRAM)
-    return machine.run(
+    # The tonemap filter counts on a new buffer to hold zeros.
+    zeroing = machine.having(MALLOC_PERTURB_="255", GLIBC_TUNABLES="glibc.malloc.tcache_count=0")
+    return zeroing.run(
         *(tool("ffmpeg"), "-nostdin", "-v", "error", "-init_hw_device", "opencl=o:0.0"),
         *("-filter_hw_device", "o", "-filter_complex", f"{graph},hwdownload,format={format}"),
         *("-frames:v", FRAMES, "-f", "rawvideo", "-"),
@@ -75,7 +77,7 @@ def filtered(machine, name, folder):
 @pytest.mark.parametrize("name", sampled(GRAPHS, in_ci={"sobel"}))
 def test_a_filter_gives_the_drivers_frames(bare, under, name, tmp_path):
     expected = filtered(bare, name, tmp_path)
-    if expected.returncode:
+    if expected.returncode or not expected.stdout:
         assert name != "sobel", expected.stderr
         pytest.skip(f"it fails on the bare driver: {expected.stderr[:200]}")
     done = filtered(under.layered("--report"), name, tmp_path)
@@ -87,4 +89,4 @@ def test_a_filter_gives_the_drivers_frames(bare, under, name, tmp_path):
 
 
 def test_without_the_layer_the_imageless_driver_cannot_filter(context, imageless, tmp_path):
-    assert filtered(imageless, "sobel", tmp_path).returncode
+    assert not filtered(imageless, "sobel", tmp_path).stdout

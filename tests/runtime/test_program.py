@@ -285,6 +285,21 @@ def test_source_means_what_it_does_to_the_driver_despite_clangs_faults(context, 
     )
 
 
+def test_a_local_array_keeps_its_size_despite_clangs_fault(context, device):
+    need_clang()
+    source = """float at(local float *tile, int i) { return tile[i]; }
+    kernel void k(global float *out, int n) {
+        local float tile[196];
+        for (int y = 0; y < n + (int)get_local_size(1); y++)
+            for (int x = 0; x < n + (int)get_local_size(0); x++) tile[x + y * 14] = x * y;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        float sum = 0;
+        for (int y = 0; y < n; y++) sum += at(tile, y * 15);
+        out[get_global_id(0)] = sum; }"""
+    kernel = spirkit.Program(context, source).build().k
+    assert kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, device) == 196 * 4
+
+
 @pytest.mark.parametrize("route", ["auto", "source"])
 @pytest.mark.parametrize("producer", BOTH_PRODUCERS)
 def test_a_recurrence_that_crashes_intel_s_vectoriser(run, producer, route):
