@@ -1,4 +1,4 @@
-"""Bounds on the values of integers.
+"""Bounds on the values of integers, and their lowest bits.
 
 They follow from how a value is computed, never from a branch that leads to it or from a promise
 not to overflow. So they still hold where the instruction is moved.
@@ -49,6 +49,17 @@ def may_trap(division: Instruction) -> bool:
     return divisor.has(0) or (division.op in traits.SIGNED_DIVISIONS and may_overflow)
 
 
+def low_zeros(value: Value, depth: int = _DEPTH) -> int:
+    """How many of a scalar's lowest bits are surely zero."""
+    if isinstance(value, Constant):
+        return (value.signed & -value.signed).bit_length() - 1 if value.signed else value.type.bits
+    if not isinstance(value, Instruction) or value.op not in _ZEROS or not depth:
+        return 0
+    zeros, last = [low_zeros(each, depth - 1) for each in value.operands], value.operands[-1]
+    shift = last.signed if isinstance(last, Constant) else None
+    return min(_ZEROS[value.op](zeros, shift), value.type.bits)
+
+
 def _whole(type: Type) -> Range:
     half = 1 << type.bits - 1
     return Range(-half, half - 1)
@@ -81,3 +92,15 @@ _RULES: dict[str, Callable[..., Range | None]] = {
     "UConvert": lambda source: source if source.low >= 0 else None,
 }
 """From the ranges of an instruction's operands, that of its result if it does not wrap."""
+
+_ZEROS: dict[str, Callable[[list[int], int | None], int]] = {
+    **dict.fromkeys(("IAdd", "ISub", "BitwiseOr", "SConvert", "UConvert"), lambda z, _: min(z)),
+    "IMul": lambda zeros, _: sum(zeros),
+    "BitwiseAnd": lambda zeros, _: max(zeros),
+    "ShiftLeftLogical": lambda zeros, shift: zeros[0] + (shift or 0),
+    **dict.fromkeys(
+        ("ShiftRightLogical", "ShiftRightArithmetic"),
+        lambda zeros, shift: 0 if shift is None else max(zeros[0] - shift, 0),
+    ),
+}
+"""From those of its operands, and from its last operand where that is a constant."""

@@ -32,6 +32,7 @@ from spirkit.passes.handles import (
 )
 from spirkit.passes.repair import repair
 from spirkit.passes.symbols import internalize
+from spirkit.passes.tiles import shrink_tiles
 from spirkit.strategies.plan import Bindings, Plan
 from spirkit.strategies.strategy import Strategy
 from spirkit.verifier import verify
@@ -59,6 +60,7 @@ STAGES: dict[str, list[Pass]] = {
     ],
     "tune": [
         of_target(infer_address_spaces),
+        of_unit(shrink_tiles),
         of_job(planning.share_variables),
         of_job(planning.note_use_of_groups),
         of_job(planning.widen_kernel),

@@ -36,13 +36,15 @@ MAPS = ";".join(
     source("nullsrc", "gray16", f"geq=lum='{rule}',") + f"[{name}]"
     for name, rule in {"x": "W-1-X", "y": "mod(Y+X,H)"}.items()
 )
+SHAKY = "geq=lum='mod(pow(X+mod(N,3),2)*7+pow(Y+mod(N,2),2)*13+(X+mod(N,3))*(Y+mod(N,2)),251)',"
+"""Nowhere flat: there, rounding alone decides which of two samples is the brighter."""
 HDR = "setparams=color_trc=smpte2084:color_primaries=bt2020:colorspace=bt2020nc,"
 GRAPHS = {
     "avgblur": of_one("avgblur_opencl=3"),
     "boxblur": of_one("boxblur_opencl=2:2"),
     "colorkey": of_one("colorkey_opencl=green:0.3:0.2", "rgba"),
     "convolution": of_one("convolution_opencl=0m='0 -1 0 -1 5 -1 0 -1 0'"),
-    "deshake": of_one("deshake_opencl"),
+    "deshake": (source("nullsrc", then=SHAKY) + ",deshake_opencl", "yuv420p"),
     "dilation": of_one("dilation_opencl"),
     "erosion": of_one("erosion_opencl=threshold0=30"),
     "nlmeans": of_one("nlmeans_opencl=s=8:p=3:r=5"),
@@ -64,12 +66,12 @@ GRAPHS = {
 def filtered(machine, name, folder):
     graph, format = GRAPHS[name]
     (folder / "own.cl").write_text(PROGRAM)
-    # The tonemap filter counts on a new buffer to hold zeros.
+    # tonemap counts on a new buffer to hold zeros, and after one frame its work-groups race.
     zeroing = machine.having(MALLOC_PERTURB_="255", GLIBC_TUNABLES="glibc.malloc.tcache_count=0")
     return zeroing.run(
         *(tool("ffmpeg"), "-nostdin", "-v", "error", "-init_hw_device", "opencl=o:0.0"),
         *("-filter_hw_device", "o", "-filter_complex", f"{graph},hwdownload,format={format}"),
-        *("-frames:v", FRAMES, "-f", "rawvideo", "-"),
+        *("-frames:v", 1 if name == "tonemap" else FRAMES, "-f", "rawvideo", "-"),
         cwd=folder,
     )
 
