@@ -17,7 +17,7 @@ from spirkit.base import limits
 from spirkit.errors import BuildError
 from spirkit.frontends import llvm_fixes
 from spirkit.frontends.declared import record_declared_types
-from spirkit.frontends.dialect import Dialect
+from spirkit.frontends.dialect import Dialect, with_known_version
 from spirkit.frontends.lines import mark_lines, restore_lines
 
 TEXT_FILE = "spirkit-source.cl"
@@ -103,7 +103,7 @@ class Toolchain:
                 enabled = "".join(f",+{name}" for name in sorted(offered & known))
                 device = ["-Xclang", f"-cl-ext=-all{enabled}", "-include", str(header)]
                 try:
-                    text, log = _run([*clang, *device, *options, *output])
+                    text, log = _run([*clang, *device, *with_known_version(options), *output])
                 except BuildError as error:
                     lacks_declaration = "undeclared identifier 'intel_" in str(error)
                     if lacks_declaration and _WHOLE_HEADER[0] not in options:

@@ -13,6 +13,12 @@ _STOOD_IN = (
     *("__opencl_c_generic_address_space", "__opencl_c_program_scope_global_variables"),
 )
 """What lowering can give a device that lacks it."""
+_NEWEST = "-cl-std=CL3.1"
+
+
+def with_known_version(options: Sequence[str]) -> list[str]:
+    """OpenCL C 3.1, which clang does not know, is 3.0 with more of its features required."""
+    return ["-cl-std=CL3.0" if option == _NEWEST else option for option in options]
 
 
 class Dialect(NamedTuple):
@@ -45,7 +51,10 @@ class Dialect(NamedTuple):
         macros = {"__OPENCL_VERSION__": self.version}
         if self.is_embedded:
             macros["__EMBEDDED_PROFILE__"] = 1
-        extensions: list[str] = []
+        if self.version >= 310 or _NEWEST in options:
+            macros["CL_VERSION_3_1"] = 310
+        newest = ["#undef __OPENCL_C_VERSION__", "#define __OPENCL_C_VERSION__ 310"]
+        extensions: list[str] = newest * (_NEWEST in options)
         features: list[str] = []
         for name in sorted({*known, *offered}.difference(given)):
             lines = features if name.startswith("__opencl_c") else extensions

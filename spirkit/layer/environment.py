@@ -82,7 +82,8 @@ def enable_layer(strategy: str = "auto", route: str | None = None) -> None:
     os.environ.update(wanted)
     from spirkit.runtime.discovery import NO_DRIVER, devices
 
-    if not devices():
+    # The layer starts at the first query of a device.
+    if not [device.name for device in devices()]:
         raise Error(NO_DRIVER)
     from spirkit.layer import policy, shim
 

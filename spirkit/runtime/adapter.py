@@ -34,6 +34,16 @@ Pipe: Any = getattr(cl, "Pipe", _Absent)
 DriverProgram = Any
 
 
+class LikeProgram:
+    """What `cl.Kernel(program, name)` takes for a `cl.Program`."""
+
+    def _as_the_drivers(self) -> DriverProgram:
+        raise NotImplementedError
+
+    def _get_prg(self) -> DriverProgram:
+        return self._as_the_drivers()
+
+
 def program_from_source(context: cl.Context, text: str | bytes) -> DriverProgram:
     return _private._Program(context, text)
 

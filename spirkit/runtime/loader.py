@@ -11,7 +11,8 @@ POCL_REMAT = "POCL_PREGION_VALUE_REMAT"
 _INTEL = "libintelocl.so"
 _FILENAMES = "OCL_ICD_FILENAMES"
 _SYSTEM_FOLDER = Path("/etc/OpenCL/vendors")
-_added: list[str] = []
+_ADDED = "SPIRKIT_ADDED_DRIVER"
+"""Child processes inherit the driver, and have to know that the user did not name it."""
 
 
 def prepare_environment() -> None:
@@ -31,13 +32,14 @@ def _add_pip_runtime() -> None:
     if any(Path(name).name == _INTEL for name in listed):
         return
     if (library := pip_runtime()) and not any(map(_is_intels, registered_drivers(os.environ))):
-        _added.append(str(library))
-        os.environ[_FILENAMES] = os.pathsep.join([*listed, *_added])
+        os.environ[_ADDED] = str(library)
+        os.environ[_FILENAMES] = os.pathsep.join([*listed, str(library)])
 
 
 def withdraw_pip_runtime(environment: MutableMapping[str, str]) -> None:
     """The layer's hosts keep the platforms that they have without it."""
-    if kept := [name for name in named_drivers(environment) if name not in _added]:
+    added = environment.pop(_ADDED, None)
+    if kept := [name for name in named_drivers(environment) if name != added]:
         environment[_FILENAMES] = os.pathsep.join(kept)
     else:
         environment.pop(_FILENAMES, None)

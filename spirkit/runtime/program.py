@@ -36,7 +36,7 @@ class NoSuchKernel(ArgumentError, AttributeError, KeyError):
     __str__ = Exception.__str__
 
 
-class Program:
+class Program(adapter.LikeProgram):
     """`code` is a Module, a SPIR-V binary, a Path to load, or OpenCL C as a string or bytes.
 
     As in PyOpenCL, devices and their `binaries` can take the places of `code` and `strategy`.
@@ -136,7 +136,7 @@ class Program:
             raise NoSuchKernel("the program is not built yet: call program.build()")
         return self._compiler
 
-    def _get_prg(self) -> adapter.DriverProgram:
+    def _as_the_drivers(self) -> adapter.DriverProgram:
         """`cl.Kernel(program, name)` asks for this. Such a kernel can only be the driver's own."""
         if not isinstance(self._code, str):
             raise ArgumentError("cl.Kernel needs a program of OpenCL C: use program[name] instead")

@@ -25,7 +25,7 @@ def test_nothing_else_uses_private_names():
 
 def test_source_is_built_with_the_given_options_alone(context, queue, device, monkeypatch):
     monkeypatch.setenv("PYOPENCL_BUILD_OPTIONS", "-Dout=")
-    program = adapter.build(adapter.program_from_source(context, SOURCE), device, ["-DMORE=1"])
+    program = adapter.build(adapter.program_from_source(context, SOURCE), [device], ["-DMORE=1"])
     kernel, out = cl.Kernel(program, "k"), to_device(queue, np.zeros(1, np.int32))
     kernel.set_arg(0, out)
     adapter.bytes_setter(kernel)(1, np.int32(4).tobytes())
@@ -35,14 +35,14 @@ def test_source_is_built_with_the_given_options_alone(context, queue, device, mo
 
 def test_a_failed_build_has_the_log(context, device):
     with pytest.raises(cl.Error, match="MORE"):
-        adapter.build(adapter.program_from_source(context, SOURCE), device, [])
+        adapter.build(adapter.program_from_source(context, SOURCE), [device], [])
 
 
 def test_spirv_through_the_extension(context, queue, device, il):
     if "cl_khr_il_program" not in device.extensions:
         pytest.skip("the driver lacks the extension")
     binary = produce("kernel void k(global int *p) { *p = 4; }").to_bytes()
-    program = adapter.build(adapter.program_from_khr_il(context, binary), device, ())
+    program = adapter.build(adapter.program_from_khr_il(context, binary), [device], ())
     assert launch(cl.Kernel(program, "k"), queue, (1,), np.zeros(1, np.int32)) == [4]
 
 

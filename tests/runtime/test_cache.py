@@ -10,9 +10,12 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import numpy as np
 import pyopencl as cl
 import pytest
+from support import launch, need_clang
 
 import spirkit
+from spirkit import lowering
 from spirkit.cli.demo import rotation
+from spirkit.frontends import clang
 from spirkit.runtime import cache
 from spirkit.runtime import driver as driver_module
 from spirkit.strategies.builtin import Buffer
@@ -53,13 +56,13 @@ def compilations(queue, driver, folder, monkeypatch):
         driver_module, "_compile", lambda *given: calls.append(given) or compile(*given)
     )
 
-    def launch(strategy="buffer", options=None, dtype=np.float32):
+    def compile_and_launch(strategy="buffer", options=None, dtype=np.float32):
         calls.clear()
         program = spirkit.Program(queue.context, rotation(), strategy).build(options)
         assert half_turn(program, queue, np.arange(12, dtype=dtype).reshape(3, 4))
         return len(calls)
 
-    return launch
+    return compile_and_launch
 
 
 def test_a_build_is_reused_until_anything_in_its_key_changes(compilations, monkeypatch):
@@ -86,6 +89,34 @@ def test_it_can_be_switched_off(compilations, folder, monkeypatch):
     monkeypatch.setenv("SPIRKIT_CACHE_MB", "0")
     assert [compilations(), compilations()] == [1, 1]
     assert not folder.exists()
+
+
+def test_source_is_compiled_again_only_when_a_file_changes(queue, folder, tmp_path, monkeypatch):
+    need_clang()
+    calls, compile = [], clang.Toolchain.compile
+    monkeypatch.setattr(clang.Toolchain, "compile", lambda *a: calls.append(a) or compile(*a))
+    source = '#include "value.h"\nkernel void k(global int *p) { *p = VALUE; }'
+
+    def value_after(name=None, value=None):
+        if name:
+            (tmp_path / name).mkdir(exist_ok=True)
+            (tmp_path / name / "value.h").write_text(f"#define VALUE {value}")
+        options = ["-I", tmp_path / "first", "-I", tmp_path / "second"]
+        program = spirkit.Program(queue.context, source).build(options)
+        return launch(program.k, queue, (1,), np.zeros(1, np.int32))[0].item(), len(calls)
+
+    assert [value_after("second", 1), value_after()] == [(1, 1), (1, 1)]
+    assert [value_after("second", 2), value_after("first", 3)] == [(2, 2), (3, 3)]
+
+
+def test_a_kernel_is_lowered_once_for_each_format(queue, folder, monkeypatch):
+    calls, lower = [], lowering.lower
+    monkeypatch.delenv("SPIRKIT_VERIFY_PASSES")
+    monkeypatch.setattr(lowering, "lower", lambda *a: calls.append(a) or lower(*a))
+    for dtype, count in (("f4", 1), ("f4", 1), ("u1", 2)):
+        program = spirkit.Program(queue.context, rotation(), "buffer").build()
+        assert half_turn(program, queue, np.arange(12, dtype=dtype).reshape(3, 4))
+        assert len(calls) == count
 
 
 def test_a_folder_that_cannot_be_written_costs_only_time(compilations, monkeypatch):

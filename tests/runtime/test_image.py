@@ -13,6 +13,7 @@ from opaque_types import Format
 from spirkit import Image
 from spirkit.runtime import choice
 from spirkit.runtime.storage import BufferStorage, DriverStorage
+from spirkit.runtime.variant import Binder
 
 SOURCE = """
 #define P (int2)(get_global_id(0), get_global_id(1))
@@ -174,7 +175,7 @@ def test_a_failed_launch_surfaces_when_its_result_is_read(programs, queue, monke
     src, dst = Image.from_array(queue, ramp(2, 2)), Image.empty(queue, (2, 2), np.float32)
     failing = cl.UserEvent(queue.context)
     with monkeypatch.context() as patch:
-        patch.setattr(cl, "enqueue_nd_range_kernel", lambda *_: failing)
+        patch.setattr(Binder, "enqueue", lambda *_: failing)
         programs["buffer"].add(queue, (2, 2), None, src, dst, 1)
     failing.set_status(-14)
     for _ in range(2):

@@ -145,8 +145,8 @@ def test_pyopencl_arrays_with_an_offset(program, queue):
     whole = cl.array.to_device(queue, np.zeros(1024, np.int32))
     program.ids(queue, (3,), None, whole[512:])
     assert np.flatnonzero(whole.get()).tolist() == [513, 514]
-    with pytest.raises(spirkit.ArgumentError, match="strided"):
-        program.ids(queue, (3,), None, whole[::2])
+    with pytest.raises(spirkit.ArgumentError, match="run backwards"):
+        program.ids(queue, (3,), None, whole[::-1])
 
 
 def test_shared_virtual_memory(program, queue):

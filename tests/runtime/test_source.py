@@ -296,6 +296,7 @@ def test_a_retry_is_in_the_build_log(context, monkeypatch):
     compile, source = clang.Toolchain.compile, "kernel void k() {}"
     assert spirkit.Program(context, source).build().build_log == ""
     monkeypatch.setattr(clang.Toolchain, "compile", compile_or_crash)
+    monkeypatch.setenv("SPIRKIT_CACHE_MB", "0")
     assert re.search(
         "at -O0, since the writer crashed", spirkit.Program(context, source).build().build_log
     )
@@ -312,3 +313,11 @@ def test_with_debug_information_an_error_has_its_line(run, producer):
     assert run(module, (1,), np.int32([1, 0]))[0].tolist() == [1, 2]
     with pytest.raises(spirkit.UnsupportedError, match=r"unresolved.*\nat \S*source.cl:4:9"):
         spirkit.lower(produce_with_care(source, producer, "-g", "-DCALL=absent(*out)"))
+
+
+def test_opencl_c_3_1_is_taken(run):
+    source = """kernel void k(global int *p) {
+        p[0] = __OPENCL_C_VERSION__, p[1] = CL_VERSION_3_1, p[2] = get_global_linear_id();
+    }"""
+    module = spirkit.Module(clang.compile_text(source, ["-cl-std=CL3.1"]).binary)
+    assert run(module, (1,), np.ones(3, np.int32))[0].tolist() == [310, 310, 0]

@@ -1,0 +1,175 @@
+"""`spirkit exec` and `enable_layer`, with hosts in the shell and in Python."""
+
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import textwrap
+
+import pytest
+from support import need_clang, tool
+
+import spirkit
+from spirkit.layer import environment
+from spirkit.runtime import loader
+
+pytestmark = pytest.mark.once
+
+BLUR = '''
+    import numpy as np, pyopencl as cl
+    context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
+    queue, flags = cl.CommandQueue(context), cl.mem_flags.COPY_HOST_PTR
+    pixels, grey = np.float32([[0, 2, 4, 8] * 8]), cl.ImageFormat(cl.channel_order.R, cl.channel_type.FLOAT)
+    src, dst = (cl.create_image(context, flags, grey, (32, 1), hostbuf=pixels) for _ in range(2))
+    cl.Program(context, """
+        const sampler_t smooth = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_LINEAR;
+        kernel void blur(read_only image2d_t src, write_only image2d_t dst) {
+            int x = get_global_id(0);
+            write_imagef(dst, (int2)(x, 0), read_imagef(src, smooth, (float2)(x + 1, 0.5f)));
+        }""").build().blur(queue, (32, 1), None, src, dst)
+    cl.enqueue_copy(queue, pixels, dst, origin=(0, 0), region=(32, 1))
+    plain = cl.Program(context, "kernel void plain(global int *p) { *p = 1; }").build()
+    plain.plain(queue, (1,), None, cl.Buffer(context, 0, 4)).wait()
+    print(pixels[0, :4].tolist())
+'''
+BLURRED = b"[1.0, 3.0, 6.0, 4.0]\n"
+
+
+def python(script):
+    return sys.executable, "-c", textwrap.dedent(script)
+
+
+def rows(done):
+    found = re.findall(r"^(\w+) +(\S+) +(\d+) +[\d.]+ +(.*?) *$", done.stderr.decode(), re.M)
+    return {name: rest for name, *rest in found}
+
+
+def test_streams_arguments_and_the_status_pass_through(bare):
+    script = 'cat; echo "$1" >&2; exit 7'
+    done = bare.layered().run("sh", "-c", script, "sh", "--report $(x)", input=b"\xff in")
+    assert (done.returncode, done.stdout, done.stderr) == (7, b"\xff in", b"--report $(x)\n")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGPIPE])
+def test_a_signal_ends_a_host_that_has_started_the_layer(context, bare, number):
+    forever = (
+        "-init_hw_device",
+        "opencl=o:0.0",
+        "-f",
+        "lavfi",
+        "-i",
+        "nullsrc",
+        "-f",
+        "rawvideo",
+        "-",
+    )
+    command = bare.layered().command(tool("clinfo") if number == signal.SIGPIPE else tool("ffmpeg"))
+    command += [] if number == signal.SIGPIPE else ["-nostdin", "-v", "quiet", *forever]
+    with subprocess.Popen(command, env=bare.variables, stdout=subprocess.PIPE) as host:
+        if number == signal.SIGPIPE:
+            host.stdout.close()
+        else:
+            host.stdout.read(1)
+            host.send_signal(number)
+            host.stdout.read()
+        assert host.wait() == (-number if number == signal.SIGPIPE else 255)  # FFmpeg's own.
+
+
+def test_a_program_that_is_not_there_is_named(bare):
+    done = bare.layered().run("no-such-program")
+    assert done.returncode == 127
+    assert b"cannot run 'no-such-program'" in done.stderr
+
+
+def test_the_printed_variables_do_the_same(context, imageless):
+    need_clang()
+    printed = imageless.output(sys.executable, "-m", "spirkit", "exec", "--env").stdout.decode()
+    variables = dict(line.split("=", 1) for line in shlex.split(printed))
+    layers = [imageless.variables["OPENCL_LAYERS"], str(environment.shim_path())]
+    assert variables["OPENCL_LAYERS"].split(":") == layers
+    assert imageless.having(**variables).output(*python(BLUR)).stdout == BLURRED
+    assert environment.variables(imageless.variables | variables, "auto", None, False).items() >= {
+        ("OPENCL_LAYERS", variables["OPENCL_LAYERS"])
+    }
+
+
+def test_the_report_and_what_is_left_to_the_driver(under):
+    need_clang()
+    done = under.layered("--report").output(*python(BLUR))
+    assert done.stdout == BLURRED
+    assert rows(done) == {
+        "blur": ["buffer", "1", "16 lanes"],
+        "plain": ["-", "1", "no: its program was left to the driver"],
+    }
+
+
+def test_with_a_route_nothing_is_left_to_the_driver(bare, route):
+    need_clang()
+    done = bare.layered("--report", "--route", route).output(*python(BLUR))
+    assert rows(done)["plain"][0] == "buffer"
+
+
+def test_native_leaves_the_images_to_the_driver(context, bare):
+    done = bare.layered("--report", "--strategy", "native").output(*python(BLUR))
+    assert (done.stdout, rows(done)["blur"][0]) == (BLURRED, "-")
+
+
+def test_one_call_turns_it_on_in_python(context, imageless):
+    need_clang()
+    script = "\n    import spirkit; spirkit.enable_layer()"
+    assert imageless.output(*python(script + BLUR)).stdout == BLURRED
+    assert imageless.run(*python(BLUR)).returncode == 1
+    late = imageless.run(*python("\n    import pyopencl; pyopencl.get_platforms()" + script))
+    assert b"OpenCL was used before enable_layer()" in late.stderr
+
+
+def test_a_kernel_that_cannot_be_lowered_has_a_log(context, imageless):
+    need_clang()
+    script = '''
+        import pyopencl as cl
+        context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
+        cl.Program(context, """
+            float4 again(read_only image2d_t m, int n) {
+                return n ? again(m, n - 1) * again(m, n / 2) : read_imagef(m, (int2)0);
+            }
+            kernel void k(read_only image2d_t m, global float4 *p, int n) { *p = again(m, n); }""").build()
+    '''
+    errors = imageless.layered().run(*python(script)).stderr.decode()
+    assert "BUILD_PROGRAM_FAILURE" in errors
+    assert re.search("recurs", errors.partition("BUILD_PROGRAM_FAILURE")[2])
+
+
+def test_clinfo_lists_the_same_platforms_and_finds_no_error(under):
+    assert (
+        under.layered().output(tool("clinfo"), "-l").stdout == under.output("clinfo", "-l").stdout
+    )
+    done = under.layered().output("clinfo")
+    assert re.search(rb"Image support +Yes", done.stdout)
+    assert re.search(rb"IL version +.*SPIR-V_1\.0", done.stdout)
+    errors = [
+        set(re.findall(rb"<.*error.*>", each.stdout)) for each in (done, under.output("clinfo"))
+    ]
+    assert errors[0] <= errors[1]
+    assert not done.stderr
+
+
+def test_pips_runtime_is_added_only_where_there_is_no_driver(bare, tmp_path, monkeypatch):
+    if not loader.pip_runtime():
+        pytest.skip("it is not installed")
+    nothing = bare.having(OCL_ICD_VENDORS=str(tmp_path), XDG_DATA_HOME=str(tmp_path / "data"))
+    assert b"Intel" in nothing.layered().output(tool("clinfo"), "-l").stdout
+    assert "OCL_ICD_VENDORS" not in environment.variables(bare.variables, "auto", None, False)
+
+
+def test_a_missing_shim_is_named(monkeypatch):
+    monkeypatch.setattr(environment, "_SHIM", "absent.so")
+    with pytest.raises(spirkit.Error, match="It needs a C compiler"):
+        environment.variables(os.environ, "auto", None, False)
+
+
+def test_a_host_goes_on_without_the_layer_if_python_is_gone(context, bare):
+    variables = environment.variables(bare.variables, "auto", None, False)
+    done = bare.having(**variables | {"SPIRKIT_PYTHON": "/gone/python"}).output(tool("clinfo"))
+    assert done.stderr == b"spirkit: the layer is off, because this Python is gone: /gone/python\n"
