@@ -39,6 +39,7 @@ lint: $(VENV)/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(CC) -std=gnu11 -O2 -Wall -Wextra -Werror -c spirkit/layer/shim.c -o /dev/null
 
 bench: $(VENV)/installed
 	$(BIN)/python -m pip install --quiet opencv-python-headless
@@ -46,4 +47,4 @@ bench: $(VENV)/installed
 
 # SPIRKIT_DARKTABLE is the folder of darktable's kernels; `. .ci/tools` sets it.
 bench-all:
-	$(MAKE) bench ARGS='--overheads --darktable "$(SPIRKIT_DARKTABLE)" $(ARGS)'
+	$(MAKE) bench ARGS='--overheads --layer --darktable "$(SPIRKIT_DARKTABLE)" $(ARGS)'

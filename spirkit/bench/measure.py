@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import statistics
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -25,6 +25,10 @@ class Ratio(NamedTuple):
     lowest: float
     highest: float
 
+    @classmethod
+    def of(cls, values: Sequence[float]) -> Ratio:
+        return cls(statistics.median(values), min(values), max(values))
+
     def __str__(self) -> str:
         return f"{self.median:.2f} ({self.lowest:.2f}-{self.highest:.2f})"
 
@@ -41,8 +45,7 @@ class Timings:
         if not {numerator, denominator} <= self.seconds.keys():
             return None
         pairs = zip(self.seconds[numerator], self.seconds[denominator], strict=True)
-        ratios = [above / below for above, below in pairs]
-        return Ratio(statistics.median(ratios), min(ratios), max(ratios))
+        return Ratio.of([above / below for above, below in pairs])
 
 
 def interleave(runs: Mapping[str, Callable[[], object]], rounds: int) -> Timings:

@@ -80,7 +80,7 @@ def _scaling(arena: Arena, size: int, rounds: int) -> Iterator[Figure]:
     layout = registry.find("buffer" if arena.strategy == "auto" else arena.strategy).images
     if isinstance(layout, BufferImages):
         used = Image.from_array(arena.queue, pixels)._memory(layout).size / pixels.nbytes
-        yield f"device memory / bytes of a {large}² image", Ratio(used, used, used)
+        yield f"device memory / bytes of a {large}² image", Ratio.of([used])
 
 
 def _launch(arena: Arena, rounds: int) -> Iterator[Figure]:

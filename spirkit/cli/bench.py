@@ -11,6 +11,7 @@ import click
 
 from spirkit.bench.contenders import Arena
 from spirkit.bench.darktable import workloads as darktable_workloads
+from spirkit.bench.layer import under_the_layer
 from spirkit.bench.measure import geometric_mean, measure
 from spirkit.bench.overheads import overheads
 from spirkit.bench.workloads import WORKLOADS
@@ -40,6 +41,9 @@ _RATIOS = (("driver", "spirkit"), ("spirkit", "opencv"), ("spirkit", "copy"))
     is_flag=True,
     help="Also measure scaling, launches, builds, verifying and importing.",
 )
+@click.option(
+    "--layer", is_flag=True, help="Also measure FFmpeg and the cost of calls under `spirkit exec`."
+)
 @device_option
 def bench(
     patterns: tuple[str, ...],
@@ -50,6 +54,7 @@ def bench(
     json_file: Path | None,
     darktable: Path | None,
     with_overheads: bool,
+    layer: bool,
     device: str | None,
 ) -> None:
     """Time the workloads that match PATTERNS, such as 'blur3-*'; by default, all. Needs clang."""
@@ -73,9 +78,10 @@ def bench(
     print_table(("Workload", "spirkit, ms", *ratios), rows)
     click.echo(f"Each ratio is of times: the median (lowest-highest) of {rounds} rounds.")
     figures = dict(overheads(arena, size, rounds, darktable)) if with_overheads else {}
+    figures |= under_the_layer(arena.queue.device, rounds) if layer else ()
     if figures:
         print_table(
-            ("Overhead", "Ratio"),
+            ("Overhead", "Ratio" + " or difference" * layer),
             [(title, ratio or "not measured") for title, ratio in figures.items()],
         )
     if json_file:

@@ -13,7 +13,6 @@ from platformdirs import user_data_path
 
 from spirkit.errors import ArgumentError, Error
 from spirkit.runtime import loader
-from spirkit.strategies import registry
 
 STRATEGY, ROUTE, REPORT = "SPIRKIT_STRATEGY", "SPIRKIT_ROUTE", "SPIRKIT_REPORT"
 ROUTES = ("auto", "il", "source")
@@ -43,7 +42,10 @@ def variables(
 
     if not isinstance(strategy, str):
         raise ArgumentError(f"the layer takes an installed strategy by its name, not {strategy!r}")
-    registry.find_or_auto(strategy)
+    if strategy != "auto":
+        from spirkit.strategies import registry  # It takes as long as all the rest of `exec`.
+
+        registry.find(strategy)
     if route not in (None, *ROUTES):
         raise ArgumentError(f"route is one of {', '.join(ROUTES)}, not {route!r}")
     # The loader puts the last one nearest to the host.
@@ -64,7 +66,7 @@ def variables(
     }
     if library := find_libpython():
         wanted["SPIRKIT_LIBPYTHON"] = library
-    if not _has_driver(given) and (runtime := loader.pip_runtime()):
+    if (runtime := loader.pip_runtime()) and not _has_driver(given):
         wanted["OCL_ICD_VENDORS"] = str(_registered(runtime))
     return wanted
 
@@ -101,7 +103,8 @@ def _has_driver(environment: Mapping[str, str]) -> bool:
     found = [name for each in (environment, of_conda) for name in loader.registered_drivers(each)]
     for library in [*loader.named_drivers(environment), *found]:
         with suppress(OSError):
-            ctypes.CDLL(library)
+            if not Path(library).is_file():  # A name alone, which only the linker can find.
+                ctypes.CDLL(library)
             return True
     return False
 

@@ -1,5 +1,6 @@
 """What the shim runs first. It runs it as a script, since the host's Python may lack spirkit."""
 
+import gc
 import importlib
 import importlib.util
 import os
@@ -12,6 +13,8 @@ def start(shim: str, owns_python: bool) -> None:
         raise RuntimeError("the host's Python is older than 3.11")
     if owns_python and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # Importing `signal` took it from the host.
+    if owns_python:
+        gc.disable()  # Imports leave no garbage, and looking for it takes a fifth of their time.
     is_new = "spirkit" not in sys.modules
     if is_new and importlib.util.find_spec("spirkit") is None:
         sys.path += os.environ["SPIRKIT_PYTHON_PATH"].split(os.pathsep)
@@ -19,3 +22,6 @@ def start(shim: str, owns_python: bool) -> None:
     if is_new:
         loader.withdraw_pip_runtime(os.environ)
     importlib.import_module("spirkit.layer.handlers").install(shim)
+    if owns_python:
+        gc.freeze()
+        gc.enable()
