@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import ctypes
 import math
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
 
-from opaque_types import reference
+from opaque_types import Format, reference
 from spirkit.layer.calls import Refused, handles, if_ours, made, read, require, word, write
 from spirkit.layer.events import CommandType, Steps
 from spirkit.layer.image_creation import as_buffer
@@ -137,10 +137,14 @@ def fill_image(
     origin, region = _part(image, start, region_address)
     require(colour, Status.INVALID_VALUE)
     data = ctypes.string_at(colour, 4 if image._description.type.depth else 16)
-    numbers = np.frombuffer(data, _COLOUR_TYPES.get(image.format.type.kind, np.float32))
-    texel = reference.encode(np.broadcast_to(numbers, 4), image.format).tobytes()
-    steps.add(surfaces.fill, image.home, origin, region, texel)
+    steps.add(surfaces.fill, image.home, origin, region, _texel(data, image.format))
     return steps.finish(CommandType.FILL_IMAGE)
+
+
+@lru_cache(maxsize=256)
+def _texel(colour: bytes, format: Format) -> bytes:
+    numbers = np.frombuffer(colour, _COLOUR_TYPES.get(format.type.kind, np.float32))
+    return reference.encode(np.broadcast_to(numbers, 4), format).tobytes()
 
 
 @handles("clEnqueueMapImage", gate=if_ours(1))

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ctypes
+import math
 import struct
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -173,6 +175,7 @@ def _format(address: int) -> Format:
     raise Refused(Status.INVALID_IMAGE_FORMAT_DESCRIPTOR)
 
 
+@lru_cache(maxsize=1024)
 def _describe(on: Policy, format: Format, given: _Descriptor) -> Description:
     type = _TYPES.get(given.type)
     if type is None or given.samples or given.levels > 1:
@@ -186,7 +189,7 @@ def _describe(on: Policy, format: Format, given: _Descriptor) -> Description:
         require(is_taken, Status.INVALID_IMAGE_SIZE)
     require(format in devices.formats(type), Status.IMAGE_FORMAT_NOT_SUPPORTED)
     room = max(each.max_mem_alloc_size for each in on.devices) // format.texel_size
-    require(np.prod(sizes, dtype=object) <= room, Status.MEM_OBJECT_ALLOCATION_FAILURE)
+    require(math.prod(sizes) <= room, Status.MEM_OBJECT_ALLOCATION_FAILURE)
     return Description(replace(type, depth=format.channel_order == "DEPTH"), format, sizes)
 
 
