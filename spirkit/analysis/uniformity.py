@@ -18,22 +18,23 @@ def varying(function: Function) -> set[Instruction]:
     """The instructions that depend on the work-item's x."""
     ids = [each for each in function.instructions() if builtin_read(each) == "GlobalInvocationId"]
     uses = (use for id in ids for use in id.uses)
-    return _with_dependents(use for use in uses if not _takes_another_axis(use))
+    return with_dependents((use for use in uses if not _takes_another_axis(use)), set())
 
 
 def erratic(function: Function) -> set[Instruction]:
     """Those that depend on data or on a pattern in x, so that neighbours cannot be hoped to agree."""
     sources = (each for each in varying(function) if only_reads(each) or each.op in _PERIODIC)
-    return _with_dependents(sources)
+    return with_dependents(sources, set())
 
 
 def _takes_another_axis(use: Instruction) -> bool:
     return use.op == "CompositeExtract" and use.operands[1] != 0
 
 
-def _with_dependents(sources: Iterable[Instruction]) -> set[Instruction]:
-    pending = list(sources)
-    found = set(pending)
+def with_dependents(sources: Iterable[Instruction], found: set[Instruction]) -> set[Instruction]:
+    """Adds them to `found`, which has the dependents of all that is in it."""
+    pending = [each for each in sources if each not in found]
+    found.update(pending)
     while pending:
         fresh = [use for use in pending.pop().uses if use not in found]
         found.update(fresh)

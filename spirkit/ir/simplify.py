@@ -45,9 +45,9 @@ def _same_type(type: Type, value: Value) -> Value | None:
 
 
 def _select(type: Type, condition: Value, chosen: Value, other: Value) -> Value | None:
-    if chosen == other or _equals(condition, True):
+    if chosen == other or isinstance(other, Undef) or _equals(condition, True):
         return chosen
-    return other if _equals(condition, False) else None
+    return other if isinstance(chosen, Undef) or _equals(condition, False) else None
 
 
 def _construct(type: Type, *parts: Value) -> Value | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import pyopencl as cl
@@ -91,6 +92,26 @@ class Image(Object, StoredImage):
         if self._parent:
             self._parent.release()
 
+    @cached_property
+    def answers(self) -> dict[int, bytes]:
+        """To `clGetImageInfo`, which some hosts call for every frame."""
+        type, format, sizes = self._description
+        extents = dict(zip(type.extents, sizes, strict=True))
+        row_pitch, slice_pitch = self.pitches(self.home)
+        return {
+            _Info.FORMAT: uint(format.order.code, format.type.code),
+            _Info.ELEMENT_SIZE: word(format.texel_size),
+            _Info.ROW_PITCH: word(row_pitch),
+            _Info.SLICE_PITCH: word(slice_pitch),
+            _Info.WIDTH: word(extents["width"]),
+            _Info.HEIGHT: word(extents.get("height", 0)),
+            _Info.DEPTH: word(extents.get("depth", 0)),
+            _Info.ARRAY_SIZE: word(extents.get("layers", 0)),
+            _Info.BUFFER: word(self.origin.parent),
+            _Info.NUM_MIP_LEVELS: uint(0),
+            _Info.NUM_SAMPLES: uint(0),
+        }
+
     def pitches(self, surface: Surface) -> tuple[int, int]:
         """Of rows and slices, as OpenCL gives them."""
         type = self._description.type
@@ -119,24 +140,7 @@ def pitched(
 
 @handles("clGetImageInfo")
 def get_image_info(handle: int, name: int, *out: int) -> int:
-    image = Image.of(handle)
-    type, format, sizes = image._description
-    extents = dict(zip(type.extents, sizes, strict=True))
-    row_pitch, slice_pitch = image.pitches(image.home)
-    answers = {
-        _Info.FORMAT: uint(format.order.code, format.type.code),
-        _Info.ELEMENT_SIZE: word(format.texel_size),
-        _Info.ROW_PITCH: word(row_pitch),
-        _Info.SLICE_PITCH: word(slice_pitch),
-        _Info.WIDTH: word(extents["width"]),
-        _Info.HEIGHT: word(extents.get("height", 0)),
-        _Info.DEPTH: word(extents.get("depth", 0)),
-        _Info.ARRAY_SIZE: word(extents.get("layers", 0)),
-        _Info.BUFFER: word(image.origin.parent),
-        _Info.NUM_MIP_LEVELS: uint(0),
-        _Info.NUM_SAMPLES: uint(0),
-    }
-    return answer_from(answers, name, out)
+    return answer_from(Image.of(handle).answers, name, out)
 
 
 @handles("clGetMemObjectInfo", gate=if_ours(0) | NOT_FROM_PYTHON)

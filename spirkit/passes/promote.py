@@ -16,7 +16,7 @@ def promote(unit: Unit, wanted: Callable[[Type], bool]) -> None:
     for function in unit.functions:
         # Promoting a variable that held another's address can free that one.
         while chosen := [v for v in function.variables if _is_plain(v) and wanted(_held(v))]:
-            _promote(function, chosen)
+            promote_variables(function, chosen)
 
 
 def _held(variable: Instruction) -> Type:
@@ -31,7 +31,7 @@ def _is_plain(variable: Instruction) -> bool:
     )
 
 
-def _promote(function: Function, variables: list[Instruction]) -> None:
+def promote_variables(function: Function, variables: list[Instruction]) -> None:
     tree = Dominators(function)
     phis = _place_phis(tree, variables)
     incoming: dict[Instruction, list[tuple[Value, Block]]] = {}

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from opaque_types import Format, ImageType
 from spirkit.errors import Error, UnsupportedError
-from spirkit.runtime import adapter
+from spirkit.runtime import adapter, pages
 from spirkit.runtime.surfaces import START, Surface, Triple, copy
 from spirkit.runtime.targets import query
 from spirkit.strategies.images import BufferImages
@@ -84,11 +84,14 @@ def new_surface(
     sizes, texel = description.sizes, description.format.texel_size
     if layout := _unless_rows(layout, sizes):
         _check_layout(layout, sizes)
-    if texels is None:
-        count = layout.capacity(sizes) if layout else math.prod(sizes)
-        memory = cl.Buffer(context, cl.mem_flags.READ_WRITE, count * texel)
+    size = texel * (layout.capacity(sizes) if layout else math.prod(sizes))
+    contents = None if texels is None else arranged(texels, description, layout)
+    if pages.gains_from_huge_pages(context, size):
+        memory = pages.on_huge_pages(context, size, contents)
+    elif contents is None:
+        memory = cl.Buffer(context, cl.mem_flags.READ_WRITE, size)
     else:
-        memory = buffer_of(context, arranged(texels, description, layout))
+        memory = buffer_of(context, contents)
     return Surface.tight(memory, texel, description.region)._replace(layout=layout)
 
 

@@ -14,7 +14,7 @@ from spirkit.passes.inline import inline
 from spirkit.passes.promote import promote
 from spirkit.passes.symbols import internalize
 from spirkit.passes.unroll import unroll_barrier_loops
-from spirkit.passes.widen.flatten import flatten_erratic_branches
+from spirkit.passes.widen.linearize import linearize
 
 PRIVATE = "%private = OpTypePointer Function %int"
 DIAMOND = """%test = OpSLessThan %bool %x %2_
@@ -116,7 +116,7 @@ def test_unroll_repeats_a_short_loop_with_a_barrier():
 
 
 @pytest.mark.parametrize(
-    ("arm", "is_flattened"),
+    ("arm", "is_harmless"),
     [
         ("%y = OpIMul %int %x %x", True),
         ("%y = OpSDiv %int %x %2_", True),
@@ -129,7 +129,7 @@ def test_unroll_repeats_a_short_loop_with_a_barrier():
         ("%y = OpIMul %int %x %x\nOpStore %data %y", False),
     ],
 )
-def test_flatten_computes_only_harmless_arms(arm, is_flattened):
+def test_only_what_could_do_harm_gets_a_mask(arm, is_harmless):
     ids = "%long3 = OpTypeVector %long 3\n%input = OpTypePointer Input %long3\n%gid = OpVariable %input Input"
     start = """%ids = OpLoad %long3 %gid
         %id = OpCompositeExtract %long %ids 0
@@ -138,9 +138,10 @@ def test_flatten_computes_only_harmless_arms(arm, is_flattened):
     """
     body = start + DIAMOND.format(arm) + "%z = OpPhi %int %x %entry %y %low\nOpStore %at %z"
     unit = unit_of(body, ids, "OpDecorate %gid BuiltIn GlobalInvocationId")
-    flatten_erratic_branches(unit, unit.kernel.function, ())
-    assert ("Select test y x" in body_of(unit)) == is_flattened
-    assert (len(unit.kernel.function.blocks) == 1) == is_flattened
+    masks = linearize(unit, unit.kernel.function, ())
+    assert [each.name for each in masks.values()] == ([] if is_harmless else ["test"])
+    assert (len(unit.kernel.function.blocks) == 1) == is_harmless
+    assert not is_harmless or "Select test y x" in body_of(unit)
 
 
 def test_the_switch_names_the_pass_that_breaks_a_unit():

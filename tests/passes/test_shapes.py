@@ -21,7 +21,7 @@ AT_X = "%p = OpPtrAccessChain %int_p %data %x\n"
 
 def analysed(lines):
     unit = unit_of(START + lines, IDS, "OpDecorate %gid BuiltIn GlobalInvocationId")
-    return analyse(unit.kernel.function, Request(16, (), ())), named(unit)
+    return analyse(unit.kernel.function, {}, Request(16, (), ())), named(unit)
 
 
 @pytest.mark.parametrize(

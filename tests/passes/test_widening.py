@@ -23,6 +23,14 @@ WIDENED = {
     " c += read_imagef(src, border, (int2)(x + i, y)); PUT(c / 8);",
     "an early return": "if (x >= 70 || y == n) return; PUT(c.wzyx);",
     "a branch on data": "if (c.x > 0.5f && c.y < 0.7f) c = AT(x - 1, y + 1); else c.z = 1 - c.x; PUT(c);",
+    "a write on data": "if (c.x > 0.5f) PUT(c); else if (c.y > 0.9f) PUT(1);",
+    "a loop that ends on data": "int i = 0; while (c.x < 0.9f) { c += 0.25f; i++; } PUT(c / (i + 2));",
+    "a division by data": "int d = c.y * 3; PUT(d ? x / d / 128.0f : c);",
+    "ways out of nested loops": "for (int i = 0; i < n; i++) for (int j = 0; j < 4; j++) {"
+    " float4 d = AT(x + j, y + i); if (d.x > 0.9f) return; if (d.x > 0.7f) break;"
+    " if (d.x < 0.2f) continue; c = (c + d) / 2; } PUT(c);",
+    "a switch on data": "switch ((int)(c.x * 5)) { case 0: c = c.wzyx; case 1: c *= 0.5f; break;"
+    " case 3: return; default: c = AT(x, y + 1); } PUT(c);",
     "a branch on position": "if ((x - 40.0f) * (x - 40.0f) < 500) PUT(c); else if (x < 3) PUT(1);",
     "a pattern in x": "PUT((x + y) & 1 ? c : AT(x ^ 1, y));",
     "mirrored and strided": "write_imagef(dst, (int2)(84 - x, y), AT(2 * x, y) * 0.5f + AT(84 - x, y) * 0.5f);",
@@ -39,9 +47,7 @@ WIDENED = {
 ALWAYS_GUARDED = {"coordinates that wrap"}
 """Every pixel of these meets the border, so the wide code must write none."""
 NOT_WIDENED = {
-    "while (c.x < 0.9f) c += 0.25f; PUT(c);": "a loop ends on a value that differs",
-    "if (c.x > 0.5f) PUT(c);": "a branch differs from pixel to pixel",
-    "PUT(c.x > 0.5f ? x / n : 0.0f);": "a branch differs from pixel to pixel",
+    "if (c.x > 0.5f) goto in; while (c.y < 2) { c *= 2; in: c += n; } PUT(c);": "into the middle of a loop",
     "PUT(c * (get_local_id(0) < 1000));": "it reads get_local_id",
     "barrier(CLK_GLOBAL_MEM_FENCE); PUT(c);": "its work-items meet at OpControlBarrier",
     "float t[4] = {0}; t[x & 3] = c.x; PUT(t[n]);": "it keeps private memory that differs",
@@ -183,12 +189,12 @@ def width_of(kernel, queue, *arguments, **keywords):
 
 
 def test_explain_gives_the_line_of_opencl_c(queue, tmp_path):
-    source = FRAME.replace("BODY", "\nwhile (c.x < 0.9f)\nc += 0.25f;\nPUT(c);")
+    source = FRAME.replace("BODY", "\nbarrier(CLK_GLOBAL_MEM_FENCE);\nPUT(c);")
     (tmp_path / "loop.cl").write_text(source)
     src, dst = (spirkit.Image.empty(queue, (8, 8), np.float32) for _ in range(2))
     for code, file in ((source, "<source>"), (tmp_path / "loop.cl", "loop.cl")):
         kernel = spirkit.Program(queue.context, code, "buffer").build().k
-        reason = "not widened, because a loop ends on a value that differs from pixel to pixel"
+        reason = "not widened, because its work-items meet at OpControlBarrier"
         assert re.fullmatch(rf"{reason}, at \S*{file}:7:\d+", width_of(kernel, queue, src, dst, 0))
     assert "one image to read and to write" in width_of(kernel, queue, src, src, 0)
     assert "no write-only image that lies in a buffer" in width_of(

@@ -1,9 +1,10 @@
 """Makes one work-item compute several neighbours in x at once, as the lanes of vectors.
 
-The wide code speculates: that all lanes take each branch alike, and that no clamp touches them.
-So it has no masks and no border handling, and neighbouring texels are one load. Where a guard
+The wide code speculates: that all lanes take a branch on their position alike, and that no clamp
+touches them. So it has no border handling, and neighbouring texels are one load. Where a guard
 finds otherwise, the work-item starts again and runs the original code for each of its lanes.
-That is sound because the kernel writes only to memory that it does not read.
+That is sound because the kernel writes only to memory that it does not read. Branches on data get
+masks, since lanes cannot be hoped to agree on those.
 
 It analyses a copy of the kernel, decides, and emits. Only the last phase changes the unit.
 """
@@ -29,7 +30,7 @@ def widen(unit: Unit, request: Request) -> Refusal | None:
     if refusal := refuse_outright(unit):
         return refusal
     with Candidate(unit, request) as candidate:
-        analysis = analyse(candidate.flat, request)
+        analysis = analyse(candidate.flat, candidate.masks, request)
         decision = decide(analysis, request)
         if isinstance(decision, Refusal):
             return decision

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from spirkit.analysis.groups import builtin_read
 from spirkit.analysis.uniformity import erratic, varying
 from spirkit.grammar import traits
-from spirkit.ir.types import Type
 from spirkit.ir.values import Constant, Function, Instruction, Value
+from spirkit.passes.widen.linearize import ANY_LANE, Masks
 from spirkit.passes.widen.request import Request
 from spirkit.passes.widen.shapes import (
     Packed,
@@ -27,11 +27,12 @@ from spirkit.passes.widen.shapes import (
     Uniform,
     Varying,
     component,
+    fits_vectors,
+    from_memory,
     is_number,
     join,
     picks,
     uniform,
-    word_for,
 )
 
 
@@ -50,6 +51,8 @@ class Method(Enum):
     REDUCE = auto()
     LOAD = auto()
     STORE = auto()
+    ANY_LANE = auto()
+    UNDER_MASK = auto()
     ASSUME_NO_WRAP = auto()
     ASSUME_SAME_SIDE = auto()
     ASSUME_RAMP_IS_CHOSEN = auto()
@@ -61,7 +64,7 @@ class Step(NamedTuple):
     method: Method
     shape: Shape
     components: tuple[Step, ...] = ()
-    """For `BY_COMPONENT`, the step of each."""
+    """For `BY_COMPONENT`, the step of each. For `UNDER_MASK`, the step where no lane is off."""
 
 
 CLAMPS = {
@@ -83,12 +86,11 @@ _OF_THE_LAUNCH: dict[str, Shape] = {
 _KEEPS_NEAR_RAMP = {"FAdd", "FSub", "Select", "cl.floor", "cl.rint", "cl.round", "cl.trunc"}
 _KEEPS_NEAR_RAMP |= {"cl.fmin", "cl.fmax", "cl.fclamp"}
 _STEEPEST_RAMP = 7
-_COUNTS_IN_MEMORY = (1, 2, 4)
 
 
 class Analysis:
-    def __init__(self, function: Function) -> None:
-        self.function = function
+    def __init__(self, function: Function, masks: Masks) -> None:
+        self.function, self.masks = function, masks
         self.varying = varying(function)
         self.erratic = erratic(function)
         self.shapes: dict[Value, Shape] = {}
@@ -99,9 +101,9 @@ class Analysis:
         return self.shapes.get(value) or uniform(value)
 
 
-def analyse(function: Function, request: Request) -> Analysis:
+def analyse(function: Function, masks: Masks, request: Request) -> Analysis:
     """A loop's phi is first taken to keep the shape that it enters with, and widened until it does."""
-    analysis = Analysis(function)
+    analysis = Analysis(function, masks)
     rules, shapes = _Rules(analysis, request), analysis.shapes
     for instruction in (each for block in function.blocks for each in (*block.phis, *block.body)):
         shapes[instruction] = Undefined()
@@ -141,6 +143,16 @@ class _Rules:
         self.analysis, self.request = analysis, request
 
     def step(self, old: Instruction) -> Step:
+        step, mask = self._in_all_lanes(old), self.analysis.masks.get(old)
+        if mask is None or isinstance(self.analysis.shape(mask), Uniform):
+            return step
+        if step.method is Method.ONCE:
+            return step
+        return Step(Method.UNDER_MASK, from_memory(old.type), (step,))
+
+    def _in_all_lanes(self, old: Instruction) -> Step:
+        if old.op == ANY_LANE:
+            return Step(Method.ANY_LANE, Uniform())
         if shape := _OF_THE_LAUNCH.get(builtin_read(old)):
             return Step(Method.LAUNCH, shape)
         operands = [self.analysis.shape(each) for each in old.operands if isinstance(each, Value)]
@@ -153,9 +165,9 @@ class _Rules:
             return Step(Method.REDUCE, Varying())
         if old.op in traits.STEPPING_CHAINS and operands == [Uniform(), Ramp(1)]:
             return Step(Method.ASSUME_NO_WRAP, Run())
-        if old.op == "Load" and _fits_vectors(old.type):
-            return Step(Method.LOAD, _loaded(old.type))
-        if old.op == "Store" and operands[0] == Run() and _fits_vectors(old.operands[1].type):
+        if old.op == "Load" and fits_vectors(old.type):
+            return Step(Method.LOAD, from_memory(old.type))
+        if old.op == "Store" and operands[0] == Run() and fits_vectors(old.operands[1].type):
             return Step(Method.STORE, Uniform())
         return self._lane_wise(old, operands) if self._is_lane_wise(old) else _BY_LANE
 
@@ -190,6 +202,8 @@ class _Rules:
             return step
         if old.type.bits == 64 and all(use.op in traits.ACCESS_CHAINS for use in old.uses):
             return _BY_LANE  # Each address is needed alone anyway.
+        if old in self.analysis.erratic:
+            return Step(Method.ON_VECTORS, Varying())
         return _on_vectors(old, operands)
 
     def _on_ramps(self, old: Instruction, operands: list[Shape]) -> Step | None:
@@ -225,16 +239,6 @@ def _picked(pick: Pick, operands: list[Shape]) -> Shape:
         return Undefined()
     position, index = pick
     return operands[position] if index is None else component(operands[position], index)
-
-
-def _fits_vectors(type: Type) -> bool:
-    return bool(type.bits) and type.lanes in _COUNTS_IN_MEMORY
-
-
-def _loaded(type: Type) -> Shape:
-    if word_for(type):
-        return Split((Varying(),) * type.lanes)
-    return Packed() if type.lanes > 1 else Varying()
 
 
 def _scaled(op: str, slope: int, by: Shape) -> Step | None:

@@ -13,7 +13,7 @@ from spirkit.passes.cleanup import cleanup_function
 from spirkit.passes.inline import inline, inline_call
 from spirkit.passes.promote import promote
 from spirkit.passes.rewrite import by_opcode, rewrite_function
-from spirkit.passes.widen.flatten import flatten_erratic_branches
+from spirkit.passes.widen.linearize import linearize
 from spirkit.passes.widen.pairs import split_pairs
 from spirkit.passes.widen.request import Request
 
@@ -34,8 +34,8 @@ class Candidate:
         cleanup_function(alone, self.narrow)
 
         self.flat = _copy(unit, self.narrow)
-        """Also without the branches that can become selects. The wide code is made from it."""
-        flatten_erratic_branches(unit, self.flat, request.inputs)
+        """With masks in place of the branches that lanes disagree on. The wide code is made from it."""
+        self.masks = linearize(unit, self.flat, request.inputs)
 
     def __enter__(self) -> Candidate:
         return self

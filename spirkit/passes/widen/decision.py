@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from spirkit.analysis.effects import has_effect, only_reads
 from spirkit.analysis.groups import FUNCTION_NAMES, builtin_name, builtin_read, use_of_groups
-from spirkit.analysis.loops import exits, loops
 from spirkit.analysis.pointers import root
 from spirkit.grammar import spelling, traits
 from spirkit.ir.unit import Unit, storage_of
 from spirkit.ir.values import Instruction, Value, defined_by
 from spirkit.passes.inline import inlined_size
-from spirkit.passes.widen.analysis import Analysis
+from spirkit.passes.widen.analysis import Analysis, Method
+from spirkit.passes.widen.linearize import ANY_LANE
 from spirkit.passes.widen.request import Request
 from spirkit.passes.widen.shapes import Uniform
 
@@ -61,9 +61,6 @@ def refuse_outright(unit: Unit) -> Refusal | None:
 
 
 def decide(analysis: Analysis, request: Request) -> Decision | Refusal:
-    for branch in (each for loop in loops(analysis.function) for each in exits(loop)):
-        if branch in analysis.erratic:
-            return Refusal("a loop ends on a value that differs from pixel to pixel", branch.origin)
     branches = {}
     for block in analysis.function.blocks:
         *body, terminator = block.body
@@ -78,12 +75,13 @@ def decide(analysis: Analysis, request: Request) -> Decision | Refusal:
 
 
 def _branching(terminator: Instruction, analysis: Analysis) -> Branching | Refusal:
-    if terminator in analysis.erratic:
-        reason = "a branch differs from pixel to pixel, and its arms cannot all be computed"
-        return Refusal(reason, terminator.origin)
     values = (each for each in terminator.operands if isinstance(each, Value))
-    is_uniform = all(isinstance(analysis.shape(each), Uniform) for each in values)
-    return Branching.UNIFORM if is_uniform else Branching.GUARDED
+    if all(isinstance(analysis.shape(each), Uniform) for each in values):
+        return Branching.UNIFORM
+    if terminator in analysis.erratic:
+        reason = "a branch on data leads into the middle of a loop, or chooses between structs"
+        return Refusal(reason, terminator.origin)
+    return Branching.GUARDED
 
 
 def _obstacle(instruction: Instruction, analysis: Analysis, request: Request) -> str | None:
@@ -91,7 +89,9 @@ def _obstacle(instruction: Instruction, analysis: Analysis, request: Request) ->
     if instruction.op in traits.STORES:
         target = root(instruction.operands[0])
         if defined_by(target, "Variable") and storage_of(target.type) == "Function":
-            differs = instruction in analysis.varying
+            differs = analysis.steps[instruction].method is not Method.ONCE or _is_masked(
+                instruction, analysis
+            )
             return "it keeps private memory that differs from pixel to pixel" if differs else None
         is_texel = instruction.op == "Store" and target in request.outputs
         return None if is_texel else "it stores to a buffer"
@@ -99,4 +99,10 @@ def _obstacle(instruction: Instruction, analysis: Analysis, request: Request) ->
         pointers = (each for each in instruction.operands if isinstance(each, Value))
         is_output = any(root(each) in request.outputs for each in pointers)
         return "it reads an image that it writes" if is_output else None
-    return f"{spelling(instruction.op)} has an effect" if has_effect(instruction) else None
+    is_harmless = instruction.op == ANY_LANE or not has_effect(instruction)
+    return None if is_harmless else f"{spelling(instruction.op)} has an effect"
+
+
+def _is_masked(instruction: Instruction, analysis: Analysis) -> bool:
+    mask = analysis.masks.get(instruction)
+    return mask is not None and not isinstance(analysis.shape(mask), Uniform)

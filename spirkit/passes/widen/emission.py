@@ -131,7 +131,8 @@ class _WideCode:
         if step.method is Method.LAUNCH:
             return self.launch[builtin_read(old)]
         operands = [self._form(each) for each in old.operands if isinstance(each, Value)]
-        return self.operations.emit(Operation(old, old.type, step, operands))
+        mask = self._form(self.analysis.masks[old]) if old in self.analysis.masks else None
+        return self.operations.emit(Operation(old, old.type, step, operands, mask))
 
     def _leave(self, block: Block, terminator: Instruction) -> None:
         for target in block.successors:

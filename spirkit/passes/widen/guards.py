@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from functools import reduce
-from operator import and_
-
 from spirkit.grammar import traits
 from spirkit.ir.expr import Expr
-from spirkit.ir.types import boolean, i8, i64, vector
+from spirkit.ir.types import boolean
 from spirkit.ir.values import Block
 from spirkit.passes.widen.forms import Form, Forms
+from spirkit.passes.widen.masks import in_all_lanes
 from spirkit.passes.widen.shapes import Ramp
-
-_EIGHT_TRUE_BYTES = 0x0101010101010101
 
 
 class Guards:
@@ -28,9 +24,7 @@ class Guards:
             self.b.block = rest
 
     def require_all(self, conditions: Expr) -> None:
-        # As one integer, since drivers make slow code of OpAll.
-        words = conditions.to(i8).bitcast(vector(i64, self.forms.lanes // 8))
-        self.require(reduce(and_, words) == _EIGHT_TRUE_BYTES)
+        self.require(in_all_lanes(conditions))
 
     def agreed(self, form: Form) -> Expr:
         """The value of the first lane, which has to be that of all."""

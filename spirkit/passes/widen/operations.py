@@ -9,22 +9,23 @@ from typing import NamedTuple
 
 from spirkit.grammar import traits
 from spirkit.ir.expr import Expr
-from spirkit.ir.types import Type, f32, vector
+from spirkit.ir.types import Type, f32, vector, void
 from spirkit.ir.values import ROUNDING_DECORATIONS, Instruction, Undef, Value
 from spirkit.passes.widen.analysis import CLAMPS, Method, Step
 from spirkit.passes.widen.forms import Form, Forms
 from spirkit.passes.widen.guards import Guards
+from spirkit.passes.widen.masks import each_lane_of, in_all_lanes, in_any_lane
+from spirkit.passes.widen.memory import Memory
 from spirkit.passes.widen.request import Request
 from spirkit.passes.widen.shapes import (
     Packed,
     Pick,
     Ramp,
     Run,
-    Separate,
     Undefined,
+    Uniform,
     Varying,
     picks,
-    word_for,
 )
 
 _LARGE_ANGLE = 2.0**23
@@ -39,11 +40,13 @@ class Operation(NamedTuple):
     step: Step
     operands: Sequence[Form]
     """For those that are values."""
+    mask: Form | None = None
 
 
 class Operations:
     def __init__(self, forms: Forms, guards: Guards, request: Request) -> None:
         self.b, self.forms, self.guards, self.request = forms.b, forms, guards, request
+        self.memory = Memory(forms)
 
     def emit(self, operation: Operation) -> Form:
         return _EMITTERS[operation.step.method](self, operation)
@@ -68,12 +71,12 @@ class Operations:
     # Arithmetic
 
     def _on_first_lane(self, operation: Operation) -> Form:
-        old, type, step, operands = operation
+        old, type, step, operands, _ = operation
         firsts = [self.forms.first(each) for each in operands]
         return Form.of(step.shape, self._again(old, type, firsts))
 
     def _by_lane(self, operation: Operation) -> Form:
-        old, type, step, operands = operation
+        old, type, step, operands, _ = operation
         lanes = zip(*map(self.forms.separate, operands), strict=True)
         return Form.of(step.shape, *(self._again(old, type, lane) for lane in lanes))
 
@@ -96,7 +99,7 @@ class Operations:
 
     def _by_component(self, operation: Operation) -> Form:
         """Components with the same operands, as a grey pixel has them, are computed once."""
-        old, type, step, _ = operation
+        old, type, step, *_ = operation
         operands = self._vector_operands(operation)
         columns = [
             tuple(self.forms.component(each, index) for each in operands)
@@ -166,51 +169,47 @@ class Operations:
     # Memory
 
     def _load(self, operation: Operation) -> Form:
-        type, (pointer,) = operation.type, operation.operands
-        word = word_for(type)
-        held = word or type
-        if pointer.shape == Run():
-            places = self._chunk_pointers(pointer, held)
-            chunks = [place.load(held.bits // 8).value for place in places]
-        else:
-            chunks = self._gather(operation.old, pointer, held)
-        if word is None:
-            return Form.of(operation.step.shape, *chunks)
-        fields = (self.b(chunks[0]).unsigned >> type.bits * index for index in range(type.lanes))
-        return Form.split(Form.of(Varying(), field.to(type.scalar)) for field in fields)
-
-    def _gather(self, old: Instruction, pointer: Form, held: Type) -> list[Value]:
-        alignment = old.operands[2:3]
-        places = (self.b(each).pointing_to(held) for each in self.forms.separate(pointer))
-        loaded = Form.of(Separate(), *(place.load(*alignment) for place in places))
-        return self._as_in_memory(loaded, held)
+        return self.memory.load(operation.operands[0], operation.type, *operation.old.operands[2:3])
 
     def _store(self, operation: Operation) -> Form:
-        (pointer, stored), type = operation.operands, operation.old.operands[1].type
-        word = word_for(type)
-        if word and stored.shape != Packed():
-            type, stored = word, self._as_words(stored, type, word)
-        chunks = self._as_in_memory(stored, type)
-        for place, chunk in zip(self._chunk_pointers(pointer, type), chunks, strict=True):
-            place.store(chunk, type.bits // 8)
+        pointer, stored = operation.operands
+        self.memory.store(pointer, stored, operation.old.operands[1].type)
         return Form.of(Undefined(), Undef(operation.type))
 
-    def _as_words(self, form: Form, type: Type, word: Type) -> Form:
-        parts = [self.forms.component(form, index) for index in range(type.lanes)]
-        fields = (self.forms.varying(part).unsigned.to(word) for part in parts)
-        shifted = (field << type.bits * index for index, field in enumerate(fields))
-        return Form.of(Varying(), reduce(or_, shifted))
+    # Masks
 
-    def _as_in_memory(self, form: Form, type: Type) -> list[Value]:
-        if type.lanes == 1:
-            return [self.forms.varying(form).value]
-        return list(self.forms.chunks(form, type.lanes))
+    def _any_lane(self, operation: Operation) -> Form:
+        mask, condition = operation.operands
+        if isinstance(condition.shape, Uniform):
+            return condition
+        lanes = self.b.select(self.forms.varying(mask), self.forms.varying(condition), False)
+        return Form.of(Uniform(), in_any_lane(lanes))
 
-    def _chunk_pointers(self, run: Form, type: Type) -> list[Expr]:
-        """The values of all lanes lie there, in one vector for each component of `type`."""
-        lanes = self.forms.lanes
-        start, chunk = self.forms.first(run).pointing_to(type.scalar), vector(type.scalar, lanes)
-        return [start.at(index * lanes).pointing_to(chunk) for index in range(type.lanes)]
+    def _under_mask(self, operation: Operation) -> Form:
+        """The lanes that are on take turns. Neighbours in memory are still one access if all are."""
+        old, type, step, operands, given = operation
+        assert given
+        mask, (whole,) = self.forms.varying(given), step.components
+        results = None if type is void else self.memory.scratch(type)
+
+        def in_turns() -> None:
+            types = (each.type for each in old.operands if isinstance(each, Value))
+            lookups = [*map(self.memory.by_number, operands, types)]
+            with each_lane_of(mask) as lane:
+                result = self._again(old, type, [lookup(lane) for lookup in lookups])
+                if results:
+                    self.forms.first(results).at(lane).store(result)
+
+        if whole.method in (Method.LOAD, Method.STORE) and operands[0].shape == Run():
+            with self.b.if_(in_all_lanes(mask)) as otherwise:
+                loaded = self.emit(Operation(old, type, whole, operands))
+                if results:
+                    self.memory.store(results, loaded, type)
+                otherwise()
+                in_turns()
+        else:
+            in_turns()
+        return self.memory.load(results, type) if results else Form.of(Undefined(), Undef(type))
 
 
 _EMITTERS: dict[Method, Callable[[Operations, Operation], Form]] = {
@@ -224,6 +223,8 @@ _EMITTERS: dict[Method, Callable[[Operations, Operation], Form]] = {
     Method.REDUCE: Operations._reduce,
     Method.LOAD: Operations._load,
     Method.STORE: Operations._store,
+    Method.ANY_LANE: Operations._any_lane,
+    Method.UNDER_MASK: Operations._under_mask,
     Method.ASSUME_NO_WRAP: Operations._assume_no_wrap,
     Method.ASSUME_SAME_SIDE: Operations._assume_same_side,
     Method.ASSUME_RAMP_IS_CHOSEN: Operations._assume_ramp_is_chosen,

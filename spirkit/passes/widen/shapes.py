@@ -77,6 +77,19 @@ def word_for(type: Type) -> Type | None:
     return Int(type.bits * type.lanes) if is_small else None
 
 
+def fits_vectors(type: Type) -> bool:
+    """Whether the values of all lanes, side by side in memory, can be moved as vectors."""
+    return bool(type.bits) and type.lanes in (1, 2, 4)
+
+
+def from_memory(type: Type) -> Shape:
+    if not fits_vectors(type):
+        return Separate()
+    if word_for(type):
+        return Split((Varying(),) * type.lanes)
+    return Packed() if type.lanes > 1 else Varying()
+
+
 def component(vector: Shape, index: int) -> Shape:
     match vector:
         case Uniform(None):

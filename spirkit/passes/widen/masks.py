@@ -1,0 +1,46 @@
+"""Questions about all lanes of a condition. They go through integers, as drivers make slow code of OpAll."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import reduce
+from operator import and_, or_
+
+from spirkit.ir.expr import Expr
+from spirkit.ir.types import i8, i32, i64, vector
+from spirkit.ir.values import Instruction
+
+_EIGHT_TRUE_BYTES = 0x0101010101010101
+_BYTES_TO_BITS = 0x8040201008040201
+"""Times eight bytes of 0 or 1, it gathers them in the top byte, the first as the highest bit."""
+
+
+def _words(conditions: Expr) -> Expr:
+    return conditions.to(i8).bitcast(vector(i64, conditions.type.lanes // 8)).unsigned
+
+
+def in_all_lanes(conditions: Expr) -> Expr:
+    return reduce(and_, _words(conditions)) == _EIGHT_TRUE_BYTES
+
+
+def in_any_lane(conditions: Expr) -> Expr:
+    return reduce(or_, _words(conditions)) != 0
+
+
+@contextmanager
+def each_lane_of(mask: Expr) -> Iterator[Expr]:
+    """A loop over the numbers of the true lanes, of which there is at least one."""
+    b = mask.builder
+    eights = ((word * _BYTES_TO_BITS >> 56).to(i32) for word in _words(mask))
+    bits = reduce(or_, (each << 24 - 8 * index for index, each in enumerate(eights)))
+    before, body, after = b.block, b.new_block(), b.new_block()
+    b.jump(body)
+    b.block = body
+    waiting = body.append(Instruction("Phi", i32))
+    lane = b.math("clz", b(waiting))
+    yield lane
+    rest = b(waiting) ^ (b.constant(i32, 1 << 31).unsigned >> lane)
+    waiting.set_incoming([(bits.value, before), (rest.value, b.block)])
+    b.do("BranchConditional", rest != 0, body, after)
+    b.block = after
