@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from spirkit.grammar import traits
 from spirkit.ir.layout import layout, member_offset
 from spirkit.ir.types import Pointer, Struct
-from spirkit.ir.values import Constant, Instruction, Value
+from spirkit.ir.values import Constant, Instruction, Node, Value
 
 _STEPS = traits.ACCESS_CHAINS | traits.POINTER_CASTS
 
@@ -40,7 +40,7 @@ def sources(pointer: Instruction) -> list[Value]:
     return [pointer.operands[0]] if _is_step(pointer) else []
 
 
-def final_uses(pointer: Instruction) -> Iterator[Instruction]:
+def final_uses(pointer: Node) -> Iterator[Instruction]:
     """What uses this pointer or one that is computed from it, other than to compute another."""
     pending = list(pointer.uses)
     while pending:
@@ -64,17 +64,27 @@ def indices_from_root(pointer: Value) -> list[Value] | None:
     return path
 
 
+def strides(chain: Instruction, address_bits: int) -> tuple[int, dict[int, int]]:
+    """The bytes that its members of structs add, and by position those of a unit of each other index."""
+    fixed, scales, part = 0, {}, chain.operands[0].type.pointee
+    for position, index in enumerate(chain.operands[1:], 1):
+        if position == 1 and chain.op in traits.STEPPING_CHAINS:
+            scales[position] = layout(part, address_bits).size
+        elif isinstance(part, Struct):
+            fixed += member_offset(part, index.data, address_bits)
+            part = part.members[index.data]
+        else:
+            scales[position] = member_offset(part, 1, address_bits)
+            part = part.children[0]
+    return fixed, scales
+
+
 def offset_from_root(pointer: Value, address_bits: int) -> int | None:
     """In bytes. None unless every index is a constant."""
     offset = 0
     for chain in (step for step in steps_back(pointer) if step.op in traits.ACCESS_CHAINS):
-        base, *indices = chain.operands
-        if not all(isinstance(index, Constant) for index in indices):
+        if not all(isinstance(index, Constant) for index in chain.operands[1:]):
             return None
-        part = base.type.pointee
-        if chain.op in traits.STEPPING_CHAINS:
-            offset += indices.pop(0).signed * layout(part, address_bits).size
-        for index in indices:
-            offset += member_offset(part, index.signed, address_bits)
-            part = part.children[index.data if isinstance(part, Struct) else 0]
+        fixed, scales = strides(chain, address_bits)
+        offset += fixed + sum(chain.operands[n].signed * scale for n, scale in scales.items())
     return offset

@@ -7,11 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from spirkit.analysis.effects import only_reads
 from spirkit.analysis.groups import builtin_read
 from spirkit.ir.values import Function, Instruction
-
-_PERIODIC = {"BitwiseAnd", "BitwiseXor", "SRem", "SMod", "UMod", "FRem", "FMod", "cl.fmod"}
 
 
 def varying(function: Function) -> set[Instruction]:
@@ -19,12 +16,6 @@ def varying(function: Function) -> set[Instruction]:
     ids = [each for each in function.instructions() if builtin_read(each) == "GlobalInvocationId"]
     uses = (use for id in ids for use in id.uses)
     return with_dependents((use for use in uses if not _takes_another_axis(use)), set())
-
-
-def erratic(function: Function) -> set[Instruction]:
-    """Those that depend on data or on a pattern in x, so that neighbours cannot be hoped to agree."""
-    sources = (each for each in varying(function) if only_reads(each) or each.op in _PERIODIC)
-    return with_dependents(sources, set())
 
 
 def _takes_another_axis(use: Instruction) -> bool:

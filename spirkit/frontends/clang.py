@@ -82,6 +82,8 @@ class Toolchain:
         from_ir = [self.clang, self.target(address_bits), "-x", "ir", "-", "-c", "-o", "-"]
         from_ir += [level, "-Xclang", "-disable-llvm-passes"]
         if self.translator is None:
+            if width := llvm_fixes.odd_width(ir):
+                raise _ToolchainFault(f"its back end is wrong on integers of {width} bits")
             ir, locations = mark_lines(ir)
             from_ir += ["-mllvm", f"-spirv-ext={_WRITTEN_EXTENSIONS}"]
             binary, _ = _run(from_ir, llvm_fixes.avoid_back_end_faults(ir).encode())

@@ -53,6 +53,7 @@ _HIDDEN = "_Y"
 """In place of `_Z`, it keeps the back end from knowing a function, which then stays an import."""
 _LOCAL_VARIABLE = re.compile(r"^(@.* addrspace\(3\) global .*) (?:undef|poison)\b", re.M)
 """Without an initializer, it may get the type of its first use: one byte in place of an array."""
+_ODD_WIDTH = re.compile(r"^ +%[^\"\n]*? <?i(?!(?:1|8|16|32|64)\b)(\d+)\b", re.M)
 _WORKGROUP = ENUMS["StorageClass"].to_number("Workgroup")
 
 
@@ -60,6 +61,11 @@ def avoid_common_faults(text: str) -> str:
     """Those of the translator too: `sitofp i1 true` gives 1.0, and run-time fence flags none."""
     text = _SIGNED_BOOLEAN.sub(_select, text)
     return _RUN_TIME_FLAGS.sub(rf"\g<1>{sum(FENCE_FLAGS.values())}", text)
+
+
+def odd_width(text: str) -> int | None:
+    """The optimiser makes such integers, and the back end widens them without wrapping them."""
+    return int(found[1]) if (found := _ODD_WIDTH.search(text)) else None
 
 
 def avoid_back_end_faults(text: str) -> str:

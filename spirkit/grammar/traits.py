@@ -69,7 +69,8 @@ VECTOR_ACCESSES = VECTOR_LOADS | VECTOR_STORES
 HALF_ACCESSES = _named("cl.v*_half*")
 READS_MEMORY = _named("Load") | VECTOR_LOADS | IMAGE_READS
 """And do nothing else."""
-STORES = _named("Store CopyMemory CopyMemorySized")
+COPIES = _named("CopyMemory CopyMemorySized")
+STORES = _named("Store") | COPIES
 """They write through their first operand."""
 RETURNS_THROUGH_POINTER = _named(
     "cl.fract cl.frexp cl.lgamma_r cl.modf cl.remquo cl.sincos glsl.Modf* glsl.Frexp*"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from spirkit.ir.values import Block, Function
 
 
@@ -20,3 +22,14 @@ def reverse_postorder(function: Function) -> list[Block]:
             seen.add(follower)
             stack.append((follower, follower.successors))
     return order[::-1]
+
+
+def reached(starts: Iterable[Block], stop: Block | None = None) -> set[Block]:
+    """These blocks and those after them, short of `stop`."""
+    found: set[Block] = set()
+    pending = list(starts)
+    while pending:
+        if (block := pending.pop()) is not stop and block not in found:
+            found.add(block)
+            pending += block.successors
+    return found

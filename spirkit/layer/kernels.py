@@ -41,7 +41,8 @@ _SUGGESTED_WIDTH = 64
 
 
 class Bound(NamedTuple):
-    device: cl.Device
+    sizes: Geometry
+    """They are a new object whenever they or the device change."""
     binder: Binder
     is_direct: bool
     """Whether a launch is one command, whose event the driver can give to the host."""

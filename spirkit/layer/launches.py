@@ -126,8 +126,8 @@ def _launch(
         steps = Steps(queue, *events)
         steps.call(below.clEnqueueMarkerWithWaitList)
         return steps.finish(command)
-    if kernel.bound is None or kernel.bound.device is not device:
-        kernel.bound = _bind(kernel, device)
+    if kernel.bound is None or kernel.bound.sizes is not sizes:
+        kernel.bound = _bind(kernel, device, sizes)
     _, binder, is_direct = kernel.bound
     if sizes.local_size and binder.variant.groups.obstacle_to_uneven:
         is_even = not any(map(int.__mod__, sizes.global_size, sizes.local_size))
@@ -138,17 +138,18 @@ def _launch(
     return status
 
 
-def _bind(kernel: Kernel, device: cl.Device) -> Bound:
+def _bind(kernel: Kernel, device: cl.Device, sizes: Geometry) -> Bound:
     images = {i: v for i in kernel.binders.images if isinstance(v := kernel.values[i], Image)}
     has_views = any(each.origin.parent for each in images.values())
     try:
-        binder = kernel.binders.find(device, kernel.values, has_views and _overlap(kernel, images))
+        overlapping = has_views and _overlap(kernel, images)
+        binder = kernel.binders.find(device, kernel.values, sizes, overlapping)
     except ArgumentError as error:
         raise with_code(error, Status.INVALID_KERNEL_ARGS) from None
     if has_views:
         kernel.deciding.update(range(len(kernel.values)))
     is_direct = all(each.suits_kernels for each in images.values())
-    return Bound(device, binder, is_direct and not report.IS_WANTED)
+    return Bound(sizes, binder, is_direct and not report.IS_WANTED)
 
 
 def _overlap(kernel: Kernel, images: dict[int, Image]) -> bool:

@@ -8,10 +8,9 @@ from spirkit.analysis.groups import use_of_groups
 from spirkit.conversion.emulation import emulate
 from spirkit.lowering.job import Job
 from spirkit.passes.globals import hoist_globals
-from spirkit.passes.widen import Refusal
 from spirkit.strategies.apply import apply_strategy
 from spirkit.strategies.plan import Variable
-from spirkit.strategies.tuning import left_narrow, tune
+from spirkit.strategies.tuning import tune
 
 
 def lower_opaque_types(job: Job) -> None:
@@ -31,13 +30,9 @@ def note_use_of_groups(job: Job) -> None:
 
 
 def widen_kernel(job: Job) -> None:
-    for name, plan in job.plans.items():
-        if job.bindings.may_widen:
-            job.plans[name] = tune(job.unit, plan, job.strategy, job.target)
-        elif job.bindings.for_runtime:
-            job.plans[name] = left_narrow(
-                plan, Refusal("it is given one image to read and to write")
-            )
+    if job.bindings.may_widen:
+        for name, plan in job.plans.items():
+            job.plans[name] = tune(job.unit, plan, job.strategy, job.target, job.bindings)
 
 
 def emulate_types(job: Job) -> None:

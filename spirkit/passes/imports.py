@@ -1,7 +1,7 @@
 """Turns calls of OpenCL C's built-in functions, left as imports, into their instructions.
 
-These are the ones that lowering has to see: those of images, fences, ordered atomics, address
-spaces and conversions to half.
+These are the ones that lowering has to see: those of images, fences, atomics, address
+spaces and conversions to half and double.
 """
 
 from __future__ import annotations
@@ -53,13 +53,15 @@ def _to_address_space(b: Builder, pointer: Expr, storage: str, type: Type) -> Ex
     return b.op("GenericCastToPtrExplicit", named, pointer, storage).bitcast(type)
 
 
-def _to_half(call: _Call, x: Expr) -> Expr:
+def _to_float(call: _Call, x: Expr) -> Expr:
+    if x.type is call.type:
+        return x
     op = "FConvert" if is_float(x.type) else "ConvertSToF" if any(call.signed) else "ConvertUToF"
-    result = call.b.op(op, call.type, x)
-    assert isinstance(result.value, Instruction)
-    rounding = call.name.split("_")[2:] or ["rte"]
-    result.value.decorations = (("FPRoundingMode", rounding[0].upper()),)
-    return result
+    conversion = Instruction(op, call.type, [x.value])
+    if x.type.bits >= call.type.bits:  # Otherwise it is exact.
+        rounding = call.name.split("_")[2:] or ["rte"]
+        conversion.decorations = (("FPRoundingMode", rounding[0].upper()),)
+    return call.b(call.b.place(conversion))
 
 
 # Images
@@ -145,6 +147,14 @@ def _fence(call: _Call, flags: Expr, order: Expr, scope: Expr) -> Expr:
     return call.b.do("MemoryBarrier", *_memory(call, flags, ordering, seen_by))
 
 
+def _relaxed_atomic(call: _Call, pointer: Expr, *value: Expr) -> Expr:
+    b, sign = call.b, "S" if call.signed[0] else "U"
+    ops = {"inc": "IIncrement", "dec": "IDecrement", "xchg": "Exchange"}
+    op = (ops | {"min": f"{sign}Min", "max": f"{sign}Max"})[call.name.partition("_")[2]]
+    memory = (b.constant(i32, number) for number in (w.DEVICE, w.RELAXED))
+    return b.op(f"Atomic{op}", call.type, pointer.pointing_to(call.type), *memory, *value)
+
+
 def _atomic_fetch(call: _Call, pointer: Expr, value: Expr, *given: Expr) -> Expr:
     """`given` are the order and the scope, as far as they are explicit."""
     b, operation = call.b, call.name.split("_")[2].title()
@@ -163,7 +173,7 @@ def _atomic_fetch(call: _Call, pointer: Expr, value: Expr, *given: Expr) -> Expr
 
 
 _FUNCTIONS: list[tuple[str, Container[int], Callable[..., Expr]]] = [
-    (r"convert_half\d*(_rt[enpz])?", [1], _to_half),
+    (r"convert_(half|double)\d*(_rt[enpz])?", [1], _to_float),
     ("read_image(f|h|i|ui)", [2, 3, 4, 5], _read),
     ("write_image(f|h|i|ui)", [3, 4], _write),
     ("get_image_(width|height|depth|array_size)", [1], _extent),
@@ -175,6 +185,8 @@ _FUNCTIONS: list[tuple[str, Container[int], Callable[..., Expr]]] = [
     ("((intel_)?sub_group_|work_group_)?barrier", [1, 2], _barrier),
     ("(read_|write_)?mem_fence", [1], _group_fence),
     ("atomic_work_item_fence", [3], _fence),
+    ("atom(ic)?_(inc|dec)", [1], _relaxed_atomic),
+    ("atom(ic)?_(xchg|min|max)", [2], _relaxed_atomic),
     ("atomic_fetch_(add|sub|min|max|and|or|xor)(_explicit)?", [2, 3, 4], _atomic_fetch),
 ]
 """A pattern for the name, how many arguments it may have, and what emits the instruction."""

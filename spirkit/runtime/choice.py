@@ -13,6 +13,7 @@ from spirkit.ir.signature import Signature
 from spirkit.ir.types import image_type, sampler
 from spirkit.runtime.arguments import format_of
 from spirkit.runtime.compiler import Compiler
+from spirkit.runtime.geometry import Geometry, whole_group
 from spirkit.runtime.storage import StoredImage, check_driver_has
 from spirkit.runtime.targets import device_target
 from spirkit.runtime.variant import Binder, Variant
@@ -44,17 +45,27 @@ class Binders:
         self.samplers = [index for index, type in enumerate(types) if type is sampler]
         self._known: dict[Any, Binder] = {}
 
-    def find(self, device: cl.Device, values: Sequence[Any], overlapping: bool = False) -> Binder:
+    def find(
+        self, device: cl.Device, values: Sequence[Any], sizes: Geometry, overlapping: bool = False
+    ) -> Binder:
         images = [values[index] for index in self.images]
         kinds = [m._kind if isinstance(m, StoredImage) else format_of(m) for m in images]
         if len(set(map(id, images))) < len(images):
             overlapping = overlapping or is_in_place(self.signature, values)
-        key = (device, overlapping, *kinds, *map(values.__getitem__, self.samplers))
+        key = (
+            device,
+            overlapping,
+            whole_group(sizes),
+            *kinds,
+            *map(values.__getitem__, self.samplers),
+        )
         binder = self._known.get(key)
         if binder is None:
             if len(self._known) > _MOST_BINDERS:
                 self._known.clear()  # They are only shortcuts: the compiler keeps what it built.
-            variant = choose(self.compiler, self.signature, device, values, overlapping).variant
+            variant = choose(
+                self.compiler, self.signature, device, values, sizes, overlapping
+            ).variant
             binder = self._known[key] = Binder(variant, values)
         return binder
 
@@ -64,6 +75,7 @@ def choose(
     signature: Signature,
     device: cl.Device,
     values: Sequence[Any],
+    sizes: Geometry,
     overlapping: bool = False,
 ) -> Choice:
     """The first strategy that does not refuse these arguments, with the kernel built under it.
@@ -77,14 +89,15 @@ def choose(
     }
     known: dict[Any, Format | Sampler] = {**formats, **samplers}
     signs = {i: f.type.kind == "signed" for i, f in formats.items() if f.type.integer}
-    may_widen, refusals = not (overlapping or is_in_place(signature, values)), []
+    overlapping, refusals = overlapping or is_in_place(signature, values), []
+    group = whole_group(sizes) if images else None
     for strategy, reason in _candidates(compiler, device, list(images.values())):
         bound = known if compiler.settings.specialize and strategy.images else {}
         small = True
         try:
             for index, image in images.items():
                 small &= _admit(compiler.context, device, strategy, signature, index, image)
-            bindings = Bindings(bound, signs, small, True, may_widen)
+            bindings = Bindings(bound, signs, small, True, True, overlapping, group)
             variant = compiler.variant(signature.name, device, strategy, bindings)
         except UnsupportedError as refusal:
             refusals.append(refusal)

@@ -110,12 +110,16 @@ class Compiler:
             *bindings.known.items(),
             *bindings.signs.items(),
             bindings.small_images,
-            bindings.may_widen,
+            bindings.overlapping,
         )
         with self._lock, self.module._explaining(kernel):
-            if key not in self._variants:
-                self._variants[key] = self._new_variant(kernel, device, strategy, bindings)
-            return self._variants[key]
+            found = self._variants.get(key) or self._variants.get((key, bindings.group))
+            if found is None:
+                found = self._new_variant(kernel, device, strategy, bindings)
+                self._variants[(key, bindings.group) if found.plan.launch.uses_groups else key] = (
+                    found
+                )
+            return found
 
     def general_variant(self, kernel: str, device: cl.Device) -> Variant:
         """For any formats and samplers. It is the only one of a kernel without images."""
@@ -180,7 +184,8 @@ class Compiler:
         unit, plans = lowering.lower(self.source, [name], self.target(device), strategy, bindings)
         plan, obstacle = plans[name], self._obstacle_to_uneven_groups(unit, device)
         memory = MemoryUse(local_bytes(unit), array_bytes(unit))
-        code = driver.generate(unit, self.route, device, plan.launch.uses_groups and not obstacle)
+        is_uneven = plan.launch.uses_groups and plan.launch.lanes == 1 and not obstacle
+        code = driver.generate(unit, self.route, device, is_uneven)
         return _Lowered(code, replace(plan, arguments=()), obstacle, memory)
 
     def _generate(

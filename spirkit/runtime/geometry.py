@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from spirkit.errors import ArgumentError, Error
@@ -17,6 +18,9 @@ _WIDE_GROUP = (64, 1, 1)
 _TALL_GROUP = (64, 8, 1)
 """For launches above `_LARGE` on both axes, where a rotation's rows no longer share their input."""
 _LARGE = 2048
+_SMALL_GROUP, _FEW_ITEMS = (8, 1, 1), 1024
+"""For short rows, and for launches that would otherwise have too few groups for all cores."""
+_CHOSEN_WIDTH, _FEWEST_LANES = 256, 8
 _GROUP_ON_A_SMALL_STACK = 64
 _WrongGroup = coded(ArgumentError, Status.INVALID_WORK_GROUP_SIZE)
 _ImpossibleGroup = coded(Error, Status.INVALID_WORK_GROUP_SIZE)
@@ -90,9 +94,23 @@ def check_group_size(kernel: str, local_size: Size, largest: int) -> None:
         )
 
 
+@lru_cache(maxsize=1024)
+def whole_group(asked: Geometry) -> Size | None:
+    """On three axes, the work-group with which a kernel that uses its groups can be widened."""
+    size, local, _ = asked
+    group = (*(local or [math.gcd(size[0], _CHOSEN_WIDTH)]), 1, 1)[:3]
+    is_even = not any(map(operator.mod, size, group))
+    return group if is_even and group[0] % _FEWEST_LANES == 0 else None
+
+
 def for_device(asked: Geometry, launch: Launch, groups: Groups) -> Geometry:
-    lanes = launch.lanes
-    size, local, offset = _widened(asked.global_size, lanes, groups) if lanes > 1 else asked
+    lanes, (size, local, offset) = launch.lanes, asked
+    is_ours = lanes > 1 and not launch.uses_groups
+    if is_ours:
+        size, local, offset = _widened(size, lanes, groups)
+    elif lanes > 1 and (group := whole_group(asked)):
+        size, local = ((x // lanes, *rest) for x, *rest in (size, group[: len(size)]))
+        offset = None
     if local and any(whole % part for whole, part in zip(size, local, strict=True)):
         if not launch.uses_groups:
             local = None
@@ -102,18 +120,19 @@ def for_device(asked: Geometry, launch: Launch, groups: Groups) -> Geometry:
                 f"and {groups.obstacle_to_uneven}"
             )
     if groups.stack_limit is not None:
-        # A widened kernel's group is not the user's, and any other will do.
-        local = _within_stack(groups.stack_limit, size, None if lanes > 1 else local)
+        local = _within_stack(groups.stack_limit, size, None if is_ours else local)
     return Geometry(size, local, offset)
 
 
 def _widened(size: Size, lanes: int, groups: Groups) -> Geometry:
-    """There are only two group shapes for a kernel, since PoCL builds for each."""
+    """There are only three group shapes for a kernel, since PoCL builds for each."""
+    items = (-(-size[0] // lanes), *size[1:])
     wanted = _TALL_GROUP if min((*size, 1)[:2]) > _LARGE else _WIDE_GROUP
+    if items[0] <= _WIDE_GROUP[0] // 2 or math.prod(items) < _FEW_ITEMS:
+        wanted = _SMALL_GROUP
     group: Size = ()
     for extent, longest in zip(wanted[: len(size)], groups.longest, strict=False):
         group += (min(extent, longest, groups.largest // math.prod(group)),)
-    items = (-(-size[0] // lanes), *size[1:])
     return Geometry(tuple(map(round_up, items, group)), group, None)
 
 

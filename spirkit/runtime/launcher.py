@@ -58,7 +58,7 @@ class Launcher:
             queue, global_size, local_size, args, global_offset, wait_for
         )
         try:
-            binder = self._binders.find(on.device, values)
+            binder = self._binders.find(on.device, values, sizes)
         except ArgumentError as error:
             raise with_code(error, Status.INVALID_KERNEL_ARGS) from error.__cause__
         except Error as error:

@@ -26,7 +26,11 @@ class Bindings:
     for_runtime: bool = False
     """Whether the launcher can pass a `Variable`."""
     may_widen: bool = False
-    """Whether no image is both read and written, and the launcher can follow `Launch.lanes`."""
+    """Whether the launcher can follow `Launch.lanes`."""
+    overlapping: bool = False
+    """Whether memory that is written through one argument is also that of another."""
+    group: tuple[int, ...] | None = None
+    """The local size on three axes, if it divides the global size and is a multiple of 8 wide."""
     none_is_clamp: bool = False
     """Whether the addressing mode `none` gives the border outside the image, as drivers do."""
 

@@ -2,41 +2,54 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
+from spirkit.analysis.groups import use_of_groups
 from spirkit.conversion.target import Target
 from spirkit.conversion.workarounds import Workaround
 from spirkit.errors import Error
 from spirkit.ir.unit import Unit
 from spirkit.ir.values import Parameter
 from spirkit.passes.widen import Refusal, Request, widen
-from spirkit.strategies.plan import GlobalOffset, GlobalSize, Plan, Texels
+from spirkit.strategies.plan import Bindings, GlobalOffset, GlobalSize, Plan, Texels
 from spirkit.strategies.strategy import Strategy
 
+_ACCESSES = ("read_only", "write_only", "read_write")
 _MAD_SAT = ["cl.s_mad_sat", "cl.u_mad_sat"]
 
 
-def tune(unit: Unit, plan: Plan, strategy: Strategy, target: Target) -> Plan:
-    """For a unit of one kernel, whose images are not both read and written."""
+def tune(unit: Unit, plan: Plan, strategy: Strategy, target: Target, bindings: Bindings) -> Plan:
+    """For a unit of one kernel."""
     lanes = strategy.lanes(target)
     if lanes not in (1, 8, 16):
         raise Error(f"strategy {strategy.name!r} asks for {lanes!r} lanes, not 1, 8 or 16")
-    inputs, outputs = (_texels(unit, plan, access) for access in ("read_only", "write_only"))
-    for parameter in (*inputs, *outputs):
-        parameter.decorations += (("FuncParamAttr", "NoAlias"),)
+    read, written, both = (_texels(unit, plan, access) for access in _ACCESSES)
+    request = _request(lanes, target)._replace(
+        inputs=[*read, *both], address_bits=unit.size_type.width
+    )
+    if not bindings.overlapping:
+        request = request._replace(unwritten=read, unread=written)
+        for parameter in (*read, *written):
+            parameter.decorations += (("FuncParamAttr", "NoAlias"),)
     if lanes == 1:
-        return left_narrow(
+        return _left_narrow(
             plan, Refusal(f"strategy {strategy.name!r} asks for no lanes on this device")
         )
-    if not outputs:
-        return left_narrow(plan, Refusal("it has no write-only image that lies in a buffer"))
-    if refusal := widen(unit, _request(lanes, inputs, outputs, target)):
-        return left_narrow(plan, refusal)
-    wide = replace(plan, launch=plan.launch._replace(lanes=lanes))
+    if not read + written + both:
+        return _left_narrow(plan, Refusal("it has no image that lies in a buffer"))
+    if use := use_of_groups(unit):
+        if bindings.group is None:
+            reason = f"{use.what}, and its work-groups are uneven or no multiple of 8 wide"
+            return _left_narrow(plan, Refusal(reason, use.origin))
+        request = request._replace(lanes=math.gcd(lanes, bindings.group[0]), group=bindings.group)
+    if refusal := widen(unit, request):
+        return _left_narrow(plan, refusal)
+    wide = replace(plan, launch=plan.launch._replace(lanes=request.lanes))
     return wide.adding(GlobalSize(), GlobalOffset())
 
 
-def left_narrow(plan: Plan, refusal: Refusal) -> Plan:
+def _left_narrow(plan: Plan, refusal: Refusal) -> Plan:
     return replace(plan, launch=plan.launch._replace(why_narrow=refusal))
 
 
@@ -49,9 +62,9 @@ def _texels(unit: Unit, plan: Plan, access: str) -> list[Parameter]:
     ]
 
 
-def _request(
-    lanes: int, inputs: list[Parameter], outputs: list[Parameter], target: Target
-) -> Request:
-    scalar_only = _MAD_SAT if Workaround.NO_VECTORS_FOR_MAD_SAT in target.workarounds else []
-    guards_large_angles = Workaround.GUARD_LARGE_ANGLES in target.workarounds
-    return Request(lanes, inputs, outputs, scalar_only, guards_large_angles)
+def _request(lanes: int, target: Target) -> Request:
+    return Request(
+        lanes,
+        scalar_only=_MAD_SAT if Workaround.NO_VECTORS_FOR_MAD_SAT in target.workarounds else [],
+        guards_large_angles=Workaround.GUARD_LARGE_ANGLES in target.workarounds,
+    )

@@ -9,7 +9,7 @@ from support import named, unit_of
 
 from spirkit.analysis import pointers
 from spirkit.analysis.ranges import may_trap, value_range
-from spirkit.analysis.uniformity import erratic, varying
+from spirkit.analysis.uniformity import varying
 from spirkit.grammar import traits
 from spirkit.ir import ModuleBuilder, i8, i16
 
@@ -105,7 +105,6 @@ def test_what_differs_between_neighbours():
         %own = OpLoad %int %at"""
     kernel = unit_of(body, ids, "OpDecorate %gid BuiltIn GlobalInvocationId").kernel.function
     assert {each.name for each in varying(kernel)} == {"x", "sum", "pattern", "at", "own"}
-    assert {each.name for each in erratic(kernel)} == {"pattern", "own"}
 
 
 def test_traits_that_exclude_each_other():

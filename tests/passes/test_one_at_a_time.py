@@ -14,6 +14,9 @@ from spirkit.passes.inline import inline
 from spirkit.passes.promote import promote
 from spirkit.passes.symbols import internalize
 from spirkit.passes.unroll import unroll_barrier_loops
+from spirkit.passes.widen import Request
+from spirkit.passes.widen.analysis import analyse
+from spirkit.passes.widen.divergence import find_divergence
 from spirkit.passes.widen.linearize import linearize
 
 PRIVATE = "%private = OpTypePointer Function %int"
@@ -138,7 +141,8 @@ def test_only_what_could_do_harm_gets_a_mask(arm, is_harmless):
     """
     body = start + DIAMOND.format(arm) + "%z = OpPhi %int %x %entry %y %low\nOpStore %at %z"
     unit = unit_of(body, ids, "OpDecorate %gid BuiltIn GlobalInvocationId")
-    masks = linearize(unit, unit.kernel.function, ())
+    regions, _ = find_divergence(analyse(unit.kernel.function, Request(16)))
+    masks = linearize(unit, unit.kernel.function, regions, ())
     assert [each.name for each in masks.values()] == ([] if is_harmless else ["test"])
     assert (len(unit.kernel.function.blocks) == 1) == is_harmless
     assert not is_harmless or "Select test y x" in body_of(unit)

@@ -4,8 +4,9 @@ import pytest
 from support import named, unit_of
 
 from spirkit.passes.widen import Request
-from spirkit.passes.widen.analysis import Method, analyse
-from spirkit.passes.widen.shapes import Packed, Ramp, Run, Separate, Split, Uniform, Varying
+from spirkit.passes.widen.analysis import analyse
+from spirkit.passes.widen.rules import Method
+from spirkit.passes.widen.shapes import Indexed, Packed, Ramp, Run, Split, Trend, Uniform, Varying
 
 IDS = """%long3 = OpTypeVector %long 3
 %input = OpTypePointer Input %long3
@@ -21,7 +22,7 @@ AT_X = "%p = OpPtrAccessChain %int_p %data %x\n"
 
 def analysed(lines):
     unit = unit_of(START + lines, IDS, "OpDecorate %gid BuiltIn GlobalInvocationId")
-    return analyse(unit.kernel.function, {}, Request(16, (), ())), named(unit)
+    return analyse(unit.kernel.function, Request(16)), named(unit)
 
 
 @pytest.mark.parametrize(
@@ -33,17 +34,26 @@ def analysed(lines):
         ("%it = OpISub %int %n %x", Ramp(-1), Method.ON_FIRST_LANE),
         ("%it = OpISub %int %x %x", Uniform(), Method.ON_FIRST_LANE),
         ("%it = OpShiftLeftLogical %int %x %2_", Ramp(4), Method.ON_FIRST_LANE),
-        ("%it = OpIMul %int %x %9_", Varying(), Method.ON_VECTORS),
+        ("%it = OpIMul %int %x %9_", Ramp(9), Method.ON_FIRST_LANE),
         ("%it = OpIMul %int %x %n", Varying(), Method.ON_VECTORS),
-        ("%it = OpSLessThan %bool %x %n", Uniform(), Method.ASSUME_SAME_SIDE),
+        ("%it = OpSLessThan %bool %x %n", Uniform(is_assumed=True), Method.ASSUME_SAME_SIDE),
         ("%it = OpExtInst %int %std s_min %n %x", Ramp(1), Method.ASSUME_UNCLAMPED),
-        ("%it = OpExtInst %int %std s_clamp %n %x %9_", Varying(), Method.ON_VECTORS),
+        (
+            "%it = OpExtInst %int %std s_clamp %n %x %9_",
+            Varying(Trend.NEAR_RAMP),
+            Method.ON_VECTORS,
+        ),
         ("%f = OpConvertSToF %float %x\n%it = OpConvertFToS %int %f", Ramp(1), Method.ASSUME_RAMP),
-        ("%it = OpPtrAccessChain %int_p %data %x", Run(), Method.ASSUME_NO_WRAP),
+        ("%it = OpPtrAccessChain %int_p %data %x", Run(4), Method.ASSUME_NO_WRAP),
         (
             "%y = OpIMul %int %x %2_\n%it = OpPtrAccessChain %int_p %data %y",
-            Separate(),
-            Method.BY_LANE,
+            Run(8),
+            Method.ASSUME_NO_WRAP,
+        ),
+        (
+            "%y = OpIMul %int %x %n\n%it = OpPtrAccessChain %int_p %data %y",
+            Indexed(4, is_signed=True, may_be_ramp=False),
+            Method.INDEX,
         ),
         (AT_X + "%it = OpLoad %int %p", Varying(), Method.LOAD),
         (AT_X + "%q = OpBitcast %int4_p %p\n%it = OpLoad %int4 %q", Packed(), Method.LOAD),

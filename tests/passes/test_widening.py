@@ -42,17 +42,23 @@ WIDENED = {
     "a phi that stops being a ramp": "int p = x; for (int i = 0; i < n; i++) { c = AT(p, y); p = c.x * 85; } PUT(c);",
     "sizes and offsets": "PUT((float4)(get_global_size(0), get_global_offset(0), x, get_work_dim()) / 128);",
     "a private table": "float t[4] = {0.5f, n / 8.0f, 0.25f, 1}; PUT(c * t[x & 3]);",
+    "a private array": "float t[4] = {0}; t[x & 3] = c.x; t[(int)(c.y * 3.9f)] += c.z; PUT(t[n] + t[x & 3]);",
+    "a private array of mixed widths": "union { uint i[2]; uchar b[8]; } u = {{c.x * 1e6f, x}};"
+    " u.b[x & 7] = c.y * 200; PUT(u.b[n] / 256.0f);",
+    "a second result through a pointer": "int e, q; float f = frexp(c.x, &e) + remquo(c.y, 0.25f, &q);"
+    " PUT((f + e + q) / 16);",
+    "printf": 'if (c.x > n) printf("%d", x); PUT(c);',
+    "doubles": "PUT(convert_float4(convert_double4(c) / 3 + convert_double(x) / 256));",
+    "an index with a third axis": "PUT(AT((get_global_id(2) * 7 + n) * 2 + x, y));",
     "geometry": "PUT((float4)(fmax(c.x, 0.5f), any(c.xy > 0.8f), select(c.zw, c.xy, c.xy < c.zw)));",
 }
 ALWAYS_GUARDED = {"coordinates that wrap"}
 """Every pixel of these meets the border, so the wide code must write none."""
 NOT_WIDENED = {
     "if (c.x > 0.5f) goto in; while (c.y < 2) { c *= 2; in: c += n; } PUT(c);": "into the middle of a loop",
-    "PUT(c * (get_local_id(0) < 1000));": "it reads get_local_id",
-    "barrier(CLK_GLOBAL_MEM_FENCE); PUT(c);": "its work-items meet at OpControlBarrier",
-    "float t[4] = {0}; t[x & 3] = c.x; PUT(t[n]);": "it keeps private memory that differs",
-    "int e; PUT(frexp(c.x, &e) + e);": "frexp has an effect",
-    'if (n == 99) printf("%d", x); PUT(c);': "printf has an effect",
+    "PUT(c * (get_local_id(0) < 1000));": "it reads get_local_id, and its work-groups are uneven",
+    "barrier(CLK_GLOBAL_MEM_FENCE); PUT(c);": "its work-items meet at OpControlBarrier, and",
+    "while (atomic_xchg((global int *)(size_t)n, 1)); PUT(c);": "it may wait for others",
 }
 
 
@@ -184,7 +190,7 @@ def test_a_refusal_gives_its_reason_and_leaves_the_kernel_as_it_was(body):
 
 
 def width_of(kernel, queue, *arguments, **keywords):
-    explanation = spirkit.explain(kernel, queue, (8, 8), None, *arguments, **keywords)
+    explanation = spirkit.explain(kernel, queue, (6, 8), None, *arguments, **keywords)
     return re.search("Width: (.*)", repr(explanation))[1]
 
 
@@ -194,28 +200,27 @@ def test_explain_gives_the_line_of_opencl_c(queue, tmp_path):
     src, dst = (spirkit.Image.empty(queue, (8, 8), np.float32) for _ in range(2))
     for code, file in ((source, "<source>"), (tmp_path / "loop.cl", "loop.cl")):
         kernel = spirkit.Program(queue.context, code, "buffer").build().k
-        reason = "not widened, because its work-items meet at OpControlBarrier"
+        reason = "not widened, because its work-items meet at OpControlBarrier, and .* 8 wide"
         assert re.fullmatch(rf"{reason}, at \S*{file}:7:\d+", width_of(kernel, queue, src, dst, 0))
-    assert "one image to read and to write" in width_of(kernel, queue, src, src, 0)
-    assert "no write-only image that lies in a buffer" in width_of(
+    assert "no image that lies in a buffer" in width_of(
         kernel, queue, src, dst, 0, strategy="native"
     )
     assert "asks for no lanes" in width_of(kernel, queue, src, dst, 0, strategy=Narrow())
 
 
 def test_explain_gives_the_line_of_python(queue):
-    body = "x = get_global_id(0)\nwrite_imagef(dst, (x, 0), 1)\nout[x] = 1"
+    body = "x = get_global_id(0)\nwrite_imagef(dst, (x, 0), 1)\nout[x] = get_local_id(0)"
     kernel = kernel_of("dst: WriteOnly[image2d_t], out: Global[int]", body)
     dst = spirkit.Image.empty(queue, (8, 8), np.float32)
     width = width_of(kernel, queue, dst, None, strategy="buffer")
-    assert re.fullmatch(r"not widened, because it stores to a buffer, at <cell \d+>:5", width)
+    assert re.fullmatch(r"not widened, because it reads get_local_id, .*, at <cell \d+>:5", width)
 
 
 @pytest.mark.oclgrind
-def test_an_image_updated_in_place_is_not_widened(queue):
+def test_an_image_is_updated_in_place_once(queue):
     module = produce(FRAME.replace("BODY", "PUT(c + 1); if (x < 40) PUT(c + 2);"))
     pixels, lanes = results(queue, module, np.float32, 1, "buffer", in_place=True)
-    assert lanes == 1
+    assert lanes == 16
     assert np.floor(pixels[1, :, 0]).tolist() == [0] * 3 + [2] * 37 + [1] * 45
 
 

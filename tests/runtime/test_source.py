@@ -321,3 +321,13 @@ def test_opencl_c_3_1_is_taken(run):
     }"""
     module = spirkit.Module(clang.compile_text(source, ["-cl-std=CL3.1"]).binary)
     assert run(module, (1,), np.ones(3, np.int32))[0].tolist() == [310, 310, 0]
+
+
+def test_a_counter_that_the_optimiser_narrows_to_two_bits(run):
+    source = """kernel void k(global uint *a, uint n, uint first) {
+        for (uint i = 0; i < n; i++) for (uint j = 0; j < ((i + first) & 3); j++) a[j] = a[j] * 2 + i; }"""
+    expected = np.zeros(16, np.uint32)
+    for i in range(6):
+        expected[: (i + 3) % 4] = expected[: (i + 3) % 4] * 2 + i
+    (got,) = run(source, 1, np.zeros(16, np.uint32), np.uint32(6), np.uint32(3))
+    assert got.tolist() == expected.tolist()

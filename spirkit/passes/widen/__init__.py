@@ -1,10 +1,10 @@
 """Makes one work-item compute several neighbours in x at once, as the lanes of vectors.
 
-The wide code speculates: that all lanes take a branch on their position alike, and that no clamp
-touches them. So it has no border handling, and neighbouring texels are one load. Where a guard
-finds otherwise, the work-item starts again and runs the original code for each of its lanes.
-That is sound because the kernel writes only to memory that it does not read. Branches on data get
-masks, since lanes cannot be hoped to agree on those.
+The wide code speculates: that a comparison of x with a bound comes out alike in all lanes, and that
+no clamp touches them. So it has no border handling, and neighbouring texels are one load. Where a
+guard finds otherwise, the work-item starts again and runs the original code for each of its lanes.
+It stops speculating once it has done something that cannot be done twice. Any other branch that
+lanes may disagree on gets masks.
 
 It analyses a copy of the kernel, decides, and emits. Only the last phase changes the unit.
 """
@@ -12,10 +12,13 @@ It analyses a copy of the kernel, decides, and emits. Only the last phase change
 from __future__ import annotations
 
 from spirkit.ir.unit import Unit
-from spirkit.passes.widen.analysis import analyse
+from spirkit.passes.widen.analysis import Analysis, analyse
 from spirkit.passes.widen.candidate import Candidate
-from spirkit.passes.widen.decision import Refusal, decide, refuse_outright
+from spirkit.passes.widen.decision import Refusal, refuse_code, refuse_outright, refuse_result
+from spirkit.passes.widen.divergence import find_divergence
 from spirkit.passes.widen.emission import emit
+from spirkit.passes.widen.linearize import linearize
+from spirkit.passes.widen.private import give_each_lane_its_own
 from spirkit.passes.widen.request import Request
 
 __all__ = ["Refusal", "Request", "widen"]
@@ -26,13 +29,24 @@ def widen(unit: Unit, request: Request) -> Refusal | None:
 
     It then takes two more arguments, the global size and offset that the user asked for, each as
     four `size_t`s. It needs one work-item for every `lanes` in x, and ignores any beyond the size.
+    If it uses its work-groups, those are as many as the user's, and narrower by the same factor.
     """
-    if refusal := refuse_outright(unit):
+    if refusal := refuse_outright(unit, request):
         return refusal
     with Candidate(unit, request) as candidate:
-        analysis = analyse(candidate.flat, candidate.masks, request)
-        decision = decide(analysis, request)
-        if isinstance(decision, Refusal):
-            return decision
-        emit(unit, candidate, decision, request)
+        if refusal := refuse_code(candidate.flat):
+            return refusal
+        analysis = _with_masks(unit, analyse(candidate.flat, request), request)
+        if refusal := refuse_result(analysis, request):
+            return refusal
+        emit(unit, candidate.narrow, analysis, request)
     return None
+
+
+def _with_masks(unit: Unit, first: Analysis, request: Request) -> Analysis:
+    regions, variables = find_divergence(first)
+    if not regions and not variables:
+        return first
+    own = give_each_lane_its_own(unit, first.function, variables, request.lanes)
+    masks = linearize(unit, first.function, regions, request.inputs)
+    return analyse(first.function, request, masks, own)

@@ -6,16 +6,16 @@ from dataclasses import replace
 
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
-from spirkit.ir.types import Array, Struct
+from spirkit.ir.types import Array, Struct, void
 from spirkit.ir.unit import EntryPoint, Unit
 from spirkit.ir.values import Function, Instruction
 from spirkit.passes.cleanup import cleanup_function
 from spirkit.passes.inline import inline, inline_call
 from spirkit.passes.promote import promote
 from spirkit.passes.rewrite import by_opcode, rewrite_function
-from spirkit.passes.widen.linearize import linearize
 from spirkit.passes.widen.pairs import split_pairs
 from spirkit.passes.widen.request import Request
+from spirkit.passes.widen.work_items import spell_out_work_items
 
 
 class Candidate:
@@ -28,14 +28,16 @@ class Candidate:
             unit, entry_points=[EntryPoint("", self.narrow)], functions=[self.narrow], helpers={}
         )
         inline(alone, lambda _: True)
+        spell_out_work_items(alone, self.narrow, request.group)
         split_pairs(alone, self.narrow)
         rewrite_function(alone, self.narrow, by_opcode({"VectorTimesScalar": _scale_by_vector}))
         promote(alone, lambda type: not isinstance(type, Array | Struct))
         cleanup_function(alone, self.narrow)
 
         self.flat = _copy(unit, self.narrow)
-        """With masks in place of the branches that lanes disagree on. The wide code is made from it."""
-        self.masks = linearize(unit, self.flat, request.inputs)
+        """The later phases give it masks, and make the wide code from it."""
+        _unify_ends(Builder(unit, self.flat))
+        cleanup_function(unit, self.flat)
 
     def __enter__(self) -> Candidate:
         return self
@@ -52,6 +54,15 @@ def _copy(unit: Unit, function: Function) -> Function:
     b.return_()
     cleanup_function(unit, twin)
     return twin
+
+
+def _unify_ends(b: Builder) -> None:
+    """So that all paths meet."""
+    b.return_()
+    for block in b.function.blocks[:-1]:
+        if not block.successors:
+            block.body.pop().detach()
+            block.append(Instruction("Branch", void, [b.block]))
 
 
 def _scale_by_vector(b: Builder, old: Instruction) -> Expr:

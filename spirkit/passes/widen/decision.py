@@ -1,25 +1,32 @@
-"""Whether a kernel can be widened, and how its lanes get through each branch. It changes nothing."""
+"""Why a kernel cannot be widened. It changes nothing."""
 
 from __future__ import annotations
 
-from enum import Enum, auto
 from typing import NamedTuple
 
-from spirkit.analysis.effects import has_effect, only_reads
-from spirkit.analysis.groups import FUNCTION_NAMES, builtin_name, builtin_read, use_of_groups
-from spirkit.analysis.pointers import root
+from spirkit.analysis.effects import is_volatile, only_reads
+from spirkit.analysis.groups import FUNCTION_NAMES, builtin_name, builtin_read
+from spirkit.analysis.loops import loops
+from spirkit.analysis.pointers import final_uses, root
+from spirkit.analysis.uniformity import with_dependents
 from spirkit.grammar import spelling, traits
-from spirkit.ir.unit import Unit, storage_of
-from spirkit.ir.values import Instruction, Value, defined_by
+from spirkit.ir.layout import layout
+from spirkit.ir.unit import Unit
+from spirkit.ir.values import Function, Instruction
+from spirkit.ir.work_items import LINEAR_IDS, PER_AXIS, WORK_GROUP
 from spirkit.passes.inline import inlined_size
-from spirkit.passes.widen.analysis import Analysis, Method
-from spirkit.passes.widen.linearize import ANY_LANE
+from spirkit.passes.widen.analysis import Analysis
 from spirkit.passes.widen.request import Request
-from spirkit.passes.widen.shapes import Uniform
 
 _LARGEST_KERNEL = 6000
 """In instructions. Beyond it, the driver's time to build outweighs the gain."""
-_HARMLESS_MODES = {"ContractionOff", "VecTypeHint", "LocalSizeHint"}
+_MOST_PRIVATE_BYTES = 4096
+"""For each lane, as those of all lanes lie on one stack."""
+_HARMLESS_MODES = {"ContractionOff", "VecTypeHint", "LocalSizeHint", "LocalSize"}
+_BUILT_INS = {*PER_AXIS, *LINEAR_IDS, "WorkDim"}
+_UNDERSTOOD = traits.PURE | traits.READS_MEMORY | traits.STORES | traits.VECTOR_STORES
+_UNDERSTOOD |= traits.RETURNS_THROUGH_POINTER | traits.ATOMICS | traits.BARRIERS
+_UNDERSTOOD |= traits.TERMINATORS | {"cl.printf", "cl.prefetch"}
 
 
 class Refusal(NamedTuple):
@@ -29,80 +36,62 @@ class Refusal(NamedTuple):
     """The instruction that it is about, which leads to the source line."""
 
 
-class Branching(Enum):
-    UNIFORM = auto()
-    """The lanes cannot disagree."""
-    GUARDED = auto()
-    """They nearly always agree. Where they do not, the work-item starts again lane by lane."""
-
-
-class Decision(NamedTuple):
-    analysis: Analysis
-    branches: dict[Instruction, Branching]
-    """For each terminator."""
-
-
-def refuse_outright(unit: Unit) -> Refusal | None:
-    """What shows before the kernel is copied and analysed."""
-    if found := use_of_groups(unit):
-        return Refusal(*found)
+def refuse_outright(unit: Unit, request: Request) -> Refusal | None:
+    """What shows before the kernel is copied."""
     for mode in unit.kernel.modes:
         if mode not in _HARMLESS_MODES:
             return Refusal(f"it has the execution mode {mode}")
     for each in unit.instructions():
-        for name in filter(None, map(builtin_name, each.operands)):
-            if name == "GlobalLinearId":
-                return Refusal(f"it reads {FUNCTION_NAMES[name]}", each.origin)
-            if not builtin_read(each):
-                return Refusal(f"it takes the address of the built-in variable {name}", each.origin)
+        if reason := _obstacle(each):
+            return Refusal(reason, each.origin)
     if inlined_size(unit, lambda _: True) > _LARGEST_KERNEL:
         return Refusal(f"it has more than {_LARGEST_KERNEL} instructions")
     return None
 
 
-def decide(analysis: Analysis, request: Request) -> Decision | Refusal:
-    branches = {}
+def _obstacle(instruction: Instruction) -> str | None:
+    op, operands = instruction.op, instruction.operands
+    for name in filter(None, map(builtin_name, operands)):
+        if name not in _BUILT_INS:
+            return f"it reads {FUNCTION_NAMES.get(name, name)}"
+        if not builtin_read(instruction):
+            return f"it takes the address of the built-in variable {name}"
+    if op == "FunctionCall":
+        return None if operands[0].blocks else f"it calls the import {operands[0].name!r}"
+    if op == "ControlBarrier" and getattr(operands[0], "data", None) != WORK_GROUP:
+        return "it has a barrier that is not of the work-group"
+    return None if op in _UNDERSTOOD else f"it uses {spelling(op)}"
+
+
+def refuse_code(function: Function) -> Refusal | None:
+    """What shows once every call is inlined."""
+    for parameter in (each for each in function.parameters if each.by_value):
+        for use in final_uses(parameter):
+            is_copied = use.op in traits.COPIES and root(use.operands[0]) is not parameter
+            if not only_reads(use) and not is_copied:
+                return Refusal(f"it may change its argument {parameter.name!r}", use.origin)
+    # A lane that waits for a lock would keep the lane that holds it from going on.
+    shared = (each for each in function.instructions() if each.op in traits.ATOMICS or _polls(each))
+    if waiting := with_dependents(shared, set()):
+        for loop in loops(function):
+            for block in loop:
+                if block.body[-1] in waiting and not set(block.successors).issubset(loop):
+                    reason = "a loop ends on an atomic or volatile value, so it may wait for others"
+                    return Refusal(reason, block.body[-1].origin)
+    return None
+
+
+def _polls(instruction: Instruction) -> bool:
+    return instruction.op == "Load" and is_volatile(instruction)
+
+
+def refuse_result(analysis: Analysis, request: Request) -> Refusal | None:
+    """What shows once it has its masks."""
     for block in analysis.function.blocks:
-        *body, terminator = block.body
-        for instruction in body:
-            if reason := _obstacle(instruction, analysis, request):
-                return Refusal(reason, instruction.origin)
-        branching = _branching(terminator, analysis)
-        if isinstance(branching, Refusal):
-            return branching
-        branches[terminator] = branching
-    return Decision(analysis, branches)
-
-
-def _branching(terminator: Instruction, analysis: Analysis) -> Branching | Refusal:
-    values = (each for each in terminator.operands if isinstance(each, Value))
-    if all(isinstance(analysis.shape(each), Uniform) for each in values):
-        return Branching.UNIFORM
-    if terminator in analysis.erratic:
-        reason = "a branch on data leads into the middle of a loop, or chooses between structs"
-        return Refusal(reason, terminator.origin)
-    return Branching.GUARDED
-
-
-def _obstacle(instruction: Instruction, analysis: Analysis, request: Request) -> str | None:
-    """Why it could not be shared by the lanes, or be repeated when they start again."""
-    if instruction.op in traits.STORES:
-        target = root(instruction.operands[0])
-        if defined_by(target, "Variable") and storage_of(target.type) == "Function":
-            differs = analysis.steps[instruction].method is not Method.ONCE or _is_masked(
-                instruction, analysis
-            )
-            return "it keeps private memory that differs from pixel to pixel" if differs else None
-        is_texel = instruction.op == "Store" and target in request.outputs
-        return None if is_texel else "it stores to a buffer"
-    if only_reads(instruction):
-        pointers = (each for each in instruction.operands if isinstance(each, Value))
-        is_output = any(root(each) in request.outputs for each in pointers)
-        return "it reads an image that it writes" if is_output else None
-    is_harmless = instruction.op == ANY_LANE or not has_effect(instruction)
-    return None if is_harmless else f"{spelling(instruction.op)} has an effect"
-
-
-def _is_masked(instruction: Instruction, analysis: Analysis) -> bool:
-    mask = analysis.masks.get(instruction)
-    return mask is not None and not isinstance(analysis.shape(mask), Uniform)
+        if analysis.diverges(block):
+            reason = "a branch on data leads into the middle of a loop, or chooses between structs"
+            return Refusal(reason, block.body[-1].origin)
+    sizes = (layout(each.type.children[0], request.address_bits).size for each in analysis.own)
+    if sum(sizes) > _MOST_PRIVATE_BYTES * request.lanes:
+        return Refusal(f"its private arrays take more than {_MOST_PRIVATE_BYTES} bytes")
+    return None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from spirkit.analysis.groups import builtin_read
+from spirkit.analysis.pointers import root
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.types import Type, vector
@@ -12,13 +13,14 @@ from spirkit.ir.unit import Unit
 from spirkit.ir.values import Block, Function, Instruction, Parameter, Undef, Value
 from spirkit.passes.cleanup import remove_dead_functions
 from spirkit.passes.inline import inline_call
-from spirkit.passes.widen.analysis import Method
-from spirkit.passes.widen.candidate import Candidate
-from spirkit.passes.widen.decision import Branching, Decision
+from spirkit.passes.widen.analysis import Analysis
 from spirkit.passes.widen.forms import Form, Forms
 from spirkit.passes.widen.guards import Guards
+from spirkit.passes.widen.opcodes import LANE
 from spirkit.passes.widen.operations import Operation, Operations
 from spirkit.passes.widen.request import Request
+from spirkit.passes.widen.restart import has_barrier
+from spirkit.passes.widen.rules import Method, index_of
 from spirkit.passes.widen.shapes import Ramp, Shape, Split, Undefined, Uniform, uniform
 
 _HINT_OF_FLOATS = 5
@@ -27,53 +29,59 @@ _HINT_OF_FLOATS = 5
 class _Lanes(NamedTuple):
     """The work-items of the user's launch that one of the widened launch stands for."""
 
-    first_id: list[Expr]
     number: Expr
     """Fewer than all at the end of a row."""
+    first_ids: dict[str, list[Expr]]
+    """Those of the first lane, by their built-in variables."""
     launch: dict[str, Expr]
-    """The user's global size and offset, by their built-in variables."""
+    """The user's global size and offset, likewise."""
 
 
-def emit(unit: Unit, candidate: Candidate, decision: Decision, request: Request) -> None:
-    entry, narrow = unit.kernel, candidate.narrow
+def emit(unit: Unit, narrow: Function, analysis: Analysis, request: Request) -> None:
+    entry, width = unit.kernel, request.lanes
     added = [Parameter(vector(unit.size_type, 4), name) for name in ("size", "offset")]
     kernel = Function(narrow.type, [*narrow.parameters, *added], narrow.name)
     b = Builder(unit, kernel)
-    lanes = _find_lanes(b, added, request.lanes)
-    wide, fallback = b.new_block("wide"), b.new_block("one_by_one")
-    b.do("BranchConditional", lanes.number == request.lanes, wide, fallback)
-
-    b.block = wide
-    _WideCode(b, decision, request, lanes, fallback).emit()
-    b.block = fallback
-    _emit_fallback(b, narrow, lanes)
+    lanes = _find_lanes(b, added, request)
+    fallback = None if has_barrier(narrow) else b.new_block("one_by_one")
+    wide = _WideCode(b, analysis, request, lanes, fallback)
+    if fallback:
+        wide.guards.require(lanes.number == width)
+    wide.emit()
+    if fallback:
+        b.block = fallback
+        _emit_fallback(b, narrow, lanes)
 
     entry.function = kernel
     remove_dead_functions(unit)
     # A vector hint tells a driver not to vectorise across work-items on top of this.
-    entry.modes["VecTypeHint"] = (request.lanes << 16 | _HINT_OF_FLOATS,)
+    entry.modes["VecTypeHint"] = (width << 16 | _HINT_OF_FLOATS,)
     entry.modes.pop("LocalSizeHint", None)
+    entry.modes.pop("LocalSize", None)
 
 
-def _find_lanes(b: Builder, added: list[Parameter], width: int) -> _Lanes:
-    """A work-item beyond the user's size returns here."""
+def _find_lanes(b: Builder, added: list[Parameter], request: Request) -> _Lanes:
+    """A work-item beyond the user's size returns here. Whole work-groups have none such."""
     size, offset = (b.vector(*list(b(each))[:3]).unsigned for each in added)
     x, y, z = b.builtin("GlobalInvocationId").unsigned
-    first = x * width
+    first, launch = x * request.lanes, {"GlobalSize": size, "GlobalOffset": offset}
+    ids = {"GlobalInvocationId": list(b.vector(first, y, z) + offset)}
+    if request.group:
+        x, y, z = b.builtin("LocalInvocationId").unsigned
+        ids["LocalInvocationId"] = [x * request.lanes, y, z]
+        return _Lanes(b.constant(x.type, request.lanes), ids, launch)
     with b.if_((first >= size[0]) | (y >= size[1])):
         b.return_()
-    first_id = list(b.vector(first, y, z) + offset)
-    return _Lanes(
-        first_id, b.min(size[0] - first, width), {"GlobalSize": size, "GlobalOffset": offset}
-    )
+    return _Lanes(b.min(size[0] - first, request.lanes), ids, launch)
 
 
 def _emit_fallback(b: Builder, narrow: Function, lanes: _Lanes) -> None:
-    start, (x, y, z) = len(b.function.blocks), lanes.first_id
+    start = len(b.function.blocks)
     with b.for_range(0, lanes.number) as lane:
-        builtins = lanes.launch | {"GlobalInvocationId": b.vector(x + lane, y, z)}
+        ids = {name: b.vector(x + lane, y, z) for name, (x, y, z) in lanes.first_ids.items()}
         inline_call(b, narrow, narrow.parameters, copy_arguments=False)
     b.return_()
+    builtins = lanes.launch | ids
     for block in b.function.blocks[start:]:
         for instruction in block.body:
             if (name := builtin_read(instruction)) in builtins:
@@ -84,16 +92,20 @@ class _WideCode:
     """It has the control flow of the narrow code, with guards in between."""
 
     def __init__(
-        self, b: Builder, decision: Decision, request: Request, lanes: _Lanes, fallback: Block
+        self,
+        b: Builder,
+        analysis: Analysis,
+        request: Request,
+        lanes: _Lanes,
+        fallback: Block | None,
     ) -> None:
-        self.b, (self.analysis, self.branches) = b, decision
+        self.b, self.analysis = b, analysis
         self.forms = Forms(b, request.lanes)
         self.guards = Guards(self.forms, fallback)
         self.operations = Operations(self.forms, self.guards, request)
-        x, y, z = lanes.first_id
-        ids = Form.split([Form.of(Ramp(1), x), Form.of(Uniform(), y), Form.of(Uniform(), z)])
         self.launch = {name: Form.of(Uniform(), value) for name, value in lanes.launch.items()}
-        self.launch["GlobalInvocationId"] = ids
+        for name, id in lanes.first_ids.items():
+            self.launch[name] = Form.split(map(Form.of, (Ramp(1), Uniform(), Uniform()), id))
         self.emitted: dict[Value, Form] = {}
         self.edges: dict[tuple[Block, Block], Block] = {}
         """Each has a block of its own, in which values take the shapes of the target's phis."""
@@ -128,22 +140,31 @@ class _WideCode:
 
     def _instruction(self, old: Instruction) -> Form:
         step = self.analysis.steps[old]
+        if old.op == LANE:
+            return Form.of(step.shape, self.b.constant(old.type, 0))
         if step.method is Method.LAUNCH:
             return self.launch[builtin_read(old)]
         operands = [self._form(each) for each in old.operands if isinstance(each, Value)]
-        mask = self._form(self.analysis.masks[old]) if old in self.analysis.masks else None
-        return self.operations.emit(Operation(old, old.type, step, operands, mask))
+        if step.method is Method.INDEX:
+            (n,) = (
+                n for n, each in enumerate(operands) if n and not isinstance(each.shape, Uniform)
+            )
+            operands[n] = Form.of(Uniform(), self.b.constant(old.operands[n].type, 0))
+            operands.append(self._form(index_of(old, n)[0]))
+        operation = Operation(old, old.type, step, operands)
+        if step.method is Method.UNDER_MASK:
+            is_own = root(old.operands[0]) in self.analysis.own
+            operation = operation._replace(mask=self._form(self.analysis.masks[old]), is_own=is_own)
+        return self.operations.emit(operation)
 
     def _leave(self, block: Block, terminator: Instruction) -> None:
         for target in block.successors:
             self.edges[block, target] = self.b.new_block()
-        is_guarded = self.branches[terminator] is Branching.GUARDED
-        selector = self.guards.agreed if is_guarded else self.forms.first
 
         def twin(operand: object) -> object:
             if isinstance(operand, Block):
                 return self.edges[block, operand]
-            return selector(self._form(operand)) if isinstance(operand, Value) else operand
+            return self.forms.first(self._form(operand)) if isinstance(operand, Value) else operand
 
         self.b.do(terminator.op, *map(twin, terminator.operands))
 

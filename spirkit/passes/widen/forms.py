@@ -2,14 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
-from spirkit.ir.types import Type, vector
+from spirkit.ir.types import Type, i8, vector
 from spirkit.ir.values import Value
-from spirkit.passes.widen.shapes import Packed, Ramp, Run, Separate, Shape, Split, Uniform, Varying
+from spirkit.passes.widen.shapes import (
+    Indexed,
+    Packed,
+    Ramp,
+    Run,
+    Separate,
+    Shape,
+    Split,
+    Undefined,
+    Uniform,
+    Varying,
+)
 
 
 class Form(NamedTuple):
@@ -17,9 +29,9 @@ class Form(NamedTuple):
 
     shape: Shape
     values: tuple[Value, ...] = ()
-    """A `Packed`'s chunks, a `Separate`'s lanes, a `Varying`'s vector, or else the first lane."""
+    """A `Packed`'s chunks, a `Separate`'s lanes, a `Varying`'s vector, an `Indexed`'s base, or else the first lane."""
     components: tuple[Form, ...] = ()
-    """Of a `Split`, in place of `values`."""
+    """Of a `Split`, in place of `values`. An `Indexed` has its index here."""
 
     @classmethod
     def of(cls, shape: Shape, *values: Value | Expr) -> Form:
@@ -32,6 +44,15 @@ class Form(NamedTuple):
 
     def all_values(self) -> list[Value]:
         return [*self.values, *(value for part in self.components for value in part.all_values())]
+
+    def with_values(self, values: Iterator[Value]) -> Form:
+        """Takes as many as `all_values` gives."""
+        own = tuple(next(values) for _ in self.values)
+        return Form(self.shape, own, tuple(each.with_values(values) for each in self.components))
+
+
+NOTHING = Form(Undefined())
+"""What an instruction without a result gives."""
 
 
 class Forms:
@@ -116,7 +137,10 @@ class Forms:
             case Ramp(step):
                 return [(self.first(form) + step * lane).value for lane in lanes]
             case Run():
-                return [self.first(form).at(lane).value for lane in lanes]
+                return [self.address(form, lane).value for lane in lanes]
+            case Indexed():
+                indices = map(b, self.separate(form.components[0]))
+                return [self.address(form, *pair).value for pair in enumerate(indices)]
             case Varying():
                 return [lane.value for lane in b(form.values[0])]
             case Split():
@@ -129,6 +153,30 @@ class Forms:
                     self._shuffle(chunk, chunk, span) for chunk in form.values for span in spans
                 ]
         return form.values
+
+    def address(self, pointer: Form, lane: int | Expr, index: Expr | None = None) -> Expr:
+        """That of one lane. It promises nothing of bounds, as the first lane may be switched off."""
+        b, shape, base = self.b, pointer.shape, self.first(pointer)
+        assert isinstance(shape, Run | Indexed)
+        size = b.unit.size_type
+        offset = (b.constant(size, lane) if isinstance(lane, int) else lane.to(size)) * shape.step
+        if isinstance(shape, Indexed) and index is not None:
+            offset += (index.signed if shape.is_signed else index.unsigned).to(size) * shape.scale
+        if offset.known == 0:
+            return base
+        start = base.pointing_to(i8)
+        return b.op("PtrAccessChain", start.type, start, offset).bitcast(base.type)
+
+    def either(self, test: Expr, one: Callable[[], Form], other: Callable[[], Form]) -> Form:
+        """Branches between two ways to a value in one shape."""
+        made: list[Form] = []
+
+        def values(way: Callable[[], Form]) -> list[Expr]:
+            made.append(way())
+            return [*map(self.b, made[-1].all_values())]
+
+        joined = self.b.match(test, {True: partial(values, one), False: partial(values, other)})
+        return made[0].with_values(each.value for each in joined)
 
     def _shuffle(self, left: Value, right: Value, wanted: Iterable[int]) -> Value:
         indices = list(wanted)

@@ -14,10 +14,11 @@ from spirkit.passes.widen.shapes import Ramp
 class Guards:
     """Where one fails, the work-item goes to `fallback` and starts again lane by lane."""
 
-    def __init__(self, forms: Forms, fallback: Block) -> None:
+    def __init__(self, forms: Forms, fallback: Block | None) -> None:
         self.forms, self.b, self.fallback = forms, forms.b, fallback
 
     def require(self, condition: Expr) -> None:
+        assert self.fallback, "the analysis allows no guard in a kernel that cannot start again"
         if condition.known != 1:
             rest = self.b.new_block()
             self.b.do("BranchConditional", condition, rest, self.fallback)
@@ -25,12 +26,6 @@ class Guards:
 
     def require_all(self, conditions: Expr) -> None:
         self.require(in_all_lanes(conditions))
-
-    def agreed(self, form: Form) -> Expr:
-        """The value of the first lane, which has to be that of all."""
-        lanes = self.forms.varying(form)
-        self.require_all(lanes == lanes[0])
-        return lanes[0]
 
     def no_wrap(self, ramp: Form, is_signed: bool) -> None:
         assert isinstance(ramp.shape, Ramp)

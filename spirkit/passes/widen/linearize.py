@@ -2,7 +2,7 @@
 
 Every block is offered to all lanes in turn, and a loop goes on while any lane is in it. A phi
 becomes selects. Their conditions count only the branches since the phi's dominator, so one that
-only uniform branches lead to stays uniform. The result is still narrow code, with two new opcodes.
+only uniform branches lead to stays uniform. The result is still narrow code.
 """
 
 from __future__ import annotations
@@ -24,52 +24,38 @@ from spirkit.ir.unit import Unit
 from spirkit.ir.values import Block, Function, Instruction, Value
 from spirkit.passes.cleanup import cleanup_function
 from spirkit.passes.promote import promote_variables
+from spirkit.passes.widen.analysis import Masks
+from spirkit.passes.widen.divergence import Region
 from spirkit.passes.widen.nesting import Nesting, Part
-from spirkit.passes.widen.regions import Region, divergent_regions
+from spirkit.passes.widen.opcodes import ANY_LANE, UNDER_MASK
 
-ANY_LANE = "AnyLane"
-"""Whether its second operand holds in any lane of its first, a mask that is never empty."""
-_UNDER_MASK = "UnderMask"
-"""Ties an instruction to its mask, while passes may still replace that."""
 _WORTH_SKIPPING = 24
 """In instructions, of which a call of the library counts as `_CALL`."""
 _CALL = 8
 
-Masks = dict[Instruction, Value]
-"""For what must not run in the other lanes. It is reached only if some lane runs it."""
 _Since = dict[Part, Expr]
 """For each part above, whether a lane that ran it has come here."""
 _Walk = Iterator[Any]
 """It yields the walks that it would call, since blocks nest deeper than Python's stack."""
 
 
-def linearize(unit: Unit, function: Function, inputs: Collection[Value]) -> Masks:
+def linearize(
+    unit: Unit, function: Function, regions: list[Region], inputs: Collection[Value]
+) -> Masks:
     """`inputs` are the pointers that any work-item may load from, whichever way it branches."""
-    _unify_ends(Builder(unit, function))
     tree, known = Dominators(function), set(function.variables)
-    regions = [each for each in divergent_regions(function, tree) if _can_mask(each, tree)]
-    for nesting in [Nesting(region, tree) for region in regions]:
+    for nesting in [Nesting(each, tree) for each in regions if _can_mask(each, tree)]:
         _Linearizer(Builder(unit, function, nesting.root.block), nesting, inputs).run()
     function.blocks = [block for block in function.blocks if block.body]
     promote_variables(function, [each for each in function.variables if each not in known])
     cleanup_function(unit, function)
-    ties = [each for each in function.instructions() if each.op == _UNDER_MASK]
+    ties = [each for each in function.instructions() if each.op == UNDER_MASK]
     masks = {each.operands[0]: each.operands[1] for each in ties}
     for tie in ties:
         tie.detach()
     for block in function.blocks:
         block.body = [each for each in block.body if each.block]
     return masks
-
-
-def _unify_ends(b: Builder) -> None:
-    """So that all paths meet."""
-    end = b.block
-    b.return_()
-    for block in b.function.blocks[:-1]:
-        if not block.successors:
-            block.body.pop().detach()
-            block.append(Instruction("Branch", void, [end]))
 
 
 def _can_mask(region: Region, tree: Dominators) -> bool:
@@ -192,12 +178,13 @@ class _Linearizer:
         self._reset([*part.children, *[part] * is_header])
         *body, branch = block.body
         for instruction in body:
-            # Its promise not to overflow held only where it was reached.
+            # Its promise not to overflow or leave its bounds held only where it was reached.
             instruction.undecorate("NoSignedWrap", "NoUnsignedWrap")
+            instruction.op = instruction.op.removeprefix("InBounds")
             b.place(instruction)
             if instruction in self.masked:
                 mask = since[self.nesting.root].value
-                b.place(Instruction(_UNDER_MASK, void, [instruction, mask]))
+                b.place(Instruction(UNDER_MASK, void, [instruction, mask]))
             self._keep(instruction, b(instruction), since)
         self._leave(block, branch, since)
 

@@ -28,12 +28,20 @@ def in_any_lane(conditions: Expr) -> Expr:
     return reduce(or_, _words(conditions)) != 0
 
 
+def _bits(mask: Expr) -> Expr:
+    """The first lane is the highest."""
+    eights = ((word * _BYTES_TO_BITS >> 56).to(i32) for word in _words(mask))
+    return reduce(or_, (each << 24 - 8 * index for index, each in enumerate(eights)))
+
+
+def first_lane_of(mask: Expr) -> Expr:
+    return mask.builder.math("clz", _bits(mask))
+
+
 @contextmanager
 def each_lane_of(mask: Expr) -> Iterator[Expr]:
     """A loop over the numbers of the true lanes, of which there is at least one."""
-    b = mask.builder
-    eights = ((word * _BYTES_TO_BITS >> 56).to(i32) for word in _words(mask))
-    bits = reduce(or_, (each << 24 - 8 * index for index, each in enumerate(eights)))
+    b, bits = mask.builder, _bits(mask)
     before, body, after = b.block, b.new_block(), b.new_block()
     b.jump(body)
     b.block = body

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from operator import or_
 
 from spirkit.ir.expr import Expr
-from spirkit.ir.types import Array, Type, vector
+from spirkit.ir.layout import layout
+from spirkit.ir.types import Array, Type, boolean, vector
 from spirkit.ir.values import Value
-from spirkit.passes.widen.forms import Form, Forms
+from spirkit.passes.widen.forms import NOTHING, Form, Forms
+from spirkit.passes.widen.masks import in_all_lanes
 from spirkit.passes.widen.shapes import (
+    Indexed,
     Packed,
     Ramp,
     Run,
@@ -27,37 +30,62 @@ class Memory:
     def __init__(self, forms: Forms) -> None:
         self.b, self.forms = forms.b, forms
 
+    def is_run(self, pointer: Form, type: Type) -> Expr:
+        """Whether the lanes' values lie side by side there, so that they can move as vectors."""
+        b, shape, forms = self.b, pointer.shape, self.forms
+        size = type.bits * type.lanes // 8 if fits_vectors(type) else None
+        if not isinstance(shape, Indexed) or not shape.may_be_ramp:
+            return b.constant(boolean, shape == Run(size or 0))
+        if shape.scale + shape.step != size:
+            return b.constant(boolean, False)
+        (index,), first = pointer.components, self._first_index(pointer)
+        rises = first < first + (forms.lanes - 1)
+        if index.shape == Ramp(1):
+            return rises
+        return rises & in_all_lanes(forms.varying(index) == forms.varying(Form.of(Ramp(1), first)))
+
     def load(self, pointer: Form, type: Type, *alignment: int) -> Form:
         """In the shape that `from_memory` gives."""
         if not fits_vectors(type):
             return self._gather(pointer, type, *alignment)
         word = word_for(type)
         held = word or type
-        if pointer.shape == Run():
+
+        def as_vectors() -> Form:
             places = self._chunk_pointers(pointer, held)
-            chunks = [place.load(held.bits // 8).value for place in places]
-        else:
-            chunks = self._as_in_memory(self._gather(pointer, held, *alignment), held)
+            return Form.of(Packed(), *(place.load(type.bits // 8) for place in places))
+
+        def gathered() -> Form:
+            lanes = self._gather(pointer, held, *alignment)
+            return Form.of(Packed(), *self._as_in_memory(lanes, held))
+
+        chunks = self.forms.either(self.is_run(pointer, type), as_vectors, gathered).values
         if word is None:
             return Form.of(from_memory(type), *chunks)
         fields = (self.b(chunks[0]).unsigned >> type.bits * index for index in range(type.lanes))
         return Form.split(Form.of(Varying(), field.to(type.scalar)) for field in fields)
 
-    def store(self, run: Form, stored: Form, type: Type) -> None:
-        if not fits_vectors(type):
-            for place, value in zip(*map(self.forms.separate, (run, stored)), strict=True):
-                self.b(place).store(value)
-            return
-        word = word_for(type)
-        if word and stored.shape != Packed():
-            type, stored = word, self._as_words(stored, type, word)
-        chunks = self._as_in_memory(stored, type)
-        for place, chunk in zip(self._chunk_pointers(run, type), chunks, strict=True):
-            place.store(chunk, type.bits // 8)
+    def store(self, pointer: Form, stored: Form, type: Type, *alignment: int) -> None:
+        def as_vectors() -> Form:
+            held, form, word = type, stored, word_for(type)
+            if word and stored.shape != Packed():
+                held, form = word, self._as_words(stored, type, word)
+            chunks = self._as_in_memory(form, held)
+            for place, chunk in zip(self._chunk_pointers(pointer, held), chunks, strict=True):
+                place.store(chunk, type.bits // 8)
+            return NOTHING
+
+        def scattered() -> Form:
+            for place, value in zip(*map(self.forms.separate, (pointer, stored)), strict=True):
+                self.b(place).store(value, *alignment)
+            return NOTHING
+
+        self.forms.either(self.is_run(pointer, type), as_vectors, scattered)
 
     def scratch(self, type: Type) -> Form:
         """A private place for each lane."""
-        return Form.of(Run(), self.b.variable(Array(type, self.forms.lanes)).field(0))
+        size = layout(type, self.b.unit.size_type.width).size
+        return Form.of(Run(size), self.b.variable(Array(type, self.forms.lanes)).field(0))
 
     def by_number(self, form: Form, type: Type) -> Callable[[Expr], Expr]:
         """A way to get the value of a lane whose number is known only at run time."""
@@ -67,10 +95,27 @@ class Memory:
             case Ramp(step):
                 return lambda lane: self.forms.first(form) + lane.to(type) * step
             case Run():
-                return self.forms.first(form).at
+                return partial(self.forms.address, form)
+            case Indexed():
+                indices = self.forms.varying(form.components[0])
+                index = self.by_number(Form.of(Varying(), indices), indices.type.scalar)
+                return lambda lane: self.forms.address(form, lane, index(lane))
         spilled = self.scratch(type)
         self.store(spilled, form, type)
         return self.forms.first(spilled).__getitem__
+
+    def first_address(self, pointer: Form) -> Expr:
+        index = self._first_index(pointer) if pointer.components else None
+        return self.forms.address(pointer, 0, index)
+
+    def _first_index(self, pointer: Form) -> Expr:
+        (index,), forms = pointer.components, self.forms
+        first = forms.first(index) if isinstance(index.shape, Ramp) else forms.varying(index)[0]
+        return (
+            first
+            if isinstance(pointer.shape, Indexed) and pointer.shape.is_signed
+            else first.unsigned
+        )
 
     def _gather(self, pointer: Form, held: Type, *alignment: int) -> Form:
         places = (self.b(each).pointing_to(held) for each in self.forms.separate(pointer))
@@ -90,5 +135,5 @@ class Memory:
     def _chunk_pointers(self, run: Form, type: Type) -> list[Expr]:
         """The values of all lanes lie there, in one vector for each component of `type`."""
         lanes = self.forms.lanes
-        start, chunk = self.forms.first(run).pointing_to(type.scalar), vector(type.scalar, lanes)
+        start, chunk = self.first_address(run).pointing_to(type.scalar), vector(type.scalar, lanes)
         return [start.at(index * lanes).pointing_to(chunk) for index in range(type.lanes)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from spirkit.analysis.dominance import Dominators
 from spirkit.analysis.loops import natural_loop
 from spirkit.ir.values import Block
-from spirkit.passes.widen.regions import Region
+from spirkit.passes.widen.divergence import Region
 
 
 @dataclass(eq=False)

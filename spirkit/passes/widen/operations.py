@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from operator import add, and_, or_
 from typing import NamedTuple
 
@@ -11,13 +11,14 @@ from spirkit.grammar import traits
 from spirkit.ir.expr import Expr
 from spirkit.ir.types import Type, f32, vector, void
 from spirkit.ir.values import ROUNDING_DECORATIONS, Instruction, Undef, Value
-from spirkit.passes.widen.analysis import CLAMPS, Method, Step
-from spirkit.passes.widen.forms import Form, Forms
+from spirkit.passes.widen.forms import NOTHING, Form, Forms
 from spirkit.passes.widen.guards import Guards
-from spirkit.passes.widen.masks import each_lane_of, in_all_lanes, in_any_lane
+from spirkit.passes.widen.masks import each_lane_of, first_lane_of, in_all_lanes, in_any_lane
 from spirkit.passes.widen.memory import Memory
 from spirkit.passes.widen.request import Request
+from spirkit.passes.widen.rules import CLAMPS, Method, Step
 from spirkit.passes.widen.shapes import (
+    Indexed,
     Packed,
     Pick,
     Ramp,
@@ -41,6 +42,8 @@ class Operation(NamedTuple):
     operands: Sequence[Form]
     """For those that are values."""
     mask: Form | None = None
+    is_own: bool = False
+    """Whether it accesses a variable of which each lane has a part to itself."""
 
 
 class Operations:
@@ -71,12 +74,12 @@ class Operations:
     # Arithmetic
 
     def _on_first_lane(self, operation: Operation) -> Form:
-        old, type, step, operands, _ = operation
+        old, type, step, operands, *_ = operation
         firsts = [self.forms.first(each) for each in operands]
         return Form.of(step.shape, self._again(old, type, firsts))
 
     def _by_lane(self, operation: Operation) -> Form:
-        old, type, step, operands, _ = operation
+        old, type, step, operands, *_ = operation
         lanes = zip(*map(self.forms.separate, operands), strict=True)
         return Form.of(step.shape, *(self._again(old, type, lane) for lane in lanes))
 
@@ -138,8 +141,9 @@ class Operations:
 
     def _assume_no_wrap(self, operation: Operation) -> Form:
         """For the extension of a ramp, and for its use as an index, which is signed."""
-        self.guards.no_wrap(operation.operands[-1], is_signed=operation.old.op != "UConvert")
-        return self._on_first_lane(operation)
+        (ramp,) = (each for each in operation.operands if isinstance(each.shape, Ramp))
+        self.guards.no_wrap(ramp, is_signed=operation.old.op != "UConvert")
+        return self._on_base(operation)
 
     def _assume_same_side(self, operation: Operation) -> Form:
         result = self.guards.same_side(operation.old.op, *operation.operands)
@@ -168,13 +172,22 @@ class Operations:
 
     # Memory
 
+    def _on_base(self, operation: Operation) -> Form:
+        return self._on_first_lane(operation)._replace(components=operation.operands[0].components)
+
+    def _index(self, operation: Operation) -> Form:
+        """The last operand is the index that varies, and the chain's own has been made zero."""
+        *operands, index = operation.operands
+        base = self._on_first_lane(operation._replace(operands=operands))
+        return base._replace(components=(index,))
+
     def _load(self, operation: Operation) -> Form:
-        return self.memory.load(operation.operands[0], operation.type, *operation.old.operands[2:3])
+        return self.memory.load(operation.operands[0], operation.type, *_alignment(operation.old))
 
     def _store(self, operation: Operation) -> Form:
-        pointer, stored = operation.operands
-        self.memory.store(pointer, stored, operation.old.operands[1].type)
-        return Form.of(Undefined(), Undef(operation.type))
+        (pointer, stored), old = operation.operands, operation.old
+        self.memory.store(pointer, stored, old.operands[1].type, *_alignment(old))
+        return NOTHING
 
     # Masks
 
@@ -186,30 +199,60 @@ class Operations:
         return Form.of(Uniform(), in_any_lane(lanes))
 
     def _under_mask(self, operation: Operation) -> Form:
-        """The lanes that are on take turns. Neighbours in memory are still one access if all are."""
-        old, type, step, operands, given = operation
+        """Neighbours in memory are still one access if all lanes are on."""
+        old, _, step, operands, given, is_own = operation
         assert given
-        mask, (whole,) = self.forms.varying(given), step.components
+        mask, whole = self.forms.varying(given), operation._replace(step=step.components[0])
+        if whole.step.method not in (Method.LOAD, Method.STORE):
+            return self._in_turns(whole, mask)
+        pointer, held = operands[0], old.operands[0].type.pointee
+        if is_own and isinstance(pointer.shape, Run):
+            return self.emit(whole) if old.op == "Load" else self._blend(whole, mask)
+        if (
+            old.op == "Load"
+            and isinstance(pointer.shape, Indexed)
+            and (is_own or not pointer.shape.step)
+        ):
+            return self.emit(whole._replace(operands=[self._like_an_active_lane(pointer, mask)]))
+        if (is_run := self.memory.is_run(pointer, held)).known == 0:
+            return self._in_turns(whole, mask)
+        run = Form.of(Run(held.bits * held.lanes // 8), self.memory.first_address(pointer))
+        at_once = partial(self.emit, whole._replace(operands=[run, *operands[1:]]))
+        in_turns = partial(self._in_turns, whole, mask)
+        return self.forms.either(
+            self.b.select(in_all_lanes(mask), is_run, False), at_once, in_turns
+        )
+
+    def _in_turns(self, operation: Operation, mask: Expr) -> Form:
+        old, type, _, operands, *_ = operation
         results = None if type is void else self.memory.scratch(type)
+        types = (each.type for each in old.operands if isinstance(each, Value))
+        lookups = [*map(self.memory.by_number, operands, types)]
+        with each_lane_of(mask) as lane:
+            result = self._again(old, type, [lookup(lane) for lookup in lookups])
+            if results:
+                self.forms.first(results).at(lane).store(result)
+        return self.memory.load(results, type) if results else NOTHING
 
-        def in_turns() -> None:
-            types = (each.type for each in old.operands if isinstance(each, Value))
-            lookups = [*map(self.memory.by_number, operands, types)]
-            with each_lane_of(mask) as lane:
-                result = self._again(old, type, [lookup(lane) for lookup in lookups])
-                if results:
-                    self.forms.first(results).at(lane).store(result)
+    def _blend(self, store: Operation, mask: Expr) -> Form:
+        """The lanes that are off store what they have there already."""
+        (pointer, stored), type = store.operands, store.old.operands[1].type
+        if type.lanes > 1:
+            return self._in_turns(store, mask)
+        before = self.memory.load(pointer, type)
+        after = self.b.select(mask, *map(self.forms.varying, (stored, before)))
+        return self._store(store._replace(operands=[pointer, Form.of(Varying(), after)]))
 
-        if whole.method in (Method.LOAD, Method.STORE) and operands[0].shape == Run():
-            with self.b.if_(in_all_lanes(mask)) as otherwise:
-                loaded = self.emit(Operation(old, type, whole, operands))
-                if results:
-                    self.memory.store(results, loaded, type)
-                otherwise()
-                in_turns()
-        else:
-            in_turns()
-        return self.memory.load(results, type) if results else Form.of(Undefined(), Undef(type))
+    def _like_an_active_lane(self, pointer: Form, mask: Expr) -> Form:
+        """The index of a lane that is off may lead anywhere."""
+        indices = self.forms.varying(pointer.components[0])
+        safe = self.b.select(mask, indices, indices[first_lane_of(mask)])
+        return pointer._replace(components=(Form.of(Varying(), safe),))
+
+
+def _alignment(access: Instruction) -> Sequence[int]:
+    literals = [each for each in access.operands if not isinstance(each, Value)]
+    return literals[1:2] if literals and "Aligned" in literals[0] else ()
 
 
 _EMITTERS: dict[Method, Callable[[Operations, Operation], Form]] = {
@@ -221,6 +264,8 @@ _EMITTERS: dict[Method, Callable[[Operations, Operation], Form]] = {
     Method.ON_CHUNKS: Operations._on_chunks,
     Method.REARRANGE: Operations._rearrange,
     Method.REDUCE: Operations._reduce,
+    Method.INDEX: Operations._index,
+    Method.ON_BASE: Operations._on_base,
     Method.LOAD: Operations._load,
     Method.STORE: Operations._store,
     Method.ANY_LANE: Operations._any_lane,

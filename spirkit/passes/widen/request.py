@@ -10,10 +10,15 @@ from spirkit.ir.values import Value
 
 class Request(NamedTuple):
     lanes: int
-    inputs: Collection[Value]
+    inputs: Collection[Value] = ()
     """The pointers of the images that are read. A work-item may load whichever way it branches."""
-    outputs: Collection[Value]
-    """The pointers of the images that are written, which no other argument can reach."""
+    unwritten: Collection[Value] = ()
+    """Those of them that no store can reach."""
+    unread: Collection[Value] = ()
+    """The pointers of the images that are written, and that no load can reach."""
+    group: tuple[int, ...] | None = None
+    """The user's local size on three axes, if the kernel uses its work-groups."""
+    address_bits: int = 64
     scalar_only: Collection[str] = ()
     """The opcodes that the driver gets wrong on vectors."""
     guards_large_angles: bool = False

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
 
 from spirkit.ir.simplify import UNDEFINED_LANE, simplify
 from spirkit.ir.types import Int, Type, Vector, boolean
@@ -15,6 +16,8 @@ class Uniform:
 
     narrow: Value | None = field(default=None, compare=False)
     """The value in the narrow code, if it has one there."""
+    is_assumed: bool = False
+    """Whether it is so only because a guard keeps the border away."""
 
 
 @dataclass(frozen=True)
@@ -29,12 +32,21 @@ class Ramp:
     step: int
 
 
+class Trend(IntEnum):
+    """What can be guessed of the lanes of a number."""
+
+    NONE = 0
+    SMOOTH = 1
+    """It is a smooth function of x alone, or a test of one."""
+    NEAR_RAMP = 2
+    """It is probably x plus something uniform."""
+
+
 @dataclass(frozen=True)
 class Varying:
     """A scalar, as a vector with a component for each lane."""
 
-    near_ramp: bool = False
-    """A float that is probably the work-item's x plus something uniform."""
+    trend: Trend = Trend.NONE
 
 
 @dataclass(frozen=True)
@@ -51,7 +63,22 @@ class Packed:
 
 @dataclass(frozen=True)
 class Run:
-    """Pointers to consecutive elements."""
+    """Pointers with a constant distance."""
+
+    step: int
+    """In bytes."""
+
+
+@dataclass(frozen=True)
+class Indexed:
+    """Pointers that are a run, or one base, plus an index for each lane."""
+
+    scale: int
+    """The bytes of one unit of the index."""
+    is_signed: bool
+    may_be_ramp: bool
+    """Whether it is worth a test at run time that the indices are consecutive."""
+    step: int = 0
 
 
 @dataclass(frozen=True)
@@ -59,11 +86,19 @@ class Separate:
     """One value for each lane: what any value can fall back on."""
 
 
-Shape = Uniform | Ramp | Varying | Split | Packed | Run | Separate
+Shape = Uniform | Ramp | Varying | Split | Packed | Run | Indexed | Separate
 
 
 def uniform(narrow: Value | None) -> Uniform:
     return Undefined(narrow) if isinstance(narrow, Undef) else Uniform(narrow)
+
+
+def stepping(pointer: Uniform | Run | Indexed, step: int) -> Shape:
+    """With each lane this many more bytes behind the one before."""
+    if isinstance(pointer, Indexed):
+        return replace(pointer, step=pointer.step + step)
+    total = step + (pointer.step if isinstance(pointer, Run) else 0)
+    return Run(total) if total else Uniform()
 
 
 def is_number(type: Type) -> bool:
@@ -94,8 +129,9 @@ def component(vector: Shape, index: int) -> Shape:
     match vector:
         case Uniform(None):
             return vector
-        case Uniform(Value() as whole):
-            return uniform(simplify("CompositeExtract", whole.type.scalar, [whole, index]))
+        case Uniform(Value() as whole, is_assumed):
+            part = uniform(simplify("CompositeExtract", whole.type.scalar, [whole, index]))
+            return replace(part, is_assumed=is_assumed)
         case Split(components):
             return components[index]
         case Packed():
@@ -129,7 +165,7 @@ def _for_a_phi(shape: Shape) -> Shape:
             return Uniform()
         case Varying():
             return Varying()
-        case Run():
+        case Indexed():
             return Separate()
         case Split(components):
             return Split(tuple(map(_for_a_phi, components)))

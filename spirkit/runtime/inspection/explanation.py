@@ -32,11 +32,11 @@ def explain(
 ) -> Explanation:
     """How a launch with these arguments is lowered. The kernel is built, but does not run."""
     chosen = built(kernel, queue)
-    _, _, values, _ = chosen.checked(queue, global_size, local_size, args, global_offset)
+    _, sizes, values, _ = chosen.checked(queue, global_size, local_size, args, global_offset)
     if strategy is not None:
         chosen = rebuilt(chosen, chosen.compiler.context, strategy)
     compiler, device, name = chosen.compiler, queue.device, chosen.signature.name
-    choice = choose(compiler, chosen.signature, device, values)
+    choice = choose(compiler, chosen.signature, device, values, sizes)
     variant, bindings, reason, refusals = choice
     stages: dict[str, Module] = {}
 

@@ -20,18 +20,18 @@ kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_
     ulong v10 = v8.s1;
     ulong v11 = v8.s2;
     ulong v12 = v9 * 16ul;
-    bool v13 = v12 >= v2;
-    bool v14 = v10 >= v3;
-    bool v15 = v13 | v14;
-    if (!v15) {
+    ulong3 v13 = (ulong3)(v12, v10, v11);
+    ulong3 v14 = v13 + v7;
+    ulong v15 = v14.s0;
+    ulong v16 = v14.s1;
+    bool v17 = v12 >= v2;
+    bool v18 = v10 >= v3;
+    bool v19 = v17 | v18;
+    if (!v19) {
         goto block3;
     }
     return;
 block3:;
-    ulong3 v16 = (ulong3)(v12, v10, v11);
-    ulong3 v17 = v16 + v7;
-    ulong v18 = v17.s0;
-    ulong v19 = v17.s1;
     ulong v20 = v2 - v12;
     bool v21 = v20 < 16ul;
     ulong v22 = v21 ? v20 : 16ul;
@@ -39,8 +39,8 @@ block3:;
     if (!v23) {
         goto one_by_one_;
     }
-    uint v24 = (int)as_long(v18);
-    uint v25 = (int)as_long(v19);
+    uint v24 = (int)as_long(v15);
+    uint v25 = (int)as_long(v16);
     uint16 v26 = (uint16)(v24);
     uint16 v27 = v26 + ((uint16)(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u, 8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
     float16 v28 = convert_float16(as_int16(v27));
@@ -82,14 +82,9 @@ block3:;
         goto one_by_one_;
     }
     ulong v51 = (ulong)v47;
-    ulong v52 = v51 + 15ul;
-    bool v53 = as_long(v51) < as_long(v52);
-    if (!v53) {
-        goto one_by_one_;
-    }
-    any_float global * v54 = (v48 + (long)v51);
-    float16 global * v55 = (float16 global *)v54;
-    *((any_float16_aligned4 global *)v55) = v37;
+    any_float global * v52 = (v48 + (long)v51);
+    float16 global * v53 = (float16 global *)v52;
+    *((any_float16_aligned4 global *)v53) = v37;
     goto block11;
 block10:;
 block11:;
@@ -97,34 +92,34 @@ block11:;
 one_by_one_:;
     *(&v1) = 0ul;
 block12:;
-    ulong v56 = *(&v1);
-    bool v57 = v56 < v22;
-    if (!v57) {
+    ulong v54 = *(&v1);
+    bool v55 = v54 < v22;
+    if (!v55) {
         goto block17;
     }
-    ulong v58 = v18 + v56;
-    uint x_ = (int)as_long(v58);
-    uint y_ = (int)as_long(v19);
-    float v59 = (float)as_int(x_);
-    float v60 = sin(v59);
-    bool v61 = x_ < dst_width_;
-    bool v62 = y_ < dst_height_;
-    bool v63 = v61 & v62;
-    if (!v63) {
+    ulong v56 = v15 + v54;
+    uint x_ = (int)as_long(v56);
+    uint y_ = (int)as_long(v16);
+    float v57 = (float)as_int(x_);
+    float v58 = sin(v57);
+    bool v59 = x_ < dst_width_;
+    bool v60 = y_ < dst_height_;
+    bool v61 = v59 & v60;
+    if (!v61) {
         goto block15;
     }
-    uint v64 = y_ * dst_width_;
-    uint v65 = v64 + x_;
-    any_float global * v66 = (any_float global *)dst_texels_;
-    ulong v67 = (ulong)v65;
-    any_float global * v68 = (v66 + (long)v67);
-    *v68 = v60;
+    uint v62 = y_ * dst_width_;
+    uint v63 = v62 + x_;
+    any_float global * v64 = (any_float global *)dst_texels_;
+    ulong v65 = (ulong)v63;
+    any_float global * v66 = (v64 + (long)v65);
+    *v66 = v58;
     goto block16;
 block15:;
 block16:;
-    ulong v69 = *(&v1);
-    ulong v70 = v69 + 1ul;
-    *(&v1) = v70;
+    ulong v67 = *(&v1);
+    ulong v68 = v67 + 1ul;
+    *(&v1) = v68;
     goto block12;
 block17:;
     return;

@@ -21,18 +21,18 @@ kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_
     ulong v10 = v8.s1;
     ulong v11 = v8.s2;
     ulong v12 = v9 * 16ul;
-    bool v13 = v12 >= v2;
-    bool v14 = v10 >= v3;
-    bool v15 = v13 | v14;
-    if (!v15) {
+    ulong3 v13 = (ulong3)(v12, v10, v11);
+    ulong3 v14 = v13 + v7;
+    ulong v15 = v14.s0;
+    ulong v16 = v14.s1;
+    bool v17 = v12 >= v2;
+    bool v18 = v10 >= v3;
+    bool v19 = v17 | v18;
+    if (!v19) {
         goto block3;
     }
     return;
 block3:;
-    ulong3 v16 = (ulong3)(v12, v10, v11);
-    ulong3 v17 = v16 + v7;
-    ulong v18 = v17.s0;
-    ulong v19 = v17.s1;
     ulong v20 = v2 - v12;
     bool v21 = v20 < 16ul;
     ulong v22 = v21 ? v20 : 16ul;
@@ -40,8 +40,8 @@ block3:;
     if (!v23) {
         goto one_by_one_;
     }
-    uint v24 = (int)as_long(v18);
-    uint v25 = (int)as_long(v19);
+    uint v24 = (int)as_long(v15);
+    uint v25 = (int)as_long(v16);
     uint v26 = src_width_ - 1u;
     uint v27 = v24 + 15u;
     bool v28 = as_int(v24) < as_int(v27);
@@ -87,116 +87,106 @@ block3:;
         goto one_by_one_;
     }
     ulong v49 = (ulong)v45;
-    ulong v50 = v49 + 15ul;
-    bool v51 = as_long(v49) < as_long(v50);
-    if (!v51) {
+    any_float global * v50 = (v46 + (long)v49);
+    float16 global * v51 = (float16 global *)v50;
+    float16 v52 = *((any_float16_aligned4 global *)v51);
+    int16 v53 = v52 > ((float16)(0.5f));
+    int16 v54 = !v53;
+    float16 v55 = ((float16)(1.0f)) - v52;
+    float16 v56 = v54 ? v52 : v55;
+    uint v57 = v24 + 15u;
+    bool v58 = v24 < v57;
+    if (!v58) {
         goto one_by_one_;
     }
-    any_float global * v52 = (v46 + (long)v49);
-    float16 global * v53 = (float16 global *)v52;
-    float16 v54 = *((any_float16_aligned4 global *)v53);
-    int16 v55 = v54 > ((float16)(0.5f));
-    int16 v56 = !v55;
-    float16 v57 = ((float16)(1.0f)) - v54;
-    float16 v58 = v56 ? v54 : v57;
     uint v59 = v24 + 15u;
-    bool v60 = v24 < v59;
-    if (!v60) {
+    bool v60 = v24 < dst_width_;
+    bool v61 = v59 < dst_width_;
+    bool v62 = v60 == v61;
+    if (!v62) {
         goto one_by_one_;
     }
-    uint v61 = v24 + 15u;
-    bool v62 = v24 < dst_width_;
-    bool v63 = v61 < dst_width_;
-    bool v64 = v62 == v63;
+    bool v63 = v25 < dst_height_;
+    bool v64 = v60 & v63;
     if (!v64) {
+        goto block16;
+    }
+    uint v65 = v25 * dst_width_;
+    uint v66 = v65 + v24;
+    any_float global * v67 = (any_float global *)dst_texels_;
+    uint v68 = v66 + 15u;
+    bool v69 = v66 < v68;
+    if (!v69) {
         goto one_by_one_;
     }
-    bool v65 = v25 < dst_height_;
-    bool v66 = v62 & v65;
-    if (!v66) {
-        goto block17;
-    }
-    uint v67 = v25 * dst_width_;
-    uint v68 = v67 + v24;
-    any_float global * v69 = (any_float global *)dst_texels_;
-    uint v70 = v68 + 15u;
-    bool v71 = v68 < v70;
-    if (!v71) {
-        goto one_by_one_;
-    }
-    ulong v72 = (ulong)v68;
-    ulong v73 = v72 + 15ul;
-    bool v74 = as_long(v72) < as_long(v73);
-    if (!v74) {
-        goto one_by_one_;
-    }
-    any_float global * v75 = (v69 + (long)v72);
-    float16 global * v76 = (float16 global *)v75;
-    *((any_float16_aligned4 global *)v76) = v58;
-    goto block18;
+    ulong v70 = (ulong)v66;
+    any_float global * v71 = (v67 + (long)v70);
+    float16 global * v72 = (float16 global *)v71;
+    *((any_float16_aligned4 global *)v72) = v56;
+    goto block17;
+block16:;
 block17:;
-block18:;
     return;
 one_by_one_:;
     *(&v1) = 0ul;
-block19:;
-    ulong v77 = *(&v1);
-    bool v78 = v77 < v22;
-    if (!v78) {
-        goto block27;
+block18:;
+    ulong v73 = *(&v1);
+    bool v74 = v73 < v22;
+    if (!v74) {
+        goto block26;
     }
-    ulong v79 = v18 + v77;
-    uint x_ = (int)as_long(v79);
-    uint y_ = (int)as_long(v19);
-    uint v80 = src_width_ - 1u;
-    bool v81 = as_int(x_) > 0;
-    uint v82 = v81 ? x_ : 0u;
-    bool v83 = as_int(v82) < as_int(v80);
-    uint v84 = v83 ? v82 : v80;
-    uint v85 = src_height_ - 1u;
-    bool v86 = as_int(y_) > 0;
-    uint v87 = v86 ? y_ : 0u;
-    bool v88 = as_int(v87) < as_int(v85);
-    uint v89 = v88 ? v87 : v85;
-    uint v90 = v89 * src_width_;
-    uint v91 = v90 + v84;
-    any_float global * v92 = (any_float global *)src_texels_;
-    ulong v93 = (ulong)v91;
-    any_float global * v94 = (v92 + (long)v93);
-    float v95 = *v94;
-    float4 v96 = (float4)(v95, 0.0f, 0.0f, 0.0f);
-    float4 v97 = (float4)(v96.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s1);
-    bool v98 = v95 > 0.5f;
-    if (!v98) {
-        goto block22;
+    ulong v75 = v15 + v73;
+    uint x_ = (int)as_long(v75);
+    uint y_ = (int)as_long(v16);
+    uint v76 = src_width_ - 1u;
+    bool v77 = as_int(x_) > 0;
+    uint v78 = v77 ? x_ : 0u;
+    bool v79 = as_int(v78) < as_int(v76);
+    uint v80 = v79 ? v78 : v76;
+    uint v81 = src_height_ - 1u;
+    bool v82 = as_int(y_) > 0;
+    uint v83 = v82 ? y_ : 0u;
+    bool v84 = as_int(v83) < as_int(v81);
+    uint v85 = v84 ? v83 : v81;
+    uint v86 = v85 * src_width_;
+    uint v87 = v86 + v80;
+    any_float global * v88 = (any_float global *)src_texels_;
+    ulong v89 = (ulong)v87;
+    any_float global * v90 = (v88 + (long)v89);
+    float v91 = *v90;
+    float4 v92 = (float4)(v91, 0.0f, 0.0f, 0.0f);
+    float4 v93 = (float4)(v92.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s1);
+    bool v94 = v91 > 0.5f;
+    if (!v94) {
+        goto block21;
     }
-    float4 c2_ = ((float4)(1.0f)) - v97;
+    float4 c2_ = ((float4)(1.0f)) - v93;
     c_ = c2_;
-    goto block23;
+    goto block22;
+block21:;
+    c_ = v93;
 block22:;
-    c_ = v97;
-block23:;
-    bool v99 = x_ < dst_width_;
-    bool v100 = y_ < dst_height_;
-    bool v101 = v99 & v100;
-    if (!v101) {
-        goto block25;
+    bool v95 = x_ < dst_width_;
+    bool v96 = y_ < dst_height_;
+    bool v97 = v95 & v96;
+    if (!v97) {
+        goto block24;
     }
-    uint v102 = y_ * dst_width_;
-    uint v103 = v102 + x_;
-    float4 v104 = (float4)(c_.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0);
-    float v105 = v104.s0;
-    any_float global * v106 = (any_float global *)dst_texels_;
-    ulong v107 = (ulong)v103;
-    any_float global * v108 = (v106 + (long)v107);
-    *v108 = v105;
-    goto block26;
+    uint v98 = y_ * dst_width_;
+    uint v99 = v98 + x_;
+    float4 v100 = (float4)(c_.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0);
+    float v101 = v100.s0;
+    any_float global * v102 = (any_float global *)dst_texels_;
+    ulong v103 = (ulong)v99;
+    any_float global * v104 = (v102 + (long)v103);
+    *v104 = v101;
+    goto block25;
+block24:;
 block25:;
+    ulong v105 = *(&v1);
+    ulong v106 = v105 + 1ul;
+    *(&v1) = v106;
+    goto block18;
 block26:;
-    ulong v109 = *(&v1);
-    ulong v110 = v109 + 1ul;
-    *(&v1) = v110;
-    goto block19;
-block27:;
     return;
 }

@@ -2,7 +2,7 @@
 
 typedef uchar __attribute__((may_alias)) any_uchar;
 typedef uint __attribute__((may_alias)) any_uint;
-typedef uint16 __attribute__((may_alias, aligned(4))) any_uint16_aligned4;
+typedef uint16 __attribute__((may_alias, aligned(1))) any_uint16_aligned1;
 
 __attribute__((vec_type_hint(float16)))
 kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_height_, any_uchar global *restrict dst_texels_, uint dst_width_, uint dst_height_, uint n_, ulong4 size_, ulong4 offset_)
@@ -20,18 +20,18 @@ kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_
     ulong v10 = v8.s1;
     ulong v11 = v8.s2;
     ulong v12 = v9 * 16ul;
-    bool v13 = v12 >= v2;
-    bool v14 = v10 >= v3;
-    bool v15 = v13 | v14;
-    if (!v15) {
+    ulong3 v13 = (ulong3)(v12, v10, v11);
+    ulong3 v14 = v13 + v7;
+    ulong v15 = v14.s0;
+    ulong v16 = v14.s1;
+    bool v17 = v12 >= v2;
+    bool v18 = v10 >= v3;
+    bool v19 = v17 | v18;
+    if (!v19) {
         goto block3;
     }
     return;
 block3:;
-    ulong3 v16 = (ulong3)(v12, v10, v11);
-    ulong3 v17 = v16 + v7;
-    ulong v18 = v17.s0;
-    ulong v19 = v17.s1;
     ulong v20 = v2 - v12;
     bool v21 = v20 < 16ul;
     ulong v22 = v21 ? v20 : 16ul;
@@ -39,8 +39,8 @@ block3:;
     if (!v23) {
         goto one_by_one_;
     }
-    uint v24 = (int)as_long(v18);
-    uint v25 = (int)as_long(v19);
+    uint v24 = (int)as_long(v15);
+    uint v25 = (int)as_long(v16);
     uint v26 = src_width_ - 1u;
     uint v27 = v24 + 15u;
     bool v28 = as_int(v24) < as_int(v27);
@@ -86,172 +86,162 @@ block3:;
         goto one_by_one_;
     }
     ulong v49 = (ulong)v45;
-    ulong v50 = v49 + 15ul;
-    bool v51 = as_long(v49) < as_long(v50);
-    if (!v51) {
-        goto one_by_one_;
-    }
-    uchar4 global * v52 = (v46 + (long)v49);
-    any_uint global * v53 = (any_uint global *)v52;
-    uint16 global * v54 = (uint16 global *)v53;
-    uint16 v55 = *((any_uint16_aligned4 global *)v54);
+    uchar4 global * v50 = (v46 + (long)v49);
+    any_uint global * v51 = (any_uint global *)v50;
+    uint16 global * v52 = (uint16 global *)v51;
+    uint16 v53 = *((any_uint16_aligned1 global *)v52);
+    uchar16 v54 = convert_uchar16(v53);
+    uint16 v55 = v53 >> ((uint16)(8u));
     uchar16 v56 = convert_uchar16(v55);
-    uint16 v57 = v55 >> ((uint16)(8u));
+    uint16 v57 = v53 >> ((uint16)(16u));
     uchar16 v58 = convert_uchar16(v57);
-    uint16 v59 = v55 >> ((uint16)(16u));
+    uint16 v59 = v53 >> ((uint16)(24u));
     uchar16 v60 = convert_uchar16(v59);
-    uint16 v61 = v55 >> ((uint16)(24u));
-    uchar16 v62 = convert_uchar16(v61);
-    uint16 v63 = convert_uint16(v56);
-    uint16 v64 = convert_uint16(v58);
-    uint16 v65 = convert_uint16(v60);
-    uint16 v66 = convert_uint16(v62);
+    uint16 v61 = convert_uint16(v54);
+    uint16 v62 = convert_uint16(v56);
+    uint16 v63 = convert_uint16(v58);
+    uint16 v64 = convert_uint16(v60);
+    float16 v65 = convert_float16(as_int16(v61));
+    float16 v66 = convert_float16(as_int16(v62));
     float16 v67 = convert_float16(as_int16(v63));
     float16 v68 = convert_float16(as_int16(v64));
-    float16 v69 = convert_float16(as_int16(v65));
-    float16 v70 = convert_float16(as_int16(v66));
+    float16 v69 = v65 * ((float16)(0.003921569f));
+    float16 v70 = v66 * ((float16)(0.003921569f));
     float16 v71 = v67 * ((float16)(0.003921569f));
     float16 v72 = v68 * ((float16)(0.003921569f));
-    float16 v73 = v69 * ((float16)(0.003921569f));
-    float16 v74 = v70 * ((float16)(0.003921569f));
+    uint v73 = v24 + 15u;
+    bool v74 = v24 < v73;
+    if (!v74) {
+        goto one_by_one_;
+    }
     uint v75 = v24 + 15u;
-    bool v76 = v24 < v75;
-    if (!v76) {
+    bool v76 = v24 < dst_width_;
+    bool v77 = v75 < dst_width_;
+    bool v78 = v76 == v77;
+    if (!v78) {
         goto one_by_one_;
     }
-    uint v77 = v24 + 15u;
-    bool v78 = v24 < dst_width_;
-    bool v79 = v77 < dst_width_;
-    bool v80 = v78 == v79;
+    bool v79 = v25 < dst_height_;
+    bool v80 = v76 & v79;
     if (!v80) {
-        goto one_by_one_;
+        goto block16;
     }
-    bool v81 = v25 < dst_height_;
-    bool v82 = v78 & v81;
-    if (!v82) {
-        goto block17;
-    }
-    uint v83 = v25 * dst_width_;
-    uint v84 = v83 + v24;
+    uint v81 = v25 * dst_width_;
+    uint v82 = v81 + v24;
+    float16 v83 = v69 * ((float16)(255.0f));
+    float16 v84 = v70 * ((float16)(255.0f));
     float16 v85 = v71 * ((float16)(255.0f));
     float16 v86 = v72 * ((float16)(255.0f));
-    float16 v87 = v73 * ((float16)(255.0f));
-    float16 v88 = v74 * ((float16)(255.0f));
+    int16 v87 = v83 > ((float16)(0.0f));
+    int16 v88 = v84 > ((float16)(0.0f));
     int16 v89 = v85 > ((float16)(0.0f));
     int16 v90 = v86 > ((float16)(0.0f));
-    int16 v91 = v87 > ((float16)(0.0f));
-    int16 v92 = v88 > ((float16)(0.0f));
+    float16 v91 = v87 ? v83 : ((float16)(0.0f));
+    float16 v92 = v88 ? v84 : ((float16)(0.0f));
     float16 v93 = v89 ? v85 : ((float16)(0.0f));
     float16 v94 = v90 ? v86 : ((float16)(0.0f));
-    float16 v95 = v91 ? v87 : ((float16)(0.0f));
-    float16 v96 = v92 ? v88 : ((float16)(0.0f));
+    int16 v95 = v91 < ((float16)(255.0f));
+    int16 v96 = v92 < ((float16)(255.0f));
     int16 v97 = v93 < ((float16)(255.0f));
     int16 v98 = v94 < ((float16)(255.0f));
-    int16 v99 = v95 < ((float16)(255.0f));
-    int16 v100 = v96 < ((float16)(255.0f));
+    float16 v99 = v95 ? v91 : ((float16)(255.0f));
+    float16 v100 = v96 ? v92 : ((float16)(255.0f));
     float16 v101 = v97 ? v93 : ((float16)(255.0f));
     float16 v102 = v98 ? v94 : ((float16)(255.0f));
-    float16 v103 = v99 ? v95 : ((float16)(255.0f));
-    float16 v104 = v100 ? v96 : ((float16)(255.0f));
+    float16 v103 = v99 + ((float16)(1.2582912e+07f));
+    float16 v104 = v100 + ((float16)(1.2582912e+07f));
     float16 v105 = v101 + ((float16)(1.2582912e+07f));
     float16 v106 = v102 + ((float16)(1.2582912e+07f));
-    float16 v107 = v103 + ((float16)(1.2582912e+07f));
-    float16 v108 = v104 + ((float16)(1.2582912e+07f));
+    uint16 v107 = as_uint16(v103);
+    uint16 v108 = as_uint16(v104);
     uint16 v109 = as_uint16(v105);
     uint16 v110 = as_uint16(v106);
-    uint16 v111 = as_uint16(v107);
-    uint16 v112 = as_uint16(v108);
+    uchar16 v111 = as_uchar16(convert_char16(as_int16(v107)));
+    uchar16 v112 = as_uchar16(convert_char16(as_int16(v108)));
     uchar16 v113 = as_uchar16(convert_char16(as_int16(v109)));
     uchar16 v114 = as_uchar16(convert_char16(as_int16(v110)));
-    uchar16 v115 = as_uchar16(convert_char16(as_int16(v111)));
-    uchar16 v116 = as_uchar16(convert_char16(as_int16(v112)));
-    uchar4 global * v117 = (uchar4 global *)dst_texels_;
-    uint v118 = v84 + 15u;
-    bool v119 = v84 < v118;
-    if (!v119) {
+    uchar4 global * v115 = (uchar4 global *)dst_texels_;
+    uint v116 = v82 + 15u;
+    bool v117 = v82 < v116;
+    if (!v117) {
         goto one_by_one_;
     }
-    ulong v120 = (ulong)v84;
-    ulong v121 = v120 + 15ul;
-    bool v122 = as_long(v120) < as_long(v121);
-    if (!v122) {
-        goto one_by_one_;
-    }
-    uchar4 global * v123 = (v117 + (long)v120);
+    ulong v118 = (ulong)v82;
+    uchar4 global * v119 = (v115 + (long)v118);
+    uint16 v120 = convert_uint16(v111);
+    uint16 v121 = convert_uint16(v112);
+    uint16 v122 = v121 << ((uint16)(8u));
+    uint16 v123 = v120 | v122;
     uint16 v124 = convert_uint16(v113);
-    uint16 v125 = convert_uint16(v114);
-    uint16 v126 = v125 << ((uint16)(8u));
-    uint16 v127 = v124 | v126;
-    uint16 v128 = convert_uint16(v115);
-    uint16 v129 = v128 << ((uint16)(16u));
-    uint16 v130 = v127 | v129;
-    uint16 v131 = convert_uint16(v116);
-    uint16 v132 = v131 << ((uint16)(24u));
-    uint16 v133 = v130 | v132;
-    any_uint global * v134 = (any_uint global *)v123;
-    uint16 global * v135 = (uint16 global *)v134;
-    *((any_uint16_aligned4 global *)v135) = v133;
-    goto block18;
+    uint16 v125 = v124 << ((uint16)(16u));
+    uint16 v126 = v123 | v125;
+    uint16 v127 = convert_uint16(v114);
+    uint16 v128 = v127 << ((uint16)(24u));
+    uint16 v129 = v126 | v128;
+    any_uint global * v130 = (any_uint global *)v119;
+    uint16 global * v131 = (uint16 global *)v130;
+    *((any_uint16_aligned1 global *)v131) = v129;
+    goto block17;
+block16:;
 block17:;
-block18:;
     return;
 one_by_one_:;
     *(&v1) = 0ul;
-block19:;
-    ulong v136 = *(&v1);
-    bool v137 = v136 < v22;
-    if (!v137) {
-        goto block24;
+block18:;
+    ulong v132 = *(&v1);
+    bool v133 = v132 < v22;
+    if (!v133) {
+        goto block23;
     }
-    ulong v138 = v18 + v136;
-    uint x_ = (int)as_long(v138);
-    uint y_ = (int)as_long(v19);
-    uint v139 = src_width_ - 1u;
-    bool v140 = as_int(x_) > 0;
-    uint v141 = v140 ? x_ : 0u;
-    bool v142 = as_int(v141) < as_int(v139);
-    uint v143 = v142 ? v141 : v139;
-    uint v144 = src_height_ - 1u;
-    bool v145 = as_int(y_) > 0;
-    uint v146 = v145 ? y_ : 0u;
-    bool v147 = as_int(v146) < as_int(v144);
-    uint v148 = v147 ? v146 : v144;
-    uint v149 = v148 * src_width_;
-    uint v150 = v149 + v143;
-    uchar4 global * v151 = (uchar4 global *)src_texels_;
-    ulong v152 = (ulong)v150;
-    uchar4 global * v153 = (v151 + (long)v152);
-    uchar4 v154 = *v153;
-    uint4 v155 = convert_uint4(v154);
-    float4 v156 = convert_float4(as_int4(v155));
-    float4 v157 = v156 * ((float4)(0.003921569f));
-    bool v158 = x_ < dst_width_;
-    bool v159 = y_ < dst_height_;
-    bool v160 = v158 & v159;
-    if (!v160) {
-        goto block22;
+    ulong v134 = v15 + v132;
+    uint x_ = (int)as_long(v134);
+    uint y_ = (int)as_long(v16);
+    uint v135 = src_width_ - 1u;
+    bool v136 = as_int(x_) > 0;
+    uint v137 = v136 ? x_ : 0u;
+    bool v138 = as_int(v137) < as_int(v135);
+    uint v139 = v138 ? v137 : v135;
+    uint v140 = src_height_ - 1u;
+    bool v141 = as_int(y_) > 0;
+    uint v142 = v141 ? y_ : 0u;
+    bool v143 = as_int(v142) < as_int(v140);
+    uint v144 = v143 ? v142 : v140;
+    uint v145 = v144 * src_width_;
+    uint v146 = v145 + v139;
+    uchar4 global * v147 = (uchar4 global *)src_texels_;
+    ulong v148 = (ulong)v146;
+    uchar4 global * v149 = (v147 + (long)v148);
+    uchar4 v150 = *v149;
+    uint4 v151 = convert_uint4(v150);
+    float4 v152 = convert_float4(as_int4(v151));
+    float4 v153 = v152 * ((float4)(0.003921569f));
+    bool v154 = x_ < dst_width_;
+    bool v155 = y_ < dst_height_;
+    bool v156 = v154 & v155;
+    if (!v156) {
+        goto block21;
     }
-    uint v161 = y_ * dst_width_;
-    uint v162 = v161 + x_;
-    float4 v163 = v157 * ((float4)(255.0f));
-    int4 v164 = v163 > ((float4)(0.0f));
-    float4 v165 = v164 ? v163 : ((float4)(0.0f));
-    int4 v166 = v165 < ((float4)(255.0f));
-    float4 v167 = v166 ? v165 : ((float4)(255.0f));
-    float4 v168 = v167 + ((float4)(1.2582912e+07f));
-    uint4 v169 = as_uint4(v168);
-    uchar4 v170 = as_uchar4(convert_char4(as_int4(v169)));
-    uchar4 global * v171 = (uchar4 global *)dst_texels_;
-    ulong v172 = (ulong)v162;
-    uchar4 global * v173 = (v171 + (long)v172);
-    *v173 = v170;
-    goto block23;
+    uint v157 = y_ * dst_width_;
+    uint v158 = v157 + x_;
+    float4 v159 = v153 * ((float4)(255.0f));
+    int4 v160 = v159 > ((float4)(0.0f));
+    float4 v161 = v160 ? v159 : ((float4)(0.0f));
+    int4 v162 = v161 < ((float4)(255.0f));
+    float4 v163 = v162 ? v161 : ((float4)(255.0f));
+    float4 v164 = v163 + ((float4)(1.2582912e+07f));
+    uint4 v165 = as_uint4(v164);
+    uchar4 v166 = as_uchar4(convert_char4(as_int4(v165)));
+    uchar4 global * v167 = (uchar4 global *)dst_texels_;
+    ulong v168 = (ulong)v158;
+    uchar4 global * v169 = (v167 + (long)v168);
+    *v169 = v166;
+    goto block22;
+block21:;
 block22:;
+    ulong v170 = *(&v1);
+    ulong v171 = v170 + 1ul;
+    *(&v1) = v171;
+    goto block18;
 block23:;
-    ulong v174 = *(&v1);
-    ulong v175 = v174 + 1ul;
-    *(&v1) = v175;
-    goto block19;
-block24:;
     return;
 }

@@ -20,18 +20,18 @@ kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_
     ulong v10 = v8.s1;
     ulong v11 = v8.s2;
     ulong v12 = v9 * 16ul;
-    bool v13 = v12 >= v2;
-    bool v14 = v10 >= v3;
-    bool v15 = v13 | v14;
-    if (!v15) {
+    ulong3 v13 = (ulong3)(v12, v10, v11);
+    ulong3 v14 = v13 + v7;
+    ulong v15 = v14.s0;
+    ulong v16 = v14.s1;
+    bool v17 = v12 >= v2;
+    bool v18 = v10 >= v3;
+    bool v19 = v17 | v18;
+    if (!v19) {
         goto block3;
     }
     return;
 block3:;
-    ulong3 v16 = (ulong3)(v12, v10, v11);
-    ulong3 v17 = v16 + v7;
-    ulong v18 = v17.s0;
-    ulong v19 = v17.s1;
     ulong v20 = v2 - v12;
     bool v21 = v20 < 16ul;
     ulong v22 = v21 ? v20 : 16ul;
@@ -39,8 +39,8 @@ block3:;
     if (!v23) {
         goto one_by_one_;
     }
-    uint v24 = (int)as_long(v18);
-    uint v25 = (int)as_long(v19);
+    uint v24 = (int)as_long(v15);
+    uint v25 = (int)as_long(v16);
     uint v26 = src_width_ - 1u;
     uint v27 = v24 + 15u;
     bool v28 = as_int(v24) < as_int(v27);
@@ -86,98 +86,88 @@ block3:;
         goto one_by_one_;
     }
     ulong v49 = (ulong)v45;
-    ulong v50 = v49 + 15ul;
-    bool v51 = as_long(v49) < as_long(v50);
-    if (!v51) {
+    any_float global * v50 = (v46 + (long)v49);
+    float16 global * v51 = (float16 global *)v50;
+    float16 v52 = *((any_float16_aligned4 global *)v51);
+    uint v53 = v24 + 15u;
+    bool v54 = v24 < v53;
+    if (!v54) {
         goto one_by_one_;
     }
-    any_float global * v52 = (v46 + (long)v49);
-    float16 global * v53 = (float16 global *)v52;
-    float16 v54 = *((any_float16_aligned4 global *)v53);
     uint v55 = v24 + 15u;
-    bool v56 = v24 < v55;
-    if (!v56) {
+    bool v56 = v24 < dst_width_;
+    bool v57 = v55 < dst_width_;
+    bool v58 = v56 == v57;
+    if (!v58) {
         goto one_by_one_;
     }
-    uint v57 = v24 + 15u;
-    bool v58 = v24 < dst_width_;
-    bool v59 = v57 < dst_width_;
-    bool v60 = v58 == v59;
+    bool v59 = v25 < dst_height_;
+    bool v60 = v56 & v59;
     if (!v60) {
+        goto block16;
+    }
+    uint v61 = v25 * dst_width_;
+    uint v62 = v61 + v24;
+    any_float global * v63 = (any_float global *)dst_texels_;
+    uint v64 = v62 + 15u;
+    bool v65 = v62 < v64;
+    if (!v65) {
         goto one_by_one_;
     }
-    bool v61 = v25 < dst_height_;
-    bool v62 = v58 & v61;
-    if (!v62) {
-        goto block17;
-    }
-    uint v63 = v25 * dst_width_;
-    uint v64 = v63 + v24;
-    any_float global * v65 = (any_float global *)dst_texels_;
-    uint v66 = v64 + 15u;
-    bool v67 = v64 < v66;
-    if (!v67) {
-        goto one_by_one_;
-    }
-    ulong v68 = (ulong)v64;
-    ulong v69 = v68 + 15ul;
-    bool v70 = as_long(v68) < as_long(v69);
-    if (!v70) {
-        goto one_by_one_;
-    }
-    any_float global * v71 = (v65 + (long)v68);
-    float16 global * v72 = (float16 global *)v71;
-    *((any_float16_aligned4 global *)v72) = v54;
-    goto block18;
+    ulong v66 = (ulong)v62;
+    any_float global * v67 = (v63 + (long)v66);
+    float16 global * v68 = (float16 global *)v67;
+    *((any_float16_aligned4 global *)v68) = v52;
+    goto block17;
+block16:;
 block17:;
-block18:;
     return;
 one_by_one_:;
     *(&v1) = 0ul;
-block19:;
-    ulong v73 = *(&v1);
-    bool v74 = v73 < v22;
-    if (!v74) {
-        goto block24;
+block18:;
+    ulong v69 = *(&v1);
+    bool v70 = v69 < v22;
+    if (!v70) {
+        goto block23;
     }
-    ulong v75 = v18 + v73;
-    uint x_ = (int)as_long(v75);
-    uint y_ = (int)as_long(v19);
-    uint v76 = src_width_ - 1u;
-    bool v77 = as_int(x_) > 0;
-    uint v78 = v77 ? x_ : 0u;
-    bool v79 = as_int(v78) < as_int(v76);
-    uint v80 = v79 ? v78 : v76;
-    uint v81 = src_height_ - 1u;
-    bool v82 = as_int(y_) > 0;
-    uint v83 = v82 ? y_ : 0u;
-    bool v84 = as_int(v83) < as_int(v81);
-    uint v85 = v84 ? v83 : v81;
-    uint v86 = v85 * src_width_;
-    uint v87 = v86 + v80;
-    any_float global * v88 = (any_float global *)src_texels_;
-    ulong v89 = (ulong)v87;
-    any_float global * v90 = (v88 + (long)v89);
-    float v91 = *v90;
-    bool v92 = x_ < dst_width_;
-    bool v93 = y_ < dst_height_;
-    bool v94 = v92 & v93;
-    if (!v94) {
-        goto block22;
+    ulong v71 = v15 + v69;
+    uint x_ = (int)as_long(v71);
+    uint y_ = (int)as_long(v16);
+    uint v72 = src_width_ - 1u;
+    bool v73 = as_int(x_) > 0;
+    uint v74 = v73 ? x_ : 0u;
+    bool v75 = as_int(v74) < as_int(v72);
+    uint v76 = v75 ? v74 : v72;
+    uint v77 = src_height_ - 1u;
+    bool v78 = as_int(y_) > 0;
+    uint v79 = v78 ? y_ : 0u;
+    bool v80 = as_int(v79) < as_int(v77);
+    uint v81 = v80 ? v79 : v77;
+    uint v82 = v81 * src_width_;
+    uint v83 = v82 + v76;
+    any_float global * v84 = (any_float global *)src_texels_;
+    ulong v85 = (ulong)v83;
+    any_float global * v86 = (v84 + (long)v85);
+    float v87 = *v86;
+    bool v88 = x_ < dst_width_;
+    bool v89 = y_ < dst_height_;
+    bool v90 = v88 & v89;
+    if (!v90) {
+        goto block21;
     }
-    uint v95 = y_ * dst_width_;
-    uint v96 = v95 + x_;
-    any_float global * v97 = (any_float global *)dst_texels_;
-    ulong v98 = (ulong)v96;
-    any_float global * v99 = (v97 + (long)v98);
-    *v99 = v91;
-    goto block23;
+    uint v91 = y_ * dst_width_;
+    uint v92 = v91 + x_;
+    any_float global * v93 = (any_float global *)dst_texels_;
+    ulong v94 = (ulong)v92;
+    any_float global * v95 = (v93 + (long)v94);
+    *v95 = v87;
+    goto block22;
+block21:;
 block22:;
+    ulong v96 = *(&v1);
+    ulong v97 = v96 + 1ul;
+    *(&v1) = v97;
+    goto block18;
 block23:;
-    ulong v100 = *(&v1);
-    ulong v101 = v100 + 1ul;
-    *(&v1) = v101;
-    goto block19;
-block24:;
     return;
 }

@@ -20,18 +20,18 @@ kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_
     ulong v10 = v8.s1;
     ulong v11 = v8.s2;
     ulong v12 = v9 * 16ul;
-    bool v13 = v12 >= v2;
-    bool v14 = v10 >= v3;
-    bool v15 = v13 | v14;
-    if (!v15) {
+    ulong3 v13 = (ulong3)(v12, v10, v11);
+    ulong3 v14 = v13 + v7;
+    ulong v15 = v14.s0;
+    ulong v16 = v14.s1;
+    bool v17 = v12 >= v2;
+    bool v18 = v10 >= v3;
+    bool v19 = v17 | v18;
+    if (!v19) {
         goto block3;
     }
     return;
 block3:;
-    ulong3 v16 = (ulong3)(v12, v10, v11);
-    ulong3 v17 = v16 + v7;
-    ulong v18 = v17.s0;
-    ulong v19 = v17.s1;
     ulong v20 = v2 - v12;
     bool v21 = v20 < 16ul;
     ulong v22 = v21 ? v20 : 16ul;
@@ -39,8 +39,8 @@ block3:;
     if (!v23) {
         goto one_by_one_;
     }
-    uint v24 = (int)as_long(v18);
-    uint v25 = (int)as_long(v19);
+    uint v24 = (int)as_long(v15);
+    uint v25 = (int)as_long(v16);
     uint16 v26 = (uint16)(v24);
     uint16 v27 = v26 + ((uint16)(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u, 8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
     float16 v28 = convert_float16(as_int16(v27));
@@ -123,118 +123,108 @@ block3:;
         goto one_by_one_;
     }
     ulong v83 = (ulong)v79;
-    ulong v84 = v83 + 15ul;
-    bool v85 = as_long(v83) < as_long(v84);
-    if (!v85) {
+    any_float global * v84 = (v80 + (long)v83);
+    float16 global * v85 = (float16 global *)v84;
+    float16 v86 = *((any_float16_aligned4 global *)v85);
+    uint v87 = v24 + 15u;
+    bool v88 = v24 < v87;
+    if (!v88) {
         goto one_by_one_;
     }
-    any_float global * v86 = (v80 + (long)v83);
-    float16 global * v87 = (float16 global *)v86;
-    float16 v88 = *((any_float16_aligned4 global *)v87);
     uint v89 = v24 + 15u;
-    bool v90 = v24 < v89;
-    if (!v90) {
+    bool v90 = v24 < dst_width_;
+    bool v91 = v89 < dst_width_;
+    bool v92 = v90 == v91;
+    if (!v92) {
         goto one_by_one_;
     }
-    uint v91 = v24 + 15u;
-    bool v92 = v24 < dst_width_;
-    bool v93 = v91 < dst_width_;
-    bool v94 = v92 == v93;
+    bool v93 = v25 < dst_height_;
+    bool v94 = v90 & v93;
     if (!v94) {
+        goto block17;
+    }
+    uint v95 = v25 * dst_width_;
+    uint v96 = v95 + v24;
+    any_float global * v97 = (any_float global *)dst_texels_;
+    uint v98 = v96 + 15u;
+    bool v99 = v96 < v98;
+    if (!v99) {
         goto one_by_one_;
     }
-    bool v95 = v25 < dst_height_;
-    bool v96 = v92 & v95;
-    if (!v96) {
-        goto block18;
-    }
-    uint v97 = v25 * dst_width_;
-    uint v98 = v97 + v24;
-    any_float global * v99 = (any_float global *)dst_texels_;
-    uint v100 = v98 + 15u;
-    bool v101 = v98 < v100;
-    if (!v101) {
-        goto one_by_one_;
-    }
-    ulong v102 = (ulong)v98;
-    ulong v103 = v102 + 15ul;
-    bool v104 = as_long(v102) < as_long(v103);
-    if (!v104) {
-        goto one_by_one_;
-    }
-    any_float global * v105 = (v99 + (long)v102);
-    float16 global * v106 = (float16 global *)v105;
-    *((any_float16_aligned4 global *)v106) = v88;
-    goto block19;
+    ulong v100 = (ulong)v96;
+    any_float global * v101 = (v97 + (long)v100);
+    float16 global * v102 = (float16 global *)v101;
+    *((any_float16_aligned4 global *)v102) = v86;
+    goto block18;
+block17:;
 block18:;
-block19:;
     return;
 one_by_one_:;
     *(&v1) = 0ul;
-block20:;
-    ulong v107 = *(&v1);
-    bool v108 = v107 < v22;
-    if (!v108) {
-        goto block25;
+block19:;
+    ulong v103 = *(&v1);
+    bool v104 = v103 < v22;
+    if (!v104) {
+        goto block24;
     }
-    ulong v109 = v18 + v107;
-    uint x_ = (int)as_long(v109);
-    uint y_ = (int)as_long(v19);
-    float v110 = (float)as_int(x_);
-    float v111 = v110 + 0.75f;
-    float v112 = (float)as_int(y_);
-    float v113 = v112 + 0.5f;
-    float v114 = (float)as_int(src_width_);
-    float v115 = v114 + 1.0f;
-    bool v116 = v111 > ((float)-1.0f);
-    float v117 = v116 ? v111 : ((float)-1.0f);
-    bool v118 = v117 < v115;
-    float v119 = v118 ? v117 : v115;
-    float v120 = (float)as_int(src_height_);
-    float v121 = v120 + 1.0f;
-    bool v122 = v113 > ((float)-1.0f);
-    float v123 = v122 ? v113 : ((float)-1.0f);
-    bool v124 = v123 < v121;
-    float v125 = v124 ? v123 : v121;
-    float v126 = floor(v119);
-    uint v127 = (int)v126;
-    uint v128 = src_width_ - 1u;
-    bool v129 = as_int(v127) > 0;
-    uint v130 = v129 ? v127 : 0u;
-    bool v131 = as_int(v130) < as_int(v128);
-    uint v132 = v131 ? v130 : v128;
-    float v133 = floor(v125);
-    uint v134 = (int)v133;
-    uint v135 = src_height_ - 1u;
-    bool v136 = as_int(v134) > 0;
-    uint v137 = v136 ? v134 : 0u;
-    bool v138 = as_int(v137) < as_int(v135);
-    uint v139 = v138 ? v137 : v135;
-    uint v140 = v139 * src_width_;
-    uint v141 = v140 + v132;
-    any_float global * v142 = (any_float global *)src_texels_;
-    ulong v143 = (ulong)v141;
-    any_float global * v144 = (v142 + (long)v143);
-    float v145 = *v144;
-    bool v146 = x_ < dst_width_;
-    bool v147 = y_ < dst_height_;
-    bool v148 = v146 & v147;
-    if (!v148) {
-        goto block23;
+    ulong v105 = v15 + v103;
+    uint x_ = (int)as_long(v105);
+    uint y_ = (int)as_long(v16);
+    float v106 = (float)as_int(x_);
+    float v107 = v106 + 0.75f;
+    float v108 = (float)as_int(y_);
+    float v109 = v108 + 0.5f;
+    float v110 = (float)as_int(src_width_);
+    float v111 = v110 + 1.0f;
+    bool v112 = v107 > ((float)-1.0f);
+    float v113 = v112 ? v107 : ((float)-1.0f);
+    bool v114 = v113 < v111;
+    float v115 = v114 ? v113 : v111;
+    float v116 = (float)as_int(src_height_);
+    float v117 = v116 + 1.0f;
+    bool v118 = v109 > ((float)-1.0f);
+    float v119 = v118 ? v109 : ((float)-1.0f);
+    bool v120 = v119 < v117;
+    float v121 = v120 ? v119 : v117;
+    float v122 = floor(v115);
+    uint v123 = (int)v122;
+    uint v124 = src_width_ - 1u;
+    bool v125 = as_int(v123) > 0;
+    uint v126 = v125 ? v123 : 0u;
+    bool v127 = as_int(v126) < as_int(v124);
+    uint v128 = v127 ? v126 : v124;
+    float v129 = floor(v121);
+    uint v130 = (int)v129;
+    uint v131 = src_height_ - 1u;
+    bool v132 = as_int(v130) > 0;
+    uint v133 = v132 ? v130 : 0u;
+    bool v134 = as_int(v133) < as_int(v131);
+    uint v135 = v134 ? v133 : v131;
+    uint v136 = v135 * src_width_;
+    uint v137 = v136 + v128;
+    any_float global * v138 = (any_float global *)src_texels_;
+    ulong v139 = (ulong)v137;
+    any_float global * v140 = (v138 + (long)v139);
+    float v141 = *v140;
+    bool v142 = x_ < dst_width_;
+    bool v143 = y_ < dst_height_;
+    bool v144 = v142 & v143;
+    if (!v144) {
+        goto block22;
     }
-    uint v149 = y_ * dst_width_;
-    uint v150 = v149 + x_;
-    any_float global * v151 = (any_float global *)dst_texels_;
-    ulong v152 = (ulong)v150;
-    any_float global * v153 = (v151 + (long)v152);
-    *v153 = v145;
-    goto block24;
+    uint v145 = y_ * dst_width_;
+    uint v146 = v145 + x_;
+    any_float global * v147 = (any_float global *)dst_texels_;
+    ulong v148 = (ulong)v146;
+    any_float global * v149 = (v147 + (long)v148);
+    *v149 = v141;
+    goto block23;
+block22:;
 block23:;
+    ulong v150 = *(&v1);
+    ulong v151 = v150 + 1ul;
+    *(&v1) = v151;
+    goto block19;
 block24:;
-    ulong v154 = *(&v1);
-    ulong v155 = v154 + 1ul;
-    *(&v1) = v155;
-    goto block20;
-block25:;
     return;
 }

@@ -26,18 +26,18 @@ kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_
     ulong v13 = v11.s1;
     ulong v14 = v11.s2;
     ulong v15 = v12 * 16ul;
-    bool v16 = v15 >= v5;
-    bool v17 = v13 >= v6;
-    bool v18 = v16 | v17;
-    if (!v18) {
+    ulong3 v16 = (ulong3)(v15, v13, v14);
+    ulong3 v17 = v16 + v10;
+    ulong v18 = v17.s0;
+    ulong v19 = v17.s1;
+    bool v20 = v15 >= v5;
+    bool v21 = v13 >= v6;
+    bool v22 = v20 | v21;
+    if (!v22) {
         goto block3;
     }
     return;
 block3:;
-    ulong3 v19 = (ulong3)(v15, v13, v14);
-    ulong3 v20 = v19 + v10;
-    ulong v21 = v20.s0;
-    ulong v22 = v20.s1;
     ulong v23 = v5 - v15;
     bool v24 = v23 < 16ul;
     ulong v25 = v24 ? v23 : 16ul;
@@ -45,15 +45,15 @@ block3:;
     if (!v26) {
         goto one_by_one_;
     }
-    uint v27 = (int)as_long(v21);
-    uint v28 = (int)as_long(v22);
+    uint v27 = (int)as_long(v18);
+    uint v28 = (int)as_long(v19);
     bool v29 = 0 < as_int(n_);
     if (!v29) {
         goto block16;
     }
     v2 = 0u;
     v3 = ((float16)(0.0f));
-block5:;
+block6:;
     uint v30 = v27 + v2;
     uint v31 = src_width_ - 1u;
     uint v32 = v30 + 15u;
@@ -100,136 +100,126 @@ block5:;
         goto one_by_one_;
     }
     ulong v54 = (ulong)v50;
-    ulong v55 = v54 + 15ul;
-    bool v56 = as_long(v54) < as_long(v55);
-    if (!v56) {
-        goto one_by_one_;
-    }
-    any_float global * v57 = (v51 + (long)v54);
-    float16 global * v58 = (float16 global *)v57;
-    float16 v59 = *((any_float16_aligned4 global *)v58);
-    float16 v60 = v3 + v59;
-    uint v61 = v2 + 1u;
-    bool v62 = as_int(v61) < as_int(n_);
-    if (!v62) {
+    any_float global * v55 = (v51 + (long)v54);
+    float16 global * v56 = (float16 global *)v55;
+    float16 v57 = *((any_float16_aligned4 global *)v56);
+    float16 v58 = v3 + v57;
+    uint v59 = v2 + 1u;
+    bool v60 = as_int(v59) < as_int(n_);
+    if (!v60) {
         goto block15;
     }
-    v2 = v61;
-    v3 = v60;
-    goto block5;
+    v2 = v59;
+    v3 = v58;
+    goto block6;
 block15:;
-    v4 = v60;
+    v4 = v58;
     goto block17;
 block16:;
     v4 = ((float16)(0.0f));
 block17:;
+    uint v61 = v27 + 15u;
+    bool v62 = v27 < v61;
+    if (!v62) {
+        goto one_by_one_;
+    }
     uint v63 = v27 + 15u;
-    bool v64 = v27 < v63;
-    if (!v64) {
+    bool v64 = v27 < dst_width_;
+    bool v65 = v63 < dst_width_;
+    bool v66 = v64 == v65;
+    if (!v66) {
         goto one_by_one_;
     }
-    uint v65 = v27 + 15u;
-    bool v66 = v27 < dst_width_;
-    bool v67 = v65 < dst_width_;
-    bool v68 = v66 == v67;
+    bool v67 = v28 < dst_height_;
+    bool v68 = v64 & v67;
     if (!v68) {
+        goto block22;
+    }
+    uint v69 = v28 * dst_width_;
+    uint v70 = v69 + v27;
+    any_float global * v71 = (any_float global *)dst_texels_;
+    uint v72 = v70 + 15u;
+    bool v73 = v70 < v72;
+    if (!v73) {
         goto one_by_one_;
     }
-    bool v69 = v28 < dst_height_;
-    bool v70 = v66 & v69;
-    if (!v70) {
-        goto block23;
-    }
-    uint v71 = v28 * dst_width_;
-    uint v72 = v71 + v27;
-    any_float global * v73 = (any_float global *)dst_texels_;
-    uint v74 = v72 + 15u;
-    bool v75 = v72 < v74;
-    if (!v75) {
-        goto one_by_one_;
-    }
-    ulong v76 = (ulong)v72;
-    ulong v77 = v76 + 15ul;
-    bool v78 = as_long(v76) < as_long(v77);
-    if (!v78) {
-        goto one_by_one_;
-    }
-    any_float global * v79 = (v73 + (long)v76);
-    float16 global * v80 = (float16 global *)v79;
-    *((any_float16_aligned4 global *)v80) = v4;
-    goto block24;
+    ulong v74 = (ulong)v70;
+    any_float global * v75 = (v71 + (long)v74);
+    float16 global * v76 = (float16 global *)v75;
+    *((any_float16_aligned4 global *)v76) = v4;
+    goto block23;
+block22:;
 block23:;
-block24:;
     return;
 one_by_one_:;
     *(&v1) = 0ul;
-block25:;
-    ulong v81 = *(&v1);
-    bool v82 = v81 < v25;
-    if (!v82) {
-        goto block33;
+block24:;
+    ulong v77 = *(&v1);
+    bool v78 = v77 < v25;
+    if (!v78) {
+        goto block32;
     }
-    ulong v83 = v21 + v81;
-    uint x_ = (int)as_long(v83);
-    uint y_ = (int)as_long(v22);
-    bool v84 = 0 < as_int(n_);
-    if (!v84) {
+    ulong v79 = v18 + v77;
+    uint x_ = (int)as_long(v79);
+    uint y_ = (int)as_long(v19);
+    bool v80 = 0 < as_int(n_);
+    if (!v80) {
         c2_ = ((float4)(0.0f));
-        goto block29;
+        goto block28;
     }
     d_ = 0u;
     c_ = ((float4)(0.0f));
-block28:;
-    uint v85 = x_ + d_;
-    uint v86 = src_width_ - 1u;
-    bool v87 = as_int(v85) > 0;
-    uint v88 = v87 ? v85 : 0u;
-    bool v89 = as_int(v88) < as_int(v86);
-    uint v90 = v89 ? v88 : v86;
-    uint v91 = src_height_ - 1u;
-    bool v92 = as_int(y_) > 0;
-    uint v93 = v92 ? y_ : 0u;
-    bool v94 = as_int(v93) < as_int(v91);
-    uint v95 = v94 ? v93 : v91;
-    uint v96 = v95 * src_width_;
-    uint v97 = v96 + v90;
-    any_float global * v98 = (any_float global *)src_texels_;
-    ulong v99 = (ulong)v97;
-    any_float global * v100 = (v98 + (long)v99);
-    float v101 = *v100;
-    float4 v102 = (float4)(v101, 0.0f, 0.0f, 0.0f);
-    float4 v103 = (float4)(v102.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s1);
-    float4 c3_ = c_ + v103;
-    uint v104 = d_ + 1u;
-    bool v105 = as_int(v104) < as_int(n_);
-    if (v105) {
-        d_ = v104;
+block27:;
+    uint v81 = x_ + d_;
+    uint v82 = src_width_ - 1u;
+    bool v83 = as_int(v81) > 0;
+    uint v84 = v83 ? v81 : 0u;
+    bool v85 = as_int(v84) < as_int(v82);
+    uint v86 = v85 ? v84 : v82;
+    uint v87 = src_height_ - 1u;
+    bool v88 = as_int(y_) > 0;
+    uint v89 = v88 ? y_ : 0u;
+    bool v90 = as_int(v89) < as_int(v87);
+    uint v91 = v90 ? v89 : v87;
+    uint v92 = v91 * src_width_;
+    uint v93 = v92 + v86;
+    any_float global * v94 = (any_float global *)src_texels_;
+    ulong v95 = (ulong)v93;
+    any_float global * v96 = (v94 + (long)v95);
+    float v97 = *v96;
+    float4 v98 = (float4)(v97, 0.0f, 0.0f, 0.0f);
+    float4 v99 = (float4)(v98.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s1);
+    float4 c3_ = c_ + v99;
+    uint v100 = d_ + 1u;
+    bool v101 = as_int(v100) < as_int(n_);
+    if (v101) {
+        d_ = v100;
         c_ = c3_;
-        goto block28;
+        goto block27;
     }
     c2_ = c3_;
-block29:;
-    bool v106 = x_ < dst_width_;
-    bool v107 = y_ < dst_height_;
-    bool v108 = v106 & v107;
-    if (!v108) {
-        goto block31;
+block28:;
+    bool v102 = x_ < dst_width_;
+    bool v103 = y_ < dst_height_;
+    bool v104 = v102 & v103;
+    if (!v104) {
+        goto block30;
     }
-    uint v109 = y_ * dst_width_;
-    uint v110 = v109 + x_;
-    float4 v111 = (float4)(c2_.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0);
-    float v112 = v111.s0;
-    any_float global * v113 = (any_float global *)dst_texels_;
-    ulong v114 = (ulong)v110;
-    any_float global * v115 = (v113 + (long)v114);
-    *v115 = v112;
-    goto block32;
+    uint v105 = y_ * dst_width_;
+    uint v106 = v105 + x_;
+    float4 v107 = (float4)(c2_.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0);
+    float v108 = v107.s0;
+    any_float global * v109 = (any_float global *)dst_texels_;
+    ulong v110 = (ulong)v106;
+    any_float global * v111 = (v109 + (long)v110);
+    *v111 = v108;
+    goto block31;
+block30:;
 block31:;
+    ulong v112 = *(&v1);
+    ulong v113 = v112 + 1ul;
+    *(&v1) = v113;
+    goto block24;
 block32:;
-    ulong v116 = *(&v1);
-    ulong v117 = v116 + 1ul;
-    *(&v1) = v117;
-    goto block25;
-block33:;
     return;
 }

@@ -1,13 +1,18 @@
-"""Finds the parts of a function in which lanes go different ways, and so need masks."""
+"""Finds the code in which lanes go different ways, and the variables in which they differ."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from spirkit.analysis.dominance import Dominators, post_dominators
-from spirkit.analysis.uniformity import erratic, with_dependents
-from spirkit.ir.values import Block, Function
+from spirkit.analysis.effects import only_reads
+from spirkit.analysis.pointers import final_uses, root
+from spirkit.analysis.uniformity import with_dependents
+from spirkit.grammar import traits
+from spirkit.ir.flow import reached
+from spirkit.ir.values import Block, Function, Instruction
+from spirkit.passes.widen.analysis import Analysis
+from spirkit.passes.widen.rules import Method
 
 
 class Region(NamedTuple):
@@ -21,26 +26,46 @@ class Region(NamedTuple):
     merge: Block
 
 
-def divergent_regions(function: Function, tree: Dominators) -> list[Region]:
-    """The smallest that hold all erratic branches. No two share a block."""
-    finder, unruly = _Finder(function, tree), erratic(function)
-    regions: dict[Block, Region] = {}
-    changed = True
-    while changed:
-        changed = False
+class Divergence(NamedTuple):
+    regions: list[Region]
+    """The smallest that hold all branches that lanes may disagree on. No two share a block."""
+    variables: list[Instruction]
+
+
+def find_divergence(analysis: Analysis) -> Divergence:
+    """The analysis knows of neither yet, so all that depends on one is taken to differ."""
+    function, tree = analysis.function, Dominators(analysis.function)
+    finder, regions = _Finder(function, tree), dict[Block, Region]()
+    differing = {block.body[-1] for block in tree.order if analysis.diverges(block)}
+    variables: list[Instruction] = []
+
+    def may_differ(use: Instruction, variable: Instruction) -> bool:
+        if only_reads(use) or (use.op in traits.COPIES and root(use.operands[0]) is not variable):
+            return False
+        if use.op not in traits.STORES or root(use.operands[0]) is not variable:
+            return True  # Its address goes where it cannot be followed.
+        is_masked = use.block in regions and use.block is not regions[use.block].blocks[0]
+        return is_masked or use in differing or analysis.steps[use].method is not Method.ONCE
+
+    found = -1
+    while found != (found := len(regions) + len(variables)):
         for block in tree.order:
-            if block.body[-1] not in unruly or block in regions:
+            if block.body[-1] not in differing or block in regions:
                 continue
             region = finder.around({block})
             while region and (shared := _overlapping(region, regions)):
                 region = finder.around({*region.blocks, *shared})
             if region:
                 regions |= dict.fromkeys(region.blocks, region)
-                # What comes out of a region depends on the way that each lane took.
                 made = (each for inner in region.blocks[1:] for each in (*inner.phis, *inner.body))
-                with_dependents([*made, *region.merge.phis], unruly)
-                changed = True
-    return [region for block, region in regions.items() if block is region.blocks[0]]
+                with_dependents([*made, *region.merge.phis], differing)
+        for each in function.variables:
+            if each not in variables and any(may_differ(use, each) for use in final_uses(each)):
+                variables.append(each)
+                with_dependents([each], differing)
+    return Divergence(
+        [each for block, each in regions.items() if block is each.blocks[0]], variables
+    )
 
 
 def _overlapping(region: Region, regions: dict[Block, Region]) -> set[Block]:
@@ -80,13 +105,3 @@ class _Finder:
     @staticmethod
     def _ends_all(merge: Block, blocks: set[Block]) -> bool:
         return all(each.successors for each in reached(blocks, merge))
-
-
-def reached(starts: Iterable[Block], stop: Block) -> set[Block]:
-    """These blocks and those after them, short of `stop`."""
-    found, pending = {stop}, list(starts)
-    while pending:
-        if (block := pending.pop()) not in found:
-            found.add(block)
-            pending += block.successors
-    return found - {stop}

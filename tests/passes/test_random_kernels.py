@@ -1,0 +1,67 @@
+"""Widened random kernels give what the driver's build of the source gives on its own images."""
+
+import numpy as np
+import pyopencl as cl
+import pytest
+from random_kernels import COUNTS, HEIGHT, PLANES, TABLE, WIDTH, RandomKernel
+from support import from_device, need_clang, sampled, to_device
+
+import spirkit
+from spirkit.passes.widen import emission
+
+FORMAT = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.UNSIGNED_INT32)
+RANDOM = np.random.default_rng(0)
+PIXELS = RANDOM.integers(0, 300, (HEIGHT, WIDTH, 4), np.uint32)
+BUFFERS = [RANDOM.integers(0, 300, n, np.uint32) for n in (PLANES * HEIGHT * WIDTH, TABLE, COUNTS)]
+pytestmark = pytest.mark.filterwarnings("ignore::pyopencl.CompilerWarning")
+
+
+def launched(queue, kernel, group, src, dst):
+    buffers = [to_device(queue, each) for each in BUFFERS]
+    kernel(queue, (WIDTH, HEIGHT), group, src, dst, *buffers, np.int32(2))
+    return [from_device(queue, *pair) for pair in zip(buffers, BUFFERS, strict=True)]
+
+
+def by_the_driver(queue, random):
+    flags, size = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR, (WIDTH, HEIGHT)
+    src, dst = (cl.create_image(queue.context, flags, FORMAT, size, None, PIXELS) for _ in "ab")
+    kernel = cl.Program(queue.context, random.source).build("-w").k
+    buffers, pixels = launched(queue, kernel, random.group, src, dst), np.empty_like(PIXELS)
+    cl.enqueue_copy(queue, pixels, dst, origin=(0, 0), region=size)
+    return pixels, *buffers
+
+
+def by_spirkit(queue, random):
+    src, dst = (spirkit.Image.from_array(queue, PIXELS, format=FORMAT) for _ in "ab")
+    program = spirkit.Program(queue.context, random.source, "buffer").build("-w")
+    buffers = launched(queue, program.k, random.group, src, dst)
+    (variant,) = program._compiler._variants.values()
+    assert variant.plan.launch.lanes > 1, variant.plan.launch.why_narrow
+    return dst.get(), *buffers
+
+
+def check(queue, seed):
+    need_clang()
+    random = RandomKernel(seed)
+    for got, expected in zip(by_spirkit(queue, random), by_the_driver(queue, random), strict=True):
+        np.testing.assert_array_equal(got, expected, random.source)
+
+
+@pytest.mark.parametrize("seed", sampled(range(2000), in_ci=range(8)))
+def test_a_random_kernel(queue, seed):
+    check(queue, seed)
+
+
+@pytest.mark.oclgrind
+@pytest.mark.parametrize("seed", sampled(range(2000, 2040), in_ci=range(2000, 2002)))
+def test_lanes_that_are_off_touch_no_memory(queue, seed):
+    check(queue, seed)
+
+
+@pytest.mark.parametrize("seed", sampled(range(100), in_ci=range(3)))
+def test_the_wide_code_alone_computes_some_of_it(queue, monkeypatch, seed):
+    need_clang()
+    random = RandomKernel(seed)
+    monkeypatch.setattr(emission, "_emit_fallback", lambda b, *_: b.return_())
+    is_right = by_spirkit(queue, random)[0] == by_the_driver(queue, random)[0]
+    assert is_right.all(axis=-1).sum() >= 16
