@@ -128,7 +128,7 @@ class RandomKernel:
                 return f"if ({self.condition()}) {block()}" + self.pick("", f" else {block()}")
             case "switch":
                 first, second = block(), self.simple_statement()
-                return f"switch ({self.value(1)} & 3) {{ case 0: {first} case 2: {second} break; case 3: a++; }}"
+                return f"switch ({self.value(1)} % 5) {{ case 0: {first} case 2: {second} break; case 3: a++; }}"
             case "loop":
                 i, bound = (
                     f"i{len(self.counters)}",

@@ -109,8 +109,7 @@ def for_device(asked: Geometry, launch: Launch, groups: Groups) -> Geometry:
     if is_ours:
         size, local, offset = _widened(size, lanes, groups)
     elif lanes > 1 and (group := whole_group(asked)):
-        size, local = ((x // lanes, *rest) for x, *rest in (size, group[: len(size)]))
-        offset = None
+        size, local, offset = tuple(map(operator.floordiv, size, group)), (1,) * len(size), None
     if local and any(whole % part for whole, part in zip(size, local, strict=True)):
         if not launch.uses_groups:
             local = None

@@ -1,4 +1,6 @@
-"""Widened random kernels give what the driver's build of the source gives on its own images."""
+"""Widened random kernels give what Intel's build of the source gives on its own images."""
+
+from functools import cache
 
 import numpy as np
 import pyopencl as cl
@@ -22,7 +24,16 @@ def launched(queue, kernel, group, src, dst):
     return [from_device(queue, *pair) for pair in zip(buffers, BUFFERS, strict=True)]
 
 
-def by_the_driver(queue, random):
+@cache
+def reference_queue():
+    """Intel's runtime where there is one: PoCL 7.1's own build of some of these is wrong."""
+    devices = sorted(spirkit.devices(), key=lambda each: "Intel" not in each.platform.name)
+    context = cl.Context(devices[:1])
+    return context, cl.CommandQueue(context)
+
+
+def by_the_driver(random):
+    _, queue = reference_queue()
     flags, size = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR, (WIDTH, HEIGHT)
     src, dst = (cl.create_image(queue.context, flags, FORMAT, size, None, PIXELS) for _ in "ab")
     kernel = cl.Program(queue.context, random.source).build("-w").k
@@ -43,7 +54,7 @@ def by_spirkit(queue, random):
 def check(queue, seed):
     need_clang()
     random = RandomKernel(seed)
-    for got, expected in zip(by_spirkit(queue, random), by_the_driver(queue, random), strict=True):
+    for got, expected in zip(by_spirkit(queue, random), by_the_driver(random), strict=True):
         np.testing.assert_array_equal(got, expected, random.source)
 
 
@@ -63,5 +74,5 @@ def test_the_wide_code_alone_computes_some_of_it(queue, monkeypatch, seed):
     need_clang()
     random = RandomKernel(seed)
     monkeypatch.setattr(emission, "_emit_fallback", lambda b, *_: b.return_())
-    is_right = by_spirkit(queue, random)[0] == by_the_driver(queue, random)[0]
+    is_right = by_spirkit(queue, random)[0] == by_the_driver(random)[0]
     assert is_right.all(axis=-1).sum() >= 16

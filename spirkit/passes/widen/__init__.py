@@ -29,7 +29,7 @@ def widen(unit: Unit, request: Request) -> Refusal | None:
 
     It then takes two more arguments, the global size and offset that the user asked for, each as
     four `size_t`s. It needs one work-item for every `lanes` in x, and ignores any beyond the size.
-    If it uses its work-groups, those are as many as the user's, and narrower by the same factor.
+    If it uses its work-groups, it needs one group of one work-item for each of the user's.
     """
     if refusal := refuse_outright(unit, request):
         return refusal

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from spirkit.analysis.effects import is_volatile, only_reads
@@ -17,11 +18,13 @@ from spirkit.ir.work_items import LINEAR_IDS, PER_AXIS, WORK_GROUP
 from spirkit.passes.inline import inlined_size
 from spirkit.passes.widen.analysis import Analysis
 from spirkit.passes.widen.request import Request
+from spirkit.passes.widen.restart import has_barrier
 
 _LARGEST_KERNEL = 6000
 """In instructions. Beyond it, the driver's time to build outweighs the gain."""
 _MOST_PRIVATE_BYTES = 4096
 """For each lane, as those of all lanes lie on one stack."""
+_MOST_WAITING_BYTES, _LIKELY_LIVE_BYTES = 1 << 20, 512
 _HARMLESS_MODES = {"ContractionOff", "VecTypeHint", "LocalSizeHint", "LocalSize"}
 _BUILT_INS = {*PER_AXIS, *LINEAR_IDS, "WorkDim"}
 _UNDERSTOOD = traits.PURE | traits.READS_MEMORY | traits.STORES | traits.VECTOR_STORES
@@ -92,6 +95,10 @@ def refuse_result(analysis: Analysis, request: Request) -> Refusal | None:
             reason = "a branch on data leads into the middle of a loop, or chooses between structs"
             return Refusal(reason, block.body[-1].origin)
     sizes = (layout(each.type.children[0], request.address_bits).size for each in analysis.own)
-    if sum(sizes) > _MOST_PRIVATE_BYTES * request.lanes:
+    private = sum(sizes) // request.lanes
+    if private > _MOST_PRIVATE_BYTES:
         return Refusal(f"its private arrays take more than {_MOST_PRIVATE_BYTES} bytes")
+    waiting = math.prod(request.group or ()) * has_barrier(analysis.function)
+    if waiting * (private + _LIKELY_LIVE_BYTES) > _MOST_WAITING_BYTES:
+        return Refusal(f"its {waiting} work-items would keep too much memory across barriers")
     return None

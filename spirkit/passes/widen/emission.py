@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from operator import add
 from typing import NamedTuple
 
 from spirkit.analysis.groups import builtin_read
@@ -22,6 +24,7 @@ from spirkit.passes.widen.request import Request
 from spirkit.passes.widen.restart import has_barrier
 from spirkit.passes.widen.rules import Method, index_of
 from spirkit.passes.widen.shapes import Ramp, Shape, Split, Undefined, Uniform, uniform
+from spirkit.passes.widen.turns import Turns
 
 _HINT_OF_FLOATS = 5
 
@@ -42,7 +45,7 @@ def emit(unit: Unit, narrow: Function, analysis: Analysis, request: Request) -> 
     added = [Parameter(vector(unit.size_type, 4), name) for name in ("size", "offset")]
     kernel = Function(narrow.type, [*narrow.parameters, *added], narrow.name)
     b = Builder(unit, kernel)
-    lanes = _find_lanes(b, added, request)
+    lanes, turns = _find_lanes(b, added, request)
     fallback = None if has_barrier(narrow) else b.new_block("one_by_one")
     wide = _WideCode(b, analysis, request, lanes, fallback)
     if fallback:
@@ -51,6 +54,8 @@ def emit(unit: Unit, narrow: Function, analysis: Analysis, request: Request) -> 
     if fallback:
         b.block = fallback
         _emit_fallback(b, narrow, lanes)
+    if turns:
+        turns.close(wide.variables)
 
     entry.function = kernel
     remove_dead_functions(unit)
@@ -60,19 +65,30 @@ def emit(unit: Unit, narrow: Function, analysis: Analysis, request: Request) -> 
     entry.modes.pop("LocalSize", None)
 
 
-def _find_lanes(b: Builder, added: list[Parameter], request: Request) -> _Lanes:
-    """A work-item beyond the user's size returns here. Whole work-groups have none such."""
+def _find_lanes(
+    b: Builder, added: list[Parameter], request: Request
+) -> tuple[_Lanes, Turns | None]:
     size, offset = (b.vector(*list(b(each))[:3]).unsigned for each in added)
-    x, y, z = b.builtin("GlobalInvocationId").unsigned
-    first, launch = x * request.lanes, {"GlobalSize": size, "GlobalOffset": offset}
-    ids = {"GlobalInvocationId": list(b.vector(first, y, z) + offset)}
-    if request.group:
-        x, y, z = b.builtin("LocalInvocationId").unsigned
-        ids["LocalInvocationId"] = [x * request.lanes, y, z]
-        return _Lanes(b.constant(x.type, request.lanes), ids, launch)
-    with b.if_((first >= size[0]) | (y >= size[1])):
+    launch, block = (
+        {"GlobalSize": size, "GlobalOffset": offset},
+        request.group or (request.lanes, 1, 1),
+    )
+    corner = [
+        id * extent
+        for id, extent in zip(b.builtin("GlobalInvocationId").unsigned, block, strict=True)
+    ]
+    # No work-group is beyond the size, but behind this test PoCL puts no barriers into loops.
+    with b.if_((corner[0] >= size[0]) | (corner[1] >= size[1])):
         b.return_()
-    return _Lanes(b.min(size[0] - first, request.lanes), ids, launch)
+    start = [each + shift for each, shift in zip(corner, offset, strict=True)]
+    if not request.group:
+        number = b.min(size[0] - corner[0], request.lanes)
+        return _Lanes(number, {"GlobalInvocationId": start}, launch), None
+    turns, (width, height, _) = Turns(b, math.prod(block) // request.lanes), block
+    n = turns.number.to(b.unit.size_type) * request.lanes
+    local = [n % width, n // width % height, n // (width * height)]
+    ids = {"GlobalInvocationId": [*map(add, start, local)], "LocalInvocationId": local}
+    return _Lanes(b.constant(n.type, request.lanes), ids, launch), turns
 
 
 def _emit_fallback(b: Builder, narrow: Function, lanes: _Lanes) -> None:
@@ -106,15 +122,15 @@ class _WideCode:
         self.launch = {name: Form.of(Uniform(), value) for name, value in lanes.launch.items()}
         for name, id in lanes.first_ids.items():
             self.launch[name] = Form.split(map(Form.of, (Ramp(1), Uniform(), Uniform()), id))
+        self.variables = [each.copy(each.operands) for each in analysis.function.variables]
         self.emitted: dict[Value, Form] = {}
         self.edges: dict[tuple[Block, Block], Block] = {}
         """Each has a block of its own, in which values take the shapes of the target's phis."""
 
     def emit(self) -> None:
         b, function = self.b, self.analysis.function
-        for variable in function.variables:
-            shared = variable.copy(variable.operands)
-            b.function.variables.append(shared)
+        b.function.variables += self.variables
+        for variable, shared in zip(function.variables, self.variables, strict=True):
             self.emitted[variable] = Form.of(Uniform(), shared)
         twins = {block: b.new_block() for block in function.blocks}
         b.jump(twins[function.blocks[0]])
