@@ -42,7 +42,7 @@ lint: $(VENV)/installed
 	$(CC) -std=gnu11 -O2 -Wall -Wextra -Werror -c spirkit/layer/shim.c -o /dev/null
 
 bench: $(VENV)/installed
-	$(BIN)/python -m pip install --quiet opencv-python-headless
+	$(BIN)/python -m pip install --quiet opencv-python-headless halide
 	$(BIN)/spirkit bench $(ARGS)
 
 # SPIRKIT_DARKTABLE is the folder of darktable's kernels; `. .ci/tools` sets it.

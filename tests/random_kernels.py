@@ -144,4 +144,8 @@ class RandomKernel:
         own = "(get_local_id(1) * get_local_size(0) + get_local_id(0))"
         other = f"({own} + {self.pick('1', 'a', 'n')}) % (get_local_size(0) * get_local_size(1))"
         wait = "barrier(CLK_LOCAL_MEM_FENCE);"
-        return f"tile[{own}] = {self.value()}; {wait} b += tile[{other}]; {wait}\n"
+        update = self.pick("add", "sub", "and", "or", "xor", "min", "max")
+        shared = f"atomic_{update}(({self.pick('local int', 'local uint')} *)tile + (a & 7), b - c); {wait}"
+        shared += f"if (a & 8) atomic_{self.pick('inc', 'dec')}(tile + (c & 7)); {wait}"
+        shared *= "atomics" in self.features
+        return f"tile[{own}] = {self.value()}; {wait} {shared} b += tile[{other}]; {wait}\n"

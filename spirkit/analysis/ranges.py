@@ -6,9 +6,9 @@ not to overflow. So they still hold where the instruction is moved.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import product
-from operator import add, mul, sub
+from operator import add, lshift, mul, sub
 from typing import NamedTuple
 
 from spirkit.grammar import traits
@@ -29,15 +29,19 @@ class Range(NamedTuple):
         return self.low <= number <= self.high
 
 
-def value_range(value: Value, depth: int = _DEPTH) -> Range:
+def value_range(
+    value: Value, known: Mapping[Value, Range] | None = None, depth: int = _DEPTH
+) -> Range:
     whole = _whole(value.type)
+    if known and value in known:
+        return known[value]
     if isinstance(value, Constant):
         lanes = value.data if value.type.lanes > 1 else [value]
         return _around(*(lane.signed for lane in lanes))
     if not isinstance(value, Instruction) or value.op not in _RULES or not depth:
         return whole
     numbers = value.operands[1:] if value.op == "Select" else value.operands
-    found = _RULES[value.op](*(value_range(each, depth - 1) for each in numbers))
+    found = _RULES[value.op](*(value_range(each, known, depth - 1) for each in numbers))
     # What does not fit wraps around, and can then be anything.
     return found if found and whole.has(found.low) and whole.has(found.high) else whole
 
@@ -83,6 +87,9 @@ _RULES: dict[str, Callable[..., Range | None]] = {
     "IAdd": _at_the_ends(add),
     "ISub": _at_the_ends(sub),
     "IMul": _at_the_ends(mul),
+    "ShiftLeftLogical": lambda x, n: (
+        _at_the_ends(lshift)(x, n) if 0 <= n.low <= n.high < 64 else None
+    ),
     "cl.s_min": _at_the_ends(min),
     "cl.s_max": _at_the_ends(max),
     "Select": lambda chosen, other: _around(*chosen, *other),

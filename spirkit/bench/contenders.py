@@ -13,7 +13,7 @@ import numpy as np
 import pyopencl as cl
 
 from opaque_types.reference import Array
-from spirkit.bench.workloads import Case, Picture
+from spirkit.bench.workloads import BUFFER, Case, Picture
 from spirkit.module import Module, load
 from spirkit.runtime.image import Image
 from spirkit.runtime.program import Program
@@ -55,6 +55,12 @@ class Arena:
             opencv, cv2, out = case.opencv, import_module("cv2"), case.output.pixels.copy()
             # OpenCV rounds coordinates to 1/32 of a pixel.
             found["opencv"] = Contender(lambda: opencv(cv2, out), lambda: out, 2e-2)
+        if util.find_spec("halide"):
+            from spirkit.bench.schedules import in_halide
+
+            pixels = case.output.pixels.copy()
+            if run := in_halide(case, pixels):
+                found["halide"] = Contender(run, lambda: pixels, 1e-4)
         source, target = (self.buffer(case.output.pixels) for _ in range(2))
         return found | {
             "copy": Contender(lambda: cl.enqueue_copy(self.queue, target, source).wait())
@@ -77,28 +83,35 @@ class Arena:
 
     def arguments(self, case: Case, image: Callable[[Picture], Any]) -> tuple[tuple[Any, ...], Any]:
         """All those of a launch, and the image that it writes."""
-        images = {id(each): image(each) for each in case.arguments if isinstance(each, Picture)}
-        buffers = {
-            id(each): self.buffer(each) for each in case.arguments if isinstance(each, np.ndarray)
-        }
-        arguments = [(images | buffers).get(id(each), each) for each in case.arguments]
-        size = case.output.pixels.shape[1::-1]
-        return (self.queue, size, None, *arguments), images[id(case.output)]
+
+        def passed(each: Any) -> Any:
+            if isinstance(each, Picture):
+                return self.buffer(each.pixels) if each.type == BUFFER else image(each)
+            return self.buffer(each) if isinstance(each, np.ndarray) else each
+
+        made = {id(each): passed(each) for each in case.arguments}
+        size = case.global_size or case.output.pixels.shape[1::-1]
+        arguments = (made[id(each)] for each in case.arguments)
+        return (self.queue, size, case.local_size, *arguments), made[id(case.output)]
+
+    def _fetch(self, case: Case, output: Image | cl.Image | cl.Buffer) -> Array:
+        if isinstance(output, Image):
+            return output.get()
+        pixels = np.empty_like(case.output.pixels)
+        whole: Any = {"origin": (0, 0), "region": pixels.shape[1::-1]}
+        cl.enqueue_copy(self.queue, pixels, output, **whole if isinstance(output, cl.Image) else {})
+        return pixels
 
     def spirkit(self, case: Case) -> Contender:
         launch, output = self.launcher(
             case, self.program(case.source)[case.kernel], self.spirkit_image
         )
         in_software = self.strategy != "native" and self.queue.device.type & cl.device_type.CPU
-        return Contender(lambda: launch().wait(), output.get, 1e-4 if in_software else 1e-2)
+        result = partial(self._fetch, case, output)
+        return Contender(lambda: launch().wait(), result, 1e-4 if in_software else 1e-2)
 
     def _driver(self, case: Case) -> Contender:
-        def result() -> Array:
-            pixels = np.empty_like(case.output.pixels)
-            cl.enqueue_copy(self.queue, pixels, output, origin=(0, 0), region=pixels.shape[1::-1])
-            return pixels
-
         kernel = cl.Kernel(self.driver_program(case.source), case.kernel)
         launch, output = self.launcher(case, kernel, self.driver_image)
         # Image hardware rounds the filter's weights to 8 bits.
-        return Contender(lambda: launch().wait(), result, 1e-2)
+        return Contender(lambda: launch().wait(), partial(self._fetch, case, output), 1e-2)

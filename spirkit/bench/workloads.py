@@ -19,6 +19,8 @@ PIXELS = {
     "rgba8": (np.uint8, 4),
     "r8": (np.uint8, 1),
 }
+BUFFER = "buffer"
+"""The type of a picture that a kernel takes as a buffer."""
 EDGE, SMOOTH = Sampler(), Sampler(filter="linear")
 
 
@@ -40,7 +42,7 @@ class Picture:
 
 @dataclass(frozen=True)
 class Case:
-    """A launch over every pixel of `output`."""
+    """A launch, by default over every pixel of `output`."""
 
     kernel: str
     arguments: Sequence[Any]
@@ -50,6 +52,8 @@ class Case:
     opencv: Callable[[Any, Array], object] | None = None
     """Takes the cv2 module and the array to write into."""
     source: Path = SOURCE
+    global_size: tuple[int, ...] | None = None
+    local_size: tuple[int, ...] | None = None
 
 
 def picture(size: int, pixel: str) -> Picture:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import statistics
 from fnmatch import fnmatch
+from itertools import groupby
 from pathlib import Path
 
 import click
@@ -14,13 +15,14 @@ from spirkit.bench.darktable import workloads as darktable_workloads
 from spirkit.bench.layer import under_the_layer
 from spirkit.bench.measure import geometric_mean, measure
 from spirkit.bench.overheads import overheads
+from spirkit.bench.shapes import SHAPES
 from spirkit.bench.workloads import WORKLOADS
 from spirkit.cli.options import FILE, device_option, route_option
 from spirkit.cli.output import print_table, progress, write_files
 from spirkit.errors import Error
 from spirkit.runtime.discovery import create_context, summary
 
-_RATIOS = (("driver", "spirkit"), ("spirkit", "opencv"), ("spirkit", "copy"))
+_RATIOS = (("driver", "spirkit"), ("spirkit", "opencv"), ("spirkit", "halide"), ("spirkit", "copy"))
 
 
 @click.command()
@@ -58,7 +60,7 @@ def bench(
     device: str | None,
 ) -> None:
     """Time the workloads that match PATTERNS, such as 'blur3-*'; by default, all. Needs clang."""
-    workloads = WORKLOADS | (darktable_workloads(darktable) if darktable else {})
+    workloads = WORKLOADS | (darktable_workloads(darktable) if darktable else {}) | SHAPES
     names = [name for name in workloads if any(fnmatch(name, p) for p in patterns or ["*"])]
     if not names:
         raise Error(f"no workload matches; there are {', '.join(workloads)}")
@@ -68,13 +70,17 @@ def bench(
     timings = {name: measure(arena, workloads[name](size), rounds) for name in progress(names)}
 
     ratios = {" / ".join(pair): {n: timings[n].ratio(*pair) for n in names} for pair in _RATIOS}
-    means = {title: geometric_mean(column.values()) for title, column in ratios.items()}
-    rows = [
-        [name, f"{statistics.median(timings[name].seconds['spirkit']) * 1000:.1f}"]
-        + [str(column[name] or "") for column in ratios.values()]
-        for name in names
-    ]
-    rows.append(["geometric mean", "", *(f"{mean:.2f}" if mean else "" for mean in means.values())])
+    rows, means = [], dict[str, float | None]()
+    for is_shape, group in groupby(names, SHAPES.__contains__):
+        members, of = list(group), ", shapes" * is_shape
+        for name in members:
+            milliseconds = statistics.median(timings[name].seconds["spirkit"]) * 1000
+            rows.append(
+                [name, f"{milliseconds:.1f}", *(str(c[name] or "") for c in ratios.values())]
+            )
+        found = {t + of: geometric_mean(map(c.get, members)) for t, c in ratios.items()}
+        rows.append([f"geometric mean{of}", "", *(f"{m:.2f}" if m else "" for m in found.values())])
+        means |= found
     print_table(("Workload", "spirkit, ms", *ratios), rows)
     click.echo(f"Each ratio is of times: the median (lowest-highest) of {rounds} rounds.")
     figures = dict(overheads(arena, size, rounds, darktable)) if with_overheads else {}

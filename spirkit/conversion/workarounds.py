@@ -75,6 +75,11 @@ class Workaround(_Fault, Enum):
         r".*\+debian",
         "It ends the process unless the linker `ld` is on the PATH.",
     )
+    NO_OPTIMISER = (
+        "Oclgrind",
+        _EVERY_VERSION,
+        "It misreads the integers of odd widths, and the packed masks, that its own optimiser makes.",
+    )
 
 
 def workarounds_for(vendor: str, driver_version: str) -> frozenset[Workaround]:

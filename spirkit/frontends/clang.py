@@ -85,7 +85,8 @@ class Toolchain:
             if width := llvm_fixes.odd_width(ir):
                 raise _ToolchainFault(f"its back end is wrong on integers of {width} bits")
             ir, locations = mark_lines(ir)
-            from_ir += ["-mllvm", f"-spirv-ext={_WRITTEN_EXTENSIONS}"]
+            # Strength reduction makes pointers of indices, which no later vectoriser sees through.
+            from_ir += ["-mllvm", f"-spirv-ext={_WRITTEN_EXTENSIONS}", "-mllvm", "-disable-lsr"]
             binary, _ = _run(from_ir, llvm_fixes.avoid_back_end_faults(ir).encode())
             return restore_lines(llvm_fixes.restore(binary, ir), locations)
         bitcode, _ = _run([*from_ir, "-emit-llvm"], llvm_fixes.avoid_common_faults(ir).encode())

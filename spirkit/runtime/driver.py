@@ -71,6 +71,8 @@ def build(
     if Workaround.NO_REPEATED_LOADS in workarounds:
         # The driver's cache goes by the options, and would keep what was built with moved loads.
         options.append(f"-D{POCL_REMAT}={int(os.environ.get(POCL_REMAT) != '0')}")
+    if Workaround.NO_OPTIMISER in workarounds:
+        options.append("-cl-opt-disable")
     if Workaround.NO_BINARIES in workarounds or not cache.capacity():
         return _compile(context, device, code, options)
     identity = (device.name, device.version, device.driver_version, device.platform.version)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from spirkit.errors import ArgumentError, Error
 from spirkit.ir.layout import round_up
+from spirkit.passes.widen.request import MOST_IDS
 from spirkit.runtime.failures import Status, coded
 from spirkit.strategies.plan import Launch
 
@@ -97,7 +98,9 @@ def check_group_size(kernel: str, local_size: Size, largest: int) -> None:
 @lru_cache(maxsize=1024)
 def whole_group(asked: Geometry) -> Size | None:
     """On three axes, the work-group with which a kernel that uses its groups can be widened."""
-    size, local, _ = asked
+    size, local, offset = asked
+    if max(size) + max(offset or [0]) > MOST_IDS:
+        return None
     group = (*(local or [math.gcd(size[0], _CHOSEN_WIDTH)]), 1, 1)[:3]
     is_even = not any(map(operator.mod, size, group))
     return group if is_even and group[0] % _FEWEST_LANES == 0 else None

@@ -108,6 +108,12 @@ DEMONSTRATIONS = {
         except spirkit.BuildError as refusal:
             report("`ld`" in str(refusal))
     """,
+    Workaround.NO_OPTIMISER: """
+        source = '''kernel void k(global uint *a) { uint n = a[3], first = a[4];
+            for (uint i = 0; i < n; i++) for (uint j = 0; j < ((i + first) & 3); j++) a[j] += a[j] + 1; }'''
+        (got,) = launch(Program(context, source).build().k, queue, (1,), np.uint32([0, 0, 0, 6, 3, 0, 0, 0]))
+        report(got == [15, 7, 3, 6, 3, 0, 0, 0])
+    """,
 }
 # By the drivers of these tests, what the table has to give them.
 ON_EVERY_POCL = "GUARD_LARGE_ANGLES GUARD_DIVISORS GROUPS_THAT_FIT_THE_STACK NO_BINARIES"
@@ -115,7 +121,9 @@ EXPECTED = {
     "intel": "NO_VECTORISING_OF_RECURRENCES NO_VECTORS_FOR_MAD_SAT",
     "pocl7": f"{ON_EVERY_POCL} OPENCL_C_3_FOR_IMAGES NO_REPEATED_LOADS",
     "pocl3": f"{ON_EVERY_POCL} NO_QUERIES_OF_BUFFER_IMAGES LOOK_FOR_THE_LINKER",
+    "oclgrind": "NO_OPTIMISER",
 }
+pytestmark = pytest.mark.oclgrind
 
 
 def outcome(script, is_bare, folder, **environment):

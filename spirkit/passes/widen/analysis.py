@@ -11,7 +11,6 @@ from collections.abc import Collection, Mapping
 
 from spirkit.ir.values import Block, Function, Instruction, Value
 from spirkit.passes.widen.request import Request
-from spirkit.passes.widen.restart import past_return
 from spirkit.passes.widen.rules import Method, Rules, Step
 from spirkit.passes.widen.shapes import Shape, Undefined, Uniform, from_memory, join, uniform
 
@@ -42,7 +41,7 @@ def analyse(
 ) -> Analysis:
     """A loop's phi is first taken to keep the shape that it enters with, and widened until it does."""
     analysis = Analysis(function, masks or {}, own)
-    rules, shapes = Rules(analysis.shape, request, past_return(function, request)), analysis.shapes
+    rules, shapes = Rules(function, analysis.shape, request), analysis.shapes
     order = [each for block in function.blocks for each in (*block.phis, *block.body[:-1])]
     position = {each: index for index, each in enumerate(order)}
     shapes.update(dict.fromkeys(order, Undefined()))

@@ -13,6 +13,7 @@ from spirkit.passes.cleanup import cleanup_function
 from spirkit.passes.inline import inline, inline_call
 from spirkit.passes.promote import promote
 from spirkit.passes.rewrite import by_opcode, rewrite_function
+from spirkit.passes.widen.indices import spell_out_extensions
 from spirkit.passes.widen.pairs import split_pairs
 from spirkit.passes.widen.request import Request
 from spirkit.passes.widen.work_items import spell_out_work_items
@@ -32,6 +33,7 @@ class Candidate:
         split_pairs(alone, self.narrow)
         rewrite_function(alone, self.narrow, by_opcode({"VectorTimesScalar": _scale_by_vector}))
         promote(alone, lambda type: not isinstance(type, Array | Struct))
+        spell_out_extensions(alone, self.narrow)
         cleanup_function(alone, self.narrow)
 
         self.flat = _copy(unit, self.narrow)

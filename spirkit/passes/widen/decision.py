@@ -24,7 +24,8 @@ _LARGEST_KERNEL = 6000
 """In instructions. Beyond it, the driver's time to build outweighs the gain."""
 _MOST_PRIVATE_BYTES = 4096
 """For each lane, as those of all lanes lie on one stack."""
-_MOST_WAITING_BYTES, _LIKELY_LIVE_BYTES = 1 << 20, 512
+_MOST_WAITING_BYTES = 1 << 20
+"""For a whole work-group, where those outlast a barrier."""
 _HARMLESS_MODES = {"ContractionOff", "VecTypeHint", "LocalSizeHint", "LocalSize"}
 _BUILT_INS = {*PER_AXIS, *LINEAR_IDS, "WorkDim"}
 _UNDERSTOOD = traits.PURE | traits.READS_MEMORY | traits.STORES | traits.VECTOR_STORES
@@ -99,6 +100,8 @@ def refuse_result(analysis: Analysis, request: Request) -> Refusal | None:
     if private > _MOST_PRIVATE_BYTES:
         return Refusal(f"its private arrays take more than {_MOST_PRIVATE_BYTES} bytes")
     waiting = math.prod(request.group or ()) * has_barrier(analysis.function)
-    if waiting * (private + _LIKELY_LIVE_BYTES) > _MOST_WAITING_BYTES:
-        return Refusal(f"its {waiting} work-items would keep too much memory across barriers")
+    if waiting * private > _MOST_WAITING_BYTES:
+        return Refusal(
+            f"the private arrays of its work-group take more than {_MOST_WAITING_BYTES} bytes"
+        )
     return None

@@ -9,6 +9,7 @@ from operator import or_
 from spirkit.ir.expr import Expr
 from spirkit.ir.layout import layout
 from spirkit.ir.types import Array, Type, boolean, vector
+from spirkit.ir.unit import storage_of
 from spirkit.ir.values import Value
 from spirkit.passes.widen.forms import NOTHING, Form, Forms
 from spirkit.passes.widen.masks import in_all_lanes
@@ -41,7 +42,8 @@ class Memory:
         (index,), first = pointer.components, self._first_index(pointer)
         rises = first < first + (forms.lanes - 1)
         if index.shape == Ramp(1):
-            return rises
+            is_small = storage_of(pointer.values[0].type) in ("Workgroup", "Function")
+            return rises | (is_small and first.type.bits >= 32)  # No valid index wraps there.
         return rises & in_all_lanes(forms.varying(index) == forms.varying(Form.of(Ramp(1), first)))
 
     def load(self, pointer: Form, type: Type, *alignment: int) -> Form:

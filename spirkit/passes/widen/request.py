@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from spirkit.ir.values import Value
 
+MOST_IDS = 1 << 30
+"""No global id reaches it in a launch that has a `group`."""
+
 
 class Request(NamedTuple):
     lanes: int

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
 from spirkit.analysis.effects import has_effect, is_volatile
 from spirkit.analysis.groups import builtin_read
 from spirkit.analysis.pointers import strides
+from spirkit.analysis.ranges import value_range
 from spirkit.grammar import traits
 from spirkit.ir.types import Pointer, boolean, f32
-from spirkit.ir.values import Constant, Instruction, Value, defined_by
+from spirkit.ir.values import Constant, Function, Instruction, Value, defined_by
 from spirkit.passes.widen.opcodes import ANY_LANE, LANE
 from spirkit.passes.widen.request import Request
+from spirkit.passes.widen.restart import past_return
 from spirkit.passes.widen.shapes import (
     Indexed,
     Packed,
@@ -34,6 +36,7 @@ from spirkit.passes.widen.shapes import (
     picks,
     stepping,
 )
+from spirkit.passes.widen.work_items import ranges_of_ids
 
 
 class Method(Enum):
@@ -122,9 +125,10 @@ def index_of(chain: Instruction, position: int) -> tuple[Value, bool]:
 
 class Rules:
     def __init__(
-        self, shape: Callable[[Value], Shape], request: Request, unguarded: Collection[Instruction]
+        self, function: Function, shape: Callable[[Value], Shape], request: Request
     ) -> None:
-        self.shape, self.request, self.unguarded = shape, request, unguarded
+        self.shape, self.request, self.unguarded = shape, request, past_return(function, request)
+        self.ranges = ranges_of_ids(function, request.group) if request.group else {}
 
     def step(self, old: Instruction) -> Step:
         if old.op == ANY_LANE:
@@ -222,8 +226,11 @@ class Rules:
             case "IMul" | "ShiftLeftLogical", (slope, 0):
                 return _scaled(old.op, slope, operands[1])
             case "SConvert" | "UConvert", (slope,):
-                extends = old.type.bits > old.operands[0].type.bits
-                return Step(Method.ASSUME_NO_WRAP, Ramp(slope)) if extends else _sloping(slope)
+                return (
+                    Step(Method.ASSUME_NO_WRAP, Ramp(slope))
+                    if self._may_wrap(old, slope)
+                    else _sloping(slope)
+                )
             case "Select", (_, chosen, other) if chosen == other:
                 return _sloping(chosen)
             case "Select", (_, chosen, other) if 0 in (chosen, other):
@@ -235,6 +242,15 @@ class Rules:
             case op, (slope, 0) | (0, slope) | (slope, 0, 0) if op in CLAMPS:
                 return Step(Method.ASSUME_UNCLAMPED, Ramp(slope))
         return None
+
+    def _may_wrap(self, conversion: Instruction, slope: int) -> bool:
+        """Between two lanes. The range also holds in those that are off, as it ignores branches."""
+        (source,) = conversion.operands
+        if conversion.type.bits <= source.type.bits:
+            return False
+        low, high = value_range(source, self.ranges)
+        is_near_all = high - low + abs(slope) * self.request.lanes >= 1 << source.type.bits
+        return is_near_all or (conversion.op == "UConvert" and low < 0)
 
 
 def _picked(pick: Pick, operands: list[Shape]) -> Shape:

@@ -6,25 +6,40 @@ sees groups of one, and no barrier. PoCL's own code for barriers is wrong for ma
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from operator import add, and_, or_, sub, xor
 from typing import Any
 
 from spirkit.analysis.dominance import Dominators
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.types import Array, Type, boolean, i8, i32, is_bool
+from spirkit.ir.unit import storage_of
 from spirkit.ir.values import Block, Instruction
 from spirkit.ir.work_items import WORK_GROUP
 from spirkit.passes.rewrite import rewrite_function
 
 _START, _FINISHED = 0, -1
+_UPDATES: dict[str, Callable[..., Expr]] = {
+    "AtomicIIncrement": lambda old: old + 1,
+    "AtomicIDecrement": lambda old: old - 1,
+    "AtomicIAdd": add,
+    "AtomicISub": sub,
+    "AtomicAnd": and_,
+    "AtomicOr": or_,
+    "AtomicXor": xor,
+    "AtomicSMin": lambda old, new: old.builder.min(old, new),
+    "AtomicSMax": lambda old, new: old.builder.max(old, new),
+    "AtomicUMin": lambda old, new: old.builder.min(old.unsigned, new),
+    "AtomicUMax": lambda old, new: old.builder.max(old.unsigned, new),
+}
 
 
 class Turns:
     """What the builder emits between this and `close` is run for each `number`."""
 
     def __init__(self, b: Builder, count: int) -> None:
-        self.b, self.count, self.before = b, count, set(b.function.blocks)
+        self.b, self.count, self.outside = b, count, set(b.function.blocks)
         self.places = self._array(i32)
         """Where each goes on: at the start, or after one of the barriers."""
         with b.for_range(0, count) as number:
@@ -42,7 +57,6 @@ class Turns:
     def close(self, private: Collection[Instruction]) -> None:
         """`private` are the variables whose contents have to outlast a barrier."""
         b = self.b
-        rewrite_function(b.unit, b.function, self._end_turn)
         b.block = self.ended
         self.counter.store(self.number + 1)
         round_over, done = b.new_block(), b.new_block()
@@ -51,15 +65,18 @@ class Turns:
         b.do("BranchConditional", self.is_waiting.load(), self.new_round, done)
         b.block = done
         b.return_()
+        self.outside.add(done)
+        rewrite_function(b.unit, b.function, self._end_turn)
         if self.resumed:
             self._resume(private)
             self._keep_values()
+        rewrite_function(b.unit, b.function, _plain_access)
 
     def _array(self, type: Type) -> Expr:
         return self.b.variable(Array(type, self.count))
 
     def _end_turn(self, b: Builder, old: Instruction) -> Expr | None:
-        if old.op not in ("Return", "ControlBarrier") or b.block in self.before:
+        if old.op not in ("Return", "ControlBarrier") or b.block in self.outside:
             return None
         place = b(self.places.value).field(b(self.number.value))
         if old.op == "Return":
@@ -119,6 +136,16 @@ class Turns:
                 keep(phi)
             for each in waiting:
                 keep(block.append(each))
+
+
+def _plain_access(b: Builder, atomic: Instruction) -> Expr | None:
+    """No other thread sees the group's local memory."""
+    if atomic.op not in _UPDATES or storage_of(atomic.operands[0].type) != "Workgroup":
+        return None
+    place, _, _, *values = map(b, atomic.operands)
+    before = place.load()
+    place.store(_UPDATES[atomic.op](before, *values))
+    return before
 
 
 def _in_memory(type: Type) -> Type:

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from spirkit.analysis.groups import builtin_read
+from spirkit.analysis.ranges import Range
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.unit import Unit
-from spirkit.ir.values import Function, Instruction
+from spirkit.ir.values import Function, Instruction, Value
 from spirkit.passes.rewrite import rewrite_function
+from spirkit.passes.widen.request import MOST_IDS
 
 
 def spell_out_work_items(unit: Unit, function: Function, group: tuple[int, ...] | None) -> None:
@@ -33,6 +35,21 @@ def spell_out_work_items(unit: Unit, function: Function, group: tuple[int, ...] 
         return spelled(b, old).to(old.type) if spelled else None
 
     rewrite_function(unit, function, rule)
+
+
+def ranges_of_ids(function: Function, group: tuple[int, ...]) -> dict[Value, Range]:
+    counts = {
+        "LocalInvocationId": group,
+        "GlobalInvocationId": (MOST_IDS,) * 3,
+        "WorkgroupId": tuple(MOST_IDS // each for each in group),
+    }
+    return {
+        use: Range(0, counts[name][use.operands[1]] - 1)
+        for read in function.instructions()
+        if (name := builtin_read(read)) in counts
+        for use in read.uses
+        if use.op == "CompositeExtract"
+    }
 
 
 def _linear(id: Expr, size: Expr) -> Expr:
