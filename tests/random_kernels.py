@@ -5,7 +5,7 @@ They compute in unsigned integers and have no races, so any two builds must agre
 
 import random
 
-WIDTH, HEIGHT, TABLE, COUNTS, PLANES = 96, 4, 256, 16, 3
+WIDTH, HEIGHT, TABLE, COUNTS, PLANES = 96, 8, 256, 16, 3
 GROUPS = [(16, 2), (32, 1), (8, 4), (48, 2)]
 FEATURES = ("buffers", "atomics", "arrays", "groups", "barriers")
 FRAME = f"""

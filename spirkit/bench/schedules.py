@@ -28,9 +28,9 @@ class _Pipeline:
         self.source = hl.Buffer(self.pixels.reshape(self.height, -1))
         self.stages: list[Any] = []
 
-    def read(self, dx: Any, y: Any, x: Any = None) -> Any:
-        """`dx` pixels from `x`, and clamped to the edge."""
-        x, count = self.x if x is None else x, self.channels
+    def read(self, dx: Any, y: Any) -> Any:
+        """`dx` pixels to the right, and clamped to the edge."""
+        x, count = self.x, self.channels
         place, last = x + dx * count, (self.width - 1) * count
         inside = hl.select(
             place < 0, x % count, place >= last + count, last + x % count, hl.likely(place)
@@ -80,8 +80,13 @@ def _resize(p: _Pipeline) -> Any:
         return hl.i32(hl.floor(centre)), centre - hl.floor(centre)
 
     (left, across), (top, down) = neighbours(p.x // p.channels), neighbours(p.y)
-    x = left * p.channels + p.x % p.channels
-    rows = p.stage(hl.lerp(p.read(0, p.y, x), p.read(1, p.y, x), across))
+    column, channel = hl.Func(), p.x % p.channels
+    sides = (hl.clamp(left + n, 0, p.width - 1) * p.channels + channel for n in (0, 1))
+    column[p.x] = (*sides, across)
+    column.compute_root().vectorize(p.x, _LANES)
+    last, row = p.width * p.channels - 1, hl.clamp(p.y, 0, p.height - 1)
+    places = (hl.unsafe_promise_clamped(column[p.x][n], 0, last) for n in (0, 1))
+    rows = p.stage(hl.lerp(*(hl.f32(p.source[each, row]) for each in places), column[p.x][2]))
     return hl.lerp(rows[p.x, top], rows[p.x, top + 1], down)
 
 

@@ -12,12 +12,11 @@ from spirkit.ir.layout import round_up
 from spirkit.passes.widen.request import MOST_IDS
 from spirkit.runtime.failures import Status, coded
 from spirkit.strategies.plan import Launch
+from spirkit.strategies.schedule import Schedule
 
 Size = tuple[int, ...]
-_WIDE_GROUP = (64, 1, 1)
-"""Long rows measured faster than tiles, while what a row reads stays in the cache."""
-_TALL_GROUP = (64, 8, 1)
-"""For launches above `_LARGE` on both axes, where a rotation's rows no longer share their input."""
+_TALL = 8
+"""The rows of a work-group above `_LARGE` on both axes, where a rotation's rows no longer share their input."""
 _LARGE = 2048
 _SMALL_GROUP, _FEW_ITEMS = (8, 1, 1), 1024
 """For short rows, and for launches that would otherwise have too few groups for all cores."""
@@ -107,11 +106,11 @@ def whole_group(asked: Geometry) -> Size | None:
 
 
 def for_device(asked: Geometry, launch: Launch, groups: Groups) -> Geometry:
-    lanes, (size, local, offset) = launch.lanes, asked
-    is_ours = lanes > 1 and not launch.uses_groups
+    size, local, offset = asked
+    is_ours = launch.lanes > 1 and not launch.uses_groups
     if is_ours:
-        size, local, offset = _widened(size, lanes, groups)
-    elif lanes > 1 and (group := whole_group(asked)):
+        size, local, offset = _widened(size, launch.schedule, groups)
+    elif group := launch.whole_group:
         size, local, offset = tuple(map(operator.floordiv, size, group)), (1,) * len(size), None
     if local and any(whole % part for whole, part in zip(size, local, strict=True)):
         if not launch.uses_groups:
@@ -126,11 +125,12 @@ def for_device(asked: Geometry, launch: Launch, groups: Groups) -> Geometry:
     return Geometry(size, local, offset)
 
 
-def _widened(size: Size, lanes: int, groups: Groups) -> Geometry:
+def _widened(size: Size, schedule: Schedule, groups: Groups) -> Geometry:
     """There are only three group shapes for a kernel, since PoCL builds for each."""
-    items = (-(-size[0] // lanes), *size[1:])
-    wanted = _TALL_GROUP if min((*size, 1)[:2]) > _LARGE else _WIDE_GROUP
-    if items[0] <= _WIDE_GROUP[0] // 2 or math.prod(items) < _FEW_ITEMS:
+    lanes, rows, (width, height) = schedule
+    items = tuple(-(-extent // part) for extent, part in zip(size, (lanes, rows, 1), strict=False))
+    wanted = (width, max(height, _TALL // rows) if min((*size, 1)[:2]) > _LARGE else height, 1)
+    if items[0] <= width // 2 or math.prod(items) < _FEW_ITEMS:
         wanted = _SMALL_GROUP
     group: Size = ()
     for extent, longest in zip(wanted[: len(size)], groups.longest, strict=False):

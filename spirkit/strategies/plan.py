@@ -12,6 +12,7 @@ from spirkit.ir.signature import Argument, Signature
 from spirkit.ir.types import image_type, sampler
 from spirkit.passes.globals import SharedVariable
 from spirkit.passes.widen import Refusal
+from spirkit.strategies.schedule import Schedule
 
 
 @dataclass(frozen=True)
@@ -151,9 +152,15 @@ class Launch(NamedTuple):
     """The one that the kernel requires."""
     uses_groups: bool = True
     """If not, any local size gives the same result."""
-    lanes: int = 1
-    """How many of the user's work-items in x are one of the device's, which takes no offset then."""
+    schedule: Schedule = Schedule()
     why_narrow: Refusal | None = None
+    whole_group: tuple[int, ...] | None = None
+    """The user's work-group, if the kernel is widened for it and one work-item computes all of it."""
+
+    @property
+    def lanes(self) -> int:
+        """With more than one, the device's launch has no offset."""
+        return self.schedule.lanes
 
 
 class ArgumentPlan(NamedTuple):

@@ -8,11 +8,12 @@ from dataclasses import replace
 from spirkit.analysis.groups import use_of_groups
 from spirkit.conversion.target import Target
 from spirkit.conversion.workarounds import Workaround
-from spirkit.errors import Error
 from spirkit.ir.unit import Unit
-from spirkit.ir.values import Parameter
+from spirkit.ir.values import Parameter, Value
 from spirkit.passes.widen import Refusal, Request, widen
-from spirkit.strategies.plan import Bindings, GlobalOffset, GlobalSize, Plan, Texels
+from spirkit.strategies.images import BufferImages
+from spirkit.strategies.plan import Bindings, Field, GlobalOffset, GlobalSize, Plan, Texels
+from spirkit.strategies.schedule import Schedule, schedule_for
 from spirkit.strategies.strategy import Strategy
 
 _ACCESSES = ("read_only", "write_only", "read_write")
@@ -21,18 +22,18 @@ _MAD_SAT = ["cl.s_mad_sat", "cl.u_mad_sat"]
 
 def tune(unit: Unit, plan: Plan, strategy: Strategy, target: Target, bindings: Bindings) -> Plan:
     """For a unit of one kernel."""
-    lanes = strategy.lanes(target)
-    if lanes not in (1, 8, 16):
-        raise Error(f"strategy {strategy.name!r} asks for {lanes!r} lanes, not 1, 8 or 16")
+    schedule = schedule_for(strategy, target)
     read, written, both = (_texels(unit, plan, access) for access in _ACCESSES)
-    request = _request(lanes, target)._replace(
-        inputs=[*read, *both], address_bits=unit.size_type.width
+    request = _request(schedule, target)._replace(
+        inputs=[*read, *both],
+        extents=_extents(unit, plan, strategy),
+        address_bits=unit.size_type.width,
     )
     if not bindings.overlapping:
         request = request._replace(unwritten=read, unread=written)
         for parameter in (*read, *written):
             parameter.decorations += (("FuncParamAttr", "NoAlias"),)
-    if lanes == 1:
+    if schedule.lanes == 1:
         return _left_narrow(
             plan, Refusal(f"strategy {strategy.name!r} asks for no lanes on this device")
         )
@@ -42,10 +43,12 @@ def tune(unit: Unit, plan: Plan, strategy: Strategy, target: Target, bindings: B
         if bindings.group is None:
             reason = f"{use.what}, and its work-groups are uneven or no multiple of 8 wide"
             return _left_narrow(plan, Refusal(reason, use.origin))
-        request = request._replace(lanes=math.gcd(lanes, bindings.group[0]), group=bindings.group)
-    if refusal := widen(unit, request):
-        return _left_narrow(plan, refusal)
-    wide = replace(plan, launch=plan.launch._replace(lanes=request.lanes))
+        lanes = math.gcd(schedule.lanes, bindings.group[0])
+        request = request._replace(lanes=lanes, group=bindings.group)
+    if isinstance(rows := widen(unit, request), Refusal):
+        return _left_narrow(plan, rows)
+    schedule = schedule._replace(lanes=request.lanes, rows=rows)
+    wide = replace(plan, launch=plan.launch._replace(schedule=schedule, whole_group=request.group))
     return wide.adding(GlobalSize(), GlobalOffset())
 
 
@@ -62,9 +65,25 @@ def _texels(unit: Unit, plan: Plan, access: str) -> list[Parameter]:
     ]
 
 
-def _request(lanes: int, target: Target) -> Request:
+def _extents(unit: Unit, plan: Plan, strategy: Strategy) -> dict[Value, tuple[Value, ...]]:
+    if not isinstance(strategy.images, BufferImages) or not strategy.images.is_linear:
+        return {}
+    parameters = unit.kernel.function.parameters
+    return {
+        parameters[index]: tuple(
+            parameters[other]
+            for other, field in plan.made_from(each.source)
+            if isinstance(field, Field) and field.holds != "format"
+        )
+        for index, each in enumerate(plan.device_arguments)
+        if isinstance(each, Texels)
+    }
+
+
+def _request(schedule: Schedule, target: Target) -> Request:
     return Request(
-        lanes,
+        schedule.lanes,
+        schedule.rows,
         scalar_only=_MAD_SAT if Workaround.NO_VECTORS_FOR_MAD_SAT in target.workarounds else [],
         guards_large_angles=Workaround.GUARD_LARGE_ANGLES in target.workarounds,
     )

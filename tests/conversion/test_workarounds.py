@@ -109,10 +109,11 @@ DEMONSTRATIONS = {
             report("`ld`" in str(refusal))
     """,
     Workaround.NO_OPTIMISER: """
-        source = '''kernel void k(global uint *a) { uint n = a[3], first = a[4];
-            for (uint i = 0; i < n; i++) for (uint j = 0; j < ((i + first) & 3); j++) a[j] += a[j] + 1; }'''
-        (got,) = launch(Program(context, source).build().k, queue, (1,), np.uint32([0, 0, 0, 6, 3, 0, 0, 0]))
-        report(got == [15, 7, 3, 6, 3, 0, 0, 0])
+        source = '''kernel void k(global uint *a) { uint i = get_global_id(0), v = a[i];
+            switch (v & 3) { case 0: a[i + 4] = 5; break; case 1: a[i] = 6; break;
+                             case 2: a[i] = a[7] * 7; break; case 3: a[i] = v << 1; } }'''
+        (got,) = launch(Program(context, source).build().k, queue, (4,), np.uint32([4, 5, 6, 7, 0, 0, 0, 1]))
+        report(got == [4, 6, 7, 14, 5, 0, 0, 1])
     """,
 }
 # By the drivers of these tests, what the table has to give them.

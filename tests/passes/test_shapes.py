@@ -52,7 +52,7 @@ def analysed(lines):
         ),
         (
             "%y = OpIMul %int %x %n\n%it = OpPtrAccessChain %int_p %data %y",
-            Indexed(4, is_signed=True, may_be_ramp=False),
+            Indexed(4, is_signed=True, trend=Trend.NONE),
             Method.INDEX,
         ),
         (AT_X + "%it = OpLoad %int %p", Varying(), Method.LOAD),

@@ -20,15 +20,17 @@ from spirkit.passes.widen.emission import emit
 from spirkit.passes.widen.linearize import linearize
 from spirkit.passes.widen.private import give_each_lane_its_own
 from spirkit.passes.widen.request import Request
+from spirkit.passes.widen.rows import choose_rows
 
 __all__ = ["Refusal", "Request", "widen"]
 
 
-def widen(unit: Unit, request: Request) -> Refusal | None:
-    """Widens the unit's only kernel, or says why not.
+def widen(unit: Unit, request: Request) -> int | Refusal:
+    """Widens the unit's only kernel and returns its number of rows, or says why not.
 
     It then takes two more arguments, the global size and offset that the user asked for, each as
-    four `size_t`s. It needs one work-item for every `lanes` in x, and ignores any beyond the size.
+    four `size_t`s. It needs one work-item for every `lanes` in x and those rows in y, and
+    ignores any beyond the size.
     If it uses its work-groups, it needs one group of one work-item for each of the user's.
     """
     if refusal := refuse_outright(unit, request):
@@ -39,8 +41,9 @@ def widen(unit: Unit, request: Request) -> Refusal | None:
         analysis = _with_masks(unit, analyse(candidate.flat, request), request)
         if refusal := refuse_result(analysis, request):
             return refusal
+        request = request._replace(rows=choose_rows(analysis, request))
         emit(unit, candidate.narrow, analysis, request)
-    return None
+    return request.rows
 
 
 def _with_masks(unit: Unit, first: Analysis, request: Request) -> Analysis:

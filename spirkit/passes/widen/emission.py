@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import nullcontext
 from operator import add
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from spirkit.passes.widen.opcodes import LANE
 from spirkit.passes.widen.operations import Operation, Operations
 from spirkit.passes.widen.request import Request
 from spirkit.passes.widen.restart import has_barrier
+from spirkit.passes.widen.rows import depending_on_y
 from spirkit.passes.widen.rules import Method, index_of
 from spirkit.passes.widen.shapes import Ramp, Shape, Split, Undefined, Uniform, uniform
 from spirkit.passes.widen.turns import Turns
@@ -33,7 +35,8 @@ class _Lanes(NamedTuple):
     """The work-items of the user's launch that one of the widened launch stands for."""
 
     number: Expr
-    """Fewer than all at the end of a row."""
+    rows: Expr
+    """Both are fewer than all at the ends of the launch."""
     first_ids: dict[str, list[Expr]]
     """Those of the first lane, by their built-in variables."""
     launch: dict[str, Expr]
@@ -49,7 +52,7 @@ def emit(unit: Unit, narrow: Function, analysis: Analysis, request: Request) -> 
     fallback = None if has_barrier(narrow) else b.new_block("one_by_one")
     wide = _WideCode(b, analysis, request, lanes, fallback)
     if fallback:
-        wide.guards.require(lanes.number == width)
+        wide.guards.require((lanes.number == width) & (lanes.rows == request.rows))
     wide.emit()
     if fallback:
         b.block = fallback
@@ -71,7 +74,7 @@ def _find_lanes(
     size, offset = (b.vector(*list(b(each))[:3]).unsigned for each in added)
     launch, block = (
         {"GlobalSize": size, "GlobalOffset": offset},
-        request.group or (request.lanes, 1, 1),
+        request.group or (request.lanes, request.rows, 1),
     )
     corner = [
         id * extent
@@ -81,20 +84,23 @@ def _find_lanes(
     with b.if_((corner[0] >= size[0]) | (corner[1] >= size[1])):
         b.return_()
     start = [each + shift for each, shift in zip(corner, offset, strict=True)]
+    one = b.constant(b.unit.size_type, 1)
     if not request.group:
         number = b.min(size[0] - corner[0], request.lanes)
-        return _Lanes(number, {"GlobalInvocationId": start}, launch), None
+        rows = b.min(size[1] - corner[1], request.rows) if request.rows > 1 else one
+        return _Lanes(number, rows, {"GlobalInvocationId": start}, launch), None
     turns, (width, height, _) = Turns(b, math.prod(block) // request.lanes), block
     n = turns.number.to(b.unit.size_type) * request.lanes
     local = [n % width, n // width % height, n // (width * height)]
     ids = {"GlobalInvocationId": [*map(add, start, local)], "LocalInvocationId": local}
-    return _Lanes(b.constant(n.type, request.lanes), ids, launch), turns
+    return _Lanes(one * request.lanes, one, ids, launch), turns
 
 
 def _emit_fallback(b: Builder, narrow: Function, lanes: _Lanes) -> None:
     start = len(b.function.blocks)
-    with b.for_range(0, lanes.number) as lane:
-        ids = {name: b.vector(x + lane, y, z) for name, (x, y, z) in lanes.first_ids.items()}
+    each_row = nullcontext(0) if lanes.rows.known else b.for_range(0, lanes.rows)
+    with each_row as row, b.for_range(0, lanes.number) as lane:
+        ids = {name: b.vector(x + lane, y + row, z) for name, (x, y, z) in lanes.first_ids.items()}
         inline_call(b, narrow, narrow.parameters, copy_arguments=False)
     b.return_()
     builtins = lanes.launch | ids
@@ -119,11 +125,15 @@ class _WideCode:
         self.forms = Forms(b, request.lanes)
         self.guards = Guards(self.forms, fallback)
         self.operations = Operations(self.forms, self.guards, request)
-        self.launch = {name: Form.of(Uniform(), value) for name, value in lanes.launch.items()}
-        for name, id in lanes.first_ids.items():
-            self.launch[name] = Form.split(map(Form.of, (Ramp(1), Uniform(), Uniform()), id))
+        self.rows = range(request.rows)
+        self.by_row = depending_on_y(analysis.function)
+        self.launch = {name: [Form.of(Uniform(), value)] for name, value in lanes.launch.items()}
+        for name, (x, y, z) in lanes.first_ids.items():
+            shapes = Ramp(1), Uniform(), Uniform()
+            self.launch[name] = [Form.split(map(Form.of, shapes, (x, y + n, z))) for n in self.rows]
         self.variables = [each.copy(each.operands) for each in analysis.function.variables]
-        self.emitted: dict[Value, Form] = {}
+        self.emitted: dict[Value, list[Form]] = {}
+        """For each row, or one for all."""
         self.edges: dict[tuple[Block, Block], Block] = {}
         """Each has a block of its own, in which values take the shapes of the target's phis."""
 
@@ -131,7 +141,7 @@ class _WideCode:
         b, function = self.b, self.analysis.function
         b.function.variables += self.variables
         for variable, shared in zip(function.variables, self.variables, strict=True):
-            self.emitted[variable] = Form.of(Uniform(), shared)
+            self.emitted[variable] = [Form.of(Uniform(), shared)]
         twins = {block: b.new_block() for block in function.blocks}
         b.jump(twins[function.blocks[0]])
         for block, twin in twins.items():
@@ -143,35 +153,44 @@ class _WideCode:
                 self._pass_on(phi, source)
             b.jump(twins[target])
 
-    def _form(self, value: Value) -> Form:
-        return self.emitted.get(value) or Form.of(uniform(value), value)
+    def _form(self, value: Value, row: int) -> Form:
+        forms = self.emitted.get(value) or [Form.of(uniform(value), value)]
+        return forms[row % len(forms)]
+
+    def _rows(self, old: Instruction) -> range:
+        return self.rows if old in self.by_row else range(1)
 
     def _block(self, block: Block) -> None:
         for phi in block.phis:
-            self.emitted[phi] = self._new_phi(self.analysis.shape(phi), phi.type)
+            shape = self.analysis.shape(phi)
+            self.emitted[phi] = [self._new_phi(shape, phi.type) for _ in self._rows(phi)]
         *body, terminator = block.body
         for old in body:
             self.emitted[old] = self._instruction(old)
         self._leave(block, terminator)
 
-    def _instruction(self, old: Instruction) -> Form:
+    def _instruction(self, old: Instruction) -> list[Form]:
         step = self.analysis.steps[old]
         if old.op == LANE:
-            return Form.of(step.shape, self.b.constant(old.type, 0))
+            return [Form.of(step.shape, self.b.constant(old.type, 0))]
         if step.method is Method.LAUNCH:
             return self.launch[builtin_read(old)]
-        operands = [self._form(each) for each in old.operands if isinstance(each, Value)]
+        return self.operations.emit_all([self._operation(old, row) for row in self._rows(old)])
+
+    def _operation(self, old: Instruction, row: int) -> Operation:
+        step = self.analysis.steps[old]
+        operands = [self._form(each, row) for each in old.operands if isinstance(each, Value)]
         if step.method is Method.INDEX:
             (n,) = (
                 n for n, each in enumerate(operands) if n and not isinstance(each.shape, Uniform)
             )
             operands[n] = Form.of(Uniform(), self.b.constant(old.operands[n].type, 0))
-            operands.append(self._form(index_of(old, n)[0]))
-        operation = Operation(old, old.type, step, operands)
-        if step.method is Method.UNDER_MASK:
-            is_own = root(old.operands[0]) in self.analysis.own
-            operation = operation._replace(mask=self._form(self.analysis.masks[old]), is_own=is_own)
-        return self.operations.emit(operation)
+            operands.append(self._form(index_of(old, n)[0], row))
+        operation = Operation(old, old.type, step, tuple(operands))
+        if step.method is not Method.UNDER_MASK:
+            return operation
+        is_own = root(old.operands[0]) in self.analysis.own
+        return operation._replace(mask=self._form(self.analysis.masks[old], row), is_own=is_own)
 
     def _leave(self, block: Block, terminator: Instruction) -> None:
         for target in block.successors:
@@ -180,9 +199,15 @@ class _WideCode:
         def twin(operand: object) -> object:
             if isinstance(operand, Block):
                 return self.edges[block, operand]
-            return self.forms.first(self._form(operand)) if isinstance(operand, Value) else operand
+            if not isinstance(operand, Value):
+                return operand
+            first, *others = dict.fromkeys(self._form(operand, row) for row in self.rows)
+            for other in others:
+                self.guards.require(self.forms.first(other) == self.forms.first(first))
+            return self.forms.first(first)
 
-        self.b.do(terminator.op, *map(twin, terminator.operands))
+        operands = [*map(twin, terminator.operands)]
+        self.b.do(terminator.op, *operands)
 
     def _new_phi(self, shape: Shape, type: Type) -> Form:
         if isinstance(shape, Undefined):
@@ -194,8 +219,8 @@ class _WideCode:
 
     def _pass_on(self, phi: Instruction, source: Block) -> None:
         value = next(value for value, parent in phi.incoming if parent is source)
-        wide = self.emitted[phi]
-        passed = self.forms.converted(self._form(value), wide.shape, phi.type)
-        for part, each in zip(wide.all_values(), passed.all_values(), strict=True):
-            if isinstance(part, Instruction):
-                part.set_incoming([*part.incoming, (each, self.b.block)])
+        for row, wide in enumerate(self.emitted[phi]):
+            passed = self.forms.converted(self._form(value, row), wide.shape, phi.type)
+            for part, each in zip(wide.all_values(), passed.all_values(), strict=True):
+                if isinstance(part, Instruction):
+                    part.set_incoming([*part.incoming, (each, self.b.block)])

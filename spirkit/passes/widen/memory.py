@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial, reduce
-from operator import or_
+from operator import mul, or_
 
 from spirkit.ir.expr import Expr
 from spirkit.ir.layout import layout
-from spirkit.ir.types import Array, Type, boolean, vector
+from spirkit.ir.types import Array, Type, boolean, i64, vector
 from spirkit.ir.unit import storage_of
 from spirkit.ir.values import Value
 from spirkit.passes.widen.forms import NOTHING, Form, Forms
@@ -19,12 +19,14 @@ from spirkit.passes.widen.shapes import (
     Ramp,
     Run,
     Separate,
+    Trend,
     Uniform,
     Varying,
     fits_vectors,
     from_memory,
     word_for,
 )
+from spirkit.passes.widen.windows import load_nearby
 
 
 class Memory:
@@ -35,7 +37,7 @@ class Memory:
         """Whether the lanes' values lie side by side there, so that they can move as vectors."""
         b, shape, forms = self.b, pointer.shape, self.forms
         size = type.bits * type.lanes // 8 if fits_vectors(type) else None
-        if not isinstance(shape, Indexed) or not shape.may_be_ramp:
+        if not isinstance(shape, Indexed) or not shape.trend:
             return b.constant(boolean, shape == Run(size or 0))
         if shape.scale + shape.step != size:
             return b.constant(boolean, False)
@@ -61,11 +63,27 @@ class Memory:
             lanes = self._gather(pointer, held, *alignment)
             return Form.of(Packed(), *self._as_in_memory(lanes, held))
 
-        chunks = self.forms.either(self.is_run(pointer, type), as_vectors, gathered).values
+        if self._may_be_close(pointer, held):
+            chunks: tuple[Value, ...] = (self._from_windows(pointer, held),)
+        else:
+            chunks = self.forms.either(self.is_run(pointer, type), as_vectors, gathered).values
         if word is None:
             return Form.of(from_memory(type), *chunks)
         fields = (self.b(chunks[0]).unsigned >> type.bits * index for index in range(type.lanes))
         return Form.split(Form.of(Varying(), field.to(type.scalar)) for field in fields)
+
+    def _may_be_close(self, pointer: Form, held: Type) -> bool:
+        shape = pointer.shape
+        if not isinstance(shape, Indexed) or not shape.extents or held.lanes > 1:
+            return False
+        return shape.trend is Trend.SMOOTH and shape.scale * 8 == held.bits == 32
+
+    def _from_windows(self, pointer: Form, held: Type) -> Value:
+        b, shape = self.b, pointer.shape
+        assert isinstance(shape, Indexed)
+        indices = self.forms.varying(pointer.components[0])
+        texels = reduce(mul, (b(each).unsigned.to(i64) for each in shape.extents))
+        return load_nearby(self.forms.first(pointer).pointing_to(held), indices, texels).value
 
     def store(self, pointer: Form, stored: Form, type: Type, *alignment: int) -> None:
         def as_vectors() -> Form:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial, reduce
+from functools import partial, reduce
+from itertools import starmap
 from operator import add, and_, or_
 from typing import NamedTuple
 
@@ -50,6 +51,21 @@ class Operations:
     def __init__(self, forms: Forms, guards: Guards, request: Request) -> None:
         self.b, self.forms, self.guards, self.request = forms.b, forms, guards, request
         self.memory = Memory(forms)
+        self._made: dict[object, Form] = {}
+
+    def emit_all(self, rows: Sequence[Operation]) -> list[Form]:
+        """For each row of one instruction."""
+        self._made = {}
+        return [self._shared(self.emit, each) for each in rows]
+
+    def _shared(self, make: Callable[..., Form], *arguments: object) -> Form:
+        """Rows, and components such as a grey pixel's, compute once what they have in common."""
+        if (make, arguments) not in self._made:
+            self._made[make, arguments] = make(*arguments)
+        return self._made[make, arguments]
+
+    def _component(self, form: Form, index: int) -> Form:
+        return self._shared(self.forms.component, form, index)
 
     def emit(self, operation: Operation) -> Form:
         return _EMITTERS[operation.step.method](self, operation)
@@ -101,19 +117,14 @@ class Operations:
         return Form.of(Packed(), *chunks)
 
     def _by_component(self, operation: Operation) -> Form:
-        """Components with the same operands, as a grey pixel has them, are computed once."""
         old, type, step, *_ = operation
         operands = self._vector_operands(operation)
-        columns = [
-            tuple(self.forms.component(each, index) for each in operands)
-            for index in range(type.lanes)
-        ]
-        steps = dict(zip(columns, step.components, strict=True))
-        results = {
-            column: self.emit(Operation(old, type.scalar, each, column))
-            for column, each in steps.items()
-        }
-        return Form.split(results[column] for column in columns)
+
+        def part(index: int, step: Step) -> Form:
+            column = tuple(self._component(each, index) for each in operands)
+            return self._shared(self.emit, Operation(old, type.scalar, step, column))
+
+        return Form.split(starmap(part, enumerate(step.components)))
 
     def _reduce(self, operation: Operation) -> Form:
         old, forms = operation.old, self.forms
@@ -126,13 +137,12 @@ class Operations:
         return Form.of(Varying(), reduce(_COMBINED_BY[old.op], terms))
 
     def _rearrange(self, operation: Operation) -> Form:
-        @cache  # Equal components have to stay one value, so that they are computed once.
         def picked(pick: Pick) -> Form:
             if pick is None:
                 return Form.of(Undefined(), Undef(operation.type.scalar))
             position, index = pick
             whole = operation.operands[position]
-            return whole if index is None else self.forms.component(whole, index)
+            return whole if index is None else self._component(whole, index)
 
         parts = [picked(pick) for pick in picks(operation.old) or ()]
         return Form.split(parts) if len(parts) > 1 else parts[0]

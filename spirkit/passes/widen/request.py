@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 from spirkit.ir.values import Value
@@ -13,12 +14,16 @@ MOST_IDS = 1 << 30
 
 class Request(NamedTuple):
     lanes: int
+    rows: int = 1
+    """The most. It takes fewer where they would share too little."""
     inputs: Collection[Value] = ()
     """The pointers of the images that are read. A work-item may load whichever way it branches."""
     unwritten: Collection[Value] = ()
     """Those of them that no store can reach."""
     unread: Collection[Value] = ()
     """The pointers of the images that are written, and that no load can reach."""
+    extents: Mapping[Value, tuple[Value, ...]] = MappingProxyType({})
+    """For inputs that lie row after row, the sizes whose product is their number of texels."""
     group: tuple[int, ...] | None = None
     """The user's local size on three axes, if the kernel uses its work-groups."""
     address_bits: int = 64

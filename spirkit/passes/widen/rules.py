@@ -161,7 +161,7 @@ class Rules:
         if not isinstance(base, Uniform | Run | Indexed) or len(moving) > 1:
             return _BY_LANE
         if not moving:
-            return Step(Method.ON_BASE, base)
+            return Step(Method.ON_BASE, stepping(base, 0))
         (position,) = moving
         index, scale = operands[position], strides(old, self.request.address_bits)[1][position]
         is_whole = old.operands[position].type.bits == self.request.address_bits
@@ -171,8 +171,10 @@ class Rules:
         if isinstance(base, Indexed):
             return _BY_LANE
         value, is_signed = index_of(old, position)
-        may_be_ramp = _trend(self.shape(value)) > Trend.NONE and _slope(self.shape(value)) in (0, 1)
-        return Step(Method.INDEX, Indexed(scale, is_signed, may_be_ramp, _slope(base)))
+        trend = _trend(self.shape(value)) if _slope(self.shape(value)) in (0, 1) else Trend.NONE
+        start = defined_by(old.operands[0], "Bitcast")
+        extents = self.request.extents.get((start or old).operands[0], ())
+        return Step(Method.INDEX, Indexed(scale, is_signed, trend, _slope(base), extents))
 
     def _is_lane_wise(self, old: Instruction) -> bool:
         if old.op not in traits.LANE_WISE or old.op in self.request.scalar_only:

@@ -76,9 +76,11 @@ class Indexed:
     scale: int
     """The bytes of one unit of the index."""
     is_signed: bool
-    may_be_ramp: bool
-    """Whether it is worth a test at run time that the indices are consecutive."""
+    trend: Trend
+    """Of the index. With any, it is worth a test at run time whether the places are neighbours."""
     step: int = 0
+    extents: tuple[Value, ...] = ()
+    """If the base is the start of an image, its sizes."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ def uniform(narrow: Value | None) -> Uniform:
 def stepping(pointer: Uniform | Run | Indexed, step: int) -> Shape:
     """With each lane this many more bytes behind the one before."""
     if isinstance(pointer, Indexed):
-        return replace(pointer, step=pointer.step + step)
+        return replace(pointer, step=pointer.step + step, extents=())
     total = step + (pointer.step if isinstance(pointer, Run) else 0)
     return Run(total) if total else Uniform()
 

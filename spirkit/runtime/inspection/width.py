@@ -20,7 +20,8 @@ def describe_width(compiler: Compiler, device: cl.Device, choice: Choice) -> str
     launch = choice.variant.plan.launch
     refusal = launch.why_narrow
     if refusal is None:
-        return f"{launch.lanes} pixels for each work-item"
+        rows = launch.schedule.rows
+        return f"{launch.lanes} pixels {f'in each of {rows} rows ' * (rows > 1)}for each work-item"
     if refusal.origin is None:
         return f"not widened, because {refusal.reason}"
     place = _place_in_opencl_c(compiler, device, choice, refusal)

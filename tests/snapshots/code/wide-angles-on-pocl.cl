@@ -13,78 +13,73 @@ kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_
     ulong v3 = size_.s1;
     ulong v4 = offset_.s0;
     ulong v5 = offset_.s1;
-    ulong v6 = offset_.s2;
-    ulong3 v7 = (ulong3)(v4, v5, v6);
-    ulong3 v8 = *(&spirv_BuiltInGlobalInvocationId2_);
-    ulong v9 = v8.s0;
-    ulong v10 = v8.s1;
-    ulong v11 = v8.s2;
-    ulong v12 = v9 * 16ul;
-    ulong3 v13 = (ulong3)(v12, v10, v11);
-    ulong3 v14 = v13 + v7;
-    ulong v15 = v14.s0;
-    ulong v16 = v14.s1;
-    bool v17 = v12 >= v2;
-    bool v18 = v10 >= v3;
-    bool v19 = v17 | v18;
-    if (!v19) {
+    ulong3 v6 = *(&spirv_BuiltInGlobalInvocationId2_);
+    ulong v7 = v6.s0;
+    ulong v8 = v6.s1;
+    ulong v9 = v7 * 16ul;
+    bool v10 = v9 >= v2;
+    bool v11 = v8 >= v3;
+    bool v12 = v10 | v11;
+    if (!v12) {
         goto block3;
     }
     return;
 block3:;
-    ulong v20 = v2 - v12;
-    bool v21 = v20 < 16ul;
-    ulong v22 = v21 ? v20 : 16ul;
-    bool v23 = v22 == 16ul;
-    if (!v23) {
+    ulong v13 = v9 + v4;
+    ulong v14 = v8 + v5;
+    ulong v15 = v2 - v9;
+    bool v16 = v15 < 16ul;
+    ulong v17 = v16 ? v15 : 16ul;
+    bool v18 = v17 == 16ul;
+    if (!v18) {
         goto one_by_one_;
     }
-    uint v24 = (int)as_long(v15);
-    uint v25 = (int)as_long(v16);
-    uint16 v26 = (uint16)(v24);
-    uint16 v27 = v26 + ((uint16)(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u, 8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
-    float16 v28 = convert_float16(as_int16(v27));
-    float16 v29 = fabs(v28);
-    int16 v30 = v29 < ((float16)(8.388608e+06f));
-    uchar16 v31 = convert_char16(v30) ? ((uchar16)(((uchar)1))) : ((uchar16)(((uchar)0)));
-    ulong2 v32 = as_ulong2(v31);
-    ulong v33 = v32.s0;
-    ulong v34 = v32.s1;
-    ulong v35 = v33 & v34;
-    bool v36 = v35 == 0x101010101010101ul;
-    if (!v36) {
+    uint v19 = (int)as_long(v13);
+    uint v20 = (int)as_long(v14);
+    uint16 v21 = (uint16)(v19);
+    uint16 v22 = v21 + ((uint16)(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u, 8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
+    float16 v23 = convert_float16(as_int16(v22));
+    float16 v24 = fabs(v23);
+    int16 v25 = v24 < ((float16)(8.388608e+06f));
+    uchar16 v26 = convert_char16(v25) ? ((uchar16)(((uchar)1))) : ((uchar16)(((uchar)0)));
+    ulong2 v27 = as_ulong2(v26);
+    ulong v28 = v27.s0;
+    ulong v29 = v27.s1;
+    ulong v30 = v28 & v29;
+    bool v31 = v30 == 0x101010101010101ul;
+    if (!v31) {
         goto one_by_one_;
     }
-    float16 v37 = sin(v28);
-    uint v38 = v24 + 15u;
-    bool v39 = v24 < v38;
-    if (!v39) {
+    float16 v32 = sin(v23);
+    uint v33 = v19 + 15u;
+    bool v34 = v19 < v33;
+    if (!v34) {
         goto one_by_one_;
     }
-    uint v40 = v24 + 15u;
-    bool v41 = v24 < dst_width_;
-    bool v42 = v40 < dst_width_;
-    bool v43 = v41 == v42;
-    if (!v43) {
+    uint v35 = v19 + 15u;
+    bool v36 = v19 < dst_width_;
+    bool v37 = v35 < dst_width_;
+    bool v38 = v36 == v37;
+    if (!v38) {
         goto one_by_one_;
     }
-    bool v44 = v25 < dst_height_;
-    bool v45 = v41 & v44;
-    if (!v45) {
+    bool v39 = v20 < dst_height_;
+    bool v40 = v36 & v39;
+    if (!v40) {
         goto block10;
     }
-    uint v46 = v25 * dst_width_;
-    uint v47 = v46 + v24;
-    any_float global * v48 = (any_float global *)dst_texels_;
-    uint v49 = v47 + 15u;
-    bool v50 = v47 < v49;
-    if (!v50) {
+    uint v41 = v20 * dst_width_;
+    uint v42 = v41 + v19;
+    any_float global * v43 = (any_float global *)dst_texels_;
+    uint v44 = v42 + 15u;
+    bool v45 = v42 < v44;
+    if (!v45) {
         goto one_by_one_;
     }
-    ulong v51 = (ulong)v47;
-    any_float global * v52 = (v48 + (long)v51);
-    float16 global * v53 = (float16 global *)v52;
-    *((any_float16_aligned4 global *)v53) = v37;
+    ulong v46 = (ulong)v42;
+    any_float global * v47 = (v43 + (long)v46);
+    float16 global * v48 = (float16 global *)v47;
+    *((any_float16_aligned4 global *)v48) = v32;
     goto block11;
 block10:;
 block11:;
@@ -92,34 +87,34 @@ block11:;
 one_by_one_:;
     *(&v1) = 0ul;
 block12:;
-    ulong v54 = *(&v1);
-    bool v55 = v54 < v22;
-    if (!v55) {
+    ulong v49 = *(&v1);
+    bool v50 = v49 < v17;
+    if (!v50) {
         goto block17;
     }
-    ulong v56 = v15 + v54;
-    uint x_ = (int)as_long(v56);
-    uint y_ = (int)as_long(v16);
-    float v57 = (float)as_int(x_);
-    float v58 = sin(v57);
-    bool v59 = x_ < dst_width_;
-    bool v60 = y_ < dst_height_;
-    bool v61 = v59 & v60;
-    if (!v61) {
+    ulong v51 = v13 + v49;
+    uint x_ = (int)as_long(v51);
+    uint y_ = (int)as_long(v14);
+    float v52 = (float)as_int(x_);
+    float v53 = sin(v52);
+    bool v54 = x_ < dst_width_;
+    bool v55 = y_ < dst_height_;
+    bool v56 = v54 & v55;
+    if (!v56) {
         goto block15;
     }
-    uint v62 = y_ * dst_width_;
-    uint v63 = v62 + x_;
-    any_float global * v64 = (any_float global *)dst_texels_;
-    ulong v65 = (ulong)v63;
-    any_float global * v66 = (v64 + (long)v65);
-    *v66 = v58;
+    uint v57 = y_ * dst_width_;
+    uint v58 = v57 + x_;
+    any_float global * v59 = (any_float global *)dst_texels_;
+    ulong v60 = (ulong)v58;
+    any_float global * v61 = (v59 + (long)v60);
+    *v61 = v53;
     goto block16;
 block15:;
 block16:;
-    ulong v67 = *(&v1);
-    ulong v68 = v67 + 1ul;
-    *(&v1) = v68;
+    ulong v62 = *(&v1);
+    ulong v63 = v62 + 1ul;
+    *(&v1) = v63;
     goto block12;
 block17:;
     return;

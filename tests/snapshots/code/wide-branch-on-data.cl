@@ -14,115 +14,110 @@ kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_
     ulong v3 = size_.s1;
     ulong v4 = offset_.s0;
     ulong v5 = offset_.s1;
-    ulong v6 = offset_.s2;
-    ulong3 v7 = (ulong3)(v4, v5, v6);
-    ulong3 v8 = *(&spirv_BuiltInGlobalInvocationId2_);
-    ulong v9 = v8.s0;
-    ulong v10 = v8.s1;
-    ulong v11 = v8.s2;
-    ulong v12 = v9 * 16ul;
-    ulong3 v13 = (ulong3)(v12, v10, v11);
-    ulong3 v14 = v13 + v7;
-    ulong v15 = v14.s0;
-    ulong v16 = v14.s1;
-    bool v17 = v12 >= v2;
-    bool v18 = v10 >= v3;
-    bool v19 = v17 | v18;
-    if (!v19) {
+    ulong3 v6 = *(&spirv_BuiltInGlobalInvocationId2_);
+    ulong v7 = v6.s0;
+    ulong v8 = v6.s1;
+    ulong v9 = v7 * 16ul;
+    bool v10 = v9 >= v2;
+    bool v11 = v8 >= v3;
+    bool v12 = v10 | v11;
+    if (!v12) {
         goto block3;
     }
     return;
 block3:;
-    ulong v20 = v2 - v12;
-    bool v21 = v20 < 16ul;
-    ulong v22 = v21 ? v20 : 16ul;
-    bool v23 = v22 == 16ul;
+    ulong v13 = v9 + v4;
+    ulong v14 = v8 + v5;
+    ulong v15 = v2 - v9;
+    bool v16 = v15 < 16ul;
+    ulong v17 = v16 ? v15 : 16ul;
+    bool v18 = v17 == 16ul;
+    if (!v18) {
+        goto one_by_one_;
+    }
+    uint v19 = (int)as_long(v13);
+    uint v20 = (int)as_long(v14);
+    uint v21 = src_width_ - 1u;
+    uint v22 = v19 + 15u;
+    bool v23 = as_int(v19) < as_int(v22);
     if (!v23) {
         goto one_by_one_;
     }
-    uint v24 = (int)as_long(v15);
-    uint v25 = (int)as_long(v16);
-    uint v26 = src_width_ - 1u;
-    uint v27 = v24 + 15u;
-    bool v28 = as_int(v24) < as_int(v27);
-    if (!v28) {
+    uint v24 = v19 + 15u;
+    bool v25 = as_int(v19) > 0;
+    bool v26 = as_int(v24) > 0;
+    bool v27 = v25 == v26;
+    if (!v27) {
         goto one_by_one_;
     }
-    uint v29 = v24 + 15u;
-    bool v30 = as_int(v24) > 0;
-    bool v31 = as_int(v29) > 0;
-    bool v32 = v30 == v31;
-    if (!v32) {
+    if (!v25) {
         goto one_by_one_;
     }
-    if (!v30) {
+    uint v28 = v19 + 15u;
+    bool v29 = as_int(v19) < as_int(v28);
+    if (!v29) {
         goto one_by_one_;
     }
-    uint v33 = v24 + 15u;
-    bool v34 = as_int(v24) < as_int(v33);
-    if (!v34) {
+    uint v30 = v19 + 15u;
+    bool v31 = as_int(v19) < as_int(v21);
+    bool v32 = as_int(v30) < as_int(v21);
+    bool v33 = v31 == v32;
+    if (!v33) {
         goto one_by_one_;
     }
-    uint v35 = v24 + 15u;
-    bool v36 = as_int(v24) < as_int(v26);
-    bool v37 = as_int(v35) < as_int(v26);
-    bool v38 = v36 == v37;
-    if (!v38) {
+    if (!v31) {
         goto one_by_one_;
     }
-    if (!v36) {
+    uint v34 = src_height_ - 1u;
+    bool v35 = as_int(v20) > 0;
+    uint v36 = v35 ? v20 : 0u;
+    bool v37 = as_int(v36) < as_int(v34);
+    uint v38 = v37 ? v36 : v34;
+    uint v39 = v38 * src_width_;
+    uint v40 = v39 + v19;
+    any_float global * v41 = (any_float global *)src_texels_;
+    uint v42 = v40 + 15u;
+    bool v43 = v40 < v42;
+    if (!v43) {
         goto one_by_one_;
     }
-    uint v39 = src_height_ - 1u;
-    bool v40 = as_int(v25) > 0;
-    uint v41 = v40 ? v25 : 0u;
-    bool v42 = as_int(v41) < as_int(v39);
-    uint v43 = v42 ? v41 : v39;
-    uint v44 = v43 * src_width_;
-    uint v45 = v44 + v24;
-    any_float global * v46 = (any_float global *)src_texels_;
-    uint v47 = v45 + 15u;
-    bool v48 = v45 < v47;
-    if (!v48) {
+    ulong v44 = (ulong)v40;
+    any_float global * v45 = (v41 + (long)v44);
+    float16 global * v46 = (float16 global *)v45;
+    float16 v47 = *((any_float16_aligned4 global *)v46);
+    int16 v48 = v47 > ((float16)(0.5f));
+    int16 v49 = !v48;
+    float16 v50 = ((float16)(1.0f)) - v47;
+    float16 v51 = v49 ? v47 : v50;
+    uint v52 = v19 + 15u;
+    bool v53 = v19 < v52;
+    if (!v53) {
         goto one_by_one_;
     }
-    ulong v49 = (ulong)v45;
-    any_float global * v50 = (v46 + (long)v49);
-    float16 global * v51 = (float16 global *)v50;
-    float16 v52 = *((any_float16_aligned4 global *)v51);
-    int16 v53 = v52 > ((float16)(0.5f));
-    int16 v54 = !v53;
-    float16 v55 = ((float16)(1.0f)) - v52;
-    float16 v56 = v54 ? v52 : v55;
-    uint v57 = v24 + 15u;
-    bool v58 = v24 < v57;
-    if (!v58) {
+    uint v54 = v19 + 15u;
+    bool v55 = v19 < dst_width_;
+    bool v56 = v54 < dst_width_;
+    bool v57 = v55 == v56;
+    if (!v57) {
         goto one_by_one_;
     }
-    uint v59 = v24 + 15u;
-    bool v60 = v24 < dst_width_;
-    bool v61 = v59 < dst_width_;
-    bool v62 = v60 == v61;
-    if (!v62) {
-        goto one_by_one_;
-    }
-    bool v63 = v25 < dst_height_;
-    bool v64 = v60 & v63;
-    if (!v64) {
+    bool v58 = v20 < dst_height_;
+    bool v59 = v55 & v58;
+    if (!v59) {
         goto block16;
     }
-    uint v65 = v25 * dst_width_;
-    uint v66 = v65 + v24;
-    any_float global * v67 = (any_float global *)dst_texels_;
-    uint v68 = v66 + 15u;
-    bool v69 = v66 < v68;
-    if (!v69) {
+    uint v60 = v20 * dst_width_;
+    uint v61 = v60 + v19;
+    any_float global * v62 = (any_float global *)dst_texels_;
+    uint v63 = v61 + 15u;
+    bool v64 = v61 < v63;
+    if (!v64) {
         goto one_by_one_;
     }
-    ulong v70 = (ulong)v66;
-    any_float global * v71 = (v67 + (long)v70);
-    float16 global * v72 = (float16 global *)v71;
-    *((any_float16_aligned4 global *)v72) = v56;
+    ulong v65 = (ulong)v61;
+    any_float global * v66 = (v62 + (long)v65);
+    float16 global * v67 = (float16 global *)v66;
+    *((any_float16_aligned4 global *)v67) = v51;
     goto block17;
 block16:;
 block17:;
@@ -130,62 +125,62 @@ block17:;
 one_by_one_:;
     *(&v1) = 0ul;
 block18:;
-    ulong v73 = *(&v1);
-    bool v74 = v73 < v22;
-    if (!v74) {
+    ulong v68 = *(&v1);
+    bool v69 = v68 < v17;
+    if (!v69) {
         goto block26;
     }
-    ulong v75 = v15 + v73;
-    uint x_ = (int)as_long(v75);
-    uint y_ = (int)as_long(v16);
-    uint v76 = src_width_ - 1u;
-    bool v77 = as_int(x_) > 0;
-    uint v78 = v77 ? x_ : 0u;
+    ulong v70 = v13 + v68;
+    uint x_ = (int)as_long(v70);
+    uint y_ = (int)as_long(v14);
+    uint v71 = src_width_ - 1u;
+    bool v72 = as_int(x_) > 0;
+    uint v73 = v72 ? x_ : 0u;
+    bool v74 = as_int(v73) < as_int(v71);
+    uint v75 = v74 ? v73 : v71;
+    uint v76 = src_height_ - 1u;
+    bool v77 = as_int(y_) > 0;
+    uint v78 = v77 ? y_ : 0u;
     bool v79 = as_int(v78) < as_int(v76);
     uint v80 = v79 ? v78 : v76;
-    uint v81 = src_height_ - 1u;
-    bool v82 = as_int(y_) > 0;
-    uint v83 = v82 ? y_ : 0u;
-    bool v84 = as_int(v83) < as_int(v81);
-    uint v85 = v84 ? v83 : v81;
-    uint v86 = v85 * src_width_;
-    uint v87 = v86 + v80;
-    any_float global * v88 = (any_float global *)src_texels_;
-    ulong v89 = (ulong)v87;
-    any_float global * v90 = (v88 + (long)v89);
-    float v91 = *v90;
-    float4 v92 = (float4)(v91, 0.0f, 0.0f, 0.0f);
-    float4 v93 = (float4)(v92.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s1);
-    bool v94 = v91 > 0.5f;
-    if (!v94) {
+    uint v81 = v80 * src_width_;
+    uint v82 = v81 + v75;
+    any_float global * v83 = (any_float global *)src_texels_;
+    ulong v84 = (ulong)v82;
+    any_float global * v85 = (v83 + (long)v84);
+    float v86 = *v85;
+    float4 v87 = (float4)(v86, 0.0f, 0.0f, 0.0f);
+    float4 v88 = (float4)(v87.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s1);
+    bool v89 = v86 > 0.5f;
+    if (!v89) {
         goto block21;
     }
-    float4 c2_ = ((float4)(1.0f)) - v93;
+    float4 c2_ = ((float4)(1.0f)) - v88;
     c_ = c2_;
     goto block22;
 block21:;
-    c_ = v93;
+    c_ = v88;
 block22:;
-    bool v95 = x_ < dst_width_;
-    bool v96 = y_ < dst_height_;
-    bool v97 = v95 & v96;
-    if (!v97) {
+    bool v90 = x_ < dst_width_;
+    bool v91 = y_ < dst_height_;
+    bool v92 = v90 & v91;
+    if (!v92) {
         goto block24;
     }
-    uint v98 = y_ * dst_width_;
-    uint v99 = v98 + x_;
-    float4 v100 = (float4)(c_.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0);
-    float v101 = v100.s0;
-    any_float global * v102 = (any_float global *)dst_texels_;
-    ulong v103 = (ulong)v99;
-    any_float global * v104 = (v102 + (long)v103);
-    *v104 = v101;
+    uint v93 = y_ * dst_width_;
+    uint v94 = v93 + x_;
+    float4 v95 = (float4)(c_.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0);
+    float v96 = v95.s0;
+    any_float global * v97 = (any_float global *)dst_texels_;
+    ulong v98 = (ulong)v94;
+    any_float global * v99 = (v97 + (long)v98);
+    *v99 = v96;
     goto block25;
 block24:;
 block25:;
-    ulong v105 = *(&v1);
-    ulong v106 = v105 + 1ul;
-    *(&v1) = v106;
+    ulong v100 = *(&v1);
+    ulong v101 = v100 + 1ul;
+    *(&v1) = v101;
     goto block18;
 block26:;
     return;

@@ -13,174 +13,169 @@ kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_
     ulong v3 = size_.s1;
     ulong v4 = offset_.s0;
     ulong v5 = offset_.s1;
-    ulong v6 = offset_.s2;
-    ulong3 v7 = (ulong3)(v4, v5, v6);
-    ulong3 v8 = *(&spirv_BuiltInGlobalInvocationId2_);
-    ulong v9 = v8.s0;
-    ulong v10 = v8.s1;
-    ulong v11 = v8.s2;
-    ulong v12 = v9 * 16ul;
-    ulong3 v13 = (ulong3)(v12, v10, v11);
-    ulong3 v14 = v13 + v7;
-    ulong v15 = v14.s0;
-    ulong v16 = v14.s1;
-    bool v17 = v12 >= v2;
-    bool v18 = v10 >= v3;
-    bool v19 = v17 | v18;
-    if (!v19) {
+    ulong3 v6 = *(&spirv_BuiltInGlobalInvocationId2_);
+    ulong v7 = v6.s0;
+    ulong v8 = v6.s1;
+    ulong v9 = v7 * 16ul;
+    bool v10 = v9 >= v2;
+    bool v11 = v8 >= v3;
+    bool v12 = v10 | v11;
+    if (!v12) {
         goto block3;
     }
     return;
 block3:;
-    ulong v20 = v2 - v12;
-    bool v21 = v20 < 16ul;
-    ulong v22 = v21 ? v20 : 16ul;
-    bool v23 = v22 == 16ul;
+    ulong v13 = v9 + v4;
+    ulong v14 = v8 + v5;
+    ulong v15 = v2 - v9;
+    bool v16 = v15 < 16ul;
+    ulong v17 = v16 ? v15 : 16ul;
+    bool v18 = v17 == 16ul;
+    if (!v18) {
+        goto one_by_one_;
+    }
+    uint v19 = (int)as_long(v13);
+    uint v20 = (int)as_long(v14);
+    uint v21 = src_width_ - 1u;
+    uint v22 = v19 + 15u;
+    bool v23 = as_int(v19) < as_int(v22);
     if (!v23) {
         goto one_by_one_;
     }
-    uint v24 = (int)as_long(v15);
-    uint v25 = (int)as_long(v16);
-    uint v26 = src_width_ - 1u;
-    uint v27 = v24 + 15u;
-    bool v28 = as_int(v24) < as_int(v27);
-    if (!v28) {
+    uint v24 = v19 + 15u;
+    bool v25 = as_int(v19) > 0;
+    bool v26 = as_int(v24) > 0;
+    bool v27 = v25 == v26;
+    if (!v27) {
         goto one_by_one_;
     }
-    uint v29 = v24 + 15u;
-    bool v30 = as_int(v24) > 0;
-    bool v31 = as_int(v29) > 0;
-    bool v32 = v30 == v31;
-    if (!v32) {
+    if (!v25) {
         goto one_by_one_;
     }
-    if (!v30) {
+    uint v28 = v19 + 15u;
+    bool v29 = as_int(v19) < as_int(v28);
+    if (!v29) {
         goto one_by_one_;
     }
-    uint v33 = v24 + 15u;
-    bool v34 = as_int(v24) < as_int(v33);
-    if (!v34) {
+    uint v30 = v19 + 15u;
+    bool v31 = as_int(v19) < as_int(v21);
+    bool v32 = as_int(v30) < as_int(v21);
+    bool v33 = v31 == v32;
+    if (!v33) {
         goto one_by_one_;
     }
-    uint v35 = v24 + 15u;
-    bool v36 = as_int(v24) < as_int(v26);
-    bool v37 = as_int(v35) < as_int(v26);
-    bool v38 = v36 == v37;
-    if (!v38) {
+    if (!v31) {
         goto one_by_one_;
     }
-    if (!v36) {
+    uint v34 = src_height_ - 1u;
+    bool v35 = as_int(v20) > 0;
+    uint v36 = v35 ? v20 : 0u;
+    bool v37 = as_int(v36) < as_int(v34);
+    uint v38 = v37 ? v36 : v34;
+    uint v39 = v38 * src_width_;
+    uint v40 = v39 + v19;
+    uchar4 global * v41 = (uchar4 global *)src_texels_;
+    uint v42 = v40 + 15u;
+    bool v43 = v40 < v42;
+    if (!v43) {
         goto one_by_one_;
     }
-    uint v39 = src_height_ - 1u;
-    bool v40 = as_int(v25) > 0;
-    uint v41 = v40 ? v25 : 0u;
-    bool v42 = as_int(v41) < as_int(v39);
-    uint v43 = v42 ? v41 : v39;
-    uint v44 = v43 * src_width_;
-    uint v45 = v44 + v24;
-    uchar4 global * v46 = (uchar4 global *)src_texels_;
-    uint v47 = v45 + 15u;
-    bool v48 = v45 < v47;
-    if (!v48) {
+    ulong v44 = (ulong)v40;
+    uchar4 global * v45 = (v41 + (long)v44);
+    any_uint global * v46 = (any_uint global *)v45;
+    uint16 global * v47 = (uint16 global *)v46;
+    uint16 v48 = *((any_uint16_aligned1 global *)v47);
+    uchar16 v49 = convert_uchar16(v48);
+    uint16 v50 = v48 >> ((uint16)(8u));
+    uchar16 v51 = convert_uchar16(v50);
+    uint16 v52 = v48 >> ((uint16)(16u));
+    uchar16 v53 = convert_uchar16(v52);
+    uint16 v54 = v48 >> ((uint16)(24u));
+    uchar16 v55 = convert_uchar16(v54);
+    uint16 v56 = convert_uint16(v49);
+    uint16 v57 = convert_uint16(v51);
+    uint16 v58 = convert_uint16(v53);
+    uint16 v59 = convert_uint16(v55);
+    float16 v60 = convert_float16(as_int16(v56));
+    float16 v61 = convert_float16(as_int16(v57));
+    float16 v62 = convert_float16(as_int16(v58));
+    float16 v63 = convert_float16(as_int16(v59));
+    float16 v64 = v60 * ((float16)(0.003921569f));
+    float16 v65 = v61 * ((float16)(0.003921569f));
+    float16 v66 = v62 * ((float16)(0.003921569f));
+    float16 v67 = v63 * ((float16)(0.003921569f));
+    uint v68 = v19 + 15u;
+    bool v69 = v19 < v68;
+    if (!v69) {
         goto one_by_one_;
     }
-    ulong v49 = (ulong)v45;
-    uchar4 global * v50 = (v46 + (long)v49);
-    any_uint global * v51 = (any_uint global *)v50;
-    uint16 global * v52 = (uint16 global *)v51;
-    uint16 v53 = *((any_uint16_aligned1 global *)v52);
-    uchar16 v54 = convert_uchar16(v53);
-    uint16 v55 = v53 >> ((uint16)(8u));
-    uchar16 v56 = convert_uchar16(v55);
-    uint16 v57 = v53 >> ((uint16)(16u));
-    uchar16 v58 = convert_uchar16(v57);
-    uint16 v59 = v53 >> ((uint16)(24u));
-    uchar16 v60 = convert_uchar16(v59);
-    uint16 v61 = convert_uint16(v54);
-    uint16 v62 = convert_uint16(v56);
-    uint16 v63 = convert_uint16(v58);
-    uint16 v64 = convert_uint16(v60);
-    float16 v65 = convert_float16(as_int16(v61));
-    float16 v66 = convert_float16(as_int16(v62));
-    float16 v67 = convert_float16(as_int16(v63));
-    float16 v68 = convert_float16(as_int16(v64));
-    float16 v69 = v65 * ((float16)(0.003921569f));
-    float16 v70 = v66 * ((float16)(0.003921569f));
-    float16 v71 = v67 * ((float16)(0.003921569f));
-    float16 v72 = v68 * ((float16)(0.003921569f));
-    uint v73 = v24 + 15u;
-    bool v74 = v24 < v73;
-    if (!v74) {
+    uint v70 = v19 + 15u;
+    bool v71 = v19 < dst_width_;
+    bool v72 = v70 < dst_width_;
+    bool v73 = v71 == v72;
+    if (!v73) {
         goto one_by_one_;
     }
-    uint v75 = v24 + 15u;
-    bool v76 = v24 < dst_width_;
-    bool v77 = v75 < dst_width_;
-    bool v78 = v76 == v77;
-    if (!v78) {
-        goto one_by_one_;
-    }
-    bool v79 = v25 < dst_height_;
-    bool v80 = v76 & v79;
-    if (!v80) {
+    bool v74 = v20 < dst_height_;
+    bool v75 = v71 & v74;
+    if (!v75) {
         goto block16;
     }
-    uint v81 = v25 * dst_width_;
-    uint v82 = v81 + v24;
-    float16 v83 = v69 * ((float16)(255.0f));
-    float16 v84 = v70 * ((float16)(255.0f));
-    float16 v85 = v71 * ((float16)(255.0f));
-    float16 v86 = v72 * ((float16)(255.0f));
-    int16 v87 = v83 > ((float16)(0.0f));
-    int16 v88 = v84 > ((float16)(0.0f));
-    int16 v89 = v85 > ((float16)(0.0f));
-    int16 v90 = v86 > ((float16)(0.0f));
-    float16 v91 = v87 ? v83 : ((float16)(0.0f));
-    float16 v92 = v88 ? v84 : ((float16)(0.0f));
-    float16 v93 = v89 ? v85 : ((float16)(0.0f));
-    float16 v94 = v90 ? v86 : ((float16)(0.0f));
-    int16 v95 = v91 < ((float16)(255.0f));
-    int16 v96 = v92 < ((float16)(255.0f));
-    int16 v97 = v93 < ((float16)(255.0f));
-    int16 v98 = v94 < ((float16)(255.0f));
-    float16 v99 = v95 ? v91 : ((float16)(255.0f));
-    float16 v100 = v96 ? v92 : ((float16)(255.0f));
-    float16 v101 = v97 ? v93 : ((float16)(255.0f));
-    float16 v102 = v98 ? v94 : ((float16)(255.0f));
-    float16 v103 = v99 + ((float16)(1.2582912e+07f));
-    float16 v104 = v100 + ((float16)(1.2582912e+07f));
-    float16 v105 = v101 + ((float16)(1.2582912e+07f));
-    float16 v106 = v102 + ((float16)(1.2582912e+07f));
-    uint16 v107 = as_uint16(v103);
-    uint16 v108 = as_uint16(v104);
-    uint16 v109 = as_uint16(v105);
-    uint16 v110 = as_uint16(v106);
-    uchar16 v111 = as_uchar16(convert_char16(as_int16(v107)));
-    uchar16 v112 = as_uchar16(convert_char16(as_int16(v108)));
-    uchar16 v113 = as_uchar16(convert_char16(as_int16(v109)));
-    uchar16 v114 = as_uchar16(convert_char16(as_int16(v110)));
-    uchar4 global * v115 = (uchar4 global *)dst_texels_;
-    uint v116 = v82 + 15u;
-    bool v117 = v82 < v116;
-    if (!v117) {
+    uint v76 = v20 * dst_width_;
+    uint v77 = v76 + v19;
+    float16 v78 = v64 * ((float16)(255.0f));
+    float16 v79 = v65 * ((float16)(255.0f));
+    float16 v80 = v66 * ((float16)(255.0f));
+    float16 v81 = v67 * ((float16)(255.0f));
+    int16 v82 = v78 > ((float16)(0.0f));
+    int16 v83 = v79 > ((float16)(0.0f));
+    int16 v84 = v80 > ((float16)(0.0f));
+    int16 v85 = v81 > ((float16)(0.0f));
+    float16 v86 = v82 ? v78 : ((float16)(0.0f));
+    float16 v87 = v83 ? v79 : ((float16)(0.0f));
+    float16 v88 = v84 ? v80 : ((float16)(0.0f));
+    float16 v89 = v85 ? v81 : ((float16)(0.0f));
+    int16 v90 = v86 < ((float16)(255.0f));
+    int16 v91 = v87 < ((float16)(255.0f));
+    int16 v92 = v88 < ((float16)(255.0f));
+    int16 v93 = v89 < ((float16)(255.0f));
+    float16 v94 = v90 ? v86 : ((float16)(255.0f));
+    float16 v95 = v91 ? v87 : ((float16)(255.0f));
+    float16 v96 = v92 ? v88 : ((float16)(255.0f));
+    float16 v97 = v93 ? v89 : ((float16)(255.0f));
+    float16 v98 = v94 + ((float16)(1.2582912e+07f));
+    float16 v99 = v95 + ((float16)(1.2582912e+07f));
+    float16 v100 = v96 + ((float16)(1.2582912e+07f));
+    float16 v101 = v97 + ((float16)(1.2582912e+07f));
+    uint16 v102 = as_uint16(v98);
+    uint16 v103 = as_uint16(v99);
+    uint16 v104 = as_uint16(v100);
+    uint16 v105 = as_uint16(v101);
+    uchar16 v106 = as_uchar16(convert_char16(as_int16(v102)));
+    uchar16 v107 = as_uchar16(convert_char16(as_int16(v103)));
+    uchar16 v108 = as_uchar16(convert_char16(as_int16(v104)));
+    uchar16 v109 = as_uchar16(convert_char16(as_int16(v105)));
+    uchar4 global * v110 = (uchar4 global *)dst_texels_;
+    uint v111 = v77 + 15u;
+    bool v112 = v77 < v111;
+    if (!v112) {
         goto one_by_one_;
     }
-    ulong v118 = (ulong)v82;
-    uchar4 global * v119 = (v115 + (long)v118);
-    uint16 v120 = convert_uint16(v111);
-    uint16 v121 = convert_uint16(v112);
-    uint16 v122 = v121 << ((uint16)(8u));
-    uint16 v123 = v120 | v122;
-    uint16 v124 = convert_uint16(v113);
-    uint16 v125 = v124 << ((uint16)(16u));
-    uint16 v126 = v123 | v125;
-    uint16 v127 = convert_uint16(v114);
-    uint16 v128 = v127 << ((uint16)(24u));
-    uint16 v129 = v126 | v128;
-    any_uint global * v130 = (any_uint global *)v119;
-    uint16 global * v131 = (uint16 global *)v130;
-    *((any_uint16_aligned1 global *)v131) = v129;
+    ulong v113 = (ulong)v77;
+    uchar4 global * v114 = (v110 + (long)v113);
+    uint16 v115 = convert_uint16(v106);
+    uint16 v116 = convert_uint16(v107);
+    uint16 v117 = v116 << ((uint16)(8u));
+    uint16 v118 = v115 | v117;
+    uint16 v119 = convert_uint16(v108);
+    uint16 v120 = v119 << ((uint16)(16u));
+    uint16 v121 = v118 | v120;
+    uint16 v122 = convert_uint16(v109);
+    uint16 v123 = v122 << ((uint16)(24u));
+    uint16 v124 = v121 | v123;
+    any_uint global * v125 = (any_uint global *)v114;
+    uint16 global * v126 = (uint16 global *)v125;
+    *((any_uint16_aligned1 global *)v126) = v124;
     goto block17;
 block16:;
 block17:;
@@ -188,59 +183,59 @@ block17:;
 one_by_one_:;
     *(&v1) = 0ul;
 block18:;
-    ulong v132 = *(&v1);
-    bool v133 = v132 < v22;
-    if (!v133) {
+    ulong v127 = *(&v1);
+    bool v128 = v127 < v17;
+    if (!v128) {
         goto block23;
     }
-    ulong v134 = v15 + v132;
-    uint x_ = (int)as_long(v134);
-    uint y_ = (int)as_long(v16);
-    uint v135 = src_width_ - 1u;
-    bool v136 = as_int(x_) > 0;
-    uint v137 = v136 ? x_ : 0u;
+    ulong v129 = v13 + v127;
+    uint x_ = (int)as_long(v129);
+    uint y_ = (int)as_long(v14);
+    uint v130 = src_width_ - 1u;
+    bool v131 = as_int(x_) > 0;
+    uint v132 = v131 ? x_ : 0u;
+    bool v133 = as_int(v132) < as_int(v130);
+    uint v134 = v133 ? v132 : v130;
+    uint v135 = src_height_ - 1u;
+    bool v136 = as_int(y_) > 0;
+    uint v137 = v136 ? y_ : 0u;
     bool v138 = as_int(v137) < as_int(v135);
     uint v139 = v138 ? v137 : v135;
-    uint v140 = src_height_ - 1u;
-    bool v141 = as_int(y_) > 0;
-    uint v142 = v141 ? y_ : 0u;
-    bool v143 = as_int(v142) < as_int(v140);
-    uint v144 = v143 ? v142 : v140;
-    uint v145 = v144 * src_width_;
-    uint v146 = v145 + v139;
-    uchar4 global * v147 = (uchar4 global *)src_texels_;
-    ulong v148 = (ulong)v146;
-    uchar4 global * v149 = (v147 + (long)v148);
-    uchar4 v150 = *v149;
-    uint4 v151 = convert_uint4(v150);
-    float4 v152 = convert_float4(as_int4(v151));
-    float4 v153 = v152 * ((float4)(0.003921569f));
-    bool v154 = x_ < dst_width_;
-    bool v155 = y_ < dst_height_;
-    bool v156 = v154 & v155;
-    if (!v156) {
+    uint v140 = v139 * src_width_;
+    uint v141 = v140 + v134;
+    uchar4 global * v142 = (uchar4 global *)src_texels_;
+    ulong v143 = (ulong)v141;
+    uchar4 global * v144 = (v142 + (long)v143);
+    uchar4 v145 = *v144;
+    uint4 v146 = convert_uint4(v145);
+    float4 v147 = convert_float4(as_int4(v146));
+    float4 v148 = v147 * ((float4)(0.003921569f));
+    bool v149 = x_ < dst_width_;
+    bool v150 = y_ < dst_height_;
+    bool v151 = v149 & v150;
+    if (!v151) {
         goto block21;
     }
-    uint v157 = y_ * dst_width_;
-    uint v158 = v157 + x_;
-    float4 v159 = v153 * ((float4)(255.0f));
-    int4 v160 = v159 > ((float4)(0.0f));
-    float4 v161 = v160 ? v159 : ((float4)(0.0f));
-    int4 v162 = v161 < ((float4)(255.0f));
-    float4 v163 = v162 ? v161 : ((float4)(255.0f));
-    float4 v164 = v163 + ((float4)(1.2582912e+07f));
-    uint4 v165 = as_uint4(v164);
-    uchar4 v166 = as_uchar4(convert_char4(as_int4(v165)));
-    uchar4 global * v167 = (uchar4 global *)dst_texels_;
-    ulong v168 = (ulong)v158;
-    uchar4 global * v169 = (v167 + (long)v168);
-    *v169 = v166;
+    uint v152 = y_ * dst_width_;
+    uint v153 = v152 + x_;
+    float4 v154 = v148 * ((float4)(255.0f));
+    int4 v155 = v154 > ((float4)(0.0f));
+    float4 v156 = v155 ? v154 : ((float4)(0.0f));
+    int4 v157 = v156 < ((float4)(255.0f));
+    float4 v158 = v157 ? v156 : ((float4)(255.0f));
+    float4 v159 = v158 + ((float4)(1.2582912e+07f));
+    uint4 v160 = as_uint4(v159);
+    uchar4 v161 = as_uchar4(convert_char4(as_int4(v160)));
+    uchar4 global * v162 = (uchar4 global *)dst_texels_;
+    ulong v163 = (ulong)v153;
+    uchar4 global * v164 = (v162 + (long)v163);
+    *v164 = v161;
     goto block22;
 block21:;
 block22:;
-    ulong v170 = *(&v1);
-    ulong v171 = v170 + 1ul;
-    *(&v1) = v171;
+    ulong v165 = *(&v1);
+    ulong v166 = v165 + 1ul;
+    *(&v1) = v166;
     goto block18;
 block23:;
     return;

@@ -13,111 +13,106 @@ kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_
     ulong v3 = size_.s1;
     ulong v4 = offset_.s0;
     ulong v5 = offset_.s1;
-    ulong v6 = offset_.s2;
-    ulong3 v7 = (ulong3)(v4, v5, v6);
-    ulong3 v8 = *(&spirv_BuiltInGlobalInvocationId2_);
-    ulong v9 = v8.s0;
-    ulong v10 = v8.s1;
-    ulong v11 = v8.s2;
-    ulong v12 = v9 * 16ul;
-    ulong3 v13 = (ulong3)(v12, v10, v11);
-    ulong3 v14 = v13 + v7;
-    ulong v15 = v14.s0;
-    ulong v16 = v14.s1;
-    bool v17 = v12 >= v2;
-    bool v18 = v10 >= v3;
-    bool v19 = v17 | v18;
-    if (!v19) {
+    ulong3 v6 = *(&spirv_BuiltInGlobalInvocationId2_);
+    ulong v7 = v6.s0;
+    ulong v8 = v6.s1;
+    ulong v9 = v7 * 16ul;
+    bool v10 = v9 >= v2;
+    bool v11 = v8 >= v3;
+    bool v12 = v10 | v11;
+    if (!v12) {
         goto block3;
     }
     return;
 block3:;
-    ulong v20 = v2 - v12;
-    bool v21 = v20 < 16ul;
-    ulong v22 = v21 ? v20 : 16ul;
-    bool v23 = v22 == 16ul;
+    ulong v13 = v9 + v4;
+    ulong v14 = v8 + v5;
+    ulong v15 = v2 - v9;
+    bool v16 = v15 < 16ul;
+    ulong v17 = v16 ? v15 : 16ul;
+    bool v18 = v17 == 16ul;
+    if (!v18) {
+        goto one_by_one_;
+    }
+    uint v19 = (int)as_long(v13);
+    uint v20 = (int)as_long(v14);
+    uint v21 = src_width_ - 1u;
+    uint v22 = v19 + 15u;
+    bool v23 = as_int(v19) < as_int(v22);
     if (!v23) {
         goto one_by_one_;
     }
-    uint v24 = (int)as_long(v15);
-    uint v25 = (int)as_long(v16);
-    uint v26 = src_width_ - 1u;
-    uint v27 = v24 + 15u;
-    bool v28 = as_int(v24) < as_int(v27);
-    if (!v28) {
+    uint v24 = v19 + 15u;
+    bool v25 = as_int(v19) > 0;
+    bool v26 = as_int(v24) > 0;
+    bool v27 = v25 == v26;
+    if (!v27) {
         goto one_by_one_;
     }
-    uint v29 = v24 + 15u;
-    bool v30 = as_int(v24) > 0;
-    bool v31 = as_int(v29) > 0;
-    bool v32 = v30 == v31;
-    if (!v32) {
+    if (!v25) {
         goto one_by_one_;
     }
-    if (!v30) {
+    uint v28 = v19 + 15u;
+    bool v29 = as_int(v19) < as_int(v28);
+    if (!v29) {
         goto one_by_one_;
     }
-    uint v33 = v24 + 15u;
-    bool v34 = as_int(v24) < as_int(v33);
-    if (!v34) {
+    uint v30 = v19 + 15u;
+    bool v31 = as_int(v19) < as_int(v21);
+    bool v32 = as_int(v30) < as_int(v21);
+    bool v33 = v31 == v32;
+    if (!v33) {
         goto one_by_one_;
     }
-    uint v35 = v24 + 15u;
-    bool v36 = as_int(v24) < as_int(v26);
-    bool v37 = as_int(v35) < as_int(v26);
-    bool v38 = v36 == v37;
-    if (!v38) {
+    if (!v31) {
         goto one_by_one_;
     }
-    if (!v36) {
+    uint v34 = src_height_ - 1u;
+    bool v35 = as_int(v20) > 0;
+    uint v36 = v35 ? v20 : 0u;
+    bool v37 = as_int(v36) < as_int(v34);
+    uint v38 = v37 ? v36 : v34;
+    uint v39 = v38 * src_width_;
+    uint v40 = v39 + v19;
+    any_float global * v41 = (any_float global *)src_texels_;
+    uint v42 = v40 + 15u;
+    bool v43 = v40 < v42;
+    if (!v43) {
         goto one_by_one_;
     }
-    uint v39 = src_height_ - 1u;
-    bool v40 = as_int(v25) > 0;
-    uint v41 = v40 ? v25 : 0u;
-    bool v42 = as_int(v41) < as_int(v39);
-    uint v43 = v42 ? v41 : v39;
-    uint v44 = v43 * src_width_;
-    uint v45 = v44 + v24;
-    any_float global * v46 = (any_float global *)src_texels_;
-    uint v47 = v45 + 15u;
-    bool v48 = v45 < v47;
-    if (!v48) {
+    ulong v44 = (ulong)v40;
+    any_float global * v45 = (v41 + (long)v44);
+    float16 global * v46 = (float16 global *)v45;
+    float16 v47 = *((any_float16_aligned4 global *)v46);
+    uint v48 = v19 + 15u;
+    bool v49 = v19 < v48;
+    if (!v49) {
         goto one_by_one_;
     }
-    ulong v49 = (ulong)v45;
-    any_float global * v50 = (v46 + (long)v49);
-    float16 global * v51 = (float16 global *)v50;
-    float16 v52 = *((any_float16_aligned4 global *)v51);
-    uint v53 = v24 + 15u;
-    bool v54 = v24 < v53;
-    if (!v54) {
+    uint v50 = v19 + 15u;
+    bool v51 = v19 < dst_width_;
+    bool v52 = v50 < dst_width_;
+    bool v53 = v51 == v52;
+    if (!v53) {
         goto one_by_one_;
     }
-    uint v55 = v24 + 15u;
-    bool v56 = v24 < dst_width_;
-    bool v57 = v55 < dst_width_;
-    bool v58 = v56 == v57;
-    if (!v58) {
-        goto one_by_one_;
-    }
-    bool v59 = v25 < dst_height_;
-    bool v60 = v56 & v59;
-    if (!v60) {
+    bool v54 = v20 < dst_height_;
+    bool v55 = v51 & v54;
+    if (!v55) {
         goto block16;
     }
-    uint v61 = v25 * dst_width_;
-    uint v62 = v61 + v24;
-    any_float global * v63 = (any_float global *)dst_texels_;
-    uint v64 = v62 + 15u;
-    bool v65 = v62 < v64;
-    if (!v65) {
+    uint v56 = v20 * dst_width_;
+    uint v57 = v56 + v19;
+    any_float global * v58 = (any_float global *)dst_texels_;
+    uint v59 = v57 + 15u;
+    bool v60 = v57 < v59;
+    if (!v60) {
         goto one_by_one_;
     }
-    ulong v66 = (ulong)v62;
-    any_float global * v67 = (v63 + (long)v66);
-    float16 global * v68 = (float16 global *)v67;
-    *((any_float16_aligned4 global *)v68) = v52;
+    ulong v61 = (ulong)v57;
+    any_float global * v62 = (v58 + (long)v61);
+    float16 global * v63 = (float16 global *)v62;
+    *((any_float16_aligned4 global *)v63) = v47;
     goto block17;
 block16:;
 block17:;
@@ -125,48 +120,48 @@ block17:;
 one_by_one_:;
     *(&v1) = 0ul;
 block18:;
-    ulong v69 = *(&v1);
-    bool v70 = v69 < v22;
-    if (!v70) {
+    ulong v64 = *(&v1);
+    bool v65 = v64 < v17;
+    if (!v65) {
         goto block23;
     }
-    ulong v71 = v15 + v69;
-    uint x_ = (int)as_long(v71);
-    uint y_ = (int)as_long(v16);
-    uint v72 = src_width_ - 1u;
-    bool v73 = as_int(x_) > 0;
-    uint v74 = v73 ? x_ : 0u;
+    ulong v66 = v13 + v64;
+    uint x_ = (int)as_long(v66);
+    uint y_ = (int)as_long(v14);
+    uint v67 = src_width_ - 1u;
+    bool v68 = as_int(x_) > 0;
+    uint v69 = v68 ? x_ : 0u;
+    bool v70 = as_int(v69) < as_int(v67);
+    uint v71 = v70 ? v69 : v67;
+    uint v72 = src_height_ - 1u;
+    bool v73 = as_int(y_) > 0;
+    uint v74 = v73 ? y_ : 0u;
     bool v75 = as_int(v74) < as_int(v72);
     uint v76 = v75 ? v74 : v72;
-    uint v77 = src_height_ - 1u;
-    bool v78 = as_int(y_) > 0;
-    uint v79 = v78 ? y_ : 0u;
-    bool v80 = as_int(v79) < as_int(v77);
-    uint v81 = v80 ? v79 : v77;
-    uint v82 = v81 * src_width_;
-    uint v83 = v82 + v76;
-    any_float global * v84 = (any_float global *)src_texels_;
-    ulong v85 = (ulong)v83;
-    any_float global * v86 = (v84 + (long)v85);
-    float v87 = *v86;
-    bool v88 = x_ < dst_width_;
-    bool v89 = y_ < dst_height_;
-    bool v90 = v88 & v89;
-    if (!v90) {
+    uint v77 = v76 * src_width_;
+    uint v78 = v77 + v71;
+    any_float global * v79 = (any_float global *)src_texels_;
+    ulong v80 = (ulong)v78;
+    any_float global * v81 = (v79 + (long)v80);
+    float v82 = *v81;
+    bool v83 = x_ < dst_width_;
+    bool v84 = y_ < dst_height_;
+    bool v85 = v83 & v84;
+    if (!v85) {
         goto block21;
     }
-    uint v91 = y_ * dst_width_;
-    uint v92 = v91 + x_;
-    any_float global * v93 = (any_float global *)dst_texels_;
-    ulong v94 = (ulong)v92;
-    any_float global * v95 = (v93 + (long)v94);
-    *v95 = v87;
+    uint v86 = y_ * dst_width_;
+    uint v87 = v86 + x_;
+    any_float global * v88 = (any_float global *)dst_texels_;
+    ulong v89 = (ulong)v87;
+    any_float global * v90 = (v88 + (long)v89);
+    *v90 = v82;
     goto block22;
 block21:;
 block22:;
-    ulong v96 = *(&v1);
-    ulong v97 = v96 + 1ul;
-    *(&v1) = v97;
+    ulong v91 = *(&v1);
+    ulong v92 = v91 + 1ul;
+    *(&v1) = v92;
     goto block18;
 block23:;
     return;

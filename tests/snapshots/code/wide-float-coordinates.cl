@@ -13,148 +13,143 @@ kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_
     ulong v3 = size_.s1;
     ulong v4 = offset_.s0;
     ulong v5 = offset_.s1;
-    ulong v6 = offset_.s2;
-    ulong3 v7 = (ulong3)(v4, v5, v6);
-    ulong3 v8 = *(&spirv_BuiltInGlobalInvocationId2_);
-    ulong v9 = v8.s0;
-    ulong v10 = v8.s1;
-    ulong v11 = v8.s2;
-    ulong v12 = v9 * 16ul;
-    ulong3 v13 = (ulong3)(v12, v10, v11);
-    ulong3 v14 = v13 + v7;
-    ulong v15 = v14.s0;
-    ulong v16 = v14.s1;
-    bool v17 = v12 >= v2;
-    bool v18 = v10 >= v3;
-    bool v19 = v17 | v18;
-    if (!v19) {
+    ulong3 v6 = *(&spirv_BuiltInGlobalInvocationId2_);
+    ulong v7 = v6.s0;
+    ulong v8 = v6.s1;
+    ulong v9 = v7 * 16ul;
+    bool v10 = v9 >= v2;
+    bool v11 = v8 >= v3;
+    bool v12 = v10 | v11;
+    if (!v12) {
         goto block3;
     }
     return;
 block3:;
-    ulong v20 = v2 - v12;
-    bool v21 = v20 < 16ul;
-    ulong v22 = v21 ? v20 : 16ul;
-    bool v23 = v22 == 16ul;
-    if (!v23) {
+    ulong v13 = v9 + v4;
+    ulong v14 = v8 + v5;
+    ulong v15 = v2 - v9;
+    bool v16 = v15 < 16ul;
+    ulong v17 = v16 ? v15 : 16ul;
+    bool v18 = v17 == 16ul;
+    if (!v18) {
         goto one_by_one_;
     }
-    uint v24 = (int)as_long(v15);
-    uint v25 = (int)as_long(v16);
-    uint16 v26 = (uint16)(v24);
-    uint16 v27 = v26 + ((uint16)(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u, 8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
-    float16 v28 = convert_float16(as_int16(v27));
-    float16 v29 = v28 + ((float16)(0.75f));
-    float v30 = (float)as_int(v25);
-    float v31 = v30 + 0.5f;
-    float v32 = (float)as_int(src_width_);
-    float v33 = v32 + 1.0f;
-    int16 v34 = v29 > ((float16)(((float)-1.0f)));
-    float16 v35 = v34 ? v29 : ((float16)(((float)-1.0f)));
-    float16 v36 = (float16)(v33);
-    int16 v37 = v35 < v36;
-    float16 v38 = (float16)(v33);
-    float16 v39 = v37 ? v35 : v38;
-    float v40 = (float)as_int(src_height_);
-    float v41 = v40 + 1.0f;
-    bool v42 = v31 > ((float)-1.0f);
-    float v43 = v42 ? v31 : ((float)-1.0f);
-    bool v44 = v43 < v41;
-    float v45 = v44 ? v43 : v41;
-    float16 v46 = floor(v39);
-    uint16 v47 = as_uint16(convert_int16(v46));
-    uint v48 = v47.s0;
-    uint16 v49 = (uint16)(v48);
-    uint16 v50 = v49 + ((uint16)(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u, 8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
-    int16 v51 = v47 == v50;
-    uchar16 v52 = convert_char16(v51) ? ((uchar16)(((uchar)1))) : ((uchar16)(((uchar)0)));
-    ulong2 v53 = as_ulong2(v52);
-    ulong v54 = v53.s0;
-    ulong v55 = v53.s1;
-    ulong v56 = v54 & v55;
-    bool v57 = v56 == 0x101010101010101ul;
+    uint v19 = (int)as_long(v13);
+    uint v20 = (int)as_long(v14);
+    uint16 v21 = (uint16)(v19);
+    uint16 v22 = v21 + ((uint16)(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u, 8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
+    float16 v23 = convert_float16(as_int16(v22));
+    float16 v24 = v23 + ((float16)(0.75f));
+    float v25 = (float)as_int(v20);
+    float v26 = v25 + 0.5f;
+    float v27 = (float)as_int(src_width_);
+    float v28 = v27 + 1.0f;
+    int16 v29 = v24 > ((float16)(((float)-1.0f)));
+    float16 v30 = v29 ? v24 : ((float16)(((float)-1.0f)));
+    float16 v31 = (float16)(v28);
+    int16 v32 = v30 < v31;
+    float16 v33 = (float16)(v28);
+    float16 v34 = v32 ? v30 : v33;
+    float v35 = (float)as_int(src_height_);
+    float v36 = v35 + 1.0f;
+    bool v37 = v26 > ((float)-1.0f);
+    float v38 = v37 ? v26 : ((float)-1.0f);
+    bool v39 = v38 < v36;
+    float v40 = v39 ? v38 : v36;
+    float16 v41 = floor(v34);
+    uint16 v42 = as_uint16(convert_int16(v41));
+    uint v43 = v42.s0;
+    uint16 v44 = (uint16)(v43);
+    uint16 v45 = v44 + ((uint16)(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u, 8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
+    int16 v46 = v42 == v45;
+    uchar16 v47 = convert_char16(v46) ? ((uchar16)(((uchar)1))) : ((uchar16)(((uchar)0)));
+    ulong2 v48 = as_ulong2(v47);
+    ulong v49 = v48.s0;
+    ulong v50 = v48.s1;
+    ulong v51 = v49 & v50;
+    bool v52 = v51 == 0x101010101010101ul;
+    if (!v52) {
+        goto one_by_one_;
+    }
+    uint v53 = src_width_ - 1u;
+    uint v54 = v43 + 15u;
+    bool v55 = as_int(v43) < as_int(v54);
+    if (!v55) {
+        goto one_by_one_;
+    }
+    uint v56 = v43 + 15u;
+    bool v57 = as_int(v43) > 0;
+    bool v58 = as_int(v56) > 0;
+    bool v59 = v57 == v58;
+    if (!v59) {
+        goto one_by_one_;
+    }
     if (!v57) {
         goto one_by_one_;
     }
-    uint v58 = src_width_ - 1u;
-    uint v59 = v48 + 15u;
-    bool v60 = as_int(v48) < as_int(v59);
-    if (!v60) {
+    uint v60 = v43 + 15u;
+    bool v61 = as_int(v43) < as_int(v60);
+    if (!v61) {
         goto one_by_one_;
     }
-    uint v61 = v48 + 15u;
-    bool v62 = as_int(v48) > 0;
-    bool v63 = as_int(v61) > 0;
-    bool v64 = v62 == v63;
-    if (!v64) {
+    uint v62 = v43 + 15u;
+    bool v63 = as_int(v43) < as_int(v53);
+    bool v64 = as_int(v62) < as_int(v53);
+    bool v65 = v63 == v64;
+    if (!v65) {
         goto one_by_one_;
     }
-    if (!v62) {
+    if (!v63) {
         goto one_by_one_;
     }
-    uint v65 = v48 + 15u;
-    bool v66 = as_int(v48) < as_int(v65);
-    if (!v66) {
+    float v66 = floor(v40);
+    uint v67 = (int)v66;
+    uint v68 = src_height_ - 1u;
+    bool v69 = as_int(v67) > 0;
+    uint v70 = v69 ? v67 : 0u;
+    bool v71 = as_int(v70) < as_int(v68);
+    uint v72 = v71 ? v70 : v68;
+    uint v73 = v72 * src_width_;
+    uint v74 = v73 + v43;
+    any_float global * v75 = (any_float global *)src_texels_;
+    uint v76 = v74 + 15u;
+    bool v77 = v74 < v76;
+    if (!v77) {
         goto one_by_one_;
     }
-    uint v67 = v48 + 15u;
-    bool v68 = as_int(v48) < as_int(v58);
-    bool v69 = as_int(v67) < as_int(v58);
-    bool v70 = v68 == v69;
-    if (!v70) {
+    ulong v78 = (ulong)v74;
+    any_float global * v79 = (v75 + (long)v78);
+    float16 global * v80 = (float16 global *)v79;
+    float16 v81 = *((any_float16_aligned4 global *)v80);
+    uint v82 = v19 + 15u;
+    bool v83 = v19 < v82;
+    if (!v83) {
         goto one_by_one_;
     }
-    if (!v68) {
+    uint v84 = v19 + 15u;
+    bool v85 = v19 < dst_width_;
+    bool v86 = v84 < dst_width_;
+    bool v87 = v85 == v86;
+    if (!v87) {
         goto one_by_one_;
     }
-    float v71 = floor(v45);
-    uint v72 = (int)v71;
-    uint v73 = src_height_ - 1u;
-    bool v74 = as_int(v72) > 0;
-    uint v75 = v74 ? v72 : 0u;
-    bool v76 = as_int(v75) < as_int(v73);
-    uint v77 = v76 ? v75 : v73;
-    uint v78 = v77 * src_width_;
-    uint v79 = v78 + v48;
-    any_float global * v80 = (any_float global *)src_texels_;
-    uint v81 = v79 + 15u;
-    bool v82 = v79 < v81;
-    if (!v82) {
-        goto one_by_one_;
-    }
-    ulong v83 = (ulong)v79;
-    any_float global * v84 = (v80 + (long)v83);
-    float16 global * v85 = (float16 global *)v84;
-    float16 v86 = *((any_float16_aligned4 global *)v85);
-    uint v87 = v24 + 15u;
-    bool v88 = v24 < v87;
-    if (!v88) {
-        goto one_by_one_;
-    }
-    uint v89 = v24 + 15u;
-    bool v90 = v24 < dst_width_;
-    bool v91 = v89 < dst_width_;
-    bool v92 = v90 == v91;
-    if (!v92) {
-        goto one_by_one_;
-    }
-    bool v93 = v25 < dst_height_;
-    bool v94 = v90 & v93;
-    if (!v94) {
+    bool v88 = v20 < dst_height_;
+    bool v89 = v85 & v88;
+    if (!v89) {
         goto block17;
     }
-    uint v95 = v25 * dst_width_;
-    uint v96 = v95 + v24;
-    any_float global * v97 = (any_float global *)dst_texels_;
-    uint v98 = v96 + 15u;
-    bool v99 = v96 < v98;
-    if (!v99) {
+    uint v90 = v20 * dst_width_;
+    uint v91 = v90 + v19;
+    any_float global * v92 = (any_float global *)dst_texels_;
+    uint v93 = v91 + 15u;
+    bool v94 = v91 < v93;
+    if (!v94) {
         goto one_by_one_;
     }
-    ulong v100 = (ulong)v96;
-    any_float global * v101 = (v97 + (long)v100);
-    float16 global * v102 = (float16 global *)v101;
-    *((any_float16_aligned4 global *)v102) = v86;
+    ulong v95 = (ulong)v91;
+    any_float global * v96 = (v92 + (long)v95);
+    float16 global * v97 = (float16 global *)v96;
+    *((any_float16_aligned4 global *)v97) = v81;
     goto block18;
 block17:;
 block18:;
@@ -162,68 +157,68 @@ block18:;
 one_by_one_:;
     *(&v1) = 0ul;
 block19:;
-    ulong v103 = *(&v1);
-    bool v104 = v103 < v22;
-    if (!v104) {
+    ulong v98 = *(&v1);
+    bool v99 = v98 < v17;
+    if (!v99) {
         goto block24;
     }
-    ulong v105 = v15 + v103;
-    uint x_ = (int)as_long(v105);
-    uint y_ = (int)as_long(v16);
-    float v106 = (float)as_int(x_);
-    float v107 = v106 + 0.75f;
-    float v108 = (float)as_int(y_);
-    float v109 = v108 + 0.5f;
-    float v110 = (float)as_int(src_width_);
-    float v111 = v110 + 1.0f;
-    bool v112 = v107 > ((float)-1.0f);
-    float v113 = v112 ? v107 : ((float)-1.0f);
-    bool v114 = v113 < v111;
-    float v115 = v114 ? v113 : v111;
-    float v116 = (float)as_int(src_height_);
-    float v117 = v116 + 1.0f;
-    bool v118 = v109 > ((float)-1.0f);
-    float v119 = v118 ? v109 : ((float)-1.0f);
-    bool v120 = v119 < v117;
-    float v121 = v120 ? v119 : v117;
-    float v122 = floor(v115);
-    uint v123 = (int)v122;
-    uint v124 = src_width_ - 1u;
-    bool v125 = as_int(v123) > 0;
-    uint v126 = v125 ? v123 : 0u;
-    bool v127 = as_int(v126) < as_int(v124);
-    uint v128 = v127 ? v126 : v124;
-    float v129 = floor(v121);
-    uint v130 = (int)v129;
-    uint v131 = src_height_ - 1u;
-    bool v132 = as_int(v130) > 0;
-    uint v133 = v132 ? v130 : 0u;
-    bool v134 = as_int(v133) < as_int(v131);
-    uint v135 = v134 ? v133 : v131;
-    uint v136 = v135 * src_width_;
-    uint v137 = v136 + v128;
-    any_float global * v138 = (any_float global *)src_texels_;
-    ulong v139 = (ulong)v137;
-    any_float global * v140 = (v138 + (long)v139);
-    float v141 = *v140;
-    bool v142 = x_ < dst_width_;
-    bool v143 = y_ < dst_height_;
-    bool v144 = v142 & v143;
-    if (!v144) {
+    ulong v100 = v13 + v98;
+    uint x_ = (int)as_long(v100);
+    uint y_ = (int)as_long(v14);
+    float v101 = (float)as_int(x_);
+    float v102 = v101 + 0.75f;
+    float v103 = (float)as_int(y_);
+    float v104 = v103 + 0.5f;
+    float v105 = (float)as_int(src_width_);
+    float v106 = v105 + 1.0f;
+    bool v107 = v102 > ((float)-1.0f);
+    float v108 = v107 ? v102 : ((float)-1.0f);
+    bool v109 = v108 < v106;
+    float v110 = v109 ? v108 : v106;
+    float v111 = (float)as_int(src_height_);
+    float v112 = v111 + 1.0f;
+    bool v113 = v104 > ((float)-1.0f);
+    float v114 = v113 ? v104 : ((float)-1.0f);
+    bool v115 = v114 < v112;
+    float v116 = v115 ? v114 : v112;
+    float v117 = floor(v110);
+    uint v118 = (int)v117;
+    uint v119 = src_width_ - 1u;
+    bool v120 = as_int(v118) > 0;
+    uint v121 = v120 ? v118 : 0u;
+    bool v122 = as_int(v121) < as_int(v119);
+    uint v123 = v122 ? v121 : v119;
+    float v124 = floor(v116);
+    uint v125 = (int)v124;
+    uint v126 = src_height_ - 1u;
+    bool v127 = as_int(v125) > 0;
+    uint v128 = v127 ? v125 : 0u;
+    bool v129 = as_int(v128) < as_int(v126);
+    uint v130 = v129 ? v128 : v126;
+    uint v131 = v130 * src_width_;
+    uint v132 = v131 + v123;
+    any_float global * v133 = (any_float global *)src_texels_;
+    ulong v134 = (ulong)v132;
+    any_float global * v135 = (v133 + (long)v134);
+    float v136 = *v135;
+    bool v137 = x_ < dst_width_;
+    bool v138 = y_ < dst_height_;
+    bool v139 = v137 & v138;
+    if (!v139) {
         goto block22;
     }
-    uint v145 = y_ * dst_width_;
-    uint v146 = v145 + x_;
-    any_float global * v147 = (any_float global *)dst_texels_;
-    ulong v148 = (ulong)v146;
-    any_float global * v149 = (v147 + (long)v148);
-    *v149 = v141;
+    uint v140 = y_ * dst_width_;
+    uint v141 = v140 + x_;
+    any_float global * v142 = (any_float global *)dst_texels_;
+    ulong v143 = (ulong)v141;
+    any_float global * v144 = (v142 + (long)v143);
+    *v144 = v136;
     goto block23;
 block22:;
 block23:;
-    ulong v150 = *(&v1);
-    ulong v151 = v150 + 1ul;
-    *(&v1) = v151;
+    ulong v145 = *(&v1);
+    ulong v146 = v145 + 1ul;
+    *(&v1) = v146;
     goto block19;
 block24:;
     return;

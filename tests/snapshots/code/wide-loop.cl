@@ -9,217 +9,355 @@ kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_
 {
     ulong3 spirv_BuiltInGlobalInvocationId2_ = (ulong3)(get_global_id(0), get_global_id(1), get_global_id(2));
     ulong v1;
-    uint v2;
-    float16 v3;
+    ulong v2;
+    uint v3;
     float16 v4;
+    float16 v5;
+    float16 v6;
+    float16 v7;
+    float16 v8;
+    float16 v9;
+    float16 v10;
+    float16 v11;
     uint d_;
     float4 c_;
     float4 c2_;
-    ulong v5 = size_.s0;
-    ulong v6 = size_.s1;
-    ulong v7 = offset_.s0;
-    ulong v8 = offset_.s1;
-    ulong v9 = offset_.s2;
-    ulong3 v10 = (ulong3)(v7, v8, v9);
-    ulong3 v11 = *(&spirv_BuiltInGlobalInvocationId2_);
-    ulong v12 = v11.s0;
-    ulong v13 = v11.s1;
-    ulong v14 = v11.s2;
-    ulong v15 = v12 * 16ul;
-    ulong3 v16 = (ulong3)(v15, v13, v14);
-    ulong3 v17 = v16 + v10;
-    ulong v18 = v17.s0;
-    ulong v19 = v17.s1;
-    bool v20 = v15 >= v5;
-    bool v21 = v13 >= v6;
-    bool v22 = v20 | v21;
-    if (!v22) {
+    ulong v12 = size_.s0;
+    ulong v13 = size_.s1;
+    ulong v14 = offset_.s0;
+    ulong v15 = offset_.s1;
+    ulong3 v16 = *(&spirv_BuiltInGlobalInvocationId2_);
+    ulong v17 = v16.s0;
+    ulong v18 = v16.s1;
+    ulong v19 = v17 * 16ul;
+    ulong v20 = v18 * 4ul;
+    bool v21 = v19 >= v12;
+    bool v22 = v20 >= v13;
+    bool v23 = v21 | v22;
+    if (!v23) {
         goto block3;
     }
     return;
 block3:;
-    ulong v23 = v5 - v15;
-    bool v24 = v23 < 16ul;
-    ulong v25 = v24 ? v23 : 16ul;
-    bool v26 = v25 == 16ul;
-    if (!v26) {
-        goto one_by_one_;
-    }
-    uint v27 = (int)as_long(v18);
-    uint v28 = (int)as_long(v19);
-    bool v29 = 0 < as_int(n_);
-    if (!v29) {
-        goto block16;
-    }
-    v2 = 0u;
-    v3 = ((float16)(0.0f));
-block6:;
-    uint v30 = v27 + v2;
-    uint v31 = src_width_ - 1u;
-    uint v32 = v30 + 15u;
-    bool v33 = as_int(v30) < as_int(v32);
-    if (!v33) {
-        goto one_by_one_;
-    }
-    uint v34 = v30 + 15u;
-    bool v35 = as_int(v30) > 0;
-    bool v36 = as_int(v34) > 0;
-    bool v37 = v35 == v36;
+    ulong v24 = v19 + v14;
+    ulong v25 = v20 + v15;
+    ulong v26 = v12 - v19;
+    bool v27 = v26 < 16ul;
+    ulong v28 = v27 ? v26 : 16ul;
+    ulong v29 = v13 - v20;
+    bool v30 = v29 < 4ul;
+    ulong v31 = v30 ? v29 : 4ul;
+    ulong v32 = v25 + 1ul;
+    ulong v33 = v25 + 2ul;
+    ulong v34 = v25 + 3ul;
+    bool v35 = v28 == 16ul;
+    bool v36 = v31 == 4ul;
+    bool v37 = v35 & v36;
     if (!v37) {
         goto one_by_one_;
     }
-    if (!v35) {
-        goto one_by_one_;
-    }
-    uint v38 = v30 + 15u;
-    bool v39 = as_int(v30) < as_int(v38);
-    if (!v39) {
-        goto one_by_one_;
-    }
-    uint v40 = v30 + 15u;
-    bool v41 = as_int(v30) < as_int(v31);
-    bool v42 = as_int(v40) < as_int(v31);
-    bool v43 = v41 == v42;
+    uint v38 = (int)as_long(v24);
+    uint v39 = (int)as_long(v25);
+    uint v40 = (int)as_long(v32);
+    uint v41 = (int)as_long(v33);
+    uint v42 = (int)as_long(v34);
+    bool v43 = 0 < as_int(n_);
     if (!v43) {
+        goto block19;
+    }
+    v3 = 0u;
+    v4 = ((float16)(0.0f));
+    v5 = ((float16)(0.0f));
+    v6 = ((float16)(0.0f));
+    v7 = ((float16)(0.0f));
+block6:;
+    uint v44 = v38 + v3;
+    uint v45 = src_width_ - 1u;
+    uint v46 = v44 + 15u;
+    bool v47 = as_int(v44) < as_int(v46);
+    if (!v47) {
         goto one_by_one_;
     }
-    if (!v41) {
+    uint v48 = v44 + 15u;
+    bool v49 = as_int(v44) > 0;
+    bool v50 = as_int(v48) > 0;
+    bool v51 = v49 == v50;
+    if (!v51) {
         goto one_by_one_;
     }
-    uint v44 = src_height_ - 1u;
-    bool v45 = as_int(v28) > 0;
-    uint v46 = v45 ? v28 : 0u;
-    bool v47 = as_int(v46) < as_int(v44);
-    uint v48 = v47 ? v46 : v44;
-    uint v49 = v48 * src_width_;
-    uint v50 = v49 + v30;
-    any_float global * v51 = (any_float global *)src_texels_;
-    uint v52 = v50 + 15u;
-    bool v53 = v50 < v52;
+    if (!v49) {
+        goto one_by_one_;
+    }
+    uint v52 = v44 + 15u;
+    bool v53 = as_int(v44) < as_int(v52);
     if (!v53) {
         goto one_by_one_;
     }
-    ulong v54 = (ulong)v50;
-    any_float global * v55 = (v51 + (long)v54);
-    float16 global * v56 = (float16 global *)v55;
-    float16 v57 = *((any_float16_aligned4 global *)v56);
-    float16 v58 = v3 + v57;
-    uint v59 = v2 + 1u;
-    bool v60 = as_int(v59) < as_int(n_);
-    if (!v60) {
-        goto block15;
+    uint v54 = v44 + 15u;
+    bool v55 = as_int(v44) < as_int(v45);
+    bool v56 = as_int(v54) < as_int(v45);
+    bool v57 = v55 == v56;
+    if (!v57) {
+        goto one_by_one_;
     }
-    v2 = v59;
-    v3 = v58;
+    if (!v55) {
+        goto one_by_one_;
+    }
+    uint v58 = src_height_ - 1u;
+    bool v59 = as_int(v39) > 0;
+    bool v60 = as_int(v40) > 0;
+    bool v61 = as_int(v41) > 0;
+    bool v62 = as_int(v42) > 0;
+    uint v63 = v59 ? v39 : 0u;
+    uint v64 = v60 ? v40 : 0u;
+    uint v65 = v61 ? v41 : 0u;
+    uint v66 = v62 ? v42 : 0u;
+    bool v67 = as_int(v63) < as_int(v58);
+    bool v68 = as_int(v64) < as_int(v58);
+    bool v69 = as_int(v65) < as_int(v58);
+    bool v70 = as_int(v66) < as_int(v58);
+    uint v71 = v67 ? v63 : v58;
+    uint v72 = v68 ? v64 : v58;
+    uint v73 = v69 ? v65 : v58;
+    uint v74 = v70 ? v66 : v58;
+    uint v75 = v71 * src_width_;
+    uint v76 = v72 * src_width_;
+    uint v77 = v73 * src_width_;
+    uint v78 = v74 * src_width_;
+    uint v79 = v75 + v44;
+    uint v80 = v76 + v44;
+    uint v81 = v77 + v44;
+    uint v82 = v78 + v44;
+    any_float global * v83 = (any_float global *)src_texels_;
+    uint v84 = v79 + 15u;
+    bool v85 = v79 < v84;
+    if (!v85) {
+        goto one_by_one_;
+    }
+    ulong v86 = (ulong)v79;
+    uint v87 = v80 + 15u;
+    bool v88 = v80 < v87;
+    if (!v88) {
+        goto one_by_one_;
+    }
+    ulong v89 = (ulong)v80;
+    uint v90 = v81 + 15u;
+    bool v91 = v81 < v90;
+    if (!v91) {
+        goto one_by_one_;
+    }
+    ulong v92 = (ulong)v81;
+    uint v93 = v82 + 15u;
+    bool v94 = v82 < v93;
+    if (!v94) {
+        goto one_by_one_;
+    }
+    ulong v95 = (ulong)v82;
+    any_float global * v96 = (v83 + (long)v86);
+    any_float global * v97 = (v83 + (long)v89);
+    any_float global * v98 = (v83 + (long)v92);
+    any_float global * v99 = (v83 + (long)v95);
+    float16 global * v100 = (float16 global *)v96;
+    float16 v101 = *((any_float16_aligned4 global *)v100);
+    float16 global * v102 = (float16 global *)v97;
+    float16 v103 = *((any_float16_aligned4 global *)v102);
+    float16 global * v104 = (float16 global *)v98;
+    float16 v105 = *((any_float16_aligned4 global *)v104);
+    float16 global * v106 = (float16 global *)v99;
+    float16 v107 = *((any_float16_aligned4 global *)v106);
+    float16 v108 = v4 + v101;
+    float16 v109 = v5 + v103;
+    float16 v110 = v6 + v105;
+    float16 v111 = v7 + v107;
+    uint v112 = v3 + 1u;
+    bool v113 = as_int(v112) < as_int(n_);
+    if (!v113) {
+        goto block18;
+    }
+    v3 = v112;
+    v4 = v108;
+    v5 = v109;
+    v6 = v110;
+    v7 = v111;
     goto block6;
-block15:;
-    v4 = v58;
-    goto block17;
-block16:;
-    v4 = ((float16)(0.0f));
-block17:;
-    uint v61 = v27 + 15u;
-    bool v62 = v27 < v61;
-    if (!v62) {
+block18:;
+    v8 = v108;
+    v9 = v109;
+    v10 = v110;
+    v11 = v111;
+    goto block20;
+block19:;
+    v8 = ((float16)(0.0f));
+    v9 = ((float16)(0.0f));
+    v10 = ((float16)(0.0f));
+    v11 = ((float16)(0.0f));
+block20:;
+    uint v114 = v38 + 15u;
+    bool v115 = v38 < v114;
+    if (!v115) {
         goto one_by_one_;
     }
-    uint v63 = v27 + 15u;
-    bool v64 = v27 < dst_width_;
-    bool v65 = v63 < dst_width_;
-    bool v66 = v64 == v65;
-    if (!v66) {
+    uint v116 = v38 + 15u;
+    bool v117 = v38 < dst_width_;
+    bool v118 = v116 < dst_width_;
+    bool v119 = v117 == v118;
+    if (!v119) {
         goto one_by_one_;
     }
-    bool v67 = v28 < dst_height_;
-    bool v68 = v64 & v67;
-    if (!v68) {
-        goto block22;
-    }
-    uint v69 = v28 * dst_width_;
-    uint v70 = v69 + v27;
-    any_float global * v71 = (any_float global *)dst_texels_;
-    uint v72 = v70 + 15u;
-    bool v73 = v70 < v72;
-    if (!v73) {
+    bool v120 = v39 < dst_height_;
+    bool v121 = v40 < dst_height_;
+    bool v122 = v41 < dst_height_;
+    bool v123 = v42 < dst_height_;
+    bool v124 = v117 & v120;
+    bool v125 = v117 & v121;
+    bool v126 = v117 & v122;
+    bool v127 = v117 & v123;
+    bool v128 = v125 == v124;
+    if (!v128) {
         goto one_by_one_;
     }
-    ulong v74 = (ulong)v70;
-    any_float global * v75 = (v71 + (long)v74);
-    float16 global * v76 = (float16 global *)v75;
-    *((any_float16_aligned4 global *)v76) = v4;
-    goto block23;
-block22:;
-block23:;
+    bool v129 = v126 == v124;
+    if (!v129) {
+        goto one_by_one_;
+    }
+    bool v130 = v127 == v124;
+    if (!v130) {
+        goto one_by_one_;
+    }
+    if (!v124) {
+        goto block31;
+    }
+    uint v131 = v39 * dst_width_;
+    uint v132 = v40 * dst_width_;
+    uint v133 = v41 * dst_width_;
+    uint v134 = v42 * dst_width_;
+    uint v135 = v131 + v38;
+    uint v136 = v132 + v38;
+    uint v137 = v133 + v38;
+    uint v138 = v134 + v38;
+    any_float global * v139 = (any_float global *)dst_texels_;
+    uint v140 = v135 + 15u;
+    bool v141 = v135 < v140;
+    if (!v141) {
+        goto one_by_one_;
+    }
+    ulong v142 = (ulong)v135;
+    uint v143 = v136 + 15u;
+    bool v144 = v136 < v143;
+    if (!v144) {
+        goto one_by_one_;
+    }
+    ulong v145 = (ulong)v136;
+    uint v146 = v137 + 15u;
+    bool v147 = v137 < v146;
+    if (!v147) {
+        goto one_by_one_;
+    }
+    ulong v148 = (ulong)v137;
+    uint v149 = v138 + 15u;
+    bool v150 = v138 < v149;
+    if (!v150) {
+        goto one_by_one_;
+    }
+    ulong v151 = (ulong)v138;
+    any_float global * v152 = (v139 + (long)v142);
+    any_float global * v153 = (v139 + (long)v145);
+    any_float global * v154 = (v139 + (long)v148);
+    any_float global * v155 = (v139 + (long)v151);
+    float16 global * v156 = (float16 global *)v152;
+    *((any_float16_aligned4 global *)v156) = v8;
+    float16 global * v157 = (float16 global *)v153;
+    *((any_float16_aligned4 global *)v157) = v9;
+    float16 global * v158 = (float16 global *)v154;
+    *((any_float16_aligned4 global *)v158) = v10;
+    float16 global * v159 = (float16 global *)v155;
+    *((any_float16_aligned4 global *)v159) = v11;
+    goto block32;
+block31:;
+block32:;
     return;
 one_by_one_:;
     *(&v1) = 0ul;
-block24:;
-    ulong v77 = *(&v1);
-    bool v78 = v77 < v25;
-    if (!v78) {
-        goto block32;
+block33:;
+    ulong v160 = *(&v1);
+    bool v161 = v160 < v31;
+    if (!v161) {
+        goto block44;
     }
-    ulong v79 = v18 + v77;
-    uint x_ = (int)as_long(v79);
-    uint y_ = (int)as_long(v19);
-    bool v80 = 0 < as_int(n_);
-    if (!v80) {
+    *(&v2) = 0ul;
+block35:;
+    ulong v162 = *(&v2);
+    bool v163 = v162 < v28;
+    if (!v163) {
+        goto block43;
+    }
+    ulong v164 = v24 + v162;
+    ulong v165 = v25 + v160;
+    uint x_ = (int)as_long(v164);
+    uint y_ = (int)as_long(v165);
+    bool v166 = 0 < as_int(n_);
+    if (!v166) {
         c2_ = ((float4)(0.0f));
-        goto block28;
+        goto block39;
     }
     d_ = 0u;
     c_ = ((float4)(0.0f));
-block27:;
-    uint v81 = x_ + d_;
-    uint v82 = src_width_ - 1u;
-    bool v83 = as_int(v81) > 0;
-    uint v84 = v83 ? v81 : 0u;
-    bool v85 = as_int(v84) < as_int(v82);
-    uint v86 = v85 ? v84 : v82;
-    uint v87 = src_height_ - 1u;
-    bool v88 = as_int(y_) > 0;
-    uint v89 = v88 ? y_ : 0u;
-    bool v90 = as_int(v89) < as_int(v87);
-    uint v91 = v90 ? v89 : v87;
-    uint v92 = v91 * src_width_;
-    uint v93 = v92 + v86;
-    any_float global * v94 = (any_float global *)src_texels_;
-    ulong v95 = (ulong)v93;
-    any_float global * v96 = (v94 + (long)v95);
-    float v97 = *v96;
-    float4 v98 = (float4)(v97, 0.0f, 0.0f, 0.0f);
-    float4 v99 = (float4)(v98.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s1);
-    float4 c3_ = c_ + v99;
-    uint v100 = d_ + 1u;
-    bool v101 = as_int(v100) < as_int(n_);
-    if (v101) {
-        d_ = v100;
+block38:;
+    uint v167 = x_ + d_;
+    uint v168 = src_width_ - 1u;
+    bool v169 = as_int(v167) > 0;
+    uint v170 = v169 ? v167 : 0u;
+    bool v171 = as_int(v170) < as_int(v168);
+    uint v172 = v171 ? v170 : v168;
+    uint v173 = src_height_ - 1u;
+    bool v174 = as_int(y_) > 0;
+    uint v175 = v174 ? y_ : 0u;
+    bool v176 = as_int(v175) < as_int(v173);
+    uint v177 = v176 ? v175 : v173;
+    uint v178 = v177 * src_width_;
+    uint v179 = v178 + v172;
+    any_float global * v180 = (any_float global *)src_texels_;
+    ulong v181 = (ulong)v179;
+    any_float global * v182 = (v180 + (long)v181);
+    float v183 = *v182;
+    float4 v184 = (float4)(v183, 0.0f, 0.0f, 0.0f);
+    float4 v185 = (float4)(v184.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s1);
+    float4 c3_ = c_ + v185;
+    uint v186 = d_ + 1u;
+    bool v187 = as_int(v186) < as_int(n_);
+    if (v187) {
+        d_ = v186;
         c_ = c3_;
-        goto block27;
+        goto block38;
     }
     c2_ = c3_;
-block28:;
-    bool v102 = x_ < dst_width_;
-    bool v103 = y_ < dst_height_;
-    bool v104 = v102 & v103;
-    if (!v104) {
-        goto block30;
+block39:;
+    bool v188 = x_ < dst_width_;
+    bool v189 = y_ < dst_height_;
+    bool v190 = v188 & v189;
+    if (!v190) {
+        goto block41;
     }
-    uint v105 = y_ * dst_width_;
-    uint v106 = v105 + x_;
-    float4 v107 = (float4)(c2_.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0);
-    float v108 = v107.s0;
-    any_float global * v109 = (any_float global *)dst_texels_;
-    ulong v110 = (ulong)v106;
-    any_float global * v111 = (v109 + (long)v110);
-    *v111 = v108;
-    goto block31;
-block30:;
-block31:;
-    ulong v112 = *(&v1);
-    ulong v113 = v112 + 1ul;
-    *(&v1) = v113;
-    goto block24;
-block32:;
+    uint v191 = y_ * dst_width_;
+    uint v192 = v191 + x_;
+    float4 v193 = (float4)(c2_.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0);
+    float v194 = v193.s0;
+    any_float global * v195 = (any_float global *)dst_texels_;
+    ulong v196 = (ulong)v192;
+    any_float global * v197 = (v195 + (long)v196);
+    *v197 = v194;
+    goto block42;
+block41:;
+block42:;
+    ulong v198 = *(&v2);
+    ulong v199 = v198 + 1ul;
+    *(&v2) = v199;
+    goto block35;
+block43:;
+    ulong v200 = *(&v1);
+    ulong v201 = v200 + 1ul;
+    *(&v1) = v201;
+    goto block33;
+block44:;
     return;
 }

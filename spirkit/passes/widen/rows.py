@@ -1,0 +1,68 @@
+"""Decides how many rows one work-item computes together.
+
+They go through the code side by side. So they share the texels that more than one of them reads
+and all that depends on x alone, and one row's sum fills the time that another's waits.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from spirkit.analysis.groups import builtin_read
+from spirkit.analysis.loops import loops
+from spirkit.analysis.pointers import root
+from spirkit.analysis.uniformity import with_dependents
+from spirkit.grammar import traits
+from spirkit.ir.values import Function, Instruction, Value
+from spirkit.passes.widen.analysis import Analysis
+from spirkit.passes.widen.request import Request
+from spirkit.passes.widen.restart import past_return
+from spirkit.passes.widen.shapes import Indexed, Run
+
+_MOST_REPEATED = 2400
+"""In instructions for all rows together, as the driver's time to build grows with them."""
+_FEWEST_READS = 3
+_TESTS_A_BORDER = {
+    *("IAdd", "ISub", "SConvert", "UConvert", "Select", "LogicalAnd", "LogicalOr", "LogicalNot"),
+    *("CompositeExtract", "CompositeInsert", "CompositeConstruct", "VectorShuffle"),
+    *traits.INTEGER_ORDERINGS,
+}
+
+
+def depending_on_y(function: Function) -> set[Instruction]:
+    ids = [each for each in function.instructions() if builtin_read(each) == "GlobalInvocationId"]
+    uses = (use for id in ids for use in id.uses)
+    of_y = (use for use in uses if use.op != "CompositeExtract" or use.operands[1] == 1)
+    return with_dependents(of_y, set()).union(ids)
+
+
+def choose_rows(analysis: Analysis, request: Request) -> int:
+    function = analysis.function
+    if request.group or analysis.masks or function.variables or past_return(function, request):
+        return 1
+    by_row = depending_on_y(function)
+    if not _shares_work(analysis, by_row) or not _branch_alike(function, by_row):
+        return 1
+    rows = request.rows
+    while rows > 1 and rows * len(by_row) > _MOST_REPEATED:
+        rows //= 2
+    return rows
+
+
+def _shares_work(analysis: Analysis, by_row: set[Instruction]) -> bool:
+    """Whether it reads several neighbourhoods of one image, each along a row."""
+    repeated, reads = set().union(*loops(analysis.function)), Counter[Value]()
+    for load in (each for each in by_row if each.op == "Load" and not builtin_read(each)):
+        shape = analysis.shape(load.operands[0])
+        if isinstance(shape, Run) or (isinstance(shape, Indexed) and shape.trend):
+            reads[root(load.operands[0])] += _FEWEST_READS if load.block in repeated else 1
+    return max(reads.values(), default=0) >= _FEWEST_READS
+
+
+def _branch_alike(function: Function, by_row: set[Instruction]) -> bool:
+    """They nearly always have to, since they fall back on the narrow code where they disagree."""
+    others = (each for each in by_row if each.op not in _TESTS_A_BORDER and not builtin_read(each))
+    erratic = with_dependents((each for each in others if each.op not in traits.TERMINATORS), set())
+    exits = (b for loop in loops(function) for b in loop if not set(b.successors).issubset(loop))
+    erratic |= by_row.intersection(block.body[-1] for block in exits)
+    return not any(block.body[-1] in erratic for block in function.blocks)

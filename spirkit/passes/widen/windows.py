@@ -1,0 +1,51 @@
+"""Where lanes read near each other, as in a resize, it loads the whole stretch and picks from it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from spirkit.ir.builder import Builder
+from spirkit.ir.expr import Expr
+from spirkit.ir.types import vector
+from spirkit.ir.values import defined_by
+from spirkit.passes.widen.masks import in_all_lanes
+
+
+def load_nearby(start: Expr, indices: Expr, count: Expr) -> Expr:
+    """The elements at these indices, of the `count` that follow `start`."""
+    b, along = start.builder, _without_row(indices)
+    offsets = along - along[0]
+    return b.outline(_load, "load_nearby", _load, start, indices[0], offsets, count)
+
+
+def _without_row(indices: Expr) -> Expr:
+    """What is left is the same in every row, so the driver tests it once."""
+    if made := defined_by(indices.value, "IAdd"):
+        for one, other in (made.operands, made.operands[::-1]):
+            splat = defined_by(one, "CompositeConstruct")
+            if splat and len(set(splat.operands)) == 1:
+                return indices.builder(other)
+    return indices
+
+
+def _load(b: Builder, start: Expr, first: Expr, offsets: Expr, count: Expr) -> Expr:
+    lanes, element = offsets.type.lanes, start.pointer_type.pointee
+    first, offsets = first.unsigned, offsets.unsigned
+
+    def picked(window: int) -> Expr:
+        """In this form, LLVM makes one permutation of it."""
+        place = start.at(first + window * lanes).pointing_to(vector(element, lanes))
+        loaded = place.load(element.bits // 8)
+        return b.vector(*map(loaded.__getitem__, offsets & lanes - 1))
+
+    ways: dict[int, Callable[[], list[Expr]]] = {
+        True: lambda: [b.select(offsets < lanes, picked(0), picked(1))],
+        False: lambda: [_gathered(start, offsets + first)],
+    }
+    is_inside = first.to(count.type) + 2 * lanes <= count.unsigned
+    (found,) = b.match(in_all_lanes(offsets < 2 * lanes) & is_inside, ways)
+    return found
+
+
+def _gathered(start: Expr, indices: Expr) -> Expr:
+    return start.builder.vector(*(start[each] for each in indices))

@@ -1,0 +1,31 @@
+"""How the user's work-items are dealt out to those of a device."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from spirkit.conversion.target import Target
+from spirkit.errors import Error
+from spirkit.strategies.strategy import Strategy
+
+
+class Schedule(NamedTuple):
+    lanes: int = 1
+    rows: int = 1
+    """How many of the user's work-items in x and in y are one of the device's."""
+    group: tuple[int, int] = (1, 1)
+    """The device's work-group for a launch of middling size."""
+
+
+_ON_A_CPU = Schedule(rows=4, group=(64, 1))
+"""Long rows measured faster than tiles, while what a row reads stays in the cache."""
+_ELSEWHERE = Schedule(group=(16, 4))
+"""For a plugin that asks for lanes on a GPU. No GPU has been measured."""
+
+
+def schedule_for(strategy: Strategy, target: Target) -> Schedule:
+    """The most that a kernel gets. Its work-groups or its size can make it less."""
+    lanes = strategy.lanes(target)
+    if lanes not in (1, 8, 16):
+        raise Error(f"strategy {strategy.name!r} asks for {lanes!r} lanes, not 1, 8 or 16")
+    return (_ON_A_CPU if target.is_cpu else _ELSEWHERE)._replace(lanes=lanes)

@@ -1,0 +1,62 @@
+"""Work that neighbouring pixels share: several rows in a work-item, and loads from a window."""
+
+import numpy as np
+import pytest
+from support import produce
+
+import spirkit
+from passes.test_widening import FRAME, UNWRITTEN, Narrow, leave_out_the_fallback
+from spirkit.passes.widen import windows
+
+SHAPE = 23, 150
+COLUMN = "c += AT(x, y - 1) + AT(x + 1, y + 1);"
+ROWS = {
+    f"{COLUMN} PUT(c / 4);": 4,
+    "for (int i = -n; i <= n; i++) c += read_imagef(src, border, (int2)(x, y + i)); PUT(c / 8);": 4,
+    f"if (y >= 18 || y < n) return; {COLUMN} PUT(c / 4);": 4,
+    "for (int i = 0; i < y; i += n) c += AT(x, y - i); PUT(c / 16);": 1,
+    f"{COLUMN} write_imagef(dst, (int2)(x, 22 - y), c * y / 128);": 4,
+    "PUT(c);": 1,
+    f"{COLUMN} if (c.x > 1.5f) PUT(c / 4);": 1,
+    f"{COLUMN} if (AT(0, y).x > 0.5f) return; PUT(c / 4);": 1,
+}
+RESIZE = "PUT(read_imagef(src, smooth, (float2)(x * (n / 16.0f) + 0.3f, y * 1.1f)));"
+
+
+def result(queue, body, strategy, n=2, dtype=np.float32, channels=1):
+    pixels = np.random.default_rng(0).random((*SHAPE, channels)) * (255 if dtype is np.uint8 else 1)
+    src = spirkit.Image.from_array(queue, pixels.astype(dtype))
+    dst = spirkit.Image.from_array(queue, np.full(src.shape, UNWRITTEN, dtype))
+    program = spirkit.Program(queue.context, produce(FRAME.replace("BODY", body)), strategy).build()
+    program.k(queue, (SHAPE[1], SHAPE[0] - 1), None, src, dst, n, global_offset=(0, 1))
+    (variant,) = program._compiler._variants.values()
+    return dst.get(), variant.plan.launch.schedule.rows
+
+
+@pytest.mark.oclgrind
+@pytest.mark.parametrize("body", ROWS)
+def test_rows_give_what_each_gives_alone(queue, monkeypatch, body):
+    (whole, rows), (narrow, _) = (result(queue, body, each) for each in ("buffer", Narrow()))
+    assert rows == ROWS[body]
+    np.testing.assert_array_equal(whole, narrow)
+    leave_out_the_fallback(monkeypatch)
+    assert (result(queue, body, "buffer")[0] != UNWRITTEN).mean() > 0.25
+
+
+@pytest.mark.oclgrind
+@pytest.mark.parametrize(("dtype", "channels"), [(np.float32, 1), (np.uint8, 4)])
+def test_a_resize_is_right_at_every_scale(queue, dtype, channels):
+    for sixteenths in (0, 5, 16, 31, 34, 70, -9):
+        wide, narrow = (
+            result(queue, RESIZE, each, sixteenths, dtype, channels)[0]
+            for each in ("buffer", Narrow())
+        )
+        np.testing.assert_array_equal(wide, narrow)
+
+
+@pytest.mark.parametrize(("sixteenths", "is_near"), [(12, True), (30, True), (40, False)])
+def test_lanes_that_are_near_read_from_a_window(queue, monkeypatch, sixteenths, is_near):
+    expected, _ = result(queue, RESIZE, "buffer", sixteenths)
+    monkeypatch.setattr(windows, "_gathered", lambda start, indices: indices.to(start.type.pointee))
+    got, _ = result(queue, RESIZE, "buffer", sixteenths)
+    assert (got == expected)[1:16, 16:48].all() == is_near
