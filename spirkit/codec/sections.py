@@ -153,6 +153,12 @@ class Sections:
     def _enumerant(record: Record, index: int) -> str:
         return ENUMS[record.slots[index].kind].by_number[record.operands[index]].name
 
+    @property
+    def has_images(self) -> bool:
+        """Or samplers."""
+        declared = self.section("declarations")
+        return any(each.entry.name in ("TypeImage", "TypeSampler") for each in declared)
+
     def has_mode(self, name: str) -> bool:
         """Whether any entry point has this execution mode."""
         positions = (position for each in self.modes.values() for position in each)

@@ -23,9 +23,22 @@ def avoid_driver_faults(unit: Unit, target: Target) -> None:
             avoid(unit)
 
 
+def meets_driver_faults(unit: Unit, target: Target) -> bool:
+    """Whether code without images needs one of these rewrites."""
+    hazards = {
+        Workaround.GUARD_DIVISORS: map(_is_risky_division, unit.instructions()),
+        Workaround.NO_VECTORISING_OF_RECURRENCES: map(_has_second_order_recurrence, unit.functions),
+    }
+    return any(any(hazards[each]) for each in target.workarounds & hazards.keys())
+
+
+def _is_risky_division(instruction: Instruction) -> bool:
+    return instruction.op in traits.INTEGER_DIVISIONS and may_trap(instruction)
+
+
 def _guard_divisions(unit: Unit) -> None:
     def rule(b: Builder, old: Instruction) -> None:
-        if old.op in traits.INTEGER_DIVISIONS and may_trap(old):
+        if _is_risky_division(old):
             x, y = map(b, old.operands)
             traps = y == 0
             if old.op in traits.SIGNED_DIVISIONS:

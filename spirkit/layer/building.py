@@ -23,7 +23,7 @@ from spirkit.layer.calls import (
     uint,
     write,
 )
-from spirkit.layer.programs import Part, Program, chosen_devices, module_of, source_of
+from spirkit.layer.programs import Part, Program, chosen_devices, source_of
 from spirkit.layer.shim import below
 from spirkit.layer.sources import Source
 from spirkit.module import link
@@ -31,6 +31,7 @@ from spirkit.runtime.binaries import Binary
 from spirkit.runtime.compiler import Compiler, Settings
 from spirkit.runtime.failures import Status
 from spirkit.runtime.program_info import BUILT, FAILED
+from spirkit.runtime.source import module_of
 
 _WRONG_OPTION = re.compile(
     r"cannot read the build options|^(clang\S*: )?error: (unknown|unsupported|invalid|no such)",
@@ -133,7 +134,7 @@ def _needs_lowering(source: Source, kind: str) -> bool:
     if policy.settings().route or source.asks_for_added_macros():
         return True
     try:
-        return policy.has_images(source.compile(kind)[0].module)
+        return source.compile(kind)[0].module._sections.has_images
     except Error:
         return True
 

@@ -58,17 +58,11 @@ class Policy(NamedTuple):
         if not all(module.version <= (il_version(each) or (0, 0)) for each in self.devices):
             return False
         has_core = all(map(has_core_il, self.devices))
-        return has_core and not (self.lowers_images and has_images(module))
+        return has_core and not (self.lowers_images and sections.has_images)
 
     @property
     def changes_anything(self) -> bool:
         return self.lowers_images or self.lacks_il or settings().route is not None
-
-
-def has_images(module: Module) -> bool:
-    """Or samplers."""
-    declared = module._sections.section("declarations")
-    return any(each.entry.name in ("TypeImage", "TypeSampler") for each in declared)
 
 
 @cache

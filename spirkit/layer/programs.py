@@ -34,11 +34,11 @@ from spirkit.layer.calls import (
 )
 from spirkit.layer.objects import Object
 from spirkit.layer.shim import below
-from spirkit.module import Module
 from spirkit.runtime.binaries import MAGIC, Binary
 from spirkit.runtime.compiler import Compiler
 from spirkit.runtime.failures import Status
 from spirkit.runtime.program_info import NOT_BUILT
+from spirkit.runtime.source import module_of
 
 _Info: Any = cl.program_info
 _BuildInfo: Any = cl.program_build_info
@@ -48,8 +48,6 @@ _SPIRV_MAGIC = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")
 _FLOAT_CODES = {2: "=e", 4: "=f", 8: "=d"}
 
 Part = Callable[[], Binary]
-module_of = lru_cache(maxsize=16)(Module)
-"""Some hosts build a program again for each call."""
 
 
 class Program(Object):

@@ -15,9 +15,8 @@ from spirkit.frontends.options import split_options
 from spirkit.layer import policy
 from spirkit.layer.devices import IMAGE_EXTENSIONS, IMAGE_FEATURES
 from spirkit.layer.policy import Policy
-from spirkit.layer.programs import module_of
 from spirkit.runtime.binaries import Binary
-from spirkit.runtime.source import Recipe, common_dialect
+from spirkit.runtime.source import Recipe, common_dialect, module_of
 from spirkit.runtime.targets import device_target
 
 _MAY_LEAD_TO_IMAGES = re.compile(rb"image|sampler|include|IMAGE")

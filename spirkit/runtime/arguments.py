@@ -30,6 +30,7 @@ from spirkit.runtime.slices import Slice, is_array
 from spirkit.runtime.storage import object_type
 
 Converter = Callable[[Any], Any]
+_NOT_BUFFERS = (cl.Image, Pipe)
 
 
 class Handle(bytes):
@@ -50,7 +51,7 @@ def converter(argument: Argument, context: cl.Context, address_bits: int) -> Con
 
 
 def _check_context(given: Any, context: cl.Context) -> None:
-    if given.context is not context and given.context != context:
+    if given.context != context:
         raise ArgumentError(f"got {describe(given)} that belongs to another context")
 
 
@@ -132,7 +133,7 @@ def _memory(type: Pointer, context: cl.Context, given: Any) -> Any:
     if is_array(given):
         _check_context(given, context)
         return _array_memory(given)
-    if isinstance(given, cl.MemoryObjectHolder) and not isinstance(given, cl.Image | Pipe):
+    if isinstance(given, cl.MemoryObjectHolder) and not isinstance(given, _NOT_BUFFERS):
         _check_context(given, context)
     elif given is not None and not isinstance(given, SVMPointer):
         refuse(f"{type}: a cl.Buffer, a pyopencl.array.Array, SVM or None", given)

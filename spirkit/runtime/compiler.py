@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import fields, replace
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,6 +15,7 @@ from spirkit.analysis.groups import local_bytes
 from spirkit.backends.opencl_c import write_opencl_c
 from spirkit.codec.declarations import Specialization
 from spirkit.codec.listing import LATEST_VERSION, Listing
+from spirkit.conversion.driver_faults import meets_driver_faults
 from spirkit.conversion.legality import check_addressing
 from spirkit.conversion.target import Target
 from spirkit.conversion.versions import can_bring_down
@@ -27,12 +29,12 @@ from spirkit.runtime import cache, driver
 from spirkit.runtime.adapter import DriverProgram
 from spirkit.runtime.geometry import Groups
 from spirkit.runtime.shared import SharedBuffers
-from spirkit.runtime.source import Recipe, driver_options
+from spirkit.runtime.source import Recipe, driver_options, module_of
 from spirkit.runtime.stack import array_bytes, stack_limit
 from spirkit.runtime.targets import device_target, has_uneven_groups, il_version
 from spirkit.runtime.variant import Variant
 from spirkit.strategies import registry
-from spirkit.strategies.plan import ArgumentPlan, Bindings, Plan
+from spirkit.strategies.plan import ArgumentPlan, Bindings, Given, Plan
 from spirkit.strategies.strategy import Strategy
 
 _Result = TypeVar("_Result")
@@ -63,6 +65,8 @@ class _Lowered(NamedTuple):
     """Without its arguments, whose types belong to this process."""
     obstacle_to_uneven_groups: str | None
     memory: MemoryUse
+    is_needed: bool
+    """If not, the driver can be left with the source."""
 
 
 class Compiler:
@@ -89,6 +93,7 @@ class Compiler:
         self._shared = {device: SharedBuffers(context, device) for device in context.devices}
         self._variants: dict[Any, Variant] = {}
         self._programs: dict[Any, DriverProgram] = {}
+        self._takes_source = True
         self._lock = threading.Lock()
 
     def signature(self, kernel: str) -> Signature:
@@ -161,11 +166,13 @@ class Compiler:
         def lower() -> _Lowered:
             return self._lower(name, device, strategy, bindings)
 
-        code, plan, obstacle, memory = self._remembered(lower, device, strategy, name, bindings)
+        lowered = self._remembered(lower, device, strategy, name, bindings)
+        code, plan, obstacle, memory, is_needed = lowered
         signature = self.signature(name)
         arguments = (ArgumentPlan(a, bindings.of(signature, i)) for i, a in enumerate(signature))
         plan = replace(plan, arguments=tuple(arguments))
-        kernel = self._build(device, code, strategy)
+        as_written = None if is_needed else self._build_as_written(name, device, strategy)
+        kernel = as_written or self._build(device, code, strategy)
         groups = Groups(
             kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device),
             tuple(device.max_work_item_sizes),
@@ -174,6 +181,7 @@ class Compiler:
             device.local_mem_size - memory.local,
         )
         variant = Variant(self.context, kernel, plan, strategy, groups)
+        variant.is_as_written = as_written is not None
         variant.check_local_memory(0)
         self._shared[device].bind(kernel, plan)
         return variant
@@ -185,8 +193,45 @@ class Compiler:
         plan, obstacle = plans[name], self._obstacle_to_uneven_groups(unit, device)
         memory = MemoryUse(local_bytes(unit), array_bytes(unit))
         is_uneven = plan.launch.uses_groups and plan.launch.lanes == 1 and not obstacle
+        is_needed = self._needs_lowering(unit, plan, device) or not registry.is_built_in(strategy)
         code = driver.generate(unit, self.route, device, is_uneven)
-        return _Lowered(code, replace(plan, arguments=()), obstacle, memory)
+        return _Lowered(code, replace(plan, arguments=()), obstacle, memory, is_needed)
+
+    def _needs_lowering(self, unit: Unit, plan: Plan, device: cl.Device) -> bool:
+        sections, target = self.source.sections, self.target(device)
+        return (
+            sections.has_images
+            or not set(sections.capabilities).issubset(target.capabilities)
+            or plan.padded
+            or plan.device_arguments != tuple(map(Given, range(len(plan.arguments))))
+            or meets_driver_faults(unit, target)
+        )
+
+    def _build_as_written(
+        self, name: str, device: cl.Device, strategy: Strategy
+    ) -> cl.Kernel | None:
+        """A driver does at least as well on the source as on what another optimiser made of it."""
+        recipe = self.settings.recipe
+        if (
+            recipe is None
+            or self.strategy
+            or self.settings.route != "auto"
+            or not recipe.is_plain()
+        ):
+            return None
+        with suppress(cl.Error, Error, OSError):
+            # A file that it includes may have changed since `build`.
+            if (
+                self._takes_source
+                and module_of(recipe.compile().binary)._digest == self.module._digest
+            ):
+                text, options = recipe.for_a_driver()
+                code = driver.Code(text, name, ("-w", *options), is_the_users=True)
+                kernel = self._build(device, code, strategy)
+                if kernel.num_args == len(self.signature(name)):
+                    return kernel
+        self._takes_source = False
+        return None
 
     def _generate(
         self, names: list[str], device: cl.Device, strategy: Strategy, bindings: Bindings
@@ -226,12 +271,13 @@ class Compiler:
         return None
 
     def _build(self, device: cl.Device, code: driver.Code, strategy: Strategy) -> cl.Kernel:
-        if (device, code) not in self._programs:
+        key = device, code.content, code.options
+        if key not in self._programs:
             options = driver_options(self.settings.options, device)
-            self._programs[device, code] = driver.build(
-                self.context, device, code, options, strategy.name, strategy.version
-            )
-        return cl.Kernel(self._programs[device, code], code.kernel)
+            # The module stands for the files that a user's source includes.
+            salt = self.module._digest if code.is_the_users else (strategy.name, strategy.version)
+            self._programs[key] = driver.build(self.context, device, code, options, salt)
+        return cl.Kernel(self._programs[key], code.kernel)
 
 
 def _choose_route(asked: str, devices: Sequence[cl.Device], listing: Listing) -> tuple[str, str]:

@@ -33,6 +33,8 @@ class Code(NamedTuple):
     content: bytes | str
     kernel: str
     options: tuple[str, ...] = ()
+    is_the_users: bool = False
+    """Whether it is OpenCL C as it was written. The driver's refusal is then a `cl.Error`."""
 
 
 def generate(unit: Unit, route: str, device: cl.Device, uneven_groups: bool = False) -> Code:
@@ -76,7 +78,7 @@ def build(
     if Workaround.NO_BINARIES in workarounds or not cache.capacity():
         return _compile(context, device, code, options)
     identity = (device.name, device.version, device.driver_version, device.platform.version)
-    entry = cache.entry_for(code, tuple(options), salt, VERSION, identity)
+    entry = cache.entry_for(code.content, tuple(options), salt, VERSION, identity)
     if binary := cache.read(entry):
         with suppress(cl.Error):
             program = adapter.program_from_binary(context, device, binary)
@@ -91,6 +93,8 @@ def build(
 def _compile(
     context: cl.Context, device: cl.Device, code: Code, options: Sequence[str]
 ) -> adapter.DriverProgram:
+    if code.is_the_users:
+        return adapter.build(adapter.program_from_source(context, code.content), [device], options)
     try:
         return adapter.build(_create(context, device, code.content), [device], options)
     except cl.Error as error:

@@ -222,7 +222,7 @@ class Image(StoredImage):
 
     def _memory(self, layout: BufferImages | None) -> cl.MemoryObject:
         storage = self._storage
-        if storage is None or not storage.suits(layout):
+        if storage is None or (storage.layout is not layout and not storage.suits(layout)):
             with self._lock, _driver_errors():
                 storage = self._store_as(layout)
         return storage.memory

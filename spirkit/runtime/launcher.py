@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import weakref
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import pyopencl as cl
@@ -16,6 +17,7 @@ from spirkit.runtime.compiler import Compiler
 from spirkit.runtime.failures import Status, code_of, coded, with_code
 from spirkit.runtime.geometry import Geometry, check_group_size, geometry
 from spirkit.runtime.image import Image, context_of
+from spirkit.runtime.pending import PendingUses
 from spirkit.runtime.slices import Slice, is_array
 from spirkit.runtime.variant import Binder
 
@@ -32,18 +34,40 @@ class _Queue(NamedTuple):
 _Checked = tuple[_Queue, Geometry, list[Any], list[cl.Event]]
 
 
+class _Prepared(NamedTuple):
+    """All that follows from a launch's queue, sizes, images and samplers. It keeps no image alive."""
+
+    on: _Queue
+    sizes: Geometry
+    binder: Binder
+    locks: list[Any]
+    uses: list[tuple[PendingUses, bool]]
+    """Of each image, with whether the kernel writes it."""
+
+
+class _Latest(NamedTuple):
+    """Launches repeat, mostly with only other numbers and buffers."""
+
+    sizes: tuple[Any, ...]
+    """As they were given."""
+    opaque: list[tuple[int, Callable[[], Any]]]
+    """By position, a way to get each image and sampler."""
+    prepared: _Prepared
+
+
 class Launcher:
     def __init__(self, compiler: Compiler, signature: Signature) -> None:
         self.compiler, self.signature = compiler, signature
         context = compiler.context
         bits = context.devices[0].address_bits
         self._converters = [converter(argument, context, bits) for argument in signature]
-        self._binders = Binders(compiler, signature)
-        self._images = [(i, signature[i].access != "read_only") for i in self._binders.images]
+        self._binders = binders = Binders(compiler, signature)
+        self._images = [(i, signature[i].access != "read_only") for i in binders.images]
         self._pointers = [i for i, a in enumerate(signature) if isinstance(a.ir_type, Pointer)]
-        # Launches repeat, so what was found out about the latest queue and sizes is kept.
+        self._opaque = [*binders.images, *binders.samplers]
+        self._plain = [pair for pair in enumerate(self._converters) if pair[0] not in self._opaque]
         self._queue = _Queue(object(), None, True, 0)
-        self._sizes: tuple[Any, Geometry | None] = (None, None)
+        self._latest: _Latest | None = None
 
     def launch(
         self,
@@ -54,21 +78,69 @@ class Launcher:
         global_offset: Any,
         wait_for: Any,
     ) -> cl.Event:
-        on, sizes, values, events = self.checked(
-            queue, global_size, local_size, args, global_offset, wait_for
-        )
+        given, latest = (global_size, local_size, global_offset), self._latest
+        events: list[cl.Event] = []
+        if latest and wait_for is None and (values := self._as_before(latest, queue, given, args)):
+            prepared = latest.prepared
+        else:
+            on, sizes, values, events = self.checked(queue, *given[:2], args, given[2], wait_for)
+            prepared = self._prepare(on, sizes, values)
+            self._remember(given, args, prepared)
+        for index in self._pointers:
+            if args[index] is not values[index]:
+                return self._launch_on_arrays(prepared, args, values, events)
+        return self._launch(prepared, args, values, events)
+
+    def _as_before(
+        self, latest: _Latest, queue: Any, given: tuple[Any, ...], args: Sequence[Any]
+    ) -> list[Any] | None:
+        """The arguments in the driver's form, if what was prepared still holds and all are right."""
+        if queue is not latest.prepared.on.queue or len(args) != len(self._converters):
+            return None
+        try:
+            if given != latest.sizes:
+                return None
+            for index, earlier in latest.opaque:
+                if args[index] is not earlier() or args[index] is None:
+                    return None
+            values = [*args]
+            for index, convert in self._plain:
+                values[index] = convert(args[index])
+        except (Error, ValueError):  # NumPy raises the latter where an array is compared.
+            return None
+        return values
+
+    def _remember(self, given: tuple[Any, ...], args: Sequence[Any], prepared: _Prepared) -> None:
+        """Unless a size may change in place, or an image is one that cannot be referred to weakly."""
+        opaque = {index: args[index] for index in self._opaque}
+        if all(isinstance(each, _PLAIN) for each in given) and not any(
+            isinstance(each, cl.Image) for each in opaque.values()
+        ):
+            getters = [(index, _getter(each)) for index, each in opaque.items()]
+            self._latest = _Latest(given, getters, prepared)
+
+    def _prepare(self, on: _Queue, sizes: Geometry, values: list[Any]) -> _Prepared:
         try:
             binder = self._binders.find(on.device, values, sizes)
         except ArgumentError as error:
             raise with_code(error, Status.INVALID_KERNEL_ARGS) from error.__cause__
         except Error as error:
             raise with_code(error, Status.BUILD_PROGRAM_FAILURE) from error.__cause__
-        arrays = [args[i] for i in self._pointers if is_array(args[i])] if self._pointers else ()
-        if not arrays:
-            return self._launch(on, binder, sizes, args, values, events)
+        if sizes.local_size:
+            check_group_size(self.signature.name, sizes.local_size, on.largest_group)
+        images = [(values[i], writes) for i, writes in self._images if isinstance(values[i], Image)]
+        # One order for every thread, so that no two wait for each other.
+        locks = sorted([image._lock for image, _ in images], key=id)
+        return _Prepared(on, sizes, binder, locks, [(image._uses, w) for image, w in images])
+
+    def _launch_on_arrays(
+        self, prepared: _Prepared, args: Sequence[Any], values: list[Any], events: list[cl.Event]
+    ) -> cl.Event:
+        queue = prepared.on.queue
+        arrays = [args[i] for i in self._pointers if is_array(args[i])]
         events += [event for array in arrays for event in array.events]
         copies = self._gather(queue, args, values, events)
-        event = self._launch(on, binder, sizes, args, values, events)
+        event = self._launch(prepared, args, values, events)
         for each, block in copies:
             event = each.scatter(queue, block, [event])
         for array in arrays:
@@ -117,15 +189,10 @@ class Launcher:
             raise with_code(named, Status.INVALID_VALUE) from None
 
     def _geometry(self, *given: Any) -> Geometry:
-        latest, sizes = self._sizes
-        size, local, offset = given
-        is_plain = (
-            size.__class__ is tuple and local.__class__ in _PLAIN and offset.__class__ in _PLAIN
-        )
-        if not is_plain or sizes is None or given != latest:
-            sizes = geometry(size, local, offset, self.signature.local_size)
-            self._sizes = (given if is_plain else None, sizes)
-        return sizes
+        latest = self._latest
+        if latest and all(isinstance(each, _PLAIN) for each in given) and given == latest.sizes:
+            return latest.prepared.sizes
+        return geometry(given[0], given[1], given[2], self.signature.local_size)
 
     def _inspect(self, queue: cl.CommandQueue) -> _Queue:
         if context_of(queue) != self.compiler.context:
@@ -159,36 +226,30 @@ class Launcher:
         return kind(f"{prefix}argument {index} ({self.signature[index].name!r}) {error}")
 
     def _launch(
-        self,
-        on: _Queue,
-        binder: Binder,
-        sizes: Geometry,
-        args: Sequence[Any],
-        values: list[Any],
-        events: list[cl.Event],
+        self, prepared: _Prepared, args: Sequence[Any], values: list[Any], events: list[cl.Event]
     ) -> cl.Event:
-        queue, name = on.queue, self.signature.name
-        images = [(values[i], writes) for i, writes in self._images if isinstance(values[i], Image)]
-        locks = [image._lock for image, _ in images]
-        locks.sort(key=id)  # One order for every thread, so that no two wait for each other.
+        (queue, _, in_order, _), sizes, binder, locks, images = prepared
+        name = self.signature.name
         for lock in locks:
             lock.acquire()
         try:
-            for image, writes in images:
-                events += image._uses.before(queue, on.in_order, writes)
-            if sizes.local_size:
-                check_group_size(name, sizes.local_size, on.largest_group)
+            for uses, writes in images:
+                events += uses.before(queue, in_order, writes)
             if 0 in sizes.global_size:
                 return cl.enqueue_marker(queue, events)
-            event: cl.Event = binder.enqueue(queue, sizes, args, values, events)
-            for image, writes in images:
-                image._uses.add(event, queue, name, writes)
+            event: cl.Event = binder.enqueue(queue, sizes, args, values, events or None)
+            for uses, writes in images:
+                uses.add(event, queue, name, writes)
             return event
         except (Error, cl.Error) as error:
             raise _launch_failure(name, error) from None
         finally:
             for lock in locks:
                 lock.release()
+
+
+def _getter(given: Any) -> Callable[[], Any]:
+    return weakref.ref(given) if isinstance(given, Image) else lambda: given
 
 
 def _launch_failure(name: str, error: Exception) -> Error:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import pyopencl as cl
 
 from spirkit.errors import Error
 
 _FEW = 16
+_STATUS = cl.event_info.COMMAND_EXECUTION_STATUS
 
 
 @dataclass(slots=True)
@@ -71,9 +73,10 @@ class PendingUses:
         self._failure, self._reported = None, False
 
     def _prune(self) -> None:
-        running = []
+        running: list[Use] = []
         for use in self._uses:
-            status = use.event.command_execution_status
+            is_behind = running and self._only_queue is not None  # Asking the driver takes time.
+            status: Any = 1 if is_behind else use.event.get_info(_STATUS)
             if status > 0:
                 running.append(use)
             elif status < 0 and not (self._failure and self._failure.writes):

@@ -11,6 +11,7 @@ import pyopencl as cl
 
 from spirkit.codec.declarations import Specialization
 from spirkit.errors import ArgumentError, Error
+from spirkit.frontends.dialect import Dialect
 from spirkit.frontends.options import Options
 from spirkit.ir.numbers import describe
 from spirkit.module import Module, load
@@ -22,7 +23,7 @@ from spirkit.runtime.failures import Status, coded, with_code
 from spirkit.runtime.kernel import Kernel
 from spirkit.runtime.launcher import Launcher
 from spirkit.runtime.program_info import ProgramInfo
-from spirkit.runtime.source import Recipe, SourcedModule, build_options, common_dialect
+from spirkit.runtime.source import Recipe, SourcedModule, build_options, common_dialect, module_of
 from spirkit.strategies import registry
 from spirkit.strategies.strategy import Strategy
 
@@ -125,7 +126,7 @@ class Program(adapter.LikeProgram):
         else:
             return load(code), None
         binary, self.build_log, _ = recipe.compile()
-        return Module(binary), recipe
+        return module_of(binary), recipe
 
     @property
     def module(self) -> Module:
@@ -141,9 +142,10 @@ class Program(adapter.LikeProgram):
         if not isinstance(self._code, str):
             raise ArgumentError("cl.Kernel needs a program of OpenCL C: use program[name] instead")
         if self._of_the_driver is None:
-            words = [*self._settings.options, "-I", str(adapter.INCLUDE_FOLDER)]
-            options = [f'"{word}"' if " " in word else word for word in words]
-            program = adapter.program_from_source(self.context, self._code)
+            text, options = Recipe(
+                self._code, tuple(self._settings.options), Dialect()
+            ).for_a_driver()
+            program = adapter.program_from_source(self.context, text)
             self._of_the_driver = adapter.build(program, self.context.devices, options)
         return self._of_the_driver
 

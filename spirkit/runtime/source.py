@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -31,6 +33,8 @@ _FOR_A_VENDORS_GPU = {
     "-cl-arm-": "ARM",
     "-qcom-": "QUALCOMM",
 }
+module_of = lru_cache(maxsize=16)(Module)
+"""Some hosts build a program again for each call."""
 
 
 def build_options(options: Options) -> list[str]:
@@ -62,6 +66,17 @@ class Recipe(NamedTuple):
 
     def preprocessed(self) -> bytes:
         return self._remembered(clang.preprocess_file, ()).binary
+
+    def is_plain(self) -> bool:
+        """Whether every driver takes the options as clang does. They differ on quotes and spaces."""
+        return not any(re.search(r"""[\s"'\\]""", word) for word in self.options)
+
+    def for_a_driver(self) -> tuple[str | bytes, list[str]]:
+        """The text, and the options as a driver splits them."""
+        source, words = self.source, [*self.options, "-I", str(INCLUDE_FOLDER)]
+        if isinstance(source, Path):
+            words, source = ["-I", str(source.parent), *words], source.read_bytes()
+        return source, [f'"{word}"' if " " in word else word for word in words]
 
     def _remembered(self, step: clang.Step, more_options: Sequence[str]) -> clang.Compiled:
         source, options = self.source, [*self.options, *more_options, "-I", str(INCLUDE_FOLDER)]

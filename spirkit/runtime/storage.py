@@ -169,6 +169,8 @@ class BufferStorage:
 
 
 class DriverStorage:
+    layout = None
+
     def __init__(self, context: cl.Context, description: Description) -> None:
         self.description = description
         type, format, sizes = description

@@ -35,6 +35,9 @@ from spirkit.strategies.strategy import Strategy
 
 
 class Variant:
+    is_as_written = False
+    """Whether the driver built the user's OpenCL C itself."""
+
     def __init__(
         self, context: cl.Context, kernel: cl.Kernel, plan: Plan, strategy: Strategy, groups: Groups
     ) -> None:

@@ -46,16 +46,20 @@ def explain(
 
     target = compiler.target(device)
     unit, _ = lowering.lower(compiler.source, [name], target, variant.strategy, bindings, keep)
+    route, route_reason = compiler.route, compiler.route_reason
+    text = write_opencl_c(unit).text if route == "source" else None
+    if variant.is_as_written:
+        route_reason += ". There is nothing to lower, so the driver gets the OpenCL C as written"
     return Explanation(
         name,
         f"{device.name.strip()} ({device.platform.name})",
         variant.strategy.name,
         "; ".join([reason, *map(str, refusals)]),
-        compiler.route,
+        route,
         stages,
-        write_opencl_c(unit).text if compiler.route == "source" else None,
+        text,
         variant.plan,
-        compiler.route_reason,
+        route_reason,
         describe_width(compiler, device, choice),
     )
 
