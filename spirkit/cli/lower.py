@@ -56,6 +56,7 @@ from spirkit.grammar import implied_capabilities
 @click.option(
     "--narrow-doubles", is_flag=True, help="With --without Float64, compute doubles in float."
 )
+@click.option("--widen", is_flag=True, help="Widen image kernels for a CPU. It needs --plan.")
 @click.option("--plan", type=FILE, help="Write the binding plan here, as JSON.")
 @click.option("--output", "-o", type=FILE, default="-", help="By default, standard output.")
 def lower(
@@ -71,6 +72,7 @@ def lower(
     without: tuple[str, ...],
     spirv_version: str,
     narrow_doubles: bool,
+    widen: bool,
     plan: Path | None,
     output: Path,
 ) -> None:
@@ -80,6 +82,8 @@ def lower(
     """
     if plan and plan.resolve() == output.resolve():
         raise Error("--plan and --output name the same file")
+    if widen and not plan:
+        raise Error("--widen changes how kernels are launched, which only --plan tells")
     if to != "llvm" and (spir_1_2 or level != "0"):
         raise Error("-O2 and --spir-1.2 go with --to llvm")
     Target(capabilities=without)  # It names any that does not exist.
@@ -91,7 +95,11 @@ def lower(
         strategy=strategy,
         bindings={**assignments(formats, Format.parse), **assignments(samplers, Sampler.parse)},
         constants=assignments(constants, parse_number),
+        widen=widen,
     )
+    for name, each in lowered.plans.items():
+        if refusal := each.launch.why_narrow:
+            click.echo(f"kernel {name!r} is not widened, because {refusal.reason}", err=True)
     writers: dict[str, Callable[[], bytes]] = {
         "spirv": lowered.module.to_bytes,
         "opencl-c": lambda: lowered.opencl_c().encode(),

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from opaque_types import Format, Sampler
 from spirkit import lowering
 from spirkit.backends.llvm import write_llvm
 from spirkit.backends.opencl_c import Source, write_opencl_c
-from spirkit.codec.declarations import Specialization
+from spirkit.codec.declarations import Declarations, Specialization
 from spirkit.codec.lift import lift
 from spirkit.conversion.target import Target
 from spirkit.conversion.vulkan import RUNNABLE
-from spirkit.ir.unit import Unit
+from spirkit.errors import ArgumentError, UnsupportedError
+from spirkit.ir.unit import Unit, storage_of
 from spirkit.module.module import Module, check_is
 from spirkit.strategies import registry
+from spirkit.strategies.images import BufferImages
 from spirkit.strategies.plan import Bindings, Plan
 from spirkit.strategies.plan_file import plans_to_json
+from spirkit.strategies.schedule import widenable_group
 from spirkit.strategies.strategy import Strategy
 
 
@@ -63,10 +68,12 @@ def lower(
     strategy: str | Strategy = "native",
     bindings: Mapping[int | str, Format | Sampler] | None = None,
     constants: Specialization | None = None,
+    widen: bool = False,
 ) -> Lowered:
     """Lower one kernel, or all of them, without a driver.
 
     `bindings` gives the formats and samplers to specialise on, by argument name or position.
+    With `widen`, image kernels are widened for a CPU, and the plan says how to launch them.
     """
     check_is(Module, module)
     source, chosen = module._specialized(constants), registry.find(strategy)
@@ -75,8 +82,46 @@ def lower(
     models = source.sections.models
     runnable = [name for name, model in models.items() if model in RUNNABLE]
     names = (runnable or list(models)) if kernel is None else [kernel]
+    target, known = target or Target(), Bindings(bindings or {})
     with module._explaining(kernel):
-        unit, plans = lowering.lower(
-            source, names, target or Target(), chosen, Bindings(bindings or {})
-        )
+        if widen:
+            unit, plans = _widened(module, source, names, target, chosen, known)
+        else:
+            unit, plans = lowering.lower(source, names, target, chosen, known)
     return Lowered(unit, chosen, plans)
+
+
+def _widened(
+    module: Module,
+    source: Declarations,
+    names: Sequence[str],
+    target: Target,
+    strategy: Strategy,
+    bindings: Bindings,
+) -> tuple[Unit, dict[str, Plan]]:
+    """The vectoriser takes one kernel at a time."""
+    if not isinstance(strategy.images, BufferImages):
+        raise ArgumentError(
+            f"widening needs images in buffers: use a strategy such as 'buffer', not {strategy.name!r}"
+        )
+    if not names:
+        raise ArgumentError("the module has no kernel to widen")
+    on_a_cpu, units, plans = replace(target, is_cpu=True), [], dict[str, Plan]()
+    for name in names:
+        group = widenable_group(module._signature(name, source).local_size)
+        # Nothing is known of the launches, so two images may be the same.
+        wide = replace(bindings, small_images=True, may_widen=True, overlapping=True, group=group)
+        unit, plan = lowering.lower(source, [name], on_a_cpu, strategy, wide)
+        units.append(unit)
+        plans |= plan
+    shared = Counter(
+        each.origin
+        for unit in units
+        for each in unit.global_variables()
+        if storage_of(each.type) == "CrossWorkgroup"
+    )
+    if max(shared.values(), default=0) > 1:
+        raise UnsupportedError(
+            "kernels that share a program-scope variable cannot be widened ahead of time"
+        )
+    return units[0].absorb(units[1:]), plans

@@ -12,7 +12,7 @@ from spirkit.ir.layout import round_up
 from spirkit.passes.widen.request import MOST_IDS
 from spirkit.runtime.failures import Status, coded
 from spirkit.strategies.plan import Launch
-from spirkit.strategies.schedule import Schedule
+from spirkit.strategies.schedule import Schedule, widenable_group
 
 Size = tuple[int, ...]
 _TALL = 8
@@ -20,7 +20,7 @@ _TALL = 8
 _LARGE = 2048
 _SMALL_GROUP, _FEW_ITEMS = (8, 1, 1), 1024
 """For short rows, and for launches that would otherwise have too few groups for all cores."""
-_CHOSEN_WIDTH, _FEWEST_LANES = 256, 8
+_CHOSEN_WIDTH = 256
 _GROUP_ON_A_SMALL_STACK = 64
 _WrongGroup = coded(ArgumentError, Status.INVALID_WORK_GROUP_SIZE)
 _ImpossibleGroup = coded(Error, Status.INVALID_WORK_GROUP_SIZE)
@@ -100,9 +100,8 @@ def whole_group(asked: Geometry) -> Size | None:
     size, local, offset = asked
     if max(size) + max(offset or [0]) > MOST_IDS:
         return None
-    group = (*(local or [math.gcd(size[0], _CHOSEN_WIDTH)]), 1, 1)[:3]
-    is_even = not any(map(operator.mod, size, group))
-    return group if is_even and group[0] % _FEWEST_LANES == 0 else None
+    group = widenable_group(local or [math.gcd(size[0], _CHOSEN_WIDTH)])
+    return group if group and not any(map(operator.mod, size, group)) else None
 
 
 def for_device(asked: Geometry, launch: Launch, groups: Groups) -> Geometry:

@@ -12,7 +12,7 @@ from typing import Any
 from opaque_types import SAMPLERS, Format, Sampler
 from spirkit.ir.signature import Argument
 from spirkit.strategies.images import BufferImages, Extent
-from spirkit.strategies.plan import Descriptor, DeviceArgument, Plan, Variable
+from spirkit.strategies.plan import Descriptor, DeviceArgument, Launch, Plan, Variable
 from spirkit.strategies.strategy import Strategy
 
 
@@ -37,7 +37,7 @@ def plans_to_json(
 
 
 def _kernel(plan: Plan, symbol: str) -> dict[str, Any]:
-    described = {
+    described: dict[str, Any] = {
         "symbol": symbol,
         "local_size": plan.launch.local_size,
         "pad_values_to": 4 if plan.padded else 1,
@@ -47,8 +47,21 @@ def _kernel(plan: Plan, symbol: str) -> dict[str, Any]:
         ],
     }
     if added := _made_from(plan, None):
-        described |= {"lanes": plan.launch.lanes, "added_arguments": added}
+        described["added_arguments"] = added
+    if plan.launch.lanes > 1:
+        described["launch"] = _launch(plan.launch)
+    elif plan.launch.why_narrow:
+        described["not_widened"] = plan.launch.why_narrow.reason
     return described
+
+
+def _launch(launch: Launch) -> dict[str, Any]:
+    lanes, rows, group = launch.schedule
+    return {
+        "block": launch.whole_group or (lanes, rows, 1),
+        "local_size": (1, 1, 1) if launch.whole_group else (*group, 1),
+        "is_whole_group": launch.whole_group is not None,
+    }
 
 
 def _argument(argument: Argument, bound: Format | Sampler | None) -> dict[str, Any]:

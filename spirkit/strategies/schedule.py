@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from spirkit.conversion.target import Target
@@ -21,6 +22,12 @@ _ON_A_CPU = Schedule(rows=4, group=(64, 1))
 """Long rows measured faster than tiles, while what a row reads stays in the cache."""
 _ELSEWHERE = Schedule(group=(16, 4))
 """For a plugin that asks for lanes on a GPU. No GPU has been measured."""
+_FEWEST_LANES = 8
+
+
+def widenable_group(local_size: Sequence[int] | None) -> tuple[int, ...] | None:
+    """On three axes, if its rows can be cut into lanes."""
+    return (*local_size, 1, 1)[:3] if local_size and local_size[0] % _FEWEST_LANES == 0 else None
 
 
 def schedule_for(strategy: Strategy, target: Target) -> Schedule:

@@ -24,7 +24,7 @@ def tune(unit: Unit, plan: Plan, strategy: Strategy, target: Target, bindings: B
     """For a unit of one kernel."""
     schedule = schedule_for(strategy, target)
     read, written, both = (_texels(unit, plan, access) for access in _ACCESSES)
-    request = _request(schedule, target)._replace(
+    request = _request(schedule, target, bindings)._replace(
         inputs=[*read, *both],
         extents=_extents(unit, plan, strategy),
         address_bits=unit.size_type.width,
@@ -41,7 +41,8 @@ def tune(unit: Unit, plan: Plan, strategy: Strategy, target: Target, bindings: B
         return _left_narrow(plan, Refusal("it has no image that lies in a buffer"))
     if use := use_of_groups(unit):
         if bindings.group is None:
-            reason = f"{use.what}, and its work-groups are uneven or no multiple of 8 wide"
+            doubt = "uneven" if bindings.for_runtime else "of no required size"
+            reason = f"{use.what}, and its work-groups are {doubt} or no multiple of 8 wide"
             return _left_narrow(plan, Refusal(reason, use.origin))
         lanes = math.gcd(schedule.lanes, bindings.group[0])
         request = request._replace(lanes=lanes, group=bindings.group)
@@ -80,10 +81,12 @@ def _extents(unit: Unit, plan: Plan, strategy: Strategy) -> dict[Value, tuple[Va
     }
 
 
-def _request(schedule: Schedule, target: Target) -> Request:
+def _request(schedule: Schedule, target: Target, bindings: Bindings) -> Request:
+    # Ahead of time, any driver may get the code.
+    workarounds = target.workarounds if bindings.for_runtime or target.vendor else {*Workaround}
     return Request(
         schedule.lanes,
         schedule.rows,
-        scalar_only=_MAD_SAT if Workaround.NO_VECTORS_FOR_MAD_SAT in target.workarounds else [],
-        guards_large_angles=Workaround.GUARD_LARGE_ANGLES in target.workarounds,
+        scalar_only=_MAD_SAT if Workaround.NO_VECTORS_FOR_MAD_SAT in workarounds else [],
+        guards_large_angles=Workaround.GUARD_LARGE_ANGLES in workarounds,
     )

@@ -38,10 +38,10 @@ def depending_on_y(function: Function) -> set[Instruction]:
 
 def choose_rows(analysis: Analysis, request: Request) -> int:
     function = analysis.function
-    if request.group or analysis.masks or function.variables or past_return(function, request):
+    if request.group or analysis.masks or function.variables:
         return 1
     by_row = depending_on_y(function)
-    if not _shares_work(analysis, by_row) or not _branch_alike(function, by_row):
+    if not _shares_work(analysis, by_row) or not _branch_alike(function, by_row, request):
         return 1
     rows = request.rows
     while rows > 1 and rows * len(by_row) > _MOST_REPEATED:
@@ -59,10 +59,11 @@ def _shares_work(analysis: Analysis, by_row: set[Instruction]) -> bool:
     return max(reads.values(), default=0) >= _FEWEST_READS
 
 
-def _branch_alike(function: Function, by_row: set[Instruction]) -> bool:
+def _branch_alike(function: Function, by_row: set[Instruction], request: Request) -> bool:
     """They nearly always have to, since they fall back on the narrow code where they disagree."""
     others = (each for each in by_row if each.op not in _TESTS_A_BORDER and not builtin_read(each))
     erratic = with_dependents((each for each in others if each.op not in traits.TERMINATORS), set())
     exits = (b for loop in loops(function) for b in loop if not set(b.successors).issubset(loop))
     erratic |= by_row.intersection(block.body[-1] for block in exits)
+    erratic |= by_row & past_return(function, request)
     return not any(block.body[-1] in erratic for block in function.blocks)
