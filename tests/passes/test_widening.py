@@ -231,3 +231,13 @@ def test_a_large_launch_writes_its_rows_and_no_others(queue):
     program.build().k(queue, (2051, 2051), None, src, dst, 0)
     pixels[2051:] = 0
     assert np.array_equal(dst.get(), pixels)
+
+
+@pytest.mark.parametrize(("count", "lanes"), [(100, 16), (130, 1)])
+def test_very_many_branches_on_data_stay_narrow(count, lanes):
+    body = "".join(f"if (c.x > {n}) c = AT(x, y + {n}).yzwx;" for n in range(count)) + "PUT(c);"
+    known = dict.fromkeys(("src", "dst"), spirkit.Format("RGBA", "FLOAT"))
+    module = produce(FRAME.replace("BODY", body))
+    _, plan = lowered_as_at_launch(module, spirkit.Target(is_cpu=True), known=known)
+    assert plan.launch.lanes == lanes
+    assert lanes > 1 or "more than 128 branches on data" in plan.launch.why_narrow.reason

@@ -14,7 +14,13 @@ from __future__ import annotations
 from spirkit.ir.unit import Unit
 from spirkit.passes.widen.analysis import Analysis, analyse
 from spirkit.passes.widen.candidate import Candidate
-from spirkit.passes.widen.decision import Refusal, refuse_code, refuse_outright, refuse_result
+from spirkit.passes.widen.decision import (
+    Refusal,
+    refuse_branches,
+    refuse_code,
+    refuse_outright,
+    refuse_result,
+)
 from spirkit.passes.widen.divergence import find_divergence
 from spirkit.passes.widen.emission import emit
 from spirkit.passes.widen.linearize import linearize
@@ -38,7 +44,10 @@ def widen(unit: Unit, request: Request) -> int | Refusal:
     with Candidate(unit, request) as candidate:
         if refusal := refuse_code(candidate.flat):
             return refusal
-        analysis = _with_masks(unit, analyse(candidate.flat, request), request)
+        analysis = analyse(candidate.flat, request)
+        if refusal := refuse_branches(analysis):
+            return refusal
+        analysis = _with_masks(unit, analysis, request)
         if refusal := refuse_result(analysis, request):
             return refusal
         request = request._replace(rows=choose_rows(analysis, request))

@@ -22,6 +22,8 @@ from spirkit.passes.widen.restart import has_barrier
 
 _LARGEST_KERNEL = 6000
 """In instructions. Beyond it, the driver's time to build outweighs the gain."""
+_MOST_BRANCHES_ON_DATA = 128
+"""Masks make one long block of them, on which a driver's time grows faster than its length."""
 _MOST_PRIVATE_BYTES = 4096
 """For each lane, as those of all lanes lie on one stack."""
 _MOST_WAITING_BYTES = 1 << 20
@@ -87,6 +89,13 @@ def refuse_code(function: Function) -> Refusal | None:
 
 def _polls(instruction: Instruction) -> bool:
     return instruction.op == "Load" and is_volatile(instruction)
+
+
+def refuse_branches(analysis: Analysis) -> Refusal | None:
+    """What shows before it gets its masks."""
+    if sum(map(analysis.diverges, analysis.function.blocks)) > _MOST_BRANCHES_ON_DATA:
+        return Refusal(f"it has more than {_MOST_BRANCHES_ON_DATA} branches on data")
+    return None
 
 
 def refuse_result(analysis: Analysis, request: Request) -> Refusal | None:
