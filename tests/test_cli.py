@@ -143,9 +143,19 @@ def test_run_on_arrays(context, compiled):
 def test_bench_checks_and_reports(context):
     need_clang()
     assert "geometric mean" in cli(
-        "bench blur3-rgba8 lut3d-* --size 64 --rounds 2 --json times.json"
+        "bench blur3-rgba8 lut3d-* shape-tile --size 64 --rounds 2 --json times.json"
     )
     assert len(json.loads(Path("times.json").read_text())["seconds"]["blur3-rgba8"]["driver"]) == 2
+
+
+@pytest.mark.exhaustive
+def test_bench_measures_shapes_overheads_and_the_layer(context):
+    need_clang()
+    tool("ffmpeg")
+    cli("bench shape-* --size 64 --rounds 1 --overheads --layer --json times.json")
+    report = json.loads(Path("times.json").read_text())
+    assert len(report["seconds"]) == 12
+    assert {"µs for a launch, more than without", "their geometric mean"} < {*report["overheads"]}
 
 
 def test_the_c_host_runs_as_its_readme_says(il):

@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 
+from spirkit.bench.builds import builds
 from spirkit.bench.contenders import Arena
 from spirkit.bench.languages import python_against_c
 from spirkit.bench.measure import Figure, Ratio, Timings, interleave
@@ -46,6 +47,7 @@ def overheads(arena: Arena, size: int, rounds: int, darktable: Path | None) -> I
     yield from _scaling(arena, size, rounds)
     yield from python_against_c(arena, size, rounds)
     yield from _launch(arena, rounds)
+    yield from builds(arena, rounds)
     if darktable and arena.program(SOURCE).route == "il":
         yield from _first_launch(arena, darktable, rounds)
     yield from _verification(rounds)

@@ -1,6 +1,8 @@
 """Images on the host: what they accept, how they move between storages, and what they wait for."""
 
+import re
 import threading
+from pathlib import Path
 
 import numpy as np
 import pyopencl as cl
@@ -229,3 +231,25 @@ def test_an_image_is_an_array_to_numpy(queue):
     assert np.asarray(image).dtype == np.uint8
     np.testing.assert_array_equal(np.asarray(image), pixels)
     np.testing.assert_array_equal(np.array(image, np.float32), pixels)
+
+
+def test_a_large_image_asks_for_huge_pages(queue):
+    if (
+        not Path("/sys/kernel/mm/transparent_hugepage").exists()
+        or not queue.device.type & cl.device_type.CPU
+    ):
+        pytest.skip("there are no huge pages for this device")
+    pixels = np.arange(1 << 21, dtype=np.float32).reshape(1024, -1)
+    image = spirkit.Image.from_array(queue, pixels).copy()
+    mapped, _ = cl.enqueue_map_buffer(
+        queue, image._storage.memory, cl.map_flags.READ, 1 << 22, 1, "u1"
+    )
+    regions = re.findall(
+        r"^(\w+)-(\w+) .*?^VmFlags:(.*?)$", Path("/proc/self/smaps").read_text(), re.S | re.M
+    )
+    (flags,) = (
+        each for low, high, each in regions if int(low, 16) <= mapped.ctypes.data < int(high, 16)
+    )
+    mapped.base.release(queue).wait()
+    assert "hg" in flags.split()
+    np.testing.assert_array_equal(image.get(), pixels)

@@ -1,6 +1,8 @@
 """Programs, launches and their arguments."""
 
+import gc
 import re
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -310,3 +312,28 @@ def test_a_recurrence_that_crashes_intel_s_vectoriser(run, producer, route):
     }"""
     (got,) = run(produce(source, producer), (8,), np.arange(8, dtype=np.int32), route=route)
     assert got.tolist() == [0, 1, 1, 2, 3, 5, 8, 13]
+
+
+def test_a_repeated_launch_notices_every_change_and_keeps_no_image(queue):
+    source = """kernel void k(read_only image2d_t src, sampler_t s, global float *out, float add) {
+        out[get_global_id(0)] = read_imagef(src, s, (int2)(get_global_id(0), 0)).x + add; }"""
+    kernel = spirkit.Program(queue.context, produce(source)).build().k
+    edge, border = (spirkit.Sampler(addressing=each) for each in ("clamp_to_edge", "clamp"))
+    short, long = (spirkit.Image.from_array(queue, np.float32([range(1, n)])) for n in (3, 4))
+    for size, image, sampler, add, expected in [
+        (3, short, edge, 0, [1, 2, 2]),
+        (3, short, edge, 10, [11, 12, 12]),
+        (3, short, border, 10, [11, 12, 10]),
+        (3, long, border, 10, [11, 12, 13]),
+        (2, long, border, 10, [11, 12, 0]),
+    ]:
+        (got,) = launch(kernel, queue, (size,), image, sampler, np.zeros(3, "f"), add)[-1:]
+        assert got.tolist() == expected
+    with pytest.raises(spirkit.ArgumentError, match="argument 3"):
+        kernel(queue, (2,), None, long, border, None, "ten")
+    alive = weakref.ref(long)
+    del image, long
+    gc.collect()
+    assert alive() is None
+    with pytest.raises(spirkit.ArgumentError, match="argument 0"):
+        kernel(queue, (2,), None, None, border, None, 0)
