@@ -5,6 +5,7 @@ import pytest
 from support import ROOT, launch, unavailable
 
 import spirkit
+from spirkit.runtime import geometry
 from spirkit.runtime.targets import il_version
 
 
@@ -101,3 +102,14 @@ def snapshot(request):
         assert text == path.read_text("utf-8"), "if this change is meant, run `make snapshots`"
 
     return check
+
+
+@pytest.fixture(autouse=True)
+def long_rows(monkeypatch):
+    """The tests' images are small, and would otherwise never meet the code for large ones."""
+    monkeypatch.setattr(geometry, "_LONG_ROW", 0)
+
+
+@pytest.fixture
+def short_rows(long_rows, monkeypatch):
+    monkeypatch.setattr(geometry, "_LONG_ROW", 1000)

@@ -134,7 +134,8 @@ def _needs_lowering(source: Source, kind: str) -> bool:
     if policy.settings().route or source.asks_for_added_macros():
         return True
     try:
-        return source.compile(kind)[0].module._sections.has_images
+        module = source.compile(kind)[0].module
+        return module._takes_images if kind == "executable" else module._sections.has_images
     except Error:
         return True
 

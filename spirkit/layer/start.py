@@ -2,7 +2,6 @@
 
 import gc
 import importlib
-import importlib.util
 import os
 import signal
 import sys
@@ -16,8 +15,9 @@ def start(shim: str, owns_python: bool) -> None:
     if owns_python:
         gc.disable()  # Imports leave no garbage, and looking for it takes a fifth of their time.
     is_new = "spirkit" not in sys.modules
-    if is_new and importlib.util.find_spec("spirkit") is None:
-        sys.path += os.environ["SPIRKIT_PYTHON_PATH"].split(os.pathsep)
+    if is_new:  # Also where it finds the package, since the strategies are listed beside it.
+        folders = os.environ["SPIRKIT_PYTHON_PATH"].split(os.pathsep)
+        sys.path += [each for each in folders if each not in sys.path]
     loader = importlib.import_module("spirkit.runtime.loader")
     if is_new:
         loader.withdraw_pip_runtime(os.environ)

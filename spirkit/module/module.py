@@ -23,6 +23,7 @@ from spirkit.errors import ArgumentError, Error, ModuleError
 from spirkit.grammar import Version
 from spirkit.ir.numbers import describe
 from spirkit.ir.signature import Signature, signature
+from spirkit.ir.types import image_type, sampler
 from spirkit.ir.unit import Unit
 
 
@@ -54,6 +55,13 @@ class Module:
             for name, model in self._sections.models.items()
             if model in RUNNABLE
         }
+
+    @cached_property
+    def _takes_images(self) -> bool:
+        """Or samplers. Some libraries pass a constant sampler around, and never read through it."""
+        kernels = self.kernels.values() if self._sections.has_images else ()
+        types = (argument.ir_type for kernel in kernels for argument in kernel)
+        return any(image_type(each) or each is sampler for each in types)
 
     def __str__(self) -> str:
         return self._disassembler.text()

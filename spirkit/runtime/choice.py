@@ -13,7 +13,7 @@ from spirkit.ir.signature import Signature
 from spirkit.ir.types import image_type, sampler
 from spirkit.runtime.arguments import format_of
 from spirkit.runtime.compiler import Compiler
-from spirkit.runtime.geometry import Geometry, whole_group
+from spirkit.runtime.geometry import Geometry, has_short_rows, whole_group
 from spirkit.runtime.storage import StoredImage, check_driver_has
 from spirkit.runtime.targets import device_target
 from spirkit.runtime.variant import Binder, Variant
@@ -56,6 +56,7 @@ class Binders:
             device,
             overlapping,
             whole_group(sizes),
+            has_short_rows(sizes),
             *kinds,
             *map(values.__getitem__, self.samplers),
         )
@@ -90,14 +91,14 @@ def choose(
     known: dict[Any, Format | Sampler] = {**formats, **samplers}
     signs = {i: f.type.kind == "signed" for i, f in formats.items() if f.type.integer}
     overlapping, refusals = overlapping or is_in_place(signature, values), []
-    group = whole_group(sizes) if images else None
+    shape = (whole_group(sizes), has_short_rows(sizes)) if images else (None, False)
     for strategy, reason in _candidates(compiler, device, list(images.values())):
         bound = known if compiler.settings.specialize and strategy.images else {}
         small = True
         try:
             for index, image in images.items():
                 small &= _admit(compiler.context, device, strategy, signature, index, image)
-            bindings = Bindings(bound, signs, small, True, True, overlapping, group)
+            bindings = Bindings(bound, signs, small, True, True, overlapping, *shape)
             variant = compiler.variant(signature.name, device, strategy, bindings)
         except UnsupportedError as refusal:
             refusals.append(refusal)

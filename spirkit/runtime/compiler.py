@@ -116,6 +116,7 @@ class Compiler:
             *bindings.signs.items(),
             bindings.small_images,
             bindings.overlapping,
+            bindings.has_short_rows,
         )
         with self._lock, self.module._explaining(kernel):
             found = self._variants.get(key) or self._variants.get((key, bindings.group))
@@ -200,7 +201,7 @@ class Compiler:
     def _needs_lowering(self, unit: Unit, plan: Plan, device: cl.Device) -> bool:
         sections, target = self.source.sections, self.target(device)
         return (
-            sections.has_images
+            self.module._takes_images
             or not set(sections.capabilities).issubset(target.capabilities)
             or plan.padded
             or plan.device_arguments != tuple(map(Given, range(len(plan.arguments))))

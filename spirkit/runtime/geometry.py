@@ -21,6 +21,8 @@ _LARGE = 2048
 _SMALL_GROUP, _FEW_ITEMS = (8, 1, 1), 1024
 """For short rows, and for launches that would otherwise have too few groups for all cores."""
 _CHOSEN_WIDTH = 256
+_LONG_ROW = 400
+"""From about here on, guards gain more in the middle of a row than they lose at its ends."""
 _GROUP_ON_A_SMALL_STACK = 64
 _WrongGroup = coded(ArgumentError, Status.INVALID_WORK_GROUP_SIZE)
 _ImpossibleGroup = coded(Error, Status.INVALID_WORK_GROUP_SIZE)
@@ -92,6 +94,10 @@ def check_group_size(kernel: str, local_size: Size, largest: int) -> None:
             f"kernel {kernel!r}: local_size {local_size} is above "
             f"the device's limit of {largest} work-items"
         )
+
+
+def has_short_rows(asked: Geometry) -> bool:
+    return asked.global_size[0] < _LONG_ROW
 
 
 @lru_cache(maxsize=1024)

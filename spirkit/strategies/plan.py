@@ -32,6 +32,8 @@ class Bindings:
     """Whether memory that is written through one argument is also that of another."""
     group: tuple[int, ...] | None = None
     """The local size on three axes, if it divides the global size and is a multiple of 8 wide."""
+    has_short_rows: bool = False
+    """Whether the launch is only a few hundred wide."""
     none_is_clamp: bool = False
     """Whether the addressing mode `none` gives the border outside the image, as drivers do."""
 

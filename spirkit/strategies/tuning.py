@@ -27,6 +27,7 @@ def tune(unit: Unit, plan: Plan, strategy: Strategy, target: Target, bindings: B
     request = _request(schedule, target, bindings)._replace(
         inputs=[*read, *both],
         extents=_extents(unit, plan, strategy),
+        has_short_rows=bindings.has_short_rows,
         address_bits=unit.size_type.width,
     )
     if not bindings.overlapping:

@@ -30,7 +30,8 @@ BLUR = '''
             write_imagef(dst, (int2)(x, 0), read_imagef(src, smooth, (float2)(x + 1, 0.5f)));
         }""").build().blur(queue, (32, 1), None, src, dst)
     cl.enqueue_copy(queue, pixels, dst, origin=(0, 0), region=(32, 1))
-    plain = cl.Program(context, "kernel void plain(global int *p) { *p = 1; }").build()
+    plain = cl.Program(context, """int at(sampler_t unused, int i) { return i; }
+        kernel void plain(global int *p) { *p = at(CLK_FILTER_NEAREST, 1); }""").build()
     plain.plain(queue, (1,), None, cl.Buffer(context, 0, 4)).wait()
     print(pixels[0, :4].tolist())
 '''
@@ -109,6 +110,19 @@ def test_with_a_route_nothing_is_left_to_the_driver(bare, route):
     need_clang()
     done = bare.layered("--report", "--route", route).output(*python(BLUR))
     assert rows(done)["plain"][0] == "buffer"
+
+
+def test_a_host_in_another_environment_finds_the_strategies(bare, tmp_path):
+    """It can import the package, as from a clone, but has nothing installed."""
+    need_clang()
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "v"], check=True)
+    (tmp_path / "spirkit").symlink_to(spirkit.__path__[0])
+    script = (
+        f"import sys; sys.path += {sys.path!r}; import pyopencl; del sys.path[-{len(sys.path)}:]"
+    )
+    host = bare.having(PYTHONPATH=str(tmp_path)).layered()
+    done = host.run(tmp_path / "v/bin/python", "-c", script + textwrap.dedent(BLUR), cwd=tmp_path)
+    assert done.stdout == BLURRED, done.stderr
 
 
 def test_native_leaves_the_images_to_the_driver(context, bare):

@@ -59,13 +59,17 @@ def check(queue, seed):
 
 
 @pytest.mark.parametrize("seed", sampled(range(2000), in_ci=range(8)))
-def test_a_random_kernel(queue, seed):
+def test_a_random_kernel(queue, request, seed):
+    if seed % 3 == 1:
+        request.getfixturevalue("short_rows")
     check(queue, seed)
 
 
 @pytest.mark.oclgrind
 @pytest.mark.parametrize("seed", sampled(range(2000, 2040), in_ci=range(2000, 2002)))
-def test_lanes_that_are_off_touch_no_memory(queue, seed):
+def test_lanes_that_are_off_touch_no_memory(queue, request, seed):
+    if seed % 2:
+        request.getfixturevalue("short_rows")
     check(queue, seed)
 
 

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 from python_support import kernel_of
-from support import BOTH_PRODUCERS, lowered_as_at_launch, produce, spirv_val
+from support import BOTH_PRODUCERS, lowered_as_at_launch, produce, sampled, spirv_val
 
 import spirkit
 from spirkit.passes.widen import emission
@@ -104,6 +104,16 @@ def test_wide_and_narrow_agree(queue, monkeypatch, name, dtype, channels, produc
     is_written = (wide != UNWRITTEN).any(axis=-1)
     assert is_written.any() == (name not in ALWAYS_GUARDED)
     np.testing.assert_array_equal(wide[is_written], narrow[is_written])
+
+
+@pytest.mark.oclgrind
+@pytest.mark.parametrize("name", sampled(WIDENED, in_ci=list(WIDENED)[:2]))
+def test_in_short_rows_the_border_is_wide_too(queue, monkeypatch, short_rows, name):
+    launch = queue, produce(FRAME.replace("BODY", WIDENED[name])), np.float32, 4
+    narrow, _ = results(*launch, Narrow(), fill=UNWRITTEN)
+    leave_out_the_fallback(monkeypatch)
+    wide, _ = results(*launch, "buffer", fill=UNWRITTEN)
+    np.testing.assert_array_equal(wide[:, :83], narrow[:, :83])
 
 
 @pytest.mark.parametrize("format", ["R,FLOAT", "RG,HALF_FLOAT", "RGBA,FLOAT", "RGBA,UNORM_INT8"])

@@ -16,6 +16,7 @@ from spirkit.passes.widen.analysis import Analysis, analyse
 from spirkit.passes.widen.candidate import Candidate
 from spirkit.passes.widen.decision import (
     Refusal,
+    gains_from_guards,
     refuse_branches,
     refuse_code,
     refuse_outright,
@@ -44,6 +45,7 @@ def widen(unit: Unit, request: Request) -> int | Refusal:
     with Candidate(unit, request) as candidate:
         if refusal := refuse_code(candidate.flat):
             return refusal
+        request = request._replace(has_guards=gains_from_guards(candidate.flat, request))
         analysis = analyse(candidate.flat, request)
         if refusal := refuse_branches(analysis):
             return refusal

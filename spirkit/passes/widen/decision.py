@@ -1,8 +1,9 @@
-"""Why a kernel cannot be widened. It changes nothing."""
+"""Whether a kernel is widened, and with guards or without. It changes nothing."""
 
 from __future__ import annotations
 
 import math
+from collections import Counter
 from typing import NamedTuple
 
 from spirkit.analysis.effects import is_volatile, only_reads
@@ -24,6 +25,8 @@ _LARGEST_KERNEL = 6000
 """In instructions. Beyond it, the driver's time to build outweighs the gain."""
 _MOST_BRANCHES_ON_DATA = 128
 """Masks make one long block of them, on which a driver's time grows faster than its length."""
+_MOST_UNGUARDED_LOADS = 40
+"""Each needs code for lanes that are adjacent, and for those that are not."""
 _MOST_PRIVATE_BYTES = 4096
 """For each lane, as those of all lanes lie on one stack."""
 _MOST_WAITING_BYTES = 1 << 20
@@ -89,6 +92,13 @@ def refuse_code(function: Function) -> Refusal | None:
 
 def _polls(instruction: Instruction) -> bool:
     return instruction.op == "Load" and is_volatile(instruction)
+
+
+def gains_from_guards(function: Function, request: Request) -> bool:
+    """They make the middle of a row faster, and its ends many times slower."""
+    ops = Counter(each.op for each in function.instructions())
+    has_angles = request.guards_large_angles and not traits.TRIGONOMETRY.isdisjoint(ops)
+    return not request.has_short_rows or has_angles or ops["Load"] > _MOST_UNGUARDED_LOADS
 
 
 def refuse_branches(analysis: Analysis) -> Refusal | None:

@@ -26,6 +26,10 @@ class Request(NamedTuple):
     """For inputs that lie row after row, the sizes whose product is their number of texels."""
     group: tuple[int, ...] | None = None
     """The user's local size on three axes, if the kernel uses its work-groups."""
+    has_short_rows: bool = False
+    """Whether a good part of the launch's work-items touch its left or right border."""
+    has_guards: bool = True
+    """If not, the wide code deals with the borders itself."""
     address_bits: int = 64
     scalar_only: Collection[str] = ()
     """The opcodes that the driver gets wrong on vectors."""

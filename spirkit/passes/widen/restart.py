@@ -24,7 +24,7 @@ def has_barrier(function: Function) -> bool:
 
 def past_return(function: Function, request: Request) -> set[Instruction]:
     """The instructions that may come after something that cannot be done twice."""
-    if has_barrier(function):
+    if has_barrier(function) or not request.has_guards:
         return set(function.instructions())
     reads_shared = any(
         storage_of(pointer.type) not in _UNSHARED_OR_FIXED
