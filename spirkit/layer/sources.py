@@ -21,6 +21,7 @@ from spirkit.runtime.targets import device_target
 
 _MAY_LEAD_TO_IMAGES = re.compile(rb"image|sampler|include|IMAGE")
 _IMAGE_TYPE = re.compile(rb"\b(image[123]d\w*_t|sampler_t)\b")
+_PRAGMA = re.compile(rb"#\s*pragma.*")
 _LENIENCE = ("-Wno-error=incompatible-pointer-types", "-Wno-error=int-conversion")
 """Drivers' compilers are older than ours, and only warn of these."""
 
@@ -53,7 +54,8 @@ class Source:
         lacking = {n for n in self._added for each in targets if n not in (each.features or ())}
         if not all(each.has_images for each in targets):
             lacking.add("__IMAGE_SUPPORT__")
-        return any(name.encode() in self.text for name in lacking)
+        text = _PRAGMA.sub(b"", self.text)
+        return any(name.encode() in text for name in lacking)
 
     def compile(self, kind: str) -> tuple[Binary, str]:
         """With the compiler's remarks."""

@@ -30,7 +30,8 @@ BLUR = '''
             write_imagef(dst, (int2)(x, 0), read_imagef(src, smooth, (float2)(x + 1, 0.5f)));
         }""").build().blur(queue, (32, 1), None, src, dst)
     cl.enqueue_copy(queue, pixels, dst, origin=(0, 0), region=(32, 1))
-    plain = cl.Program(context, """int at(sampler_t unused, int i) { return i; }
+    plain = cl.Program(context, """#pragma OPENCL EXTENSION cl_khr_3d_image_writes : enable
+        int at(sampler_t unused, int i) { return i; }
         kernel void plain(global int *p) { *p = at(CLK_FILTER_NEAREST, 1); }""").build()
     plain.plain(queue, (1,), None, cl.Buffer(context, 0, 4)).wait()
     print(pixels[0, :4].tolist())

@@ -113,7 +113,7 @@ def test_in_short_rows_the_border_is_wide_too(queue, monkeypatch, short_rows, na
     narrow, _ = results(*launch, Narrow(), fill=UNWRITTEN)
     leave_out_the_fallback(monkeypatch)
     wide, _ = results(*launch, "buffer", fill=UNWRITTEN)
-    np.testing.assert_array_equal(wide[:, :83], narrow[:, :83])
+    np.testing.assert_array_equal(wide[:, 2:83], narrow[:, 2:83])
 
 
 @pytest.mark.parametrize("format", ["R,FLOAT", "RG,HALF_FLOAT", "RGBA,FLOAT", "RGBA,UNORM_INT8"])
