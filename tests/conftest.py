@@ -108,8 +108,10 @@ def snapshot(request):
 def long_rows(monkeypatch):
     """The tests' images are small, and would otherwise never meet the code for large ones."""
     monkeypatch.setattr(geometry, "_LONG_ROW", 0)
+    monkeypatch.setattr(geometry, "_MANY_PIXELS", 0)
 
 
 @pytest.fixture
 def short_rows(long_rows, monkeypatch):
     monkeypatch.setattr(geometry, "_LONG_ROW", 1000)
+    monkeypatch.setattr(geometry, "_FEW_PIXELS", 0)

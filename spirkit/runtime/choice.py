@@ -13,13 +13,14 @@ from spirkit.ir.signature import Signature
 from spirkit.ir.types import image_type, sampler
 from spirkit.runtime.arguments import format_of
 from spirkit.runtime.compiler import Compiler
-from spirkit.runtime.geometry import Geometry, has_short_rows, whole_group
+from spirkit.runtime.geometry import Geometry, scale_of, whole_group
 from spirkit.runtime.storage import StoredImage, check_driver_has
 from spirkit.runtime.targets import device_target
 from spirkit.runtime.variant import Binder, Variant
 from spirkit.strategies import registry
 from spirkit.strategies.images import BufferImages
 from spirkit.strategies.plan import Bindings
+from spirkit.strategies.schedule import Scale
 from spirkit.strategies.strategy import Strategy
 from spirkit.strategies.uses import check_accesses
 
@@ -56,7 +57,7 @@ class Binders:
             device,
             overlapping,
             whole_group(sizes),
-            has_short_rows(sizes),
+            scale_of(sizes),
             *kinds,
             *map(values.__getitem__, self.samplers),
         )
@@ -91,7 +92,7 @@ def choose(
     known: dict[Any, Format | Sampler] = {**formats, **samplers}
     signs = {i: f.type.kind == "signed" for i, f in formats.items() if f.type.integer}
     overlapping, refusals = overlapping or is_in_place(signature, values), []
-    shape = (whole_group(sizes), has_short_rows(sizes)) if images else (None, False)
+    shape = (whole_group(sizes), scale_of(sizes)) if images else (None, Scale.PLAIN)
     for strategy, reason in _candidates(compiler, device, list(images.values())):
         bound = known if compiler.settings.specialize and strategy.images else {}
         small = True

@@ -35,10 +35,11 @@ from spirkit.runtime.targets import device_target, has_uneven_groups, il_version
 from spirkit.runtime.variant import Variant
 from spirkit.strategies import registry
 from spirkit.strategies.plan import ArgumentPlan, Bindings, Given, Plan
+from spirkit.strategies.schedule import Scale
 from spirkit.strategies.strategy import Strategy
 
 _Result = TypeVar("_Result")
-_UNBOUND = Bindings(small_images=True, for_runtime=True, may_widen=True)
+_UNBOUND = Bindings(small_images=True, for_runtime=True, may_widen=True, scale=Scale.PLAIN)
 
 
 class Settings(NamedTuple):
@@ -116,7 +117,7 @@ class Compiler:
             *bindings.signs.items(),
             bindings.small_images,
             bindings.overlapping,
-            bindings.has_short_rows,
+            bindings.scale,
         )
         with self._lock, self.module._explaining(kernel):
             found = self._variants.get(key) or self._variants.get((key, bindings.group))

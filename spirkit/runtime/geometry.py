@@ -12,7 +12,7 @@ from spirkit.ir.layout import round_up
 from spirkit.passes.widen.request import MOST_IDS
 from spirkit.runtime.failures import Status, coded
 from spirkit.strategies.plan import Launch
-from spirkit.strategies.schedule import Schedule, widenable_group
+from spirkit.strategies.schedule import Scale, Schedule, widenable_group
 
 Size = tuple[int, ...]
 _TALL = 8
@@ -21,6 +21,7 @@ _LARGE = 2048
 _SMALL_GROUP, _FEW_ITEMS = (8, 1, 1), 1024
 """For short rows, and for launches that would otherwise have too few groups for all cores."""
 _CHOSEN_WIDTH = 256
+_FEW_PIXELS, _MANY_PIXELS = 1 << 14, 1 << 19
 _LONG_ROW = 400
 """From about here on, guards gain more in the middle of a row than they lose at its ends."""
 _GROUP_ON_A_SMALL_STACK = 64
@@ -96,8 +97,11 @@ def check_group_size(kernel: str, local_size: Size, largest: int) -> None:
         )
 
 
-def has_short_rows(asked: Geometry) -> bool:
-    return asked.global_size[0] < _LONG_ROW
+def scale_of(asked: Geometry) -> Scale:
+    items = math.prod(asked.global_size)
+    if asked.global_size[0] < _LONG_ROW:
+        return Scale.PLAIN if items < _FEW_PIXELS else Scale.SHORT_ROWS
+    return Scale.PLAIN if items < _MANY_PIXELS else Scale.MANY_ROWS
 
 
 @lru_cache(maxsize=1024)

@@ -12,7 +12,7 @@ from spirkit.ir.signature import Argument, Signature
 from spirkit.ir.types import image_type, sampler
 from spirkit.passes.globals import SharedVariable
 from spirkit.passes.widen import Refusal
-from spirkit.strategies.schedule import Schedule
+from spirkit.strategies.schedule import Scale, Schedule
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,7 @@ class Bindings:
     """Whether memory that is written through one argument is also that of another."""
     group: tuple[int, ...] | None = None
     """The local size on three axes, if it divides the global size and is a multiple of 8 wide."""
-    has_short_rows: bool = False
-    """Whether the launch is only a few hundred wide."""
+    scale: Scale = Scale.MANY_ROWS
     none_is_clamp: bool = False
     """Whether the addressing mode `none` gives the border outside the image, as drivers do."""
 

@@ -3,11 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from enum import Enum, auto
 from typing import NamedTuple
 
 from spirkit.conversion.target import Target
 from spirkit.errors import Error
 from spirkit.strategies.strategy import Strategy
+
+
+class Scale(Enum):
+    """What a launch is large enough for. Anything but `PLAIN` takes two to four times as long to build."""
+
+    PLAIN = auto()
+    SHORT_ROWS = auto()
+    """So many of its work-items touch a border that those have to be wide too."""
+    MANY_ROWS = auto()
 
 
 class Schedule(NamedTuple):
@@ -30,9 +40,10 @@ def widenable_group(local_size: Sequence[int] | None) -> tuple[int, ...] | None:
     return (*local_size, 1, 1)[:3] if local_size and local_size[0] % _FEWEST_LANES == 0 else None
 
 
-def schedule_for(strategy: Strategy, target: Target) -> Schedule:
+def schedule_for(strategy: Strategy, target: Target, scale: Scale) -> Schedule:
     """The most that a kernel gets. Its work-groups or its size can make it less."""
     lanes = strategy.lanes(target)
     if lanes not in (1, 8, 16):
         raise Error(f"strategy {strategy.name!r} asks for {lanes!r} lanes, not 1, 8 or 16")
-    return (_ON_A_CPU if target.is_cpu else _ELSEWHERE)._replace(lanes=lanes)
+    _, rows, group = _ON_A_CPU if target.is_cpu else _ELSEWHERE
+    return Schedule(lanes, rows if scale is Scale.MANY_ROWS else 1, group)

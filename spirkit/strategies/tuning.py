@@ -13,7 +13,7 @@ from spirkit.ir.values import Parameter, Value
 from spirkit.passes.widen import Refusal, Request, widen
 from spirkit.strategies.images import BufferImages
 from spirkit.strategies.plan import Bindings, Field, GlobalOffset, GlobalSize, Plan, Texels
-from spirkit.strategies.schedule import Schedule, schedule_for
+from spirkit.strategies.schedule import Scale, Schedule, schedule_for
 from spirkit.strategies.strategy import Strategy
 
 _ACCESSES = ("read_only", "write_only", "read_write")
@@ -22,12 +22,12 @@ _MAD_SAT = ["cl.s_mad_sat", "cl.u_mad_sat"]
 
 def tune(unit: Unit, plan: Plan, strategy: Strategy, target: Target, bindings: Bindings) -> Plan:
     """For a unit of one kernel."""
-    schedule = schedule_for(strategy, target)
+    schedule = schedule_for(strategy, target, bindings.scale)
     read, written, both = (_texels(unit, plan, access) for access in _ACCESSES)
     request = _request(schedule, target, bindings)._replace(
         inputs=[*read, *both],
         extents=_extents(unit, plan, strategy),
-        has_short_rows=bindings.has_short_rows,
+        has_short_rows=bindings.scale is Scale.SHORT_ROWS,
         address_bits=unit.size_type.width,
     )
     if not bindings.overlapping:

@@ -7,6 +7,7 @@ from support import produce
 import spirkit
 from passes.test_widening import FRAME, UNWRITTEN, Narrow, leave_out_the_fallback
 from spirkit.passes.widen import windows
+from spirkit.runtime import geometry
 
 SHAPE = 23, 150
 COLUMN = "c += AT(x, y - 1) + AT(x + 1, y + 1);"
@@ -60,3 +61,17 @@ def test_lanes_that_are_near_read_from_a_window(queue, monkeypatch, sixteenths, 
     monkeypatch.setattr(windows, "_gathered", lambda start, indices: indices.to(start.type.pointee))
     got, _ = result(queue, RESIZE, "buffer", sixteenths)
     assert (got == expected)[1:16, 16:48].all() == is_near
+
+
+@pytest.mark.parametrize(
+    ("size", "scale"),
+    [
+        ((64, 64), "PLAIN"),
+        ((96, 96, 96), "SHORT_ROWS"),
+        ((512, 512), "PLAIN"),
+        ((1280, 720), "MANY_ROWS"),
+    ],
+)
+def test_only_a_large_launch_pays_for_a_longer_build(monkeypatch, size, scale):
+    monkeypatch.undo()
+    assert geometry.scale_of(geometry.Geometry(size, None, None)).name == scale
