@@ -28,7 +28,7 @@ test-oldest: $(VENV)/installed
 		tests/runtime/test_program.py tests/runtime/test_image.py
 
 exhaustive: $(VENV)/installed
-	$(PYTEST) -m 'exhaustive or once' $(ARGS)
+	$(PYTEST) -m 'exhaustive or once or driver' $(ARGS)
 
 snapshots: $(VENV)/installed
 	rm -rf tests/snapshots
