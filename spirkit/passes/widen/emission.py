@@ -206,8 +206,7 @@ class _WideCode:
                 self.guards.require(self.forms.first(other) == self.forms.first(first))
             return self.forms.first(first)
 
-        operands = [*map(twin, terminator.operands)]
-        self.b.do(terminator.op, *operands)
+        self.b.do(terminator.op, *map(twin, terminator.operands))
 
     def _new_phi(self, shape: Shape, type: Type) -> Form:
         if isinstance(shape, Undefined):

@@ -108,7 +108,7 @@ class Forms:
                 wanted = range(index, 2 * self.lanes, len(chunks))
                 pairs = zip(chunks[::2], chunks[1::2], strict=True)
                 pieces = [self._shuffle(left, right, wanted) for left, right in pairs]
-                return Form.of(Varying(), self.concatenate(pieces))
+                return Form.of(Varying(), self._concatenate(pieces))
         return Form.of(form.shape, *(self.b(value)[index] for value in form.values))
 
     def chunks(self, form: Form, count: int) -> Sequence[Value]:
@@ -122,7 +122,7 @@ class Forms:
                 (value,) = form.values
                 return [self._shuffle(value, value, [*range(count)] * share)] * count
             case Separate():
-                return [self.concatenate([form.values[lane] for lane in span]) for span in spans]
+                return [self._concatenate([form.values[lane] for lane in span]) for span in spans]
         if len(set(form.components)) == 1:
             whole = self.varying(form.components[0]).value
             return [self._shuffle(whole, whole, sorted([*span] * count)) for span in spans]
@@ -178,15 +178,12 @@ class Forms:
         joined = self.b.match(test, {True: partial(values, one), False: partial(values, other)})
         return made[0].with_values(each.value for each in joined)
 
-    def picked(self, lanes: Expr, wanted: Iterable[int]) -> Expr:
-        return self.b(self._shuffle(lanes.value, lanes.value, wanted))
-
     def _shuffle(self, left: Value, right: Value, wanted: Iterable[int]) -> Value:
         indices = list(wanted)
         type = vector(left.type.scalar, len(indices))
         return self.b.op("VectorShuffle", type, left, right, *indices).value
 
-    def concatenate(self, values: Sequence[Value]) -> Value:
+    def _concatenate(self, values: Sequence[Value]) -> Value:
         while len(values) > 1:
             pairs = zip(values[::2], values[1::2], strict=True)
             values = [
