@@ -1,4 +1,4 @@
-"""Unrolls short loops that hold a barrier. CPU drivers leave such loops rolled, at a cost."""
+"""Unrolls short loops that drivers leave rolled, at a cost."""
 
 from __future__ import annotations
 
@@ -15,13 +15,14 @@ from spirkit.passes.cleanup import cleanup_function
 from spirkit.passes.promote import promote
 
 _MOST_ROUNDS = 12
-_LARGEST_FUNCTION = 4000
-"""In instructions."""
 
 
-def unroll_barrier_loops(unit: Unit, function: Function) -> None:
-    """For a function that is cleaned up. Outer loops go first, as they may fix an inner's count."""
-    while found := next(_candidates(function), None):
+def unroll_loops_with(op: str, unit: Unit, function: Function, largest: int) -> None:
+    """For a function that is cleaned up, and may grow to `largest` instructions.
+
+    Outer loops go first, as they may fix an inner's count.
+    """
+    while found := next(_candidates(function, op, largest), None):
         loop, rounds = found
         _demote_escaping(unit, function, loop)
         for _ in range(rounds):
@@ -30,11 +31,11 @@ def unroll_barrier_loops(unit: Unit, function: Function) -> None:
         cleanup_function(unit, function)
 
 
-def _candidates(function: Function) -> Iterator[tuple[Loop, int]]:
-    room = _LARGEST_FUNCTION - sum(1 for _ in function.instructions())
+def _candidates(function: Function, op: str, largest: int) -> Iterator[tuple[Loop, int]]:
+    room = largest - sum(1 for _ in function.instructions())
     for loop in loops(function):
         ops = [each.op for block in loop for each in (*block.phis, *block.body)]
-        if "ControlBarrier" in ops and (rounds := _rounds(loop)) and rounds * len(ops) <= room:
+        if op in ops and (rounds := _rounds(loop)) and rounds * len(ops) <= room:
             yield loop, rounds
 
 

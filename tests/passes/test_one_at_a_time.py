@@ -13,7 +13,7 @@ from spirkit.passes.globals import hoist_globals
 from spirkit.passes.inline import inline
 from spirkit.passes.promote import promote
 from spirkit.passes.symbols import internalize
-from spirkit.passes.unroll import unroll_barrier_loops
+from spirkit.passes.unroll import unroll_loops_with
 from spirkit.passes.widen import Request
 from spirkit.passes.widen.analysis import analyse
 from spirkit.passes.widen.divergence import find_divergence
@@ -113,7 +113,7 @@ def test_unroll_repeats_a_short_loop_with_a_barrier():
         %more = OpSLessThan %bool %next %2_
         OpBranchConditional %more %loop %end
         %end = OpLabel""")
-    unroll_barrier_loops(unit, unit.kernel.function)
+    unroll_loops_with("ControlBarrier", unit, unit.kernel.function, largest=4000)
     barrier = "ControlBarrier 2 2 0"
     assert body_of(unit) == [barrier, "Store data 0", barrier, "Store data 1", "Return"]
 

@@ -11,12 +11,14 @@ from spirkit.runtime import geometry
 
 SHAPE = 23, 150
 COLUMN = "c += AT(x, y - 1) + AT(x + 1, y + 1);"
+ROLLED = '_Pragma("nounroll") for (int i = -2; i <= 2; i++)'
 ROWS = {
     f"{COLUMN} PUT(c / 4);": 4,
     "for (int i = -n; i <= n; i++) c += read_imagef(src, border, (int2)(x, y + i)); PUT(c / 8);": 4,
     f"if (y >= 18 || y < n) return; {COLUMN} PUT(c / 4);": 4,
     "for (int i = 0; i < y; i += n) c += AT(x, y - i); PUT(c / 16);": 1,
     f"{COLUMN} write_imagef(dst, (int2)(x, 22 - y), c * y / 128);": 4,
+    f"{ROLLED} c += AT(x + i, y + i); PUT(c / 8);": 4,
     "PUT(c);": 1,
     f"{COLUMN} if (c.x > 1.5f) PUT(c / 4);": 1,
     f"{COLUMN} if (AT(0, y).x > 0.5f) return; PUT(c / 4);": 1,
@@ -24,12 +26,12 @@ ROWS = {
 RESIZE = "PUT(read_imagef(src, smooth, (float2)(x * (n / 16.0f) + 0.3f, y * 1.1f)));"
 
 
-def result(queue, body, strategy, n=2, dtype=np.float32, channels=1):
-    pixels = np.random.default_rng(0).random((*SHAPE, channels)) * (255 if dtype is np.uint8 else 1)
+def result(queue, body, strategy, n=2, dtype=np.float32, channels=1, shape=SHAPE):
+    pixels = np.random.default_rng(0).random((*shape, channels)) * (255 if dtype is np.uint8 else 1)
     src = spirkit.Image.from_array(queue, pixels.astype(dtype))
     dst = spirkit.Image.from_array(queue, np.full(src.shape, UNWRITTEN, dtype))
     program = spirkit.Program(queue.context, produce(FRAME.replace("BODY", body)), strategy).build()
-    program.k(queue, (SHAPE[1], SHAPE[0] - 1), None, src, dst, n, global_offset=(0, 1))
+    program.k(queue, (shape[1], shape[0] - 1), None, src, dst, n, global_offset=(0, 1))
     (variant,) = program._compiler._variants.values()
     return dst.get(), variant.plan.launch.schedule.rows
 
@@ -42,6 +44,17 @@ def test_rows_give_what_each_gives_alone(queue, monkeypatch, body):
     np.testing.assert_array_equal(whole, narrow)
     leave_out_the_fallback(monkeypatch)
     assert (result(queue, body, "buffer")[0] != UNWRITTEN).mean() > 0.25
+
+
+@pytest.mark.oclgrind
+@pytest.mark.parametrize("width", [7, 23, 24, 33, 36, 48, 53])
+def test_only_the_margins_of_a_row_run_narrow(queue, monkeypatch, width):
+    body, shape = "PUT((c + AT(x - 3, y) + AT(x + 3, y + 1)) / 4);", (5, width)
+    whole, narrow = (result(queue, body, each, shape=shape)[0] for each in ("buffer", Narrow()))
+    np.testing.assert_array_equal(whole, narrow)
+    leave_out_the_fallback(monkeypatch)
+    is_wide = (result(queue, body, "buffer", shape=shape)[0] != UNWRITTEN).reshape(shape)[1]
+    assert is_wide.nonzero()[0].tolist() == [*range(4, width - 4)] * (width >= 24)
 
 
 @pytest.mark.oclgrind

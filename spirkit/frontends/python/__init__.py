@@ -14,7 +14,7 @@ from spirkit.frontends.python.statements import Inliner
 from spirkit.ir import ModuleBuilder
 from spirkit.ir.unit import Unit
 from spirkit.passes.cleanup import cleanup
-from spirkit.passes.unroll import unroll_barrier_loops
+from spirkit.passes.unroll import unroll_loops_with
 
 
 def compile_kernel(function: Callable[..., Any], local_size: tuple[int, ...] | None) -> Unit:
@@ -31,7 +31,7 @@ def compile_kernel(function: Callable[..., Any], local_size: tuple[int, ...] | N
     if local_size:
         module.unit.kernel.modes["LocalSize"] = (*local_size, 1, 1)[:3]
     cleanup(module.unit)  # The driver would do this too, but people read the module.
-    unroll_barrier_loops(module.unit, module.unit.kernel.function)
+    unroll_loops_with("ControlBarrier", module.unit, module.unit.kernel.function, largest=4000)
     return module.finish()
 
 

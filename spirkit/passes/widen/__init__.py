@@ -27,7 +27,7 @@ from spirkit.passes.widen.emission import emit
 from spirkit.passes.widen.linearize import linearize
 from spirkit.passes.widen.private import give_each_lane_its_own
 from spirkit.passes.widen.request import Request
-from spirkit.passes.widen.rows import choose_rows
+from spirkit.passes.widen.rows import choose_margin, choose_rows
 
 __all__ = ["Refusal", "Request", "widen"]
 
@@ -52,7 +52,9 @@ def widen(unit: Unit, request: Request) -> int | Refusal:
         analysis = _with_masks(unit, analysis, request)
         if refusal := refuse_result(analysis, request):
             return refusal
-        request = request._replace(rows=choose_rows(analysis, request))
+        request = request._replace(
+            rows=choose_rows(analysis, request), margin=choose_margin(analysis, request)
+        )
         emit(unit, candidate.narrow, analysis, request)
     return request.rows
 

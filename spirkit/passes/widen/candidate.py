@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from spirkit.analysis.groups import builtin_read
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.types import Array, Struct, void
@@ -13,10 +14,13 @@ from spirkit.passes.cleanup import cleanup_function
 from spirkit.passes.inline import inline, inline_call
 from spirkit.passes.promote import promote
 from spirkit.passes.rewrite import by_opcode, rewrite_function
+from spirkit.passes.unroll import unroll_loops_with
 from spirkit.passes.widen.indices import spell_out_extensions
 from spirkit.passes.widen.pairs import split_pairs
 from spirkit.passes.widen.request import Request
 from spirkit.passes.widen.work_items import spell_out_work_items
+
+_LARGEST_UNROLLED = 1000
 
 
 class Candidate:
@@ -25,9 +29,7 @@ class Candidate:
     def __init__(self, unit: Unit, request: Request) -> None:
         self.narrow = _copy(unit, unit.kernel.function)
         """With every call inlined and every simple variable promoted. Lanes fall back on it."""
-        alone = replace(
-            unit, entry_points=[EntryPoint("", self.narrow)], functions=[self.narrow], helpers={}
-        )
+        alone = _alone(unit, self.narrow)
         inline(alone, lambda _: True)
         spell_out_work_items(alone, self.narrow, request.group)
         split_pairs(alone, self.narrow)
@@ -40,6 +42,8 @@ class Candidate:
         """The later phases give it masks, and make the wide code from it."""
         _unify_ends(Builder(unit, self.flat))
         cleanup_function(unit, self.flat)
+        if _gains_from_unrolling(self.flat, request):
+            unroll_loops_with("Load", _alone(unit, self.flat), self.flat, _LARGEST_UNROLLED)
 
     def __enter__(self) -> Candidate:
         return self
@@ -47,6 +51,20 @@ class Candidate:
     def __exit__(self, *_: object) -> None:
         for instruction in (*self.narrow.instructions(), *self.flat.instructions()):
             instruction.detach()
+
+
+def _alone(unit: Unit, function: Function) -> Unit:
+    return replace(unit, entry_points=[EntryPoint("", function)], functions=[function], helpers={})
+
+
+def _gains_from_unrolling(function: Function, request: Request) -> bool:
+    """What one row reads in one round of a loop, the next reads in another, and can then share.
+
+    With several channels, what they would share does not fit the registers.
+    """
+    loads = (each for each in function.instructions() if each.op == "Load")
+    has_channels = any(each.type.lanes > 1 and not builtin_read(each) for each in loads)
+    return request.rows > 1 and not request.group and not has_channels
 
 
 def _copy(unit: Unit, function: Function) -> Function:

@@ -41,6 +41,10 @@ class _Lanes(NamedTuple):
     """Those of the first lane, by their built-in variables."""
     launch: dict[str, Expr]
     """The user's global size and offset, likewise."""
+    shift: Expr
+    """How far the wide code lies to the right of them, so as to keep its margin."""
+    is_whole: Expr
+    """Whether the wide code has work for every lane."""
 
 
 def emit(unit: Unit, narrow: Function, analysis: Analysis, request: Request) -> None:
@@ -52,11 +56,17 @@ def emit(unit: Unit, narrow: Function, analysis: Analysis, request: Request) -> 
     fallback = None if has_barrier(narrow) else b.new_block("one_by_one")
     wide = _WideCode(b, analysis, request, lanes, fallback)
     if fallback:
-        wide.guards.require((lanes.number == width) & (lanes.rows == request.rows))
+        left = b.variable(vector(unit.size_type, 2), b.vector(0, lanes.number))
+        wide.guards.require(lanes.is_whole)
     wide.emit()
+    if fallback and request.margin:
+        with b.if_(lanes.shift != 0):
+            left.store(_in_the_margin(lanes, width))
+            b.jump(fallback)
+    b.return_()
     if fallback:
         b.block = fallback
-        _emit_fallback(b, narrow, lanes)
+        _emit_fallback(b, narrow, lanes, left.load().unsigned)
     if turns:
         turns.close(wide.variables)
 
@@ -88,18 +98,30 @@ def _find_lanes(
     if not request.group:
         number = b.min(size[0] - corner[0], request.lanes)
         rows = b.min(size[1] - corner[1], request.rows) if request.rows > 1 else one
-        return _Lanes(number, rows, {"GlobalInvocationId": start}, launch), None
+        shift, is_whole = one * 0, number == request.lanes
+        if margin := request.margin:
+            shift = b.clamp(corner[0], margin, size[0] - (request.lanes + margin)) - corner[0]
+            is_whole = size[0] >= request.lanes + 2 * margin
+        ids = {"GlobalInvocationId": start}
+        return _Lanes(number, rows, ids, launch, shift, is_whole & (rows == request.rows)), None
     turns, (width, height, _) = Turns(b, math.prod(block) // request.lanes), block
     n = turns.number.to(b.unit.size_type) * request.lanes
     local = [n % width, n // width % height, n // (width * height)]
     ids = {"GlobalInvocationId": [*map(add, start, local)], "LocalInvocationId": local}
-    return _Lanes(one * request.lanes, one, ids, launch), turns
+    return _Lanes(one * request.lanes, one, ids, launch, one * 0, one == 1), turns
 
 
-def _emit_fallback(b: Builder, narrow: Function, lanes: _Lanes) -> None:
+def _in_the_margin(lanes: _Lanes, width: int) -> Expr:
+    """The first and the end of the lanes that the shifted wide code has left out."""
+    b, shift = lanes.shift.builder, lanes.shift.signed
+    at_the_right = b.vector(b.max(shift + width, 0), lanes.number)
+    return b.select(shift > 0, b.vector(0, shift), at_the_right)
+
+
+def _emit_fallback(b: Builder, narrow: Function, lanes: _Lanes, left: Expr) -> None:
     start = len(b.function.blocks)
     each_row = nullcontext(0) if lanes.rows.known else b.for_range(0, lanes.rows)
-    with each_row as row, b.for_range(0, lanes.number) as lane:
+    with each_row as row, b.for_range(left[0], left[1]) as lane:
         ids = {name: b.vector(x + lane, y + row, z) for name, (x, y, z) in lanes.first_ids.items()}
         inline_call(b, narrow, narrow.parameters, copy_arguments=False)
     b.return_()
@@ -129,15 +151,19 @@ class _WideCode:
         self.by_row = depending_on_y(analysis.function)
         self.launch = {name: [Form.of(Uniform(), value)] for name, value in lanes.launch.items()}
         for name, (x, y, z) in lanes.first_ids.items():
-            shapes = Ramp(1), Uniform(), Uniform()
-            self.launch[name] = [Form.split(map(Form.of, shapes, (x, y + n, z))) for n in self.rows]
+            shapes, first = (Ramp(1), Uniform(), Uniform()), x + lanes.shift
+            self.launch[name] = [
+                Form.split(map(Form.of, shapes, (first, y + n, z))) for n in self.rows
+            ]
         self.variables = [each.copy(each.operands) for each in analysis.function.variables]
         self.emitted: dict[Value, list[Form]] = {}
         """For each row, or one for all."""
         self.edges: dict[tuple[Block, Block], Block] = {}
         """Each has a block of its own, in which values take the shapes of the target's phis."""
+        self.end: Block | None = None
 
     def emit(self) -> None:
+        """The builder is left where the kernel would return."""
         b, function = self.b, self.analysis.function
         b.function.variables += self.variables
         for variable, shared in zip(function.variables, self.variables, strict=True):
@@ -152,6 +178,7 @@ class _WideCode:
             for phi in target.phis:
                 self._pass_on(phi, source)
             b.jump(twins[target])
+        b.block = self.end or b.new_block()
 
     def _form(self, value: Value, row: int) -> Form:
         forms = self.emitted.get(value) or [Form.of(uniform(value), value)]
@@ -193,6 +220,9 @@ class _WideCode:
         return operation._replace(mask=self._form(self.analysis.masks[old], row), is_own=is_own)
 
     def _leave(self, block: Block, terminator: Instruction) -> None:
+        if terminator.op == "Return":
+            self.end = self.b.block
+            return
         for target in block.successors:
             self.edges[block, target] = self.b.new_block()
 

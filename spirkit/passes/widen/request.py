@@ -30,6 +30,8 @@ class Request(NamedTuple):
     """Whether a good part of the launch's work-items touch its left or right border."""
     has_guards: bool = True
     """If not, the wide code deals with the borders itself."""
+    margin: int = 0
+    """How many pixels the wide code keeps away from either end of a row."""
     address_bits: int = 64
     scalar_only: Collection[str] = ()
     """The opcodes that the driver gets wrong on vectors."""

@@ -1,12 +1,13 @@
-"""Decides how many rows one work-item computes together.
+"""Decides how a kernel that reads neighbours is laid over them: its rows, and its margins.
 
-They go through the code side by side. So they share the texels that more than one of them reads
+The rows go through the code side by side. So they share the texels that more than one of them reads
 and all that depends on x alone, and one row's sum fills the time that another's waits.
 """
 
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 
 from spirkit.analysis.groups import builtin_read
 from spirkit.analysis.loops import loops
@@ -17,11 +18,13 @@ from spirkit.ir.values import Function, Instruction, Value
 from spirkit.passes.widen.analysis import Analysis
 from spirkit.passes.widen.request import Request
 from spirkit.passes.widen.restart import past_return
-from spirkit.passes.widen.shapes import Indexed, Run
+from spirkit.passes.widen.shapes import Indexed, Run, Shape
 
 _MOST_REPEATED = 2400
 """In instructions for all rows together, as the driver's time to build grows with them."""
 _FEWEST_READS = 3
+_MARGIN = 4
+"""It is enough for windows of 7×7."""
 _TESTS_A_BORDER = {
     *("IAdd", "ISub", "SConvert", "UConvert", "Select", "LogicalAnd", "LogicalOr", "LogicalNot"),
     *("CompositeExtract", "CompositeInsert", "CompositeConstruct", "VectorShuffle"),
@@ -41,7 +44,9 @@ def choose_rows(analysis: Analysis, request: Request) -> int:
     if request.group or analysis.masks or function.variables:
         return 1
     by_row = depending_on_y(function)
-    if not _shares_work(analysis, by_row) or not _branch_alike(function, by_row, request):
+    if not _reads_neighbours(analysis, _is_along_a_row) or not _branch_alike(
+        function, by_row, request
+    ):
         return 1
     rows = request.rows
     while rows > 1 and rows * len(by_row) > _MOST_REPEATED:
@@ -49,12 +54,22 @@ def choose_rows(analysis: Analysis, request: Request) -> int:
     return rows
 
 
-def _shares_work(analysis: Analysis, by_row: set[Instruction]) -> bool:
-    """Whether it reads several neighbourhoods of one image, each along a row."""
+def choose_margin(analysis: Analysis, request: Request) -> int:
+    """With a margin, the lanes at an end move inwards, and compute some pixels a second time."""
+    if request.group or past_return(analysis.function, request):
+        return 0
+    return _MARGIN * _reads_neighbours(analysis, lambda shape: isinstance(shape, Run))
+
+
+def _is_along_a_row(shape: Shape) -> bool:
+    return isinstance(shape, Run) or (isinstance(shape, Indexed) and bool(shape.trend))
+
+
+def _reads_neighbours(analysis: Analysis, counts: Callable[[Shape], bool]) -> bool:
+    """Whether it reads one image several times, through pointers of such a shape."""
     repeated, reads = set().union(*loops(analysis.function)), Counter[Value]()
-    for load in (each for each in by_row if each.op == "Load" and not builtin_read(each)):
-        shape = analysis.shape(load.operands[0])
-        if isinstance(shape, Run) or (isinstance(shape, Indexed) and shape.trend):
+    for load in (each for each in depending_on_y(analysis.function) if each.op == "Load"):
+        if not builtin_read(load) and counts(analysis.shape(load.operands[0])):
             reads[root(load.operands[0])] += _FEWEST_READS if load.block in repeated else 1
     return max(reads.values(), default=0) >= _FEWEST_READS
 
