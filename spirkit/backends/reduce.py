@@ -53,9 +53,9 @@ def _trailing_zeros(b: Builder, old: Instruction) -> Expr:
     return b.math("popcount", ~value & value - 1)
 
 
-def _extract_dynamic(b: Builder, old: Instruction) -> Expr:
+def _extract_dynamic(b: Builder, old: Instruction) -> Expr | None:
     whole, index = map(b, old.operands)
-    return b.pick(list(whole), index)
+    return b.pick(list(whole), index) if whole.type.lanes <= 4 else None
 
 
 def _insert_dynamic(b: Builder, old: Instruction) -> Expr:

@@ -46,6 +46,18 @@ def assembled(*parts, **more):
     return spirkit.load(spirv_as(kernel_text(*parts, **more), "1.4"))
 
 
+@pytest.mark.parametrize("is_clang", [True, False])
+def test_a_lane_of_a_long_vector_is_picked_in_one_step(context, queue, is_clang):
+    module = produce("""kernel void k(global float16 *from, global int *at, global float *to) {
+        to[get_global_id(0)] = (from[0] * from[1])[at[get_global_id(0)]]; }""")
+    text = spirkit.lower(module).opencl_c()
+    assert "?" not in text
+    kernel = cl.Program(context, "#undef __clang__\n" * (not is_clang) + text).build("-w").k
+    values, at = np.arange(32, dtype=np.float32), ints(15, 0, 9, 3)
+    got = launch(kernel, queue, (4,), values, at, np.zeros(4, np.float32))[2]
+    np.testing.assert_array_equal(got, values[at] * values[at + 16])
+
+
 def test_the_route_follows_what_the_device_says(context, device):
     module = assembled("")
     assert spirkit.Program(context, module).build().route == (

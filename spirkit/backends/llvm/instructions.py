@@ -285,6 +285,9 @@ RULES: dict[str, Rule] = {
         old.type, f"select {scope.typed(*operands)}"
     ),
     "CompositeExtract": _extract,
+    "VectorExtractDynamic": lambda scope, old, *operands: scope.emit(
+        old.type, f"extractelement {scope.typed(*operands)}"
+    ),
     "CompositeInsert": _insert,
     "CompositeConstruct": _construct,
     "VectorShuffle": _shuffle,

@@ -161,6 +161,20 @@ def _shuffle(scope: Scope, old: Instruction, left: Operand, right: Operand, *pic
     return f"({scope.file.type(old.type)})({', '.join(f'{each}.s{lane}' for each, lane in chosen)})"
 
 
+_LANE = """#ifdef __clang__
+#define lane_t(mask, whole, index) (whole)[index]
+#else
+#define lane_t(mask, whole, index) shuffle(whole, (mask)(index)).s0
+#endif"""
+
+
+def _extract_dynamic(scope: Scope, old: Instruction, whole: Operand, index: Operand) -> str:
+    """The subscript is clang's own. Only from it does LLVM make one permutation of all lanes."""
+    scope.file.declarations["lane_t"] = _LANE
+    mask = scope.file.type(Int(old.type.bits or 32))
+    return f"lane_t({mask}2, {whole}, ({mask}){index})"
+
+
 RULES: dict[str, Rule] = {
     **{op: template(text) for op, text in _TEMPLATES.items()},
     **dict.fromkeys(_TESTS, _test),
@@ -174,4 +188,5 @@ RULES: dict[str, Rule] = {
     "CompositeInsert": _insert,
     "CompositeConstruct": _construct,
     "VectorShuffle": _shuffle,
+    "VectorExtractDynamic": _extract_dynamic,
 }
