@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 from spirkit.analysis.ranges import may_trap
 from spirkit.analysis.uniformity import varying
 from spirkit.conversion.target import Target
@@ -17,19 +20,22 @@ from spirkit.passes.rewrite import rewrite
 _FLOAT4 = 4 << 16 | 5
 
 
+class _Rewrite(NamedTuple):
+    is_met: Callable[[Unit], bool]
+    avoid: Callable[[Unit], None]
+
+
 def avoid_driver_faults(unit: Unit, target: Target) -> None:
-    for workaround, avoid in _REWRITES.items():
-        if workaround in target.workarounds:
-            avoid(unit)
+    for each in _rewrites(target):
+        each.avoid(unit)
 
 
 def meets_driver_faults(unit: Unit, target: Target) -> bool:
-    """Whether code without images needs one of these rewrites."""
-    hazards = {
-        Workaround.GUARD_DIVISORS: map(_is_risky_division, unit.instructions()),
-        Workaround.NO_VECTORISING_OF_RECURRENCES: map(_has_second_order_recurrence, unit.functions),
-    }
-    return any(any(hazards[each]) for each in target.workarounds & hazards.keys())
+    return any(each.is_met(unit) for each in _rewrites(target))
+
+
+def _rewrites(target: Target) -> list[_Rewrite]:
+    return [each for name, each in _REWRITES.items() if name in target.workarounds]
 
 
 def _is_risky_division(instruction: Instruction) -> bool:
@@ -68,17 +74,26 @@ def _has_second_order_recurrence(function: Function) -> bool:
     return any(not differing.issuperset(phi.operands[::2]) for pair in chains for phi in pair)
 
 
+def _queries_a_buffer_image(each: Instruction) -> bool:
+    return each.op in traits.IMAGE_QUERIES and image_kind(each.operands[0].type).dim == "Buffer"
+
+
 def _refuse_queries_of_buffer_images(unit: Unit) -> None:
-    for each in unit.instructions():
-        if each.op in traits.IMAGE_QUERIES and image_kind(each.operands[0].type).dim == "Buffer":
-            raise UnsupportedError(
-                "the driver cannot query an image1d_buffer_t: use the strategy 'buffer'",
-                each.origin,
-            )
+    for each in filter(_queries_a_buffer_image, unit.instructions()):
+        raise UnsupportedError(
+            "the driver cannot query an image1d_buffer_t: use the strategy 'buffer'", each.origin
+        )
 
 
 _REWRITES = {
-    Workaround.NO_QUERIES_OF_BUFFER_IMAGES: _refuse_queries_of_buffer_images,
-    Workaround.NO_VECTORISING_OF_RECURRENCES: _keep_from_vectorising,
-    Workaround.GUARD_DIVISORS: _guard_divisions,
+    Workaround.NO_QUERIES_OF_BUFFER_IMAGES: _Rewrite(
+        lambda unit: any(map(_queries_a_buffer_image, unit.instructions())),
+        _refuse_queries_of_buffer_images,
+    ),
+    Workaround.NO_VECTORISING_OF_RECURRENCES: _Rewrite(
+        lambda unit: any(map(_has_second_order_recurrence, unit.functions)), _keep_from_vectorising
+    ),
+    Workaround.GUARD_DIVISORS: _Rewrite(
+        lambda unit: any(map(_is_risky_division, unit.instructions())), _guard_divisions
+    ),
 }

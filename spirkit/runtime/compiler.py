@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import fields, replace
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import pyopencl as cl
@@ -15,7 +15,6 @@ from spirkit.analysis.groups import local_bytes
 from spirkit.backends.opencl_c import write_opencl_c
 from spirkit.codec.declarations import Specialization
 from spirkit.codec.listing import LATEST_VERSION, Listing
-from spirkit.conversion.driver_faults import meets_driver_faults
 from spirkit.conversion.legality import check_addressing
 from spirkit.conversion.target import Target
 from spirkit.conversion.versions import can_bring_down
@@ -27,14 +26,15 @@ from spirkit.lowering.job import verifies_passes
 from spirkit.module import Module
 from spirkit.runtime import cache, driver
 from spirkit.runtime.adapter import DriverProgram
+from spirkit.runtime.as_written import AsWritten, needs_lowering
 from spirkit.runtime.geometry import Groups
 from spirkit.runtime.shared import SharedBuffers
-from spirkit.runtime.source import Recipe, driver_options, module_of
+from spirkit.runtime.source import Recipe, driver_options
 from spirkit.runtime.stack import array_bytes, stack_limit
 from spirkit.runtime.targets import device_target, has_uneven_groups, il_version
 from spirkit.runtime.variant import Variant
 from spirkit.strategies import registry
-from spirkit.strategies.plan import ArgumentPlan, Bindings, Given, Plan
+from spirkit.strategies.plan import ArgumentPlan, Bindings, Plan
 from spirkit.strategies.schedule import Scale
 from spirkit.strategies.strategy import Strategy
 
@@ -94,7 +94,8 @@ class Compiler:
         self._shared = {device: SharedBuffers(context, device) for device in context.devices}
         self._variants: dict[Any, Variant] = {}
         self._programs: dict[Any, DriverProgram] = {}
-        self._takes_source = True
+        is_left_to_us = strategy is None and settings.route == "auto"
+        self._as_written = AsWritten(module, settings.recipe if is_left_to_us else None)
         self._lock = threading.Lock()
 
     def signature(self, kernel: str) -> Signature:
@@ -173,8 +174,9 @@ class Compiler:
         signature = self.signature(name)
         arguments = (ArgumentPlan(a, bindings.of(signature, i)) for i, a in enumerate(signature))
         plan = replace(plan, arguments=tuple(arguments))
-        as_written = None if is_needed else self._build_as_written(name, device, strategy)
-        kernel = as_written or self._build(device, code, strategy)
+        build = partial(self._build, device, strategy)
+        as_written = None if is_needed else self._as_written.kernel(signature, device, build)
+        kernel = as_written or build(code)
         groups = Groups(
             kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device),
             tuple(device.max_work_item_sizes),
@@ -195,45 +197,13 @@ class Compiler:
         plan, obstacle = plans[name], self._obstacle_to_uneven_groups(unit, device)
         memory = MemoryUse(local_bytes(unit), array_bytes(unit))
         is_uneven = plan.launch.uses_groups and plan.launch.lanes == 1 and not obstacle
-        is_needed = self._needs_lowering(unit, plan, device) or not registry.is_built_in(strategy)
+        is_needed = (
+            self.module._takes_images
+            or not registry.is_built_in(strategy)
+            or needs_lowering(self.source.sections, unit, plan, self.target(device))
+        )
         code = driver.generate(unit, self.route, device, is_uneven)
         return _Lowered(code, replace(plan, arguments=()), obstacle, memory, is_needed)
-
-    def _needs_lowering(self, unit: Unit, plan: Plan, device: cl.Device) -> bool:
-        sections, target = self.source.sections, self.target(device)
-        return (
-            self.module._takes_images
-            or not set(sections.capabilities).issubset(target.capabilities)
-            or plan.padded
-            or plan.device_arguments != tuple(map(Given, range(len(plan.arguments))))
-            or meets_driver_faults(unit, target)
-        )
-
-    def _build_as_written(
-        self, name: str, device: cl.Device, strategy: Strategy
-    ) -> cl.Kernel | None:
-        """A driver does at least as well on the source as on what another optimiser made of it."""
-        recipe = self.settings.recipe
-        if (
-            recipe is None
-            or self.strategy
-            or self.settings.route != "auto"
-            or not recipe.is_plain()
-        ):
-            return None
-        with suppress(cl.Error, Error, OSError):
-            # A file that it includes may have changed since `build`.
-            if (
-                self._takes_source
-                and module_of(recipe.compile().binary)._digest == self.module._digest
-            ):
-                text, options = recipe.for_a_driver()
-                code = driver.Code(text, name, ("-w", *options), is_the_users=True)
-                kernel = self._build(device, code, strategy)
-                if kernel.num_args == len(self.signature(name)):
-                    return kernel
-        self._takes_source = False
-        return None
 
     def _generate(
         self, names: list[str], device: cl.Device, strategy: Strategy, bindings: Bindings
@@ -272,7 +242,7 @@ class Compiler:
             return "OpenCL C 1.2 has no non-uniform work-groups; build with -cl-std=CL2.0"
         return None
 
-    def _build(self, device: cl.Device, code: driver.Code, strategy: Strategy) -> cl.Kernel:
+    def _build(self, device: cl.Device, strategy: Strategy, code: driver.Code) -> cl.Kernel:
         key = device, code.content, code.options
         if key not in self._programs:
             options = driver_options(self.settings.options, device)

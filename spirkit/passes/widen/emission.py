@@ -56,17 +56,12 @@ def emit(unit: Unit, narrow: Function, analysis: Analysis, request: Request) -> 
     fallback = None if has_barrier(narrow) else b.new_block("one_by_one")
     wide = _WideCode(b, analysis, request, lanes, fallback)
     if fallback:
-        left = b.variable(vector(unit.size_type, 2), b.vector(0, lanes.number))
         wide.guards.require(lanes.is_whole)
     wide.emit()
-    if fallback and request.margin:
-        with b.if_(lanes.shift != 0):
-            left.store(_in_the_margin(lanes, width))
-            b.jump(fallback)
-    b.return_()
     if fallback:
-        b.block = fallback
-        _emit_fallback(b, narrow, lanes, left.load().unsigned)
+        _emit_fallback(b, narrow, lanes, _lanes_left(b, lanes, request, fallback))
+    else:
+        b.return_()
     if turns:
         turns.close(wide.variables)
 
@@ -111,11 +106,23 @@ def _find_lanes(
     return _Lanes(one * request.lanes, one, ids, launch, one * 0, one == 1), turns
 
 
-def _in_the_margin(lanes: _Lanes, width: int) -> Expr:
-    """The first and the end of the lanes that the shifted wide code has left out."""
-    b, shift = lanes.shift.builder, lanes.shift.signed
-    at_the_right = b.vector(b.max(shift + width, 0), lanes.number)
-    return b.select(shift > 0, b.vector(0, shift), at_the_right)
+def _lanes_left(b: Builder, lanes: _Lanes, request: Request, fallback: Block) -> Expr:
+    """Ends the wide code. Returns the first and the end of the lanes that have to run narrow."""
+    if not request.margin:
+        b.return_()
+        b.block = fallback
+        return b.vector(0, lanes.number)
+    with b.if_(lanes.shift == 0):
+        b.return_()
+    shift, merge = lanes.shift.signed, b.new_block()
+    at_the_right = b.vector(b.max(shift + request.lanes, 0), lanes.number)
+    margin = b.select(shift > 0, b.vector(0, shift), at_the_right).value, b.block
+    b.jump(merge)
+    b.block = fallback
+    every = b.vector(0, lanes.number).value, fallback
+    b.jump(merge)
+    b.block = merge
+    return b.phi([margin, every]).unsigned
 
 
 def _emit_fallback(b: Builder, narrow: Function, lanes: _Lanes, left: Expr) -> None:

@@ -19,50 +19,58 @@ kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_
     float16 v9;
     float16 v10;
     float16 v11;
+    ulong2 v12;
     uint d_;
     float4 c_;
     float4 c2_;
-    ulong v12 = size_.s0;
-    ulong v13 = size_.s1;
-    ulong v14 = offset_.s0;
-    ulong v15 = offset_.s1;
-    ulong3 v16 = *(&spirv_BuiltInGlobalInvocationId2_);
-    ulong v17 = v16.s0;
-    ulong v18 = v16.s1;
-    ulong v19 = v17 * 16ul;
-    ulong v20 = v18 * 4ul;
-    bool v21 = v19 >= v12;
+    ulong v13 = size_.s0;
+    ulong v14 = size_.s1;
+    ulong v15 = offset_.s0;
+    ulong v16 = offset_.s1;
+    ulong3 v17 = *(&spirv_BuiltInGlobalInvocationId2_);
+    ulong v18 = v17.s0;
+    ulong v19 = v17.s1;
+    ulong v20 = v18 * 16ul;
+    ulong v21 = v19 * 4ul;
     bool v22 = v20 >= v13;
-    bool v23 = v21 | v22;
-    if (!v23) {
+    bool v23 = v21 >= v14;
+    bool v24 = v22 | v23;
+    if (!v24) {
         goto block3;
     }
     return;
 block3:;
-    ulong v24 = v19 + v14;
     ulong v25 = v20 + v15;
-    ulong v26 = v12 - v19;
-    bool v27 = v26 < 16ul;
-    ulong v28 = v27 ? v26 : 16ul;
-    ulong v29 = v13 - v20;
-    bool v30 = v29 < 4ul;
-    ulong v31 = v30 ? v29 : 4ul;
-    ulong v32 = v25 + 1ul;
-    ulong v33 = v25 + 2ul;
-    ulong v34 = v25 + 3ul;
-    bool v35 = v28 == 16ul;
-    bool v36 = v31 == 4ul;
-    bool v37 = v35 & v36;
-    if (!v37) {
+    ulong v26 = v21 + v16;
+    ulong v27 = v13 - v20;
+    bool v28 = v27 < 16ul;
+    ulong v29 = v28 ? v27 : 16ul;
+    ulong v30 = v14 - v21;
+    bool v31 = v30 < 4ul;
+    ulong v32 = v31 ? v30 : 4ul;
+    ulong v33 = v13 - 20ul;
+    bool v34 = v20 > 4ul;
+    ulong v35 = v34 ? v20 : 4ul;
+    bool v36 = v35 < v33;
+    ulong v37 = v36 ? v35 : v33;
+    ulong v38 = v37 - v20;
+    bool v39 = v13 >= 24ul;
+    bool v40 = v32 == 4ul;
+    bool v41 = v39 & v40;
+    ulong v42 = v25 + v38;
+    ulong v43 = v26 + 1ul;
+    ulong v44 = v26 + 2ul;
+    ulong v45 = v26 + 3ul;
+    if (!v41) {
         goto one_by_one_;
     }
-    uint v38 = (int)as_long(v24);
-    uint v39 = (int)as_long(v25);
-    uint v40 = (int)as_long(v32);
-    uint v41 = (int)as_long(v33);
-    uint v42 = (int)as_long(v34);
-    bool v43 = 0 < as_int(n_);
-    if (!v43) {
+    uint v46 = (int)as_long(v42);
+    uint v47 = (int)as_long(v26);
+    uint v48 = (int)as_long(v43);
+    uint v49 = (int)as_long(v44);
+    uint v50 = (int)as_long(v45);
+    bool v51 = 0 < as_int(n_);
+    if (!v51) {
         goto block19;
     }
     v3 = 0u;
@@ -71,120 +79,120 @@ block3:;
     v6 = ((float16)(0.0f));
     v7 = ((float16)(0.0f));
 block6:;
-    uint v44 = v38 + v3;
-    uint v45 = src_width_ - 1u;
-    uint v46 = v44 + 15u;
-    bool v47 = as_int(v44) < as_int(v46);
-    if (!v47) {
-        goto one_by_one_;
-    }
-    uint v48 = v44 + 15u;
-    bool v49 = as_int(v44) > 0;
-    bool v50 = as_int(v48) > 0;
-    bool v51 = v49 == v50;
-    if (!v51) {
-        goto one_by_one_;
-    }
-    if (!v49) {
-        goto one_by_one_;
-    }
-    uint v52 = v44 + 15u;
-    bool v53 = as_int(v44) < as_int(v52);
-    if (!v53) {
-        goto one_by_one_;
-    }
-    uint v54 = v44 + 15u;
-    bool v55 = as_int(v44) < as_int(v45);
-    bool v56 = as_int(v54) < as_int(v45);
-    bool v57 = v55 == v56;
-    if (!v57) {
-        goto one_by_one_;
-    }
+    uint v52 = v46 + v3;
+    uint v53 = src_width_ - 1u;
+    uint v54 = v52 + 15u;
+    bool v55 = as_int(v52) < as_int(v54);
     if (!v55) {
         goto one_by_one_;
     }
-    uint v58 = src_height_ - 1u;
-    bool v59 = as_int(v39) > 0;
-    bool v60 = as_int(v40) > 0;
-    bool v61 = as_int(v41) > 0;
-    bool v62 = as_int(v42) > 0;
-    uint v63 = v59 ? v39 : 0u;
-    uint v64 = v60 ? v40 : 0u;
-    uint v65 = v61 ? v41 : 0u;
-    uint v66 = v62 ? v42 : 0u;
-    bool v67 = as_int(v63) < as_int(v58);
-    bool v68 = as_int(v64) < as_int(v58);
-    bool v69 = as_int(v65) < as_int(v58);
-    bool v70 = as_int(v66) < as_int(v58);
-    uint v71 = v67 ? v63 : v58;
-    uint v72 = v68 ? v64 : v58;
-    uint v73 = v69 ? v65 : v58;
-    uint v74 = v70 ? v66 : v58;
-    uint v75 = v71 * src_width_;
-    uint v76 = v72 * src_width_;
-    uint v77 = v73 * src_width_;
-    uint v78 = v74 * src_width_;
-    uint v79 = v75 + v44;
-    uint v80 = v76 + v44;
-    uint v81 = v77 + v44;
-    uint v82 = v78 + v44;
-    any_float global * v83 = (any_float global *)src_texels_;
-    uint v84 = v79 + 15u;
-    bool v85 = v79 < v84;
-    if (!v85) {
+    uint v56 = v52 + 15u;
+    bool v57 = as_int(v52) > 0;
+    bool v58 = as_int(v56) > 0;
+    bool v59 = v57 == v58;
+    if (!v59) {
         goto one_by_one_;
     }
-    ulong v86 = (ulong)v79;
-    uint v87 = v80 + 15u;
-    bool v88 = v80 < v87;
-    if (!v88) {
+    if (!v57) {
         goto one_by_one_;
     }
-    ulong v89 = (ulong)v80;
-    uint v90 = v81 + 15u;
-    bool v91 = v81 < v90;
-    if (!v91) {
+    uint v60 = v52 + 15u;
+    bool v61 = as_int(v52) < as_int(v60);
+    if (!v61) {
         goto one_by_one_;
     }
-    ulong v92 = (ulong)v81;
-    uint v93 = v82 + 15u;
-    bool v94 = v82 < v93;
-    if (!v94) {
+    uint v62 = v52 + 15u;
+    bool v63 = as_int(v52) < as_int(v53);
+    bool v64 = as_int(v62) < as_int(v53);
+    bool v65 = v63 == v64;
+    if (!v65) {
         goto one_by_one_;
     }
-    ulong v95 = (ulong)v82;
-    any_float global * v96 = (v83 + (long)v86);
-    any_float global * v97 = (v83 + (long)v89);
-    any_float global * v98 = (v83 + (long)v92);
-    any_float global * v99 = (v83 + (long)v95);
-    float16 global * v100 = (float16 global *)v96;
-    float16 v101 = *((any_float16_aligned4 global *)v100);
-    float16 global * v102 = (float16 global *)v97;
-    float16 v103 = *((any_float16_aligned4 global *)v102);
-    float16 global * v104 = (float16 global *)v98;
-    float16 v105 = *((any_float16_aligned4 global *)v104);
-    float16 global * v106 = (float16 global *)v99;
-    float16 v107 = *((any_float16_aligned4 global *)v106);
-    float16 v108 = v4 + v101;
-    float16 v109 = v5 + v103;
-    float16 v110 = v6 + v105;
-    float16 v111 = v7 + v107;
-    uint v112 = v3 + 1u;
-    bool v113 = as_int(v112) < as_int(n_);
-    if (!v113) {
+    if (!v63) {
+        goto one_by_one_;
+    }
+    uint v66 = src_height_ - 1u;
+    bool v67 = as_int(v47) > 0;
+    bool v68 = as_int(v48) > 0;
+    bool v69 = as_int(v49) > 0;
+    bool v70 = as_int(v50) > 0;
+    uint v71 = v67 ? v47 : 0u;
+    uint v72 = v68 ? v48 : 0u;
+    uint v73 = v69 ? v49 : 0u;
+    uint v74 = v70 ? v50 : 0u;
+    bool v75 = as_int(v71) < as_int(v66);
+    bool v76 = as_int(v72) < as_int(v66);
+    bool v77 = as_int(v73) < as_int(v66);
+    bool v78 = as_int(v74) < as_int(v66);
+    uint v79 = v75 ? v71 : v66;
+    uint v80 = v76 ? v72 : v66;
+    uint v81 = v77 ? v73 : v66;
+    uint v82 = v78 ? v74 : v66;
+    uint v83 = v79 * src_width_;
+    uint v84 = v80 * src_width_;
+    uint v85 = v81 * src_width_;
+    uint v86 = v82 * src_width_;
+    uint v87 = v83 + v52;
+    uint v88 = v84 + v52;
+    uint v89 = v85 + v52;
+    uint v90 = v86 + v52;
+    any_float global * v91 = (any_float global *)src_texels_;
+    uint v92 = v87 + 15u;
+    bool v93 = v87 < v92;
+    if (!v93) {
+        goto one_by_one_;
+    }
+    ulong v94 = (ulong)v87;
+    uint v95 = v88 + 15u;
+    bool v96 = v88 < v95;
+    if (!v96) {
+        goto one_by_one_;
+    }
+    ulong v97 = (ulong)v88;
+    uint v98 = v89 + 15u;
+    bool v99 = v89 < v98;
+    if (!v99) {
+        goto one_by_one_;
+    }
+    ulong v100 = (ulong)v89;
+    uint v101 = v90 + 15u;
+    bool v102 = v90 < v101;
+    if (!v102) {
+        goto one_by_one_;
+    }
+    ulong v103 = (ulong)v90;
+    any_float global * v104 = (v91 + (long)v94);
+    any_float global * v105 = (v91 + (long)v97);
+    any_float global * v106 = (v91 + (long)v100);
+    any_float global * v107 = (v91 + (long)v103);
+    float16 global * v108 = (float16 global *)v104;
+    float16 v109 = *((any_float16_aligned4 global *)v108);
+    float16 global * v110 = (float16 global *)v105;
+    float16 v111 = *((any_float16_aligned4 global *)v110);
+    float16 global * v112 = (float16 global *)v106;
+    float16 v113 = *((any_float16_aligned4 global *)v112);
+    float16 global * v114 = (float16 global *)v107;
+    float16 v115 = *((any_float16_aligned4 global *)v114);
+    float16 v116 = v4 + v109;
+    float16 v117 = v5 + v111;
+    float16 v118 = v6 + v113;
+    float16 v119 = v7 + v115;
+    uint v120 = v3 + 1u;
+    bool v121 = as_int(v120) < as_int(n_);
+    if (!v121) {
         goto block18;
     }
-    v3 = v112;
-    v4 = v108;
-    v5 = v109;
-    v6 = v110;
-    v7 = v111;
+    v3 = v120;
+    v4 = v116;
+    v5 = v117;
+    v6 = v118;
+    v7 = v119;
     goto block6;
 block18:;
-    v8 = v108;
-    v9 = v109;
-    v10 = v110;
-    v11 = v111;
+    v8 = v116;
+    v9 = v117;
+    v10 = v118;
+    v11 = v119;
     goto block20;
 block19:;
     v8 = ((float16)(0.0f));
@@ -192,172 +200,192 @@ block19:;
     v10 = ((float16)(0.0f));
     v11 = ((float16)(0.0f));
 block20:;
-    uint v114 = v38 + 15u;
-    bool v115 = v38 < v114;
-    if (!v115) {
+    uint v122 = v46 + 15u;
+    bool v123 = v46 < v122;
+    if (!v123) {
         goto one_by_one_;
     }
-    uint v116 = v38 + 15u;
-    bool v117 = v38 < dst_width_;
-    bool v118 = v116 < dst_width_;
-    bool v119 = v117 == v118;
-    if (!v119) {
+    uint v124 = v46 + 15u;
+    bool v125 = v46 < dst_width_;
+    bool v126 = v124 < dst_width_;
+    bool v127 = v125 == v126;
+    if (!v127) {
         goto one_by_one_;
     }
-    bool v120 = v39 < dst_height_;
-    bool v121 = v40 < dst_height_;
-    bool v122 = v41 < dst_height_;
-    bool v123 = v42 < dst_height_;
-    bool v124 = v117 & v120;
-    bool v125 = v117 & v121;
-    bool v126 = v117 & v122;
-    bool v127 = v117 & v123;
-    bool v128 = v125 == v124;
-    if (!v128) {
+    bool v128 = v47 < dst_height_;
+    bool v129 = v48 < dst_height_;
+    bool v130 = v49 < dst_height_;
+    bool v131 = v50 < dst_height_;
+    bool v132 = v125 & v128;
+    bool v133 = v125 & v129;
+    bool v134 = v125 & v130;
+    bool v135 = v125 & v131;
+    bool v136 = v133 == v132;
+    if (!v136) {
         goto one_by_one_;
     }
-    bool v129 = v126 == v124;
-    if (!v129) {
+    bool v137 = v134 == v132;
+    if (!v137) {
         goto one_by_one_;
     }
-    bool v130 = v127 == v124;
-    if (!v130) {
+    bool v138 = v135 == v132;
+    if (!v138) {
         goto one_by_one_;
     }
-    if (!v124) {
+    if (!v132) {
         goto block31;
     }
-    uint v131 = v39 * dst_width_;
-    uint v132 = v40 * dst_width_;
-    uint v133 = v41 * dst_width_;
-    uint v134 = v42 * dst_width_;
-    uint v135 = v131 + v38;
-    uint v136 = v132 + v38;
-    uint v137 = v133 + v38;
-    uint v138 = v134 + v38;
-    any_float global * v139 = (any_float global *)dst_texels_;
-    uint v140 = v135 + 15u;
-    bool v141 = v135 < v140;
-    if (!v141) {
+    uint v139 = v47 * dst_width_;
+    uint v140 = v48 * dst_width_;
+    uint v141 = v49 * dst_width_;
+    uint v142 = v50 * dst_width_;
+    uint v143 = v139 + v46;
+    uint v144 = v140 + v46;
+    uint v145 = v141 + v46;
+    uint v146 = v142 + v46;
+    any_float global * v147 = (any_float global *)dst_texels_;
+    uint v148 = v143 + 15u;
+    bool v149 = v143 < v148;
+    if (!v149) {
         goto one_by_one_;
     }
-    ulong v142 = (ulong)v135;
-    uint v143 = v136 + 15u;
-    bool v144 = v136 < v143;
-    if (!v144) {
+    ulong v150 = (ulong)v143;
+    uint v151 = v144 + 15u;
+    bool v152 = v144 < v151;
+    if (!v152) {
         goto one_by_one_;
     }
-    ulong v145 = (ulong)v136;
-    uint v146 = v137 + 15u;
-    bool v147 = v137 < v146;
-    if (!v147) {
+    ulong v153 = (ulong)v144;
+    uint v154 = v145 + 15u;
+    bool v155 = v145 < v154;
+    if (!v155) {
         goto one_by_one_;
     }
-    ulong v148 = (ulong)v137;
-    uint v149 = v138 + 15u;
-    bool v150 = v138 < v149;
-    if (!v150) {
+    ulong v156 = (ulong)v145;
+    uint v157 = v146 + 15u;
+    bool v158 = v146 < v157;
+    if (!v158) {
         goto one_by_one_;
     }
-    ulong v151 = (ulong)v138;
-    any_float global * v152 = (v139 + (long)v142);
-    any_float global * v153 = (v139 + (long)v145);
-    any_float global * v154 = (v139 + (long)v148);
-    any_float global * v155 = (v139 + (long)v151);
-    float16 global * v156 = (float16 global *)v152;
-    *((any_float16_aligned4 global *)v156) = v8;
-    float16 global * v157 = (float16 global *)v153;
-    *((any_float16_aligned4 global *)v157) = v9;
-    float16 global * v158 = (float16 global *)v154;
-    *((any_float16_aligned4 global *)v158) = v10;
-    float16 global * v159 = (float16 global *)v155;
-    *((any_float16_aligned4 global *)v159) = v11;
+    ulong v159 = (ulong)v146;
+    any_float global * v160 = (v147 + (long)v150);
+    any_float global * v161 = (v147 + (long)v153);
+    any_float global * v162 = (v147 + (long)v156);
+    any_float global * v163 = (v147 + (long)v159);
+    float16 global * v164 = (float16 global *)v160;
+    *((any_float16_aligned4 global *)v164) = v8;
+    float16 global * v165 = (float16 global *)v161;
+    *((any_float16_aligned4 global *)v165) = v9;
+    float16 global * v166 = (float16 global *)v162;
+    *((any_float16_aligned4 global *)v166) = v10;
+    float16 global * v167 = (float16 global *)v163;
+    *((any_float16_aligned4 global *)v167) = v11;
     goto block32;
 block31:;
 block32:;
+    bool v168 = v38 == 0ul;
+    if (!v168) {
+        goto block34;
+    }
     return;
+block34:;
+    ulong v169 = v38 + 16ul;
+    bool v170 = as_long(v169) > as_long(0ul);
+    ulong v171 = v170 ? v169 : 0ul;
+    ulong2 v172 = (ulong2)(v171, v29);
+    bool v173 = as_long(v38) > as_long(0ul);
+    ulong2 v174 = (ulong2)(0ul, v38);
+    int2 v175 = (int2)(-(int)v173);
+    ulong2 v176 = convert_long2(v175) ? v174 : v172;
+    v12 = v176;
+    goto block35;
 one_by_one_:;
-    *(&v1) = 0ul;
-block33:;
-    ulong v160 = *(&v1);
-    bool v161 = v160 < v31;
-    if (!v161) {
-        goto block44;
-    }
-    *(&v2) = 0ul;
+    ulong2 v177 = (ulong2)(0ul, v29);
+    v12 = v177;
 block35:;
-    ulong v162 = *(&v2);
-    bool v163 = v162 < v28;
-    if (!v163) {
-        goto block43;
+    *(&v1) = 0ul;
+block36:;
+    ulong v178 = *(&v1);
+    bool v179 = v178 < v32;
+    if (!v179) {
+        goto block47;
     }
-    ulong v164 = v24 + v162;
-    ulong v165 = v25 + v160;
-    uint x_ = (int)as_long(v164);
-    uint y_ = (int)as_long(v165);
-    bool v166 = 0 < as_int(n_);
-    if (!v166) {
+    ulong v180 = v12.s0;
+    ulong v181 = v12.s1;
+    *(&v2) = v180;
+block38:;
+    ulong v182 = *(&v2);
+    bool v183 = v182 < v181;
+    if (!v183) {
+        goto block46;
+    }
+    ulong v184 = v25 + v182;
+    ulong v185 = v26 + v178;
+    uint x_ = (int)as_long(v184);
+    uint y_ = (int)as_long(v185);
+    bool v186 = 0 < as_int(n_);
+    if (!v186) {
         c2_ = ((float4)(0.0f));
-        goto block39;
+        goto block42;
     }
     d_ = 0u;
     c_ = ((float4)(0.0f));
-block38:;
-    uint v167 = x_ + d_;
-    uint v168 = src_width_ - 1u;
-    bool v169 = as_int(v167) > 0;
-    uint v170 = v169 ? v167 : 0u;
-    bool v171 = as_int(v170) < as_int(v168);
-    uint v172 = v171 ? v170 : v168;
-    uint v173 = src_height_ - 1u;
-    bool v174 = as_int(y_) > 0;
-    uint v175 = v174 ? y_ : 0u;
-    bool v176 = as_int(v175) < as_int(v173);
-    uint v177 = v176 ? v175 : v173;
-    uint v178 = v177 * src_width_;
-    uint v179 = v178 + v172;
-    any_float global * v180 = (any_float global *)src_texels_;
-    ulong v181 = (ulong)v179;
-    any_float global * v182 = (v180 + (long)v181);
-    float v183 = *v182;
-    float4 v184 = (float4)(v183, 0.0f, 0.0f, 0.0f);
-    float4 v185 = (float4)(v184.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s1);
-    float4 c3_ = c_ + v185;
-    uint v186 = d_ + 1u;
-    bool v187 = as_int(v186) < as_int(n_);
-    if (v187) {
-        d_ = v186;
+block41:;
+    uint v187 = x_ + d_;
+    uint v188 = src_width_ - 1u;
+    bool v189 = as_int(v187) > 0;
+    uint v190 = v189 ? v187 : 0u;
+    bool v191 = as_int(v190) < as_int(v188);
+    uint v192 = v191 ? v190 : v188;
+    uint v193 = src_height_ - 1u;
+    bool v194 = as_int(y_) > 0;
+    uint v195 = v194 ? y_ : 0u;
+    bool v196 = as_int(v195) < as_int(v193);
+    uint v197 = v196 ? v195 : v193;
+    uint v198 = v197 * src_width_;
+    uint v199 = v198 + v192;
+    any_float global * v200 = (any_float global *)src_texels_;
+    ulong v201 = (ulong)v199;
+    any_float global * v202 = (v200 + (long)v201);
+    float v203 = *v202;
+    float4 v204 = (float4)(v203, 0.0f, 0.0f, 0.0f);
+    float4 v205 = (float4)(v204.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s1);
+    float4 c3_ = c_ + v205;
+    uint v206 = d_ + 1u;
+    bool v207 = as_int(v206) < as_int(n_);
+    if (v207) {
+        d_ = v206;
         c_ = c3_;
-        goto block38;
-    }
-    c2_ = c3_;
-block39:;
-    bool v188 = x_ < dst_width_;
-    bool v189 = y_ < dst_height_;
-    bool v190 = v188 & v189;
-    if (!v190) {
         goto block41;
     }
-    uint v191 = y_ * dst_width_;
-    uint v192 = v191 + x_;
-    float4 v193 = (float4)(c2_.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0);
-    float v194 = v193.s0;
-    any_float global * v195 = (any_float global *)dst_texels_;
-    ulong v196 = (ulong)v192;
-    any_float global * v197 = (v195 + (long)v196);
-    *v197 = v194;
-    goto block42;
-block41:;
+    c2_ = c3_;
 block42:;
-    ulong v198 = *(&v2);
-    ulong v199 = v198 + 1ul;
-    *(&v2) = v199;
-    goto block35;
-block43:;
-    ulong v200 = *(&v1);
-    ulong v201 = v200 + 1ul;
-    *(&v1) = v201;
-    goto block33;
+    bool v208 = x_ < dst_width_;
+    bool v209 = y_ < dst_height_;
+    bool v210 = v208 & v209;
+    if (!v210) {
+        goto block44;
+    }
+    uint v211 = y_ * dst_width_;
+    uint v212 = v211 + x_;
+    float4 v213 = (float4)(c2_.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0);
+    float v214 = v213.s0;
+    any_float global * v215 = (any_float global *)dst_texels_;
+    ulong v216 = (ulong)v212;
+    any_float global * v217 = (v215 + (long)v216);
+    *v217 = v214;
+    goto block45;
 block44:;
+block45:;
+    ulong v218 = *(&v2);
+    ulong v219 = v218 + 1ul;
+    *(&v2) = v219;
+    goto block38;
+block46:;
+    ulong v220 = *(&v1);
+    ulong v221 = v220 + 1ul;
+    *(&v1) = v221;
+    goto block36;
+block47:;
     return;
 }
