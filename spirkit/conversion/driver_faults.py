@@ -15,6 +15,7 @@ from spirkit.ir.builder import Builder
 from spirkit.ir.types import image_kind
 from spirkit.ir.unit import Unit, callees_first
 from spirkit.ir.values import Function, Instruction, defined_by
+from spirkit.passes.repair_clang import is_from_the_back_end
 from spirkit.passes.rewrite import rewrite
 
 _FLOAT4 = 4 << 16 | 5
@@ -28,6 +29,12 @@ class _Rewrite(NamedTuple):
 def avoid_driver_faults(unit: Unit, target: Target) -> None:
     for each in _rewrites(target):
         each.avoid(unit)
+
+
+def guard_hoisted_divisions(unit: Unit, target: Target) -> None:
+    """clang 22 moves a division above the test of its divisor, which a driver then drops."""
+    if is_from_the_back_end(unit) and Workaround.GUARD_DIVISORS not in target.workarounds:
+        _guard_divisions(unit)
 
 
 def meets_driver_faults(unit: Unit, target: Target) -> bool:

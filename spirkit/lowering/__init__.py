@@ -8,7 +8,7 @@ from spirkit.base.collector import collector_paused
 from spirkit.codec.declarations import Declarations
 from spirkit.codec.lift import lift
 from spirkit.conversion.address_spaces import infer_address_spaces
-from spirkit.conversion.driver_faults import avoid_driver_faults
+from spirkit.conversion.driver_faults import avoid_driver_faults, guard_hoisted_divisions
 from spirkit.conversion.features import state_language
 from spirkit.conversion.fences import fit_fences
 from spirkit.conversion.glsl import convert_glsl
@@ -71,6 +71,7 @@ STAGES: dict[str, list[Pass]] = {
         of_job(planning.emulate_types),
         of_unit(cleanup),
         of_unit(state_language),
+        of_target(guard_hoisted_divisions),
         of_target(avoid_driver_faults),
         of_unit(internalize),
         of_target(check_legal),

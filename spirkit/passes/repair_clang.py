@@ -15,6 +15,10 @@ _LLVM_BACK_END = 43
 """Its number in the registry of generators."""
 
 
+def is_from_the_back_end(unit: Unit) -> bool:
+    return unit.generator >> 16 == _LLVM_BACK_END
+
+
 def repair_alignment(unit: Unit, variable: Instruction) -> None:
     """clang 22 extends the sign of an alignment of 128."""
     if variable.decoration("Alignment") == (2**32 - 128,):
@@ -46,7 +50,7 @@ def match_mask_operand(b: Builder, mask: Instruction) -> Expr | None:
     """At -O0 it makes a mask of a truncation and an extension, and keeps the operand's width."""
     value, bits = map(b, mask.operands)
     is_mixed = value.type is not mask.type and is_int(value.type) and bits.type is mask.type
-    if b.unit.generator >> 16 != _LLVM_BACK_END or not is_mixed:
+    if not is_from_the_back_end(b.unit) or not is_mixed:
         return None
     return value.unsigned.to(mask.type) & bits
 
@@ -55,7 +59,7 @@ def meet_as_work_group(b: Builder, barrier: Instruction) -> Expr | None:
     """It gives `work_group_barrier` the memory scope as its execution scope too."""
     execution, memory, semantics = barrier.operands
     is_too_wide = execution == memory and b(execution).known in (ALL_DEVICES, DEVICE)
-    if b.unit.generator >> 16 != _LLVM_BACK_END or not is_too_wide:
+    if not is_from_the_back_end(b.unit) or not is_too_wide:
         return None
     return b.do(barrier.op, constant(i32, WORK_GROUP), memory, semantics)
 
@@ -64,16 +68,14 @@ def offset_query(b: Builder, query: Instruction) -> Expr | None:
     """The query gives SPIR-V's enumerant, and the source expects the API's constant."""
     first = FIRST_ORDER_CODE if query.op == "ImageQueryOrder" else FIRST_TYPE_CODE
     offset = any(use.op == "IAdd" and constant(i32, first) in use.operands for use in query.uses)
-    if b.unit.generator >> 16 != _LLVM_BACK_END or offset:
+    if not is_from_the_back_end(b.unit) or offset:
         return None
     return b.op(query.op, query.type, *query.operands) + first
 
 
 def spread_exponent(b: Builder, call: Instruction) -> Expr | None:
     x, exponent = map(b, call.operands)
-    is_mixed = (
-        x.type.lanes > 1 and exponent.type is i32 and b.unit.generator >> 16 == _LLVM_BACK_END
-    )
+    is_mixed = x.type.lanes > 1 and exponent.type is i32 and is_from_the_back_end(b.unit)
     return b.op(call.op, call.type, x, b.splat(exponent, x.type.lanes)) if is_mixed else None
 
 
@@ -83,7 +85,7 @@ def point_to_lanes(b: Builder, access: Instruction) -> Expr | None:
     address, data = b(access.operands[place]), access.operands[0] if place == 2 else access
     wanted = f16 if access.op in traits.HALF_ACCESSES else data.type.scalar
     if (
-        b.unit.generator >> 16 != _LLVM_BACK_END
+        not is_from_the_back_end(b.unit)
         or not storage_of(address.type)
         or address.type.children == (wanted,)
     ):

@@ -164,7 +164,8 @@ class Compiler:
     def _new_variant(
         self, name: str, device: cl.Device, strategy: Strategy, bindings: Bindings
     ) -> Variant:
-        bindings = replace(bindings, none_is_clamp=self.settings.none_is_clamp)
+        optimises = "-cl-opt-disable" not in self.settings.options
+        bindings = replace(bindings, none_is_clamp=self.settings.none_is_clamp, optimises=optimises)
 
         def lower() -> _Lowered:
             return self._lower(name, device, strategy, bindings)

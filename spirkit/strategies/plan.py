@@ -35,6 +35,8 @@ class Bindings:
     scale: Scale = Scale.MANY_ROWS
     none_is_clamp: bool = False
     """Whether the addressing mode `none` gives the border outside the image, as drivers do."""
+    optimises: bool = True
+    """Whether the driver will. Unoptimised, Intel's runtime gets wide code wrong."""
 
     def of(self, signature: Signature, index: int) -> Format | Sampler | None:
         argument = signature[index]

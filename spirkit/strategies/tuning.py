@@ -38,6 +38,8 @@ def tune(unit: Unit, plan: Plan, strategy: Strategy, target: Target, bindings: B
         return _left_narrow(
             plan, Refusal(f"strategy {strategy.name!r} asks for no lanes on this device")
         )
+    if not bindings.optimises:
+        return _left_narrow(plan, Refusal("it is built with -cl-opt-disable"))
     if not read + written + both:
         return _left_narrow(plan, Refusal("it has no image that lies in a buffer"))
     if use := use_of_groups(unit):

@@ -58,7 +58,7 @@ def check(queue, seed):
         np.testing.assert_array_equal(got, expected, random.source)
 
 
-@pytest.mark.parametrize("seed", sampled(range(2000), in_ci=range(8)))
+@pytest.mark.parametrize("seed", sampled(range(2000), in_ci=[*range(6), 441]))
 def test_a_random_kernel(queue, request, seed):
     if seed % 3 == 1:
         request.getfixturevalue("short_rows")
@@ -80,3 +80,14 @@ def test_the_wide_code_alone_computes_some_of_it(queue, monkeypatch, seed):
     monkeypatch.setattr(emission, "_emit_fallback", lambda b, *_: b.return_())
     is_right = by_spirkit(queue, random)[0] == by_the_driver(random)[0]
     assert is_right.all(axis=-1).sum() >= 16
+
+
+def test_a_kernel_that_is_not_optimised_stays_narrow_and_right(queue):
+    need_clang()
+    random = RandomKernel(441)
+    src, dst = (spirkit.Image.from_array(queue, PIXELS, format=FORMAT) for _ in "ab")
+    program = spirkit.Program(queue.context, random.source, "buffer").build("-w -cl-opt-disable")
+    launched(queue, program.k, random.group, src, dst)
+    (variant,) = program._compiler._variants.values()
+    assert "-cl-opt-disable" in variant.plan.launch.why_narrow.reason
+    np.testing.assert_array_equal(dst.get(), by_the_driver(random)[0])

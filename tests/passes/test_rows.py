@@ -19,6 +19,8 @@ ROWS = {
     "for (int i = 0; i < y; i += n) c += AT(x, y - i); PUT(c / 16);": 1,
     f"{COLUMN} write_imagef(dst, (int2)(x, 22 - y), c * y / 128);": 4,
     f"{ROLLED} c += AT(x + i, y + i); PUT(c / 8);": 4,
+    f"PUT(1); if (x > 140 || x < 9) return; {COLUMN} PUT(c / 4);": 4,
+    "PUT(1); if (x < 136 && x > 17) c += AT(x + 1, y) + AT(x - 1, y); PUT(c / 4);": 4,
     "PUT(c);": 1,
     f"{COLUMN} if (c.x > 1.5f) PUT(c / 4);": 1,
     f"{COLUMN} if (AT(0, y).x > 0.5f) return; PUT(c / 4);": 1,

@@ -93,10 +93,11 @@ def _find_lanes(
     if not request.group:
         number = b.min(size[0] - corner[0], request.lanes)
         rows = b.min(size[1] - corner[1], request.rows) if request.rows > 1 else one
-        shift, is_whole = one * 0, number == request.lanes
+        is_whole, shift = number == request.lanes, one * 0
         if margin := request.margin:
-            shift = b.clamp(corner[0], margin, size[0] - (request.lanes + margin)) - corner[0]
             is_whole = size[0] >= request.lanes + 2 * margin
+            inside = b.clamp(corner[0], margin, size[0] - (request.lanes + margin))
+            shift = b.select(is_whole, inside - corner[0], 0)
         ids = {"GlobalInvocationId": start}
         return _Lanes(number, rows, ids, launch, shift, is_whole & (rows == request.rows)), None
     turns, (width, height, _) = Turns(b, math.prod(block) // request.lanes), block
@@ -119,10 +120,12 @@ def _lanes_left(b: Builder, lanes: _Lanes, request: Request, fallback: Block) ->
     margin = b.select(shift > 0, b.vector(0, shift), at_the_right).value, b.block
     b.jump(merge)
     b.block = fallback
-    every = b.vector(0, lanes.number).value, fallback
+    # It may have written a first value to its neighbour's pixels, so it has to finish those too.
+    end = b.select(shift > 0, shift + request.lanes, lanes.number)
+    every = b.vector(b.min(shift, 0), end).value, fallback
     b.jump(merge)
     b.block = merge
-    return b.phi([margin, every]).unsigned
+    return b.phi([margin, every])
 
 
 def _emit_fallback(b: Builder, narrow: Function, lanes: _Lanes, left: Expr) -> None:

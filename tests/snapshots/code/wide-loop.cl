@@ -48,29 +48,30 @@ block3:;
     ulong v30 = v14 - v21;
     bool v31 = v30 < 4ul;
     ulong v32 = v31 ? v30 : 4ul;
-    ulong v33 = v13 - 20ul;
-    bool v34 = v20 > 4ul;
-    ulong v35 = v34 ? v20 : 4ul;
-    bool v36 = v35 < v33;
-    ulong v37 = v36 ? v35 : v33;
-    ulong v38 = v37 - v20;
-    bool v39 = v13 >= 24ul;
-    bool v40 = v32 == 4ul;
-    bool v41 = v39 & v40;
-    ulong v42 = v25 + v38;
-    ulong v43 = v26 + 1ul;
-    ulong v44 = v26 + 2ul;
-    ulong v45 = v26 + 3ul;
-    if (!v41) {
+    bool v33 = v13 >= 24ul;
+    ulong v34 = v13 - 20ul;
+    bool v35 = v20 > 4ul;
+    ulong v36 = v35 ? v20 : 4ul;
+    bool v37 = v36 < v34;
+    ulong v38 = v37 ? v36 : v34;
+    ulong v39 = v38 - v20;
+    ulong v40 = v33 ? v39 : 0ul;
+    bool v41 = v32 == 4ul;
+    bool v42 = v33 & v41;
+    ulong v43 = v25 + v40;
+    ulong v44 = v26 + 1ul;
+    ulong v45 = v26 + 2ul;
+    ulong v46 = v26 + 3ul;
+    if (!v42) {
         goto one_by_one_;
     }
-    uint v46 = (int)as_long(v42);
-    uint v47 = (int)as_long(v26);
-    uint v48 = (int)as_long(v43);
+    uint v47 = (int)as_long(v43);
+    uint v48 = (int)as_long(v26);
     uint v49 = (int)as_long(v44);
     uint v50 = (int)as_long(v45);
-    bool v51 = 0 < as_int(n_);
-    if (!v51) {
+    uint v51 = (int)as_long(v46);
+    bool v52 = 0 < as_int(n_);
+    if (!v52) {
         goto block19;
     }
     v3 = 0u;
@@ -79,120 +80,120 @@ block3:;
     v6 = ((float16)(0.0f));
     v7 = ((float16)(0.0f));
 block6:;
-    uint v52 = v46 + v3;
-    uint v53 = src_width_ - 1u;
-    uint v54 = v52 + 15u;
-    bool v55 = as_int(v52) < as_int(v54);
-    if (!v55) {
+    uint v53 = v47 + v3;
+    uint v54 = src_width_ - 1u;
+    uint v55 = v53 + 15u;
+    bool v56 = as_int(v53) < as_int(v55);
+    if (!v56) {
         goto one_by_one_;
     }
-    uint v56 = v52 + 15u;
-    bool v57 = as_int(v52) > 0;
-    bool v58 = as_int(v56) > 0;
-    bool v59 = v57 == v58;
-    if (!v59) {
+    uint v57 = v53 + 15u;
+    bool v58 = as_int(v53) > 0;
+    bool v59 = as_int(v57) > 0;
+    bool v60 = v58 == v59;
+    if (!v60) {
         goto one_by_one_;
     }
-    if (!v57) {
+    if (!v58) {
         goto one_by_one_;
     }
-    uint v60 = v52 + 15u;
-    bool v61 = as_int(v52) < as_int(v60);
-    if (!v61) {
+    uint v61 = v53 + 15u;
+    bool v62 = as_int(v53) < as_int(v61);
+    if (!v62) {
         goto one_by_one_;
     }
-    uint v62 = v52 + 15u;
-    bool v63 = as_int(v52) < as_int(v53);
-    bool v64 = as_int(v62) < as_int(v53);
-    bool v65 = v63 == v64;
-    if (!v65) {
+    uint v63 = v53 + 15u;
+    bool v64 = as_int(v53) < as_int(v54);
+    bool v65 = as_int(v63) < as_int(v54);
+    bool v66 = v64 == v65;
+    if (!v66) {
         goto one_by_one_;
     }
-    if (!v63) {
+    if (!v64) {
         goto one_by_one_;
     }
-    uint v66 = src_height_ - 1u;
-    bool v67 = as_int(v47) > 0;
+    uint v67 = src_height_ - 1u;
     bool v68 = as_int(v48) > 0;
     bool v69 = as_int(v49) > 0;
     bool v70 = as_int(v50) > 0;
-    uint v71 = v67 ? v47 : 0u;
+    bool v71 = as_int(v51) > 0;
     uint v72 = v68 ? v48 : 0u;
     uint v73 = v69 ? v49 : 0u;
     uint v74 = v70 ? v50 : 0u;
-    bool v75 = as_int(v71) < as_int(v66);
-    bool v76 = as_int(v72) < as_int(v66);
-    bool v77 = as_int(v73) < as_int(v66);
-    bool v78 = as_int(v74) < as_int(v66);
-    uint v79 = v75 ? v71 : v66;
-    uint v80 = v76 ? v72 : v66;
-    uint v81 = v77 ? v73 : v66;
-    uint v82 = v78 ? v74 : v66;
-    uint v83 = v79 * src_width_;
+    uint v75 = v71 ? v51 : 0u;
+    bool v76 = as_int(v72) < as_int(v67);
+    bool v77 = as_int(v73) < as_int(v67);
+    bool v78 = as_int(v74) < as_int(v67);
+    bool v79 = as_int(v75) < as_int(v67);
+    uint v80 = v76 ? v72 : v67;
+    uint v81 = v77 ? v73 : v67;
+    uint v82 = v78 ? v74 : v67;
+    uint v83 = v79 ? v75 : v67;
     uint v84 = v80 * src_width_;
     uint v85 = v81 * src_width_;
     uint v86 = v82 * src_width_;
-    uint v87 = v83 + v52;
-    uint v88 = v84 + v52;
-    uint v89 = v85 + v52;
-    uint v90 = v86 + v52;
-    any_float global * v91 = (any_float global *)src_texels_;
-    uint v92 = v87 + 15u;
-    bool v93 = v87 < v92;
-    if (!v93) {
+    uint v87 = v83 * src_width_;
+    uint v88 = v84 + v53;
+    uint v89 = v85 + v53;
+    uint v90 = v86 + v53;
+    uint v91 = v87 + v53;
+    any_float global * v92 = (any_float global *)src_texels_;
+    uint v93 = v88 + 15u;
+    bool v94 = v88 < v93;
+    if (!v94) {
         goto one_by_one_;
     }
-    ulong v94 = (ulong)v87;
-    uint v95 = v88 + 15u;
-    bool v96 = v88 < v95;
-    if (!v96) {
+    ulong v95 = (ulong)v88;
+    uint v96 = v89 + 15u;
+    bool v97 = v89 < v96;
+    if (!v97) {
         goto one_by_one_;
     }
-    ulong v97 = (ulong)v88;
-    uint v98 = v89 + 15u;
-    bool v99 = v89 < v98;
-    if (!v99) {
+    ulong v98 = (ulong)v89;
+    uint v99 = v90 + 15u;
+    bool v100 = v90 < v99;
+    if (!v100) {
         goto one_by_one_;
     }
-    ulong v100 = (ulong)v89;
-    uint v101 = v90 + 15u;
-    bool v102 = v90 < v101;
-    if (!v102) {
+    ulong v101 = (ulong)v90;
+    uint v102 = v91 + 15u;
+    bool v103 = v91 < v102;
+    if (!v103) {
         goto one_by_one_;
     }
-    ulong v103 = (ulong)v90;
-    any_float global * v104 = (v91 + (long)v94);
-    any_float global * v105 = (v91 + (long)v97);
-    any_float global * v106 = (v91 + (long)v100);
-    any_float global * v107 = (v91 + (long)v103);
-    float16 global * v108 = (float16 global *)v104;
-    float16 v109 = *((any_float16_aligned4 global *)v108);
-    float16 global * v110 = (float16 global *)v105;
-    float16 v111 = *((any_float16_aligned4 global *)v110);
-    float16 global * v112 = (float16 global *)v106;
-    float16 v113 = *((any_float16_aligned4 global *)v112);
-    float16 global * v114 = (float16 global *)v107;
-    float16 v115 = *((any_float16_aligned4 global *)v114);
-    float16 v116 = v4 + v109;
-    float16 v117 = v5 + v111;
-    float16 v118 = v6 + v113;
-    float16 v119 = v7 + v115;
-    uint v120 = v3 + 1u;
-    bool v121 = as_int(v120) < as_int(n_);
-    if (!v121) {
+    ulong v104 = (ulong)v91;
+    any_float global * v105 = (v92 + (long)v95);
+    any_float global * v106 = (v92 + (long)v98);
+    any_float global * v107 = (v92 + (long)v101);
+    any_float global * v108 = (v92 + (long)v104);
+    float16 global * v109 = (float16 global *)v105;
+    float16 v110 = *((any_float16_aligned4 global *)v109);
+    float16 global * v111 = (float16 global *)v106;
+    float16 v112 = *((any_float16_aligned4 global *)v111);
+    float16 global * v113 = (float16 global *)v107;
+    float16 v114 = *((any_float16_aligned4 global *)v113);
+    float16 global * v115 = (float16 global *)v108;
+    float16 v116 = *((any_float16_aligned4 global *)v115);
+    float16 v117 = v4 + v110;
+    float16 v118 = v5 + v112;
+    float16 v119 = v6 + v114;
+    float16 v120 = v7 + v116;
+    uint v121 = v3 + 1u;
+    bool v122 = as_int(v121) < as_int(n_);
+    if (!v122) {
         goto block18;
     }
-    v3 = v120;
-    v4 = v116;
-    v5 = v117;
-    v6 = v118;
-    v7 = v119;
+    v3 = v121;
+    v4 = v117;
+    v5 = v118;
+    v6 = v119;
+    v7 = v120;
     goto block6;
 block18:;
-    v8 = v116;
-    v9 = v117;
-    v10 = v118;
-    v11 = v119;
+    v8 = v117;
+    v9 = v118;
+    v10 = v119;
+    v11 = v120;
     goto block20;
 block19:;
     v8 = ((float16)(0.0f));
@@ -200,191 +201,196 @@ block19:;
     v10 = ((float16)(0.0f));
     v11 = ((float16)(0.0f));
 block20:;
-    uint v122 = v46 + 15u;
-    bool v123 = v46 < v122;
-    if (!v123) {
+    uint v123 = v47 + 15u;
+    bool v124 = v47 < v123;
+    if (!v124) {
         goto one_by_one_;
     }
-    uint v124 = v46 + 15u;
-    bool v125 = v46 < dst_width_;
-    bool v126 = v124 < dst_width_;
-    bool v127 = v125 == v126;
-    if (!v127) {
+    uint v125 = v47 + 15u;
+    bool v126 = v47 < dst_width_;
+    bool v127 = v125 < dst_width_;
+    bool v128 = v126 == v127;
+    if (!v128) {
         goto one_by_one_;
     }
-    bool v128 = v47 < dst_height_;
     bool v129 = v48 < dst_height_;
     bool v130 = v49 < dst_height_;
     bool v131 = v50 < dst_height_;
-    bool v132 = v125 & v128;
-    bool v133 = v125 & v129;
-    bool v134 = v125 & v130;
-    bool v135 = v125 & v131;
-    bool v136 = v133 == v132;
-    if (!v136) {
-        goto one_by_one_;
-    }
-    bool v137 = v134 == v132;
+    bool v132 = v51 < dst_height_;
+    bool v133 = v126 & v129;
+    bool v134 = v126 & v130;
+    bool v135 = v126 & v131;
+    bool v136 = v126 & v132;
+    bool v137 = v134 == v133;
     if (!v137) {
         goto one_by_one_;
     }
-    bool v138 = v135 == v132;
+    bool v138 = v135 == v133;
     if (!v138) {
         goto one_by_one_;
     }
-    if (!v132) {
+    bool v139 = v136 == v133;
+    if (!v139) {
+        goto one_by_one_;
+    }
+    if (!v133) {
         goto block31;
     }
-    uint v139 = v47 * dst_width_;
     uint v140 = v48 * dst_width_;
     uint v141 = v49 * dst_width_;
     uint v142 = v50 * dst_width_;
-    uint v143 = v139 + v46;
-    uint v144 = v140 + v46;
-    uint v145 = v141 + v46;
-    uint v146 = v142 + v46;
-    any_float global * v147 = (any_float global *)dst_texels_;
-    uint v148 = v143 + 15u;
-    bool v149 = v143 < v148;
-    if (!v149) {
+    uint v143 = v51 * dst_width_;
+    uint v144 = v140 + v47;
+    uint v145 = v141 + v47;
+    uint v146 = v142 + v47;
+    uint v147 = v143 + v47;
+    any_float global * v148 = (any_float global *)dst_texels_;
+    uint v149 = v144 + 15u;
+    bool v150 = v144 < v149;
+    if (!v150) {
         goto one_by_one_;
     }
-    ulong v150 = (ulong)v143;
-    uint v151 = v144 + 15u;
-    bool v152 = v144 < v151;
-    if (!v152) {
+    ulong v151 = (ulong)v144;
+    uint v152 = v145 + 15u;
+    bool v153 = v145 < v152;
+    if (!v153) {
         goto one_by_one_;
     }
-    ulong v153 = (ulong)v144;
-    uint v154 = v145 + 15u;
-    bool v155 = v145 < v154;
-    if (!v155) {
+    ulong v154 = (ulong)v145;
+    uint v155 = v146 + 15u;
+    bool v156 = v146 < v155;
+    if (!v156) {
         goto one_by_one_;
     }
-    ulong v156 = (ulong)v145;
-    uint v157 = v146 + 15u;
-    bool v158 = v146 < v157;
-    if (!v158) {
+    ulong v157 = (ulong)v146;
+    uint v158 = v147 + 15u;
+    bool v159 = v147 < v158;
+    if (!v159) {
         goto one_by_one_;
     }
-    ulong v159 = (ulong)v146;
-    any_float global * v160 = (v147 + (long)v150);
-    any_float global * v161 = (v147 + (long)v153);
-    any_float global * v162 = (v147 + (long)v156);
-    any_float global * v163 = (v147 + (long)v159);
-    float16 global * v164 = (float16 global *)v160;
-    *((any_float16_aligned4 global *)v164) = v8;
+    ulong v160 = (ulong)v147;
+    any_float global * v161 = (v148 + (long)v151);
+    any_float global * v162 = (v148 + (long)v154);
+    any_float global * v163 = (v148 + (long)v157);
+    any_float global * v164 = (v148 + (long)v160);
     float16 global * v165 = (float16 global *)v161;
-    *((any_float16_aligned4 global *)v165) = v9;
+    *((any_float16_aligned4 global *)v165) = v8;
     float16 global * v166 = (float16 global *)v162;
-    *((any_float16_aligned4 global *)v166) = v10;
+    *((any_float16_aligned4 global *)v166) = v9;
     float16 global * v167 = (float16 global *)v163;
-    *((any_float16_aligned4 global *)v167) = v11;
+    *((any_float16_aligned4 global *)v167) = v10;
+    float16 global * v168 = (float16 global *)v164;
+    *((any_float16_aligned4 global *)v168) = v11;
     goto block32;
 block31:;
 block32:;
-    bool v168 = v38 == 0ul;
-    if (!v168) {
+    bool v169 = v40 == 0ul;
+    if (!v169) {
         goto block34;
     }
     return;
 block34:;
-    ulong v169 = v38 + 16ul;
-    bool v170 = as_long(v169) > as_long(0ul);
-    ulong v171 = v170 ? v169 : 0ul;
-    ulong2 v172 = (ulong2)(v171, v29);
-    bool v173 = as_long(v38) > as_long(0ul);
-    ulong2 v174 = (ulong2)(0ul, v38);
-    int2 v175 = (int2)(-(int)v173);
-    ulong2 v176 = convert_long2(v175) ? v174 : v172;
-    v12 = v176;
+    ulong v170 = v40 + 16ul;
+    bool v171 = as_long(v170) > as_long(0ul);
+    ulong v172 = v171 ? v170 : 0ul;
+    ulong2 v173 = (ulong2)(v172, v29);
+    bool v174 = as_long(v40) > as_long(0ul);
+    ulong2 v175 = (ulong2)(0ul, v40);
+    int2 v176 = (int2)(-(int)v174);
+    ulong2 v177 = convert_long2(v176) ? v175 : v173;
+    v12 = v177;
     goto block35;
 one_by_one_:;
-    ulong2 v177 = (ulong2)(0ul, v29);
-    v12 = v177;
+    bool v178 = as_long(v40) > as_long(0ul);
+    ulong v179 = v40 + 16ul;
+    ulong v180 = v178 ? v179 : v29;
+    bool v181 = as_long(v40) < as_long(0ul);
+    ulong v182 = v181 ? v40 : 0ul;
+    ulong2 v183 = (ulong2)(v182, v180);
+    v12 = v183;
 block35:;
     *(&v1) = 0ul;
 block36:;
-    ulong v178 = *(&v1);
-    bool v179 = v178 < v32;
-    if (!v179) {
+    ulong v184 = *(&v1);
+    bool v185 = v184 < v32;
+    if (!v185) {
         goto block47;
     }
-    ulong v180 = v12.s0;
-    ulong v181 = v12.s1;
-    *(&v2) = v180;
+    ulong v186 = v12.s0;
+    ulong v187 = v12.s1;
+    *(&v2) = v186;
 block38:;
-    ulong v182 = *(&v2);
-    bool v183 = v182 < v181;
-    if (!v183) {
+    ulong v188 = *(&v2);
+    bool v189 = as_long(v188) < as_long(v187);
+    if (!v189) {
         goto block46;
     }
-    ulong v184 = v25 + v182;
-    ulong v185 = v26 + v178;
-    uint x_ = (int)as_long(v184);
-    uint y_ = (int)as_long(v185);
-    bool v186 = 0 < as_int(n_);
-    if (!v186) {
+    ulong v190 = v25 + v188;
+    ulong v191 = v26 + v184;
+    uint x_ = (int)as_long(v190);
+    uint y_ = (int)as_long(v191);
+    bool v192 = 0 < as_int(n_);
+    if (!v192) {
         c2_ = ((float4)(0.0f));
         goto block42;
     }
     d_ = 0u;
     c_ = ((float4)(0.0f));
 block41:;
-    uint v187 = x_ + d_;
-    uint v188 = src_width_ - 1u;
-    bool v189 = as_int(v187) > 0;
-    uint v190 = v189 ? v187 : 0u;
-    bool v191 = as_int(v190) < as_int(v188);
-    uint v192 = v191 ? v190 : v188;
-    uint v193 = src_height_ - 1u;
-    bool v194 = as_int(y_) > 0;
-    uint v195 = v194 ? y_ : 0u;
-    bool v196 = as_int(v195) < as_int(v193);
-    uint v197 = v196 ? v195 : v193;
-    uint v198 = v197 * src_width_;
-    uint v199 = v198 + v192;
-    any_float global * v200 = (any_float global *)src_texels_;
-    ulong v201 = (ulong)v199;
-    any_float global * v202 = (v200 + (long)v201);
-    float v203 = *v202;
-    float4 v204 = (float4)(v203, 0.0f, 0.0f, 0.0f);
-    float4 v205 = (float4)(v204.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s1);
-    float4 c3_ = c_ + v205;
-    uint v206 = d_ + 1u;
-    bool v207 = as_int(v206) < as_int(n_);
-    if (v207) {
-        d_ = v206;
+    uint v193 = x_ + d_;
+    uint v194 = src_width_ - 1u;
+    bool v195 = as_int(v193) > 0;
+    uint v196 = v195 ? v193 : 0u;
+    bool v197 = as_int(v196) < as_int(v194);
+    uint v198 = v197 ? v196 : v194;
+    uint v199 = src_height_ - 1u;
+    bool v200 = as_int(y_) > 0;
+    uint v201 = v200 ? y_ : 0u;
+    bool v202 = as_int(v201) < as_int(v199);
+    uint v203 = v202 ? v201 : v199;
+    uint v204 = v203 * src_width_;
+    uint v205 = v204 + v198;
+    any_float global * v206 = (any_float global *)src_texels_;
+    ulong v207 = (ulong)v205;
+    any_float global * v208 = (v206 + (long)v207);
+    float v209 = *v208;
+    float4 v210 = (float4)(v209, 0.0f, 0.0f, 0.0f);
+    float4 v211 = (float4)(v210.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s1);
+    float4 c3_ = c_ + v211;
+    uint v212 = d_ + 1u;
+    bool v213 = as_int(v212) < as_int(n_);
+    if (v213) {
+        d_ = v212;
         c_ = c3_;
         goto block41;
     }
     c2_ = c3_;
 block42:;
-    bool v208 = x_ < dst_width_;
-    bool v209 = y_ < dst_height_;
-    bool v210 = v208 & v209;
-    if (!v210) {
+    bool v214 = x_ < dst_width_;
+    bool v215 = y_ < dst_height_;
+    bool v216 = v214 & v215;
+    if (!v216) {
         goto block44;
     }
-    uint v211 = y_ * dst_width_;
-    uint v212 = v211 + x_;
-    float4 v213 = (float4)(c2_.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0);
-    float v214 = v213.s0;
-    any_float global * v215 = (any_float global *)dst_texels_;
-    ulong v216 = (ulong)v212;
-    any_float global * v217 = (v215 + (long)v216);
-    *v217 = v214;
+    uint v217 = y_ * dst_width_;
+    uint v218 = v217 + x_;
+    float4 v219 = (float4)(c2_.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0);
+    float v220 = v219.s0;
+    any_float global * v221 = (any_float global *)dst_texels_;
+    ulong v222 = (ulong)v218;
+    any_float global * v223 = (v221 + (long)v222);
+    *v223 = v220;
     goto block45;
 block44:;
 block45:;
-    ulong v218 = *(&v2);
-    ulong v219 = v218 + 1ul;
-    *(&v2) = v219;
+    ulong v224 = *(&v2);
+    ulong v225 = v224 + 1ul;
+    *(&v2) = v225;
     goto block38;
 block46:;
-    ulong v220 = *(&v1);
-    ulong v221 = v220 + 1ul;
-    *(&v1) = v221;
+    ulong v226 = *(&v1);
+    ulong v227 = v226 + 1ul;
+    *(&v1) = v227;
     goto block36;
 block47:;
     return;
