@@ -7,6 +7,7 @@ Arrays have the axes (layer or depth, height, width, element); coordinates are (
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -107,6 +108,33 @@ def sample(
             colour = np.where(inside[..., None], colour, border)
         terms.append(colour * np.prod([weight for _, weight in corner], axis=0)[..., None])
     return np.asarray(np.sum(terms, axis=0))
+
+
+def sample_levels(
+    levels: Sequence[Array],
+    format: Format,
+    sampler: Sampler,
+    coordinates: ArrayLike,
+    lod: ArrayLike,
+    type: ImageType = IMAGE_TYPES["image2d_t"],
+) -> Array:
+    """As `sample`, of a mipmap at these levels of detail. OpenCL takes the rules from OpenGL."""
+    asked = np.clip(np.asarray(lod, np.float32), sampler.lod_min, sampler.lod_max)
+    level = np.clip(asked, 0, len(levels) - 1).astype(np.float64)[..., None]
+    if sampler.mip_filter == "nearest" or format.type.integer:
+        level = np.ceil(level + 0.5) - 1
+    terms = (
+        sample(texels, format, sampler, coordinates, type) * np.maximum(1 - abs(level - number), 0)
+        for number, texels in enumerate(levels)
+    )
+    return np.asarray(sum(terms))
+
+
+def level_of_detail(sizes: Sequence[int], along_x: ArrayLike, along_y: ArrayLike) -> Array:
+    """From gradients of normalized coordinates, shaped (..., dimensions). Width comes first."""
+    steps = [np.linalg.norm(np.multiply(each, sizes), axis=-1) for each in (along_x, along_y)]
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log2(np.maximum(*steps)))
 
 
 def _taps(s: Array, size: int, sampler: Sampler) -> list[tuple[Array, Array]]:

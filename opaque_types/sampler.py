@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import math
+import re
 from dataclasses import dataclass
+from numbers import Real
+from typing import Any
 
 from opaque_types.errors import Error
 
@@ -12,6 +16,14 @@ FILTER_MODES = ("nearest", "linear")
 
 _REPEATING = ("repeat", "mirrored_repeat")
 _SPIRV_ADDRESSING = ("None", "ClampToEdge", "Clamp", "Repeat", "RepeatMirrored")
+_WORDS: dict[str, tuple[str, Any]] = {
+    "normalized": ("normalized", True),
+    "unnormalized": ("normalized", False),
+    **{mode: ("addressing", mode) for mode in ADDRESSING_MODES},
+    **{mode: ("filter", mode) for mode in FILTER_MODES},
+    **{f"mip_{mode}": ("mip_filter", mode) for mode in FILTER_MODES},
+}
+_LIMIT = re.compile(r"(lod_min|lod_max) *= *([-+]?(?:inf|(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?))")
 
 
 @dataclass(frozen=True)
@@ -21,12 +33,17 @@ class Sampler:
     normalized: bool = False
     addressing: str = "clamp_to_edge"
     filter: str = "nearest"
+    mip_filter: str = "nearest"
+    lod_min: float = 0.0
+    lod_max: float = math.inf
+    """These three choose among a mipmap's levels. No literal has them, and no packed form."""
 
     def __post_init__(self) -> None:
         choices = {
             "normalized": (False, True),
             "addressing": ADDRESSING_MODES,
             "filter": FILTER_MODES,
+            "mip_filter": FILTER_MODES,
         }
         for field, allowed in choices.items():
             if (given := getattr(self, field)) not in allowed:
@@ -37,7 +54,18 @@ class Sampler:
                 f"addressing {self.addressing!r} needs normalized coordinates: "
                 "set normalized=True, or use 'clamp_to_edge'"
             )
-        object.__setattr__(self, "normalized", bool(self.normalized))
+        low, high = self.lod_min, self.lod_max
+        if not (isinstance(low, Real) and isinstance(high, Real) and low <= high):
+            raise Error(
+                f"a sampler's lod_min and lod_max are rising numbers, not {low!r}, {high!r}"
+            )
+        for field, kind in (("normalized", bool), ("lod_min", float), ("lod_max", float)):
+            object.__setattr__(self, field, kind(getattr(self, field)))
+
+    @property
+    def within_a_level(self) -> Sampler:
+        """The one of `SAMPLERS` that reads a single level as this does."""
+        return Sampler(self.normalized, self.addressing, self.filter)
 
     @property
     def packed(self) -> int:
@@ -65,21 +93,25 @@ class Sampler:
 
     @classmethod
     def parse(cls, text: str) -> Sampler:
-        """Read what `str` writes, in any order: `normalized,repeat,linear`."""
-        fields = {"normalized": "normalized", "unnormalized": "normalized"}
-        fields |= dict.fromkeys(ADDRESSING_MODES, "addressing") | dict.fromkeys(
-            FILTER_MODES, "filter"
-        )
-        state: dict[str, str] = {}
+        """Read what `str` writes, in any order: `normalized,repeat,linear,mip_linear,lod_max=3`."""
+        state: dict[str, Any] = {}
         for word in (part.strip().lower() for part in text.split(",")):
-            if word not in fields or state.setdefault(fields[word], word) != word:
+            field, value = _WORDS.get(word, ("", None))
+            if limit := _LIMIT.fullmatch(word):
+                field, value = limit[1], float(limit[2])
+            if not field or state.setdefault(field, value) != value:
                 raise Error(
-                    f"{text!r} is not a sampler: it takes at most one of each kind of {', '.join(fields)}"
+                    f"{text!r} is not a sampler: it takes at most one of each kind of "
+                    f"{', '.join(_WORDS)}, lod_min=NUMBER, lod_max=NUMBER"
                 )
-        return cls(state.pop("normalized", None) == "normalized", **state)
+        return cls(**state)
 
     def __str__(self) -> str:
-        return f"{'normalized,' * self.normalized}{self.addressing},{self.filter}"
+        words = [*["normalized"] * self.normalized, self.addressing, self.filter]
+        words += ["mip_linear"] * (self.mip_filter == "linear")
+        words += [f"lod_min={self.lod_min}"] * (self.lod_min != 0)
+        words += [f"lod_max={self.lod_max}"] * (self.lod_max != math.inf)
+        return ",".join(words)
 
 
 SAMPLERS = tuple(

@@ -6,6 +6,7 @@ the Sampled Type, which is always void in OpenCL.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -48,6 +49,11 @@ class ImageType:
     def extents(self) -> tuple[str, ...]:
         """The name of the size along each axis."""
         return ("width", "height", "depth")[: self.dimensions] + ("layers",) * self.arrayed
+
+    def sizes_at(self, level: int, sizes: Sequence[int]) -> tuple[int, ...]:
+        """Those of a mipmap's level, from the first level's. Every level has all the layers."""
+        halved = (max(size >> level, 1) for size in sizes[: self.dimensions])
+        return (*halved, *sizes[self.dimensions :])
 
     @property
     def spirv(self) -> Form:
