@@ -7,6 +7,7 @@ __all__ = [
     "BuildError",
     "Error",
     "ModuleError",
+    "PluginError",
     "ReadError",
     "SourceError",
     "UnsupportedError",
@@ -49,3 +50,7 @@ class SourceError(BuildError):
 
 class ArgumentError(Error):
     """A launch does not fit the kernel's signature."""
+
+
+class PluginError(Error):
+    """A mistake in a strategy's own code, whose message shows the line."""

@@ -37,6 +37,13 @@ from spirkit.grammar import implied_capabilities
     metavar="ARG=STATE",
     help="Specialise on a sampler: s=normalized,repeat,linear.",
 )
+@click.option(
+    "--mipmap",
+    "mipmaps",
+    multiple=True,
+    metavar="ARG",
+    help="An image with several levels. By default, those that a kernel accesses at a level.",
+)
 @constant_option
 @click.option(
     "-O", "level", type=click.Choice(["0", "2"]), default="0", help="-O2 optimises LLVM IR."
@@ -66,6 +73,7 @@ def lower(
     to: str,
     formats: tuple[str, ...],
     samplers: tuple[str, ...],
+    mipmaps: tuple[str, ...],
     constants: tuple[str, ...],
     level: str,
     spir_1_2: bool,
@@ -96,6 +104,7 @@ def lower(
         bindings={**assignments(formats, Format.parse), **assignments(samplers, Sampler.parse)},
         constants=assignments(constants, parse_number),
         widen=widen,
+        mipmaps=[int(each) if each.isdecimal() else each for each in mipmaps] or None,
     )
     for name, each in lowered.plans.items():
         if refusal := each.launch.why_narrow:

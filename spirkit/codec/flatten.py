@@ -11,7 +11,7 @@ from spirkit.grammar import CORE, ENUMS, INSTRUCTIONS, SET_OF_PREFIX, Slot, name
 from spirkit.grammar.tables import slot
 from spirkit.ir import types as t
 from spirkit.ir.flow import reverse_postorder
-from spirkit.ir.unit import EntryPoint, Unit, callees_first, storage_of
+from spirkit.ir.unit import EntryPoint, Unit, callees_first, imported_symbol, storage_of
 from spirkit.ir.values import Block, Constant, Function, Instruction, Node, Undef, constant
 
 _SECTIONS = (
@@ -55,7 +55,8 @@ class _Flattener:
         for value in unit.global_values():
             self.instruction("globals", value)
         for function in sorted(unit.functions, key=lambda function: bool(function.blocks)):
-            self.function(function)
+            if not self.as_extended(function):
+                self.function(function)
         for entry in unit.entry_points:
             self.entry_point(entry)
         records = [record for section in self.sections.values() for record in section]
@@ -137,14 +138,30 @@ class _Flattener:
         for decoration in node.decorations:
             self.emit("annotations", "Decorate", [node, *decoration])
 
+    def as_extended(self, function: Function) -> tuple[str, int] | None:
+        return None if function.blocks else self.unit.provided.get(imported_symbol(function))
+
+    def extended_set(self, name: str) -> int:
+        if name not in self.ids:
+            self.emit("imports", "ExtInstImport", [name], result=name)
+        return self.ids[name]
+
     def instruction(self, section: str, instruction: Instruction) -> None:
+        if instruction.op == "FunctionCall" and (form := self.as_extended(instruction.operands[0])):
+            self.extended_set(form[0])
+            self.emit(
+                section,
+                "ExtInst",
+                [*form, *instruction.operands[1:]],
+                instruction.type,
+                instruction,
+            )
+            return
         record = self.record(instruction.op, instruction.operands, instruction.type, instruction)
         prefix, extended, _ = instruction.op.partition(".")
         if extended:
-            name = SET_OF_PREFIX[prefix]
-            if name not in self.ids:
-                self.emit("imports", "ExtInstImport", [name], result=name)
-            record = _wrapped(record, "ExtInst", _EXTENDED_SLOTS, self.ids[name])
+            set_id = self.extended_set(SET_OF_PREFIX[prefix])
+            record = _wrapped(record, "ExtInst", _EXTENDED_SLOTS, set_id)
         elif section == "globals" and instruction.op == "CompositeConstruct":
             record = record._replace(entry=CORE.by_name["SpecConstantComposite"])
         elif section == "globals" and instruction.op != "Variable":

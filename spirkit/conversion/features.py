@@ -70,12 +70,15 @@ def _of_ordering(instruction: Instruction) -> Iterator[Need]:
 
 
 def _of_image_operation(operation: Instruction) -> Iterator[Need]:
-    if _is_mipmapped(operation):
+    if is_mipmapped(operation):
         feature = "cl_khr_mipmap_image" + "_writes" * (operation.op == "ImageWrite")
         yield Need(f"{spelling(operation.op)} of a mipmapped image", feature, operation)
 
 
-def _is_mipmapped(operation: Instruction) -> bool:
+def is_mipmapped(operation: Instruction) -> bool:
+    """Whether it may need more of its image than the first level."""
+    if operation.op not in traits.IMAGE_OPERATIONS:
+        return False
     last = operation.operands[-1]
     flags = {flag for o in operation.operands if isinstance(o, frozenset) for flag in o}
     if "Lod" in flags or operation.op == "ImageQuerySizeLod":

@@ -25,8 +25,9 @@ def check_legal(unit: Unit, target: Target) -> None:
     """Also declares exactly the capabilities and extensions that the unit uses."""
     for node in (*unit.functions, *unit.global_variables()):
         linkage = node.decoration("LinkageAttributes")
-        is_provided = node.decoration("BuiltIn") or (linkage and demangle(linkage[0]))
-        if linkage and linkage[1] == "Import" and not is_provided:
+        if not linkage or linkage[1] != "Import" or node.decoration("BuiltIn"):
+            continue
+        if not demangle(linkage[0]) and linkage[0] not in unit.provided:
             raise UnsupportedError(
                 f"the import {linkage[0]!r} is unresolved: link the module that exports it",
                 next(iter(node.uses), node).origin,

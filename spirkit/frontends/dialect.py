@@ -10,6 +10,7 @@ _IMAGES = ("__opencl_c_images",)
 _STOOD_IN = (
     *("cl_khr_fp16", "cl_khr_fp64", "__opencl_c_fp64", "cl_khr_depth_images"),
     *("cl_khr_3d_image_writes", "__opencl_c_3d_image_writes", "__opencl_c_read_write_images"),
+    *("cl_khr_mipmap_image", "cl_khr_mipmap_image_writes"),
     *("__opencl_c_generic_address_space", "__opencl_c_program_scope_global_variables"),
 )
 """What lowering can give a device that lacks it."""

@@ -167,32 +167,48 @@ class Builder:
     # Images
 
     def read_image(
-        self, image: Expr, coordinate: Expr, sampler: Any = None, scalar: Type = f32
+        self,
+        image: Expr,
+        coordinate: Expr,
+        sampler: Any = None,
+        scalar: Type = f32,
+        level: Expr | tuple[Expr, Expr] | None = None,
     ) -> Expr:
-        """`read_imagef`, or with `scalar=i32` the integer reads. `sampler` may be a literal."""
+        """`read_imagef`, or with `scalar=i32` the integer reads. `sampler` may be a literal.
+
+        A mipmap's `level` is an integer without a sampler, and else a float or two gradients.
+        """
         type = scalar if image_kind(image.type).depth else vector(scalar, 4)
         coordinate = self._padded(coordinate)
         if sampler is None:
-            return self.op("ImageRead", type, image, coordinate)
+            return self.op("ImageRead", type, image, coordinate, *self._at(level))
         state = Constant(types.sampler, sampler) if isinstance(sampler, Sampler) else sampler
         pair = self.op("SampledImage", types.sampled(image.type), image, state)
-        level = (frozenset({"Lod"}), constant(f32, 0))
-        colour = self.op("ImageSampleExplicitLod", vector(scalar, 4), pair, coordinate, *level)
+        options = self._at(self.constant(f32, 0) if level is None else level)
+        colour = self.op("ImageSampleExplicitLod", vector(scalar, 4), pair, coordinate, *options)
         return colour[0] if type is scalar else colour
 
-    def write_image(self, image: Expr, coordinate: Expr, colour: Expr) -> None:
-        self.do("ImageWrite", image, self._padded(coordinate), colour)
+    def write_image(
+        self, image: Expr, coordinate: Expr, colour: Expr, level: Expr | None = None
+    ) -> None:
+        self.do("ImageWrite", image, self._padded(coordinate), colour, *self._at(level))
+
+    def _at(self, level: Expr | tuple[Expr, Expr] | None) -> list[Any]:
+        """The image operands."""
+        if isinstance(level, tuple):
+            return [frozenset({"Grad"}), *map(self._padded, level)]
+        return [] if level is None else [frozenset({"Lod"}), level]
 
     def _padded(self, coordinate: Expr) -> Expr:
         """OpenCL has no coordinate of three lanes."""
         return self.vector(*coordinate, 0) if coordinate.type.lanes == 3 else coordinate
 
-    def image_size(self, image: Expr) -> Expr:
+    def image_size(self, image: Expr, level: Any = 0) -> Expr:
         """The size along each axis, the layers last."""
         kind = image_kind(image.type)
         if kind.dim == "Buffer" or kind.multisampled:
             return self.op("ImageQuerySize", vector(i32, kind.axes), image)
-        return self.op("ImageQuerySizeLod", vector(i32, kind.axes), image, constant(i32, 0))
+        return self.op("ImageQuerySizeLod", vector(i32, kind.axes), image, self.coerce(level, i32))
 
     # Control flow
 
@@ -289,6 +305,17 @@ class Builder:
             self.jump(merge)
         self.block = merge
         return [self.phi(incoming) for incoming in zip(*arms, strict=True)]
+
+    def either(self, condition: Expr, chosen: Callable[[], Any], other: Callable[[], Any]) -> Expr:
+        """As `select`, but only one of the two runs. Both return a value, or both return None."""
+
+        def case(emit: Callable[[], Any]) -> Case:
+            return lambda: (
+                [result] if (result := emit()) is not None and result.type is not void else []
+            )
+
+        results = self.match(condition, {True: case(chosen), False: case(other)})
+        return results[0] if results else self.undef(void)
 
     def outline(self, key: Any, name: str, emit: Callable[..., Expr], *arguments: Expr) -> Expr:
         """Call `emit(builder, *arguments)` through a function, shared by all with this key.

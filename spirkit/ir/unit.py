@@ -65,6 +65,11 @@ class Unit:
     """None unless the module comes from one of OpenCL's own languages."""
     source_lines: list[str] = field(default_factory=list)
     """In a unit that a front end builds, the file and line that each origin stands for."""
+    provided: dict[str, tuple[str, int] | None] = field(default_factory=dict)
+    """The imports that a vendor's device has. One with a set and a number is written as that
+    extended instruction."""
+    runs_models: bool = False
+    """Whether a plugin's hardware calls are replaced by its software."""
 
     @property
     def size_type(self) -> Int:
@@ -84,11 +89,20 @@ class Unit:
         for function in self.functions:
             yield from function.instructions()
 
+    def imports(self) -> dict[str, Function]:
+        return {imported_symbol(each): each for each in self.functions if not each.blocks}
+
     def absorb(self, others: list[Unit]) -> Unit:
-        """Take over the kernels of units that share nothing with this one but built-in variables."""
+        """Take over the kernels of units that share only built-in variables and imports."""
         for other in others:
             self.entry_points += other.entry_points
-            self.functions += other.functions
+            self.provided |= other.provided
+            imports = self.imports()
+            for function in other.functions:
+                if twin := not function.blocks and imports.get(imported_symbol(function)):
+                    function.replace_uses(twin)
+                else:
+                    self.functions.append(function)
             for name, variable in other.builtins.items():
                 variable.replace_uses(self.builtins.setdefault(name, variable))
         return self
@@ -127,6 +141,10 @@ class Unit:
 
     def global_variables(self, functions: list[Function] | None = None) -> list[Instruction]:
         return [value for value in self.global_values(functions) if value.op == "Variable"]
+
+
+def imported_symbol(declaration: Function) -> str:
+    return str((declaration.decoration("LinkageAttributes") or ("",))[0])
 
 
 def is_global(operand: Any) -> bool:

@@ -24,7 +24,13 @@ _IL_VERSION, _ILS_WITH_VERSION, _EXTENSIONS_WITH_VERSION = 0x105B, 0x1061, 0x106
 _OPENCL_C_FEATURES = 0x106F
 _NAME_AND_VERSION = struct.Struct("=I64s")
 
-IMAGE_EXTENSIONS = ("cl_khr_3d_image_writes", "cl_khr_depth_images", "cl_khr_image2d_from_buffer")
+IMAGE_EXTENSIONS = (
+    "cl_khr_3d_image_writes",
+    "cl_khr_depth_images",
+    "cl_khr_image2d_from_buffer",
+    "cl_khr_mipmap_image",
+    "cl_khr_mipmap_image_writes",
+)
 IMAGE_FEATURES = ("__opencl_c_images", "__opencl_c_3d_image_writes", "__opencl_c_read_write_images")
 _NEED_THE_DRIVERS_IMAGES = re.compile(
     "mipmap|msaa|gl_depth|cl_ext_image|_yuv|media_block_io|motion_estimation|egl_image"

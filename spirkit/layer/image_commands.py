@@ -16,9 +16,9 @@ from spirkit.layer.events import CommandType, Steps
 from spirkit.layer.image_creation import as_buffer
 from spirkit.layer.images import Flags, Image, Mapping, pitched
 from spirkit.layer.shim import below
-from spirkit.runtime import surfaces
+from spirkit.runtime.copies import copy, fill
 from spirkit.runtime.failures import Status
-from spirkit.runtime.surfaces import START, Surface, Triple
+from spirkit.runtime.surfaces import START, Surface, Triple, rectangles
 
 _Map: Any = cl.map_flags
 _NO_READING = Flags.HOST_WRITE_ONLY | Flags.HOST_NO_ACCESS
@@ -26,13 +26,19 @@ _NO_WRITING = Flags.HOST_READ_ONLY | Flags.HOST_NO_ACCESS
 _COLOUR_TYPES = {"signed": np.int32, "unsigned": np.uint32}
 
 
-def _part(image: Image, origin_address: int, region_address: int) -> tuple[Triple, Triple]:
+def _part(image: Image, origin_address: int, region_address: int) -> tuple[Surface, Triple, Triple]:
+    """In a mipmap, the level follows the origin's last axis."""
     require(origin_address and region_address, Status.INVALID_VALUE)
     origin: Any = read(origin_address, 3)
     region: Any = read(region_address, 3)
-    axes = zip(origin, region, image.home.sizes, strict=True)
+    surface = image.home
+    if image.levels > 1:
+        count = image._description.type.axes
+        *origin, level = read(origin_address, count + 1)
+        surface, origin = image.level(level), (*origin, 0, 0)[:3]
+    axes = zip(origin, region, surface.sizes, strict=True)
     require(all(0 < size <= whole - start for start, size, whole in axes), Status.INVALID_VALUE)
-    return origin, region
+    return surface, origin, region
 
 
 def _block(image: Image, region: Triple, flags: int = 0) -> Surface:
@@ -52,8 +58,8 @@ def _transfer(
     *events: int,
 ) -> int:
     image, steps = Image.of(handle), Steps(queue, *events)
-    origin, region = _part(image, origin_address, region_address)
-    type, home = image._description.type, image.home
+    home, origin, region = _part(image, origin_address, region_address)
+    type = image._description.type
     require(address and (type.arrayed or type.axes == 3 or not slice_pitch), Status.INVALID_VALUE)
     forbidding = _NO_WRITING if writes else _NO_READING
     require(not image.origin.flags & forbidding, Status.INVALID_OPERATION)
@@ -63,9 +69,9 @@ def _transfer(
         _with_host(steps, writes, home, origin, host)
     elif writes:
         _with_host(steps, writes, block := _block(image, region), START, host)
-        steps.add(surfaces.copy, block, START, home, origin, region)
+        steps.add(copy, block, START, home, origin, region)
     else:
-        steps.add(surfaces.copy, home, origin, block := _block(image, region), START, region)
+        steps.add(copy, home, origin, block := _block(image, region), START, region)
         _with_host(steps, writes, block, START, host)
     return steps.finish(CommandType.WRITE_IMAGE if writes else CommandType.READ_IMAGE, blocking)
 
@@ -81,7 +87,7 @@ def _with_host(steps: Steps, writes: bool, device: Surface, origin: Triple, host
         place = device.at(origin), host.span(region)
         steps.call(getattr(below, name), memory, False, *place, host.memory)
         return
-    for corners, extent, pitches in surfaces.rectangles(device, origin, host, START, region):
+    for corners, extent, pitches in rectangles(device, origin, host, START, region):
         shape = word(*corners[0]), word(*corners[1]), word(*extent), *pitches[0], *pitches[1]
         steps.call(getattr(below, f"{name}Rect"), memory, False, *shape, host.memory)
 
@@ -92,11 +98,11 @@ def copy_image(
 ) -> int:
     one, other, steps = Image.of(source), Image.of(target), Steps(queue, *events)
     require(one.format == other.format, Status.IMAGE_FORMAT_MISMATCH)
-    here, region = _part(one, start, region_address)
-    there, _ = _part(other, end, region_address)
+    first, here, region = _part(one, start, region_address)
+    second, there, _ = _part(other, end, region_address)
     is_apart = any(abs(a - b) >= size for a, b, size in zip(here, there, region, strict=True))
-    require(one is not other or is_apart, Status.MEM_COPY_OVERLAP)
-    steps.add(surfaces.copy, one.home, here, other.home, there, region)
+    require(one is not other or first is not second or is_apart, Status.MEM_COPY_OVERLAP)
+    steps.add(copy, first, here, second, there, region)
     return steps.finish(CommandType.COPY_IMAGE)
 
 
@@ -105,9 +111,9 @@ def copy_to_buffer(
     queue: int, handle: int, buffer: int, start: int, region_address: int, offset: int, *events: int
 ) -> int:
     image, steps = Image.of(handle), Steps(queue, *events)
-    origin, region = _part(image, start, region_address)
+    home, origin, region = _part(image, start, region_address)
     block = _in_buffer(image, buffer, offset, region)
-    steps.add(surfaces.copy, image.home, origin, block, START, region)
+    steps.add(copy, home, origin, block, START, region)
     return steps.finish(CommandType.COPY_IMAGE_TO_BUFFER)
 
 
@@ -116,9 +122,9 @@ def copy_from_buffer(
     queue: int, buffer: int, handle: int, offset: int, end: int, region_address: int, *events: int
 ) -> int:
     image, steps = Image.of(handle), Steps(queue, *events)
-    origin, region = _part(image, end, region_address)
+    home, origin, region = _part(image, end, region_address)
     block = _in_buffer(image, buffer, offset, region)
-    steps.add(surfaces.copy, block, START, image.home, origin, region)
+    steps.add(copy, block, START, home, origin, region)
     return steps.finish(CommandType.COPY_BUFFER_TO_IMAGE)
 
 
@@ -134,10 +140,10 @@ def fill_image(
     queue: int, handle: int, colour: int, start: int, region_address: int, *events: int
 ) -> int:
     image, steps = Image.of(handle), Steps(queue, *events)
-    origin, region = _part(image, start, region_address)
+    home, origin, region = _part(image, start, region_address)
     require(colour, Status.INVALID_VALUE)
     data = ctypes.string_at(colour, 4 if image._description.type.depth else 16)
-    steps.add(surfaces.fill, image.home, origin, region, _texel(data, image.format))
+    steps.add(fill, home, origin, region, _texel(data, image.format))
     return steps.finish(CommandType.FILL_IMAGE)
 
 
@@ -160,17 +166,17 @@ def map_image(
     *events_and_status: int,
 ) -> int:
     image, steps = Image.of(handle), Steps(queue, *events_and_status[:-1])
-    origin, region = _part(image, origin_address, region_address)
+    home, origin, region = _part(image, origin_address, region_address)
     reads, writes = _check_mapping(image, flags)
-    surface, start, write_back = image.home, origin, None
+    surface, start, write_back = home, origin, None
     require(row_pitch and (slice_pitch or not image.pitches(surface)[1]), Status.INVALID_VALUE)
     if not surface.is_contiguous(region) and image.origin.address:
         flags = _Map.READ * reads | _Map.WRITE * writes  # What lies between the rows stays valid.
     elif not surface.is_contiguous(region):  # Other mappings may have what lies between them.
         surface, start = _block(image, region, Flags.ALLOC_HOST_PTR), START
-        write_back = origin if writes else None
+        write_back = (home, origin) if writes else None
         if not flags & _Map.WRITE_INVALIDATE_REGION:
-            steps.add(surfaces.copy, image.home, origin, surface, START, region)
+            steps.add(copy, home, origin, surface, START, region)
     place = surface.memory.int_ptr, False, flags, surface.at(start), surface.span(region)
     address = steps.make(partial(made, below.clEnqueueMapBuffer), *place)
     image.mappings.append(Mapping(address, surface, write_back))
@@ -200,5 +206,5 @@ def unmap(queue: int, handle: int, address: int, *events: int) -> int:
     steps.call(below.clEnqueueUnmapMemObject, block.memory.int_ptr, address)
     image.mappings.remove(mapping)
     if write_back:
-        steps.add(surfaces.copy, block, START, image.home, write_back, block.sizes)
+        steps.add(copy, block, START, *write_back, block.sizes)
     return steps.finish(CommandType.UNMAP_MEM_OBJECT)

@@ -31,8 +31,9 @@ from spirkit.layer.images import Flags, Image, Origin, has_rows_for_layers, pitc
 from spirkit.layer.policy import Policy
 from spirkit.layer.shim import below
 from spirkit.runtime.failures import Status
-from spirkit.runtime.storage import Description, limit_names, new_surface, object_type
+from spirkit.runtime.storage import Description, limit_names, new_levels, new_surface, object_type
 from spirkit.runtime.surfaces import Surface
+from spirkit.strategies.levels import MOST_LEVELS
 
 _TYPES = {object_type(t): t for t in IMAGE_TYPES.values() if not (t.depth or t.multisampled)}
 _Kind: Any = cl.mem_object_type
@@ -145,8 +146,13 @@ def _create(
     require(bool(address) == bool(flags & _WITH_POINTER), Status.INVALID_HOST_PTR)
     context, tight = cl.Context.from_int_ptr(context_handle), description.sizes[0]
     tight *= description.format.texel_size
-    origin = Origin(flags, properties, given.row_pitch or tight)
-    if given.parent:
+    origin = Origin(flags, properties, given.row_pitch or tight, levels=given.levels)
+    later: list[Surface] = []
+    if given.levels > 1:
+        is_bare = not (address or given.parent or given.row_pitch or given.slice_pitch)
+        require(is_bare, Status.INVALID_IMAGE_DESCRIPTOR)
+        home, *later = new_levels(context, description, on.layout, given.levels)
+    elif given.parent:
         home, origin = _view(context, description, given, origin)
     elif flags & Flags.USE_HOST_PTR:
         home = _host_surface(description, given, address)
@@ -158,7 +164,7 @@ def _create(
         origin = replace(origin, row_pitch=tight)
     if not origin.flags & _ACCESS:
         origin = replace(origin, flags=origin.flags | Flags.READ_WRITE)
-    return Image(context, description, home, origin, on.layout).handle
+    return Image(context, description, [home, *later], origin, on.layout).handle
 
 
 def _check_flags(flags: int) -> None:
@@ -178,7 +184,7 @@ def _format(address: int) -> Format:
 @lru_cache(maxsize=1024)
 def _describe(on: Policy, format: Format, given: _Descriptor) -> Description:
     type = _TYPES.get(given.type)
-    if type is None or given.samples or given.levels > 1:
+    if type is None or given.samples or given.levels > MOST_LEVELS:
         raise Refused(Status.INVALID_IMAGE_DESCRIPTOR)
     sizes = tuple(getattr(given, extent) for extent in type.extents)
     takes_parent = given.type in (_Kind.IMAGE1D_BUFFER, _Kind.IMAGE2D)
@@ -225,6 +231,7 @@ def _view(
         home, inherited, address = parent.home, parent.origin.flags, parent.origin.address
         _check_is_alike(description, parent._description)
         require(given.row_pitch in (0, home.row_pitch) and parent.context == context, invalid)
+        require(parent.levels == 1, invalid)
         origin, root = replace(origin, row_pitch=home.row_pitch), parent.root
     else:
         buffer = as_buffer(given.parent, invalid)

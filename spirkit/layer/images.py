@@ -37,13 +37,15 @@ class Origin:
     """The buffer or image whose memory it shares."""
     root: int = 0
     """The last in the line of parents."""
+    levels: int = 0
+    """As the host gave it: both 0 and 1 mean one."""
 
 
 class Mapping(NamedTuple):
     address: int
     surface: Surface
     """That of the image, or a copy of the region."""
-    write_back: Triple | None
+    write_back: tuple[Surface, Triple] | None
     """Where in the image that copy goes in the end."""
 
 
@@ -56,16 +58,16 @@ class Image(Object, StoredImage):
         self,
         context: cl.Context,
         description: Description,
-        home: Surface,
+        levels: list[Surface],
         origin: Origin,
         layout: BufferImages,
     ) -> None:
-        StoredImage.__init__(self, description)
-        self.context, self.origin, self._home = context, origin, [home]
+        StoredImage.__init__(self, description, len(levels))
+        self.context, self.origin, self._levels, home = context, origin, levels, levels[0]
         self.type_name = description.type.name
         self.mappings: list[Mapping] = []
         is_laid_out = home.layout or (
-            home.is_contiguous(home.sizes) and (layout.is_linear or len(description.sizes) == 1)
+            home.is_contiguous(home.sizes) and layout.lies_in_rows(len(description.sizes))
         )
         self.suits_kernels = bool(is_laid_out) and origin.address % home.texel == 0
         """If not, each launch works on a copy."""
@@ -80,14 +82,18 @@ class Image(Object, StoredImage):
 
     @property
     def home(self) -> Surface:
-        require(self._home, self.invalid)  # A kernel's argument may have been released since.
-        return self._home[0]
+        return self.level(0)
 
-    def _memory(self, layout: BufferImages | None) -> Any:
-        return self.home.memory
+    def level(self, number: int) -> Surface:
+        require(self._levels, self.invalid)  # A kernel's argument may have been released since.
+        require(number < self.levels, Status.INVALID_MIP_LEVEL)
+        return self._levels[number]
+
+    def _memory(self, layout: BufferImages | None, buffer: int = 0) -> Any:
+        return self.home.buffers[buffer][0] if buffer else self.home.memory
 
     def close(self) -> None:
-        self._home.clear()
+        self._levels.clear()
         self.mappings.clear()
         if self._parent:
             self._parent.release()
@@ -108,7 +114,7 @@ class Image(Object, StoredImage):
             _Info.DEPTH: word(extents.get("depth", 0)),
             _Info.ARRAY_SIZE: word(extents.get("layers", 0)),
             _Info.BUFFER: word(self.origin.parent),
-            _Info.NUM_MIP_LEVELS: uint(0),
+            _Info.NUM_MIP_LEVELS: uint(self.origin.levels),
             _Info.NUM_SAMPLES: uint(0),
         }
 
@@ -146,11 +152,11 @@ def get_image_info(handle: int, name: int, *out: int) -> int:
 @handles("clGetMemObjectInfo", gate=if_ours(0) | NOT_FROM_PYTHON)
 def get_memory_info(handle: int, name: int, *out: int) -> int:
     image = Image.of(handle)
-    origin, home = image.origin, image.home
+    origin, levels = image.origin, map(image.level, range(image.levels))
     answers = {
         _MemoryInfo.TYPE: uint(object_type(image._description.type)),
         _MemoryInfo.FLAGS: word(origin.flags),
-        _MemoryInfo.SIZE: word(home.slice_pitch * home.sizes[2]),
+        _MemoryInfo.SIZE: word(sum(each.slice_pitch * each.sizes[2] for each in levels)),
         _MemoryInfo.HOST_PTR: word(origin.address),
         _MemoryInfo.MAP_COUNT: uint(len(image.mappings)),
         _MemoryInfo.REFERENCE_COUNT: uint(image.references),

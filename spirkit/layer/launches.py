@@ -24,7 +24,7 @@ from spirkit.layer.image_creation import root_of
 from spirkit.layer.images import Image
 from spirkit.layer.kernels import Bound, Kernel
 from spirkit.layer.shim import below
-from spirkit.runtime import surfaces
+from spirkit.runtime.copies import copy
 from spirkit.runtime.failures import Status, with_code
 from spirkit.runtime.geometry import Geometry, Size, check_group_size, geometry
 from spirkit.runtime.storage import StoredImage, new_surface
@@ -44,8 +44,8 @@ class _Copy(StoredImage):
         super().__init__(image._description)
         self.surface = new_surface(image.context, image._description, layout)
 
-    def _memory(self, layout: BufferImages | None) -> Any:
-        return self.surface.memory
+    def _memory(self, layout: BufferImages | None, buffer: int = 0) -> Any:
+        return self.surface.buffers[buffer][0]
 
 
 @handles("clEnqueueNDRangeKernel", gate=_GATE)
@@ -175,7 +175,7 @@ def _launch_in_steps(
             if image not in copies:
                 copies[image] = _Copy(image, binder.variant.layout)
                 home = image.home
-                steps.add(surfaces.copy, home, START, copies[image].surface, START, home.sizes)
+                steps.add(copy, home, START, copies[image].surface, START, home.sizes)
             values[index] = copies[image]
             if kernel.signature[index].access != "read_only":
                 written[image] = copies[image].surface
@@ -187,5 +187,5 @@ def _launch_in_steps(
     steps.call(enqueue)
     report.note_launch(binder.variant, steps.last)
     for image, surface in written.items():
-        steps.add(surfaces.copy, surface, START, image.home, START, surface.sizes)
+        steps.add(copy, surface, START, image.home, START, surface.sizes)
     return steps.finish(command if written or copies or command == CommandType.TASK else None)

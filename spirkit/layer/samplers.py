@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from functools import cached_property
 from typing import Any
 
@@ -29,8 +30,19 @@ _CHOICES = {
     _Info.NORMALIZED_COORDS: range(2),
     _Info.ADDRESSING_MODE: range(_FIRST_ADDRESSING, _FIRST_ADDRESSING + 5),
     _Info.FILTER_MODE: range(_FIRST_FILTER, _FIRST_FILTER + 2),
+    _Info.MIP_FILTER_MODE: range(_FIRST_FILTER, _FIRST_FILTER + 2),
+    _Info.LOD_MIN: range(1 << 64),
+    _Info.LOD_MAX: range(1 << 64),
 }
-_DEFAULTS = dict(zip(_CHOICES, (1, cl.addressing_mode.CLAMP, _FIRST_FILTER), strict=True))
+"""The last two are floats, in the low half of a property."""
+_MAXFLOAT_BITS = 0x7F7FFFFF
+_DEFAULTS = dict(
+    zip(
+        _CHOICES,
+        (1, cl.addressing_mode.CLAMP, _FIRST_FILTER, _FIRST_FILTER, 0, _MAXFLOAT_BITS),
+        strict=True,
+    )
+)
 
 
 class Sampler(OwnObject):
@@ -42,20 +54,23 @@ class Sampler(OwnObject):
             Status.INVALID_VALUE,
         )
         self.context = cl.Context.from_int_ptr(context)
-        self.modes, self.properties = _DEFAULTS | modes, properties
+        self.modes, self.properties = (
+            {name: value % 2**32 for name, value in (_DEFAULTS | modes).items()},
+            properties,
+        )
         super().__init__(self.context)
 
     @cached_property
     def state(self) -> opaque_types.Sampler:
         """Drivers make a sampler whose modes do not go together, so only its use is refused."""
-        return sampler_state(*self.modes.values())
+        return sampler_state(*struct.unpack("=4I2f", uint(*self.modes.values())))
 
 
 @handles("clCreateSampler", gate=EVERY_CALL)
 def create_sampler(context: int, *modes_and_status: int) -> int | None:
     if not policy.for_context(context).layout:
         return None
-    return Sampler(context, dict(zip(_CHOICES, modes_and_status, strict=False)), []).handle
+    return Sampler(context, dict(zip(_CHOICES, modes_and_status[:-1], strict=False)), []).handle
 
 
 @handles("clCreateSamplerWithProperties", gate=EVERY_CALL)

@@ -19,7 +19,7 @@ from spirkit.conversion.versions import bring_down
 from spirkit.conversion.vulkan import convert_shader
 from spirkit.ir.unit import Unit
 from spirkit.lowering import planning
-from spirkit.lowering.job import Job, Pass, of_job, of_target, of_unit, run
+from spirkit.lowering.job import Job, Pass, of_job, of_plugin, of_target, of_unit, run
 from spirkit.passes.arguments import pass_aggregates_as_structs
 from spirkit.passes.cleanup import cleanup
 from spirkit.passes.dispatch import dispatch
@@ -33,6 +33,7 @@ from spirkit.passes.handles import (
 from spirkit.passes.repair import repair
 from spirkit.passes.symbols import internalize
 from spirkit.passes.tiles import shrink_tiles
+from spirkit.strategies.faults import naming_plugins_lines
 from spirkit.strategies.plan import Bindings, Plan
 from spirkit.strategies.strategy import Strategy
 from spirkit.verifier import verify
@@ -53,10 +54,12 @@ STAGES: dict[str, list[Pass]] = {
         of_unit(dispatch),
         of_unit(check_handles),
         of_unit(pass_aggregates_as_structs),
+        of_plugin("opaque"),
     ],
     "strategy": [
         of_job(planning.lower_opaque_types),
         of_unit(cleanup),
+        of_plugin("lowered"),
     ],
     "tune": [
         of_target(infer_address_spaces),
@@ -64,6 +67,7 @@ STAGES: dict[str, list[Pass]] = {
         of_job(planning.share_variables),
         of_job(planning.note_use_of_groups),
         of_job(planning.widen_kernel),
+        of_plugin("widened"),
     ],
     "fit": [
         of_target(bring_down),
@@ -73,6 +77,7 @@ STAGES: dict[str, list[Pass]] = {
         of_unit(state_language),
         of_target(guard_hoisted_divisions),
         of_target(avoid_driver_faults),
+        of_plugin("final"),
         of_unit(internalize),
         of_target(check_legal),
     ],
@@ -108,6 +113,8 @@ def lower(
     job = Job(as_kernels(source, names, target), target, strategy, bindings)
     for stage, passes in STAGES.items():
         if stage != "read":
-            run(passes, job)
+            with naming_plugins_lines():
+                job.unit.runs_models = strategy.runs_models(target)
+                run(passes, job)
         observe(stage, job.unit)
     return job.unit, job.plans

@@ -11,7 +11,8 @@ from spirkit.conversion.target import Target
 from spirkit.errors import ModuleError
 from spirkit.ir.unit import Unit
 from spirkit.strategies.plan import Bindings, Plan
-from spirkit.strategies.strategy import Strategy
+from spirkit.strategies.strategy import Strategy, passes_of
+from spirkit.strategies.view import run_pass
 from spirkit.verifier import verify
 
 
@@ -40,6 +41,14 @@ def of_target(function: Callable[[Unit, Target], object]) -> Pass:
 
 def of_job(function: Callable[[Job], object]) -> Pass:
     return Pass(function.__name__, function)
+
+
+def of_plugin(point: str) -> Pass:
+    def run_own(job: Job) -> None:
+        for own in passes_of(job.strategy, job.target).get(point, ()):
+            run_pass(own, job.unit, job.target)
+
+    return Pass(f"of the plugin at {point!r}", run_own)
 
 
 def verifies_passes() -> bool:

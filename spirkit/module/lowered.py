@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -21,42 +21,51 @@ from spirkit.module.module import Module, check_is
 from spirkit.strategies import registry
 from spirkit.strategies.images import BufferImages
 from spirkit.strategies.plan import Bindings, Plan
-from spirkit.strategies.plan_file import plans_to_json
+from spirkit.strategies.plan_file import Vendor, plans_to_json
 from spirkit.strategies.schedule import widenable_group
-from spirkit.strategies.strategy import Strategy
+from spirkit.strategies.strategy import Strategy, build_options_of, passes_of
 
 
 class Lowered:
     """What lowering gives: a module, and for each kernel how to pass its arguments."""
 
-    def __init__(self, unit: Unit, strategy: Strategy, plans: Mapping[str, Plan]) -> None:
+    def __init__(
+        self,
+        unit: Unit,
+        strategy: Strategy,
+        plans: Mapping[str, Plan],
+        vendor: Vendor | None = None,
+    ) -> None:
         self.module = Module(unit)
         self.strategy = strategy
         self.plans = plans
-        self._address_bits = unit.size_type.width
+        self._address_bits, self._vendor = unit.size_type.width, vendor or Vendor()
+        has_extended = any(unit.provided.values())
+        self._with_calls = Module(replace(unit, provided={})) if has_extended else self.module
+        """Only SPIR-V has a vendor's extended instructions."""
 
     def opencl_c(self) -> str:
         return self._source.text
 
     def llvm(self, optimize: bool = False, spir_1_2: bool = False) -> str:
         """LLVM IR for `spir64`. With `spir_1_2`, images are pointers and samplers are `i32`."""
-        with self.module._explaining():
-            return write_llvm(self._lift(), optimize, spir_1_2).text
+        with self._with_calls._explaining():
+            return write_llvm(self._lift(), optimize, spir_1_2, self._vendor.opaque_types).text
 
     def plan_json(self, language: str = "spirv") -> str:
         """The binding plans in their stored form, for the code in this language."""
         symbols = self._source.symbols if language == "opencl-c" else {}
         if language == "llvm":
             symbols = write_llvm(self._lift()).symbols
-        return plans_to_json(self.plans, self.strategy, self._address_bits, symbols)
+        return plans_to_json(self.plans, self.strategy, self._address_bits, symbols, self._vendor)
 
     def _lift(self) -> Unit:
         """A back end changes its unit, so each gets its own."""
-        return lift(self.module._declarations)
+        return lift(self._with_calls._declarations)
 
     @cached_property
     def _source(self) -> Source:
-        with self.module._explaining():
+        with self._with_calls._explaining():
             return write_opencl_c(self._lift())
 
 
@@ -69,11 +78,14 @@ def lower(
     bindings: Mapping[int | str, Format | Sampler] | None = None,
     constants: Specialization | None = None,
     widen: bool = False,
+    mipmaps: Collection[int | str] | None = None,
 ) -> Lowered:
     """Lower one kernel, or all of them, without a driver.
 
     `bindings` gives the formats and samplers to specialise on, by argument name or position.
     With `widen`, image kernels are widened for a CPU, and the plan says how to launch them.
+    `mipmaps` are the images with several levels: by default those that a kernel accesses at a
+    level, and none of a shader's.
     """
     check_is(Module, module)
     source, chosen = module._specialized(constants), registry.find(strategy)
@@ -82,13 +94,36 @@ def lower(
     models = source.sections.models
     runnable = [name for name, model in models.items() if model in RUNNABLE]
     names = (runnable or list(models)) if kernel is None else [kernel]
-    target, known = target or Target(), Bindings(bindings or {})
+    if mipmaps is None and source.sections.memory_model != "OpenCL":
+        mipmaps = ()
+    mipmaps = [mipmaps] if isinstance(mipmaps, str) else mipmaps
+    target, known = target or Target(), Bindings(bindings or {}, mipmaps=mipmaps)
     with module._explaining(kernel):
         if widen:
             unit, plans = _widened(module, source, names, target, chosen, known)
         else:
             unit, plans = lowering.lower(source, names, target, chosen, known)
-    return Lowered(unit, chosen, plans)
+    return Lowered(unit, chosen, plans, _vendors_parts(module, unit, chosen, target))
+
+
+def _vendors_parts(original: Module, lowered: Unit, strategy: Strategy, target: Target) -> Vendor:
+    def opaque_tags(module: Module) -> set[str]:
+        records = module._listing.records
+        return {each.operands[0] for each in records if each.entry.name == "TypeOpaque"}
+
+    calls = [
+        {"name": name, "type": str(function.signature), "instruction": lowered.provided[name]}
+        for name, function in lowered.imports().items()
+        if name in lowered.provided
+    ]
+    passes = [
+        {"name": getattr(each, "__name__", repr(each)), "point": point}
+        for point, listed in passes_of(strategy, target).items()
+        for each in listed
+    ]
+    is_plugin = not registry.is_built_in(strategy)
+    types = sorted(opaque_tags(Module(lowered)) - opaque_tags(original)) if is_plugin else []
+    return Vendor(build_options_of(strategy, target), calls, types, passes)
 
 
 def _widened(

@@ -5,6 +5,7 @@ An error's message continues a sentence about the argument.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -13,7 +14,7 @@ import numpy as np
 import pyopencl as cl
 
 from opaque_types import ADDRESSING_MODES, FILTER_MODES, Format, ImageType, Sampler
-from spirkit.errors import ArgumentError
+from spirkit.errors import ArgumentError, UnsupportedError
 from spirkit.ir.numbers import describe
 from spirkit.ir.signature import Argument
 from spirkit.ir.types import (
@@ -28,8 +29,10 @@ from spirkit.runtime.image import Image
 from spirkit.runtime.packing import packer, refuse
 from spirkit.runtime.slices import Slice, is_array
 from spirkit.runtime.storage import object_type
+from spirkit.runtime.targets import has_mipmaps
 
 Converter = Callable[[Any], Any]
+MAXFLOAT = float(np.finfo(np.float32).max)
 _NOT_BUFFERS = (cl.Image, Pipe)
 
 
@@ -42,7 +45,7 @@ def converter(argument: Argument, context: cl.Context, address_bits: int) -> Con
     if image := image_type(type):
         return partial(_image, image, image.name, context)
     if type is sampler:
-        return partial(_sampler, context)
+        return partial(_sampler, context, all(map(has_mipmaps, context.devices)))
     if isinstance(type, Opaque):
         return lambda given: given  # What it takes depends on the strategy.
     if isinstance(type, Pointer):
@@ -81,25 +84,50 @@ def format_of(image: cl.Image) -> Format:
     return Format.from_codes(image.format.channel_order, image.format.channel_data_type)
 
 
-def _sampler(context: cl.Context, given: Any) -> Sampler:
+def _sampler(context: cl.Context, knows_levels: bool, given: Any) -> Sampler:
     if isinstance(given, Sampler):
         return given
     if not isinstance(given, cl.Sampler):
         refuse("a sampler_t: a spirkit.Sampler or a cl.Sampler", given)
     _check_context(given, context)
-    return sampler_state(given.normalized_coords, given.addressing_mode, given.filter_mode)
+    names = (
+        "NORMALIZED_COORDS",
+        "ADDRESSING_MODE",
+        "FILTER_MODE",
+        "MIP_FILTER_MODE",
+        "LOD_MIN",
+        "LOD_MAX",
+    )
+    modes: list[Any] = [
+        given.get_info(getattr(cl.sampler_info, n)) for n in names[: 3 + 3 * knows_levels]
+    ]
+    return sampler_state(*modes)
 
 
-def sampler_state(normalized: int, addressing: int, filter: int) -> Sampler:
+def sampler_state(
+    normalized: int,
+    addressing: int,
+    filter: int,
+    mip_filter: int = cl.filter_mode.NEAREST,
+    lod_min: float = 0,
+    lod_max: float = math.inf,
+) -> Sampler:
     """From OpenCL's constants."""
     return Sampler(
         bool(normalized),
         ADDRESSING_MODES[addressing - cl.addressing_mode.NONE],
         FILTER_MODES[filter - cl.filter_mode.NEAREST],
+        FILTER_MODES[mip_filter - cl.filter_mode.NEAREST],
+        lod_min,
+        math.inf if lod_max >= MAXFLOAT else lod_max,
     )
 
 
 def driver_sampler(context: cl.Context, state: Sampler) -> cl.Sampler:
+    if state != state.within_a_level and all(map(has_mipmaps, context.devices)):
+        raise UnsupportedError(
+            f"spirkit cannot give the driver the sampler {state}: use the strategy 'buffer'"
+        )
     addressing = getattr(cl.addressing_mode, state.addressing.upper())
     return cl.Sampler(
         context, state.normalized, addressing, getattr(cl.filter_mode, state.filter.upper())

@@ -15,9 +15,9 @@ from spirkit.runtime.arguments import format_of
 from spirkit.runtime.compiler import Compiler
 from spirkit.runtime.geometry import Geometry, scale_of, whole_group
 from spirkit.runtime.storage import StoredImage, check_driver_has
-from spirkit.runtime.targets import device_target
+from spirkit.runtime.targets import device_target, has_mipmaps
 from spirkit.runtime.variant import Binder, Variant
-from spirkit.strategies import registry
+from spirkit.strategies import registry, transfers
 from spirkit.strategies.images import BufferImages
 from spirkit.strategies.plan import Bindings
 from spirkit.strategies.schedule import Scale
@@ -50,7 +50,10 @@ class Binders:
         self, device: cl.Device, values: Sequence[Any], sizes: Geometry, overlapping: bool = False
     ) -> Binder:
         images = [values[index] for index in self.images]
-        kinds = [m._kind if isinstance(m, StoredImage) else format_of(m) for m in images]
+        kinds = [
+            m._kind if isinstance(m, StoredImage) else (format_of(m), _is_mipmap(m, device))
+            for m in images
+        ]
         if len(set(map(id, images))) < len(images):
             overlapping = overlapping or is_in_place(self.signature, values)
         key = (
@@ -92,6 +95,7 @@ def choose(
     known: dict[Any, Format | Sampler] = {**formats, **samplers}
     signs = {i: f.type.kind == "signed" for i, f in formats.items() if f.type.integer}
     overlapping, refusals = overlapping or is_in_place(signature, values), []
+    mipmaps = tuple(index for index, image in images.items() if _is_mipmap(image, device))
     shape = (whole_group(sizes), scale_of(sizes)) if images else (None, Scale.PLAIN)
     for strategy, reason in _candidates(compiler, device, list(images.values())):
         bound = known if compiler.settings.specialize and strategy.images else {}
@@ -99,7 +103,9 @@ def choose(
         try:
             for index, image in images.items():
                 small &= _admit(compiler.context, device, strategy, signature, index, image)
-            bindings = Bindings(bound, signs, small, True, True, overlapping, *shape)
+            bindings = Bindings(
+                bound, signs, small, True, True, overlapping, *shape, mipmaps=mipmaps
+            )
             variant = compiler.variant(signature.name, device, strategy, bindings)
         except UnsupportedError as refusal:
             refusals.append(refusal)
@@ -108,6 +114,12 @@ def choose(
             check_accesses(variant.plan, known)
         return Choice(variant, bindings, reason, refusals)
     raise refusals[0]
+
+
+def _is_mipmap(image: Any, device: cl.Device) -> bool:
+    if isinstance(image, StoredImage):
+        return image.levels > 1
+    return has_mipmaps(device) and bool(image.num_mip_levels > 1)
 
 
 def is_in_place(signature: Signature, values: Sequence[Any]) -> bool:
@@ -139,6 +151,8 @@ def _admit(
     try:
         if not isinstance(strategy.images, BufferImages):
             if isinstance(image, StoredImage):
+                if image.levels > 1:
+                    raise UnsupportedError("spirkit keeps a mipmap only in buffers: use 'buffer'")
                 access = signature[index].access or "read_only"
                 check_driver_has(context, device, image._description, access)
             return True
@@ -150,4 +164,6 @@ def _admit(
             f"{index} ({signature[index].name!r}): {error}"
         ) from None
     _, format, sizes = image._description
-    return strategy.images.capacity(sizes) * format.elements < _SMALL
+    return (
+        max(transfers.rooms(strategy.images, sizes, format)) < _SMALL * format.type.dtype.itemsize
+    )

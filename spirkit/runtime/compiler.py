@@ -36,10 +36,12 @@ from spirkit.runtime.variant import Variant
 from spirkit.strategies import registry
 from spirkit.strategies.plan import ArgumentPlan, Bindings, Plan
 from spirkit.strategies.schedule import Scale
-from spirkit.strategies.strategy import Strategy
+from spirkit.strategies.strategy import Strategy, build_options_of
 
 _Result = TypeVar("_Result")
-_UNBOUND = Bindings(small_images=True, for_runtime=True, may_widen=True, scale=Scale.PLAIN)
+_UNBOUND = Bindings(
+    small_images=True, for_runtime=True, may_widen=True, scale=Scale.PLAIN, mipmaps=()
+)
 
 
 class Settings(NamedTuple):
@@ -119,6 +121,7 @@ class Compiler:
             bindings.small_images,
             bindings.overlapping,
             bindings.scale,
+            bindings.mipmaps,
         )
         with self._lock, self.module._explaining(kernel):
             found = self._variants.get(key) or self._variants.get((key, bindings.group))
@@ -247,6 +250,7 @@ class Compiler:
         key = device, code.content, code.options
         if key not in self._programs:
             options = driver_options(self.settings.options, device)
+            options += build_options_of(strategy, self.target(device))
             # The module stands for the files that a user's source includes.
             salt = self.module._digest if code.is_the_users else (strategy.name, strategy.version)
             self._programs[key] = driver.build(self.context, device, code, options, salt)

@@ -6,6 +6,7 @@ import operator
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from opaque_types import IMAGE_TYPES, Format, reference
 from spirkit.errors import ArgumentError, Error, UnsupportedError
 from spirkit.ir.numbers import describe
-from spirkit.runtime import surfaces
+from spirkit.runtime import copies
 from spirkit.runtime.pending import PendingUses
 from spirkit.runtime.slices import Slice, is_array
 from spirkit.runtime.storage import (
@@ -51,6 +52,7 @@ class Image(StoredImage):
         dtype: DTypeLike,
         type: str = "image2d_t",
         format: FormatLike = None,
+        levels: int = 1,
     ) -> None:
         self.context = context_of(queue)
         self.queue = queue
@@ -61,7 +63,8 @@ class Image(StoredImage):
             raise ArgumentError(
                 f"an image needs a shape of integers and a dtype: {error}"
             ) from None
-        super().__init__(_describe(self.shape, self.dtype.newbyteorder("="), type, format))
+        description = _describe(self.shape, self.dtype.newbyteorder("="), type, format)
+        super().__init__(description, _checked_levels(levels, description))
         self.type = type
         size = self.format.texel_size * int(np.prod(self._description.sizes, dtype=object))
         if size > (limit := queue.device.max_mem_alloc_size):
@@ -71,8 +74,8 @@ class Image(StoredImage):
         self._uses = PendingUses()
         self._lock = threading.RLock()
         self._storage: BufferStorage | DriverStorage | None = None
-        self._host: Texels | None = None
-        """The contents until the first launch, which decides the storage. None stands for zeros."""
+        self._host: dict[int, Texels] = {}
+        """By level, the contents until the first launch decides the storage. The others are zeros."""
 
     @classmethod
     def empty(
@@ -82,8 +85,26 @@ class Image(StoredImage):
         dtype: DTypeLike,
         type: str = "image2d_t",
         format: FormatLike = None,
+        levels: int = 1,
     ) -> Image:
-        return cls(queue, shape, dtype, type, format)
+        return cls(queue, shape, dtype, type, format, levels)
+
+    @classmethod
+    def from_levels(
+        cls,
+        queue: cl.CommandQueue,
+        arrays: Sequence[ArrayLike],
+        type: str = "image2d_t",
+        format: FormatLike = None,
+    ) -> Image:
+        """A mipmap. Each level is half as large as the one before, rounded down but at least 1."""
+        if not isinstance(arrays, Sequence) or not arrays:
+            raise ArgumentError(f"a mipmap is a list of one or more arrays, not {describe(arrays)}")
+        levels = [*map(_as_source, arrays)]
+        image = cls(queue, levels[0].shape, levels[0].dtype, type, format, len(levels))
+        for level, pixels in enumerate(levels):
+            image.set(pixels, level=level)
+        return image
 
     @classmethod
     def from_array(
@@ -99,61 +120,68 @@ class Image(StoredImage):
         image.set(pixels)
         return image
 
-    def get(self, region: Region = None) -> NDArray[Any]:
+    def get(self, region: Region = None, level: int = 0) -> NDArray[Any]:
         """The contents, once every launch that uses the image has finished.
 
         A region is a slice for each axis but the channels, as from `np.s_[2:5, 3:9]`.
         """
         if region is not None:
-            return self.copy(region).get()
+            return self.copy(region, level).get()
+        shape = self._shape_of(self._part(None, level)[1])
         with self._lock, _driver_errors():
-            return self._read().reshape(self.shape).astype(self.dtype, copy=False)
+            return self._read(level).reshape(shape).astype(self.dtype, copy=False)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ValueError("an Image lives on its device, so an array of it is always a copy")
         return np.asarray(self.get(), dtype)
 
-    def set(self, array: ArrayLike, region: Region = None) -> None:
+    def set(self, array: ArrayLike, region: Region = None, level: int = 0) -> None:
         """Replace the contents. Another image or a `pyopencl.array.Array` is copied on the device."""
         pixels, dtype = _as_source(array), self.format.type.dtype
-        origin, part = self._part(region)
+        origin, part = self._part(region, level)
         shape = self._shape_of(part)
         if pixels.shape != shape or pixels.dtype.newbyteorder("=") != dtype:
-            what = "image" if region is None else "region"
+            what = "region" if region else f"level {level}" if level else "image"
             raise ArgumentError(f"the {what} is {dtype} shaped {shape}, but got {_shown(pixels)}")
         with _driver_errors():
-            if isinstance(pixels, np.ndarray) and part == self._description:
-                self._write(pixels)
+            if isinstance(pixels, np.ndarray) and part == self._description.at(level):
+                self._write(pixels, level)
             else:
-                self._copy_from(self._on_device(pixels, part), origin)
+                self._copy_from(self._on_device(pixels, part), origin, level)
 
-    def fill(self, colour: ArrayLike, region: Region = None) -> None:
+    def fill(self, colour: ArrayLike, region: Region = None, level: int = 0) -> None:
         """With one number or four, which are stored as a kernel's write would store them."""
         numbers = as_array(colour)
         kinds = "iub" if self.format.type.integer else "iubf"
         if numbers.shape not in ((), (4,)) or numbers.dtype.kind not in kinds:
             takes = "integer" if self.format.type.integer else "number"
             raise ArgumentError(f"a colour of {self.format} is one {takes} or four, not {colour!r}")
-        origin, part = self._part(region)
+        origin, part = self._part(region, level)
         texel = reference.encode(np.broadcast_to(numbers, 4), self.format).tobytes()
         with _driver_errors():
             block = new_surface(self.context, part)
-            surfaces.fill(self.queue, block, START, block.sizes, texel)[-1].wait()
-            self._copy_from(block, origin)
+            copies.fill(self.queue, block, START, block.sizes, texel)[-1].wait()
+            self._copy_from(block, origin, level)
 
-    def copy(self, region: Region = None) -> Image:
-        """A new image, made on the device."""
-        origin, part = self._part(region)
-        made = Image(self.queue, self._shape_of(part), self.dtype, self.type, self.format)
+    def copy(self, region: Region = None, level: int | None = None) -> Image:
+        """A new image, made on the device. Without a region or a level, it has all the levels."""
+        levels = range(self.levels) if region is None and level is None else [level or 0]
+        origin, part = self._part(region, levels[0])
+        made = Image(
+            self.queue, self._shape_of(part), self.dtype, self.type, self.format, len(levels)
+        )
         with _driver_errors():
-            made._storage = BufferStorage(self.context, part, _ROWS)
-            self._copy_to(made._storage.surface, origin)
+            made._storage = BufferStorage(self.context, part, _ROWS, len(levels))
+            for number, surface in zip(levels, made._storage.surfaces, strict=True):
+                self._copy_to(surface, origin, number)
         return made
 
-    def _part(self, region: Region) -> tuple[Triple, Description]:
+    def _part(self, region: Region, level: int) -> tuple[Triple, Description]:
         """Its origin, and what an image of it would be."""
-        sizes = self._description.sizes[::-1]
+        if not isinstance(level, Integral) or not 0 <= level < self.levels:
+            raise ArgumentError(f"the image has the levels 0 to {self.levels - 1}, not {level!r}")
+        sizes = self._description.at(level).sizes[::-1]
         given = () if region is None else region if isinstance(region, tuple) else (region,)
         slices = (*given, *[slice(None)] * (len(sizes) - len(given)))
         try:
@@ -183,6 +211,7 @@ class Image(StoredImage):
             pixels._copy_to(
                 Surface.tight(block.memory, pixels.format.texel_size, pixels._description.region),
                 START,
+                0,
             )
         else:
             if pixels.queue:
@@ -190,42 +219,46 @@ class Image(StoredImage):
             Slice(pixels).gather(self.queue, block.memory, pixels.events).wait()
         return block
 
-    def _copy_to(self, block: Surface, origin: Triple) -> None:
+    def _copy_to(self, block: Surface, origin: Triple, level: int) -> None:
         with self._lock:
             self._uses.wait()
             self._uses.check()
-            self._stored().copy_to(self.queue, origin, block).wait()
+            self._stored().copy_to(self.queue, origin, block, level).wait()
 
-    def _copy_from(self, block: Surface, origin: Triple) -> None:
+    def _copy_from(self, block: Surface, origin: Triple, level: int) -> None:
         with self._lock:
             self._uses.wait()
             if block.sizes == self._description.region:
                 self._uses.forget_failure()
-            self._stored().copy_from(self.queue, origin, block).wait()
+            self._stored().copy_from(self.queue, origin, block, level).wait()
 
-    def _write(self, pixels: NDArray[Any]) -> None:
-        shape, dtype = (*self._description.sizes[::-1], -1), self.format.type.dtype
+    def _write(self, pixels: NDArray[Any], level: int) -> None:
+        shape, dtype = (*self._description.at(level).sizes[::-1], -1), self.format.type.dtype
         with self._lock:
             self._uses.wait()
-            self._uses.forget_failure()
+            if level == 0:
+                self._uses.forget_failure()
             if self._storage:
-                self._storage.write(self.queue, np.ascontiguousarray(pixels, dtype).reshape(shape))
+                texels = np.ascontiguousarray(pixels, dtype).reshape(shape)
+                self._storage.write(self.queue, texels, level)
             else:
-                self._host = np.array(pixels, dtype, order="C").reshape(shape)
+                self._host[level] = np.array(pixels, dtype, order="C").reshape(shape)
 
-    def _read(self) -> Texels:
+    def _read(self, level: int) -> Texels:
         self._uses.wait()
         self._uses.check()
         if self._storage:
-            return self._storage.read(self.queue)
-        return self._description.zeros() if self._host is None else self._host.copy()
+            return self._storage.read(self.queue, level)
+        return (
+            self._host[level].copy() if level in self._host else self._description.at(level).zeros()
+        )
 
-    def _memory(self, layout: BufferImages | None) -> cl.MemoryObject:
+    def _memory(self, layout: BufferImages | None, buffer: int = 0) -> cl.MemoryObject:
         storage = self._storage
         if storage is None or (storage.layout is not layout and not storage.suits(layout)):
             with self._lock, _driver_errors():
                 storage = self._store_as(layout)
-        return storage.memory
+        return storage.memories[buffer]
 
     def _stored(self) -> BufferStorage | DriverStorage:
         return self._storage or self._store_as(_ROWS)
@@ -233,20 +266,23 @@ class Image(StoredImage):
     def _store_as(self, layout: BufferImages | None) -> BufferStorage | DriverStorage:
         context, description = self.context, self._description
         storage = (
-            BufferStorage(context, description, layout)
+            BufferStorage(context, description, layout, self.levels)
             if layout
             else DriverStorage(context, description)
         )
-        if self._storage:
-            self._copy_to(block := new_surface(context, description), START)
-            storage.copy_from(self.queue, START, block).wait()
-        else:
-            storage.write(self.queue, description.zeros() if self._host is None else self._host)
-        self._storage, self._host = storage, None
+        for level in range(self.levels):
+            if self._storage:
+                self._copy_to(block := new_surface(context, description.at(level)), START, level)
+                storage.copy_from(self.queue, START, block, level).wait()
+            else:
+                texels = self._host[level] if level in self._host else description.at(level).zeros()
+                storage.write(self.queue, texels, level)
+        self._storage, self._host = storage, {}
         return storage
 
     def __repr__(self) -> str:
-        return f"<spirkit.Image: {self.type} {self.shape} {self.format}>"
+        levels = f", {self.levels} levels" * (self.levels > 1)
+        return f"<spirkit.Image: {self.type} {self.shape} {self.format}{levels}>"
 
 
 def context_of(queue: cl.CommandQueue) -> cl.Context:
@@ -295,6 +331,16 @@ def _driver_errors() -> Iterator[None]:
         yield
     except (cl.Error, MemoryError) as error:
         raise Error(f"the image could not be stored or read: {error}") from None
+
+
+def _checked_levels(levels: Any, description: Description) -> int:
+    type, _, sizes = description
+    most = 1 if type.dim == "Buffer" else max(sizes[: type.dimensions]).bit_length()
+    if not isinstance(levels, Integral) or not 1 <= int(levels) <= most:
+        raise ArgumentError(
+            f"an {type.name} of size {sizes} has 1 to {most} levels, not {levels!r}"
+        )
+    return int(levels)
 
 
 def _describe(

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from spirkit.errors import ArgumentError
 from spirkit.runtime.adapter import SVMPointer
-from spirkit.runtime.surfaces import START, Events, Surface, copy
+from spirkit.runtime.copies import copy
+from spirkit.runtime.surfaces import START, Events, Surface
 
 _ANCHOR = np.zeros(1, np.uint8)
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,17 +12,19 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from opaque_types import Format, ImageType
-from spirkit.errors import Error, UnsupportedError
+from spirkit.errors import UnsupportedError
 from spirkit.runtime import adapter, pages
-from spirkit.runtime.surfaces import START, Surface, Triple, copy
+from spirkit.runtime.copies import copy
+from spirkit.runtime.rearranging import stretches
+from spirkit.runtime.surfaces import START, Laid, Surface, Triple
 from spirkit.runtime.targets import query
+from spirkit.strategies import transfers
 from spirkit.strategies.images import BufferImages
 
 Texels = NDArray[Any]
 """Contiguous, with one axis for each of the image's and a last one for a texel's elements."""
 
 COPIED: Any = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-_TEXELS_PER_STEP = 1 << 22
 _ACCESS_FLAGS = {"read_only": 1 << 2, "write_only": 1 << 1, "read_write": 1 << 12}
 """A driver lists its formats for each. The last is CL_MEM_KERNEL_READ_AND_WRITE."""
 _DRIVER_TYPES = {
@@ -57,6 +58,9 @@ class Description(NamedTuple):
         width, height, depth = (*self.sizes, 1, 1)[:3]
         return width, height, depth
 
+    def at(self, level: int) -> Description:
+        return self._replace(sizes=self.type.sizes_at(level, self.sizes))
+
     def zeros(self) -> Texels:
         return np.zeros((*self.sizes[::-1], self.format.elements), self.format.type.dtype)
 
@@ -64,13 +68,13 @@ class Description(NamedTuple):
 class StoredImage(ABC):
     """An image whose storage spirkit decides: a `spirkit.Image`, or one of the layer's."""
 
-    def __init__(self, description: Description) -> None:
-        self._description, self.format = description, description.format
-        self._kind = f"{description.type.name} {self.format} {description.sizes}"
+    def __init__(self, description: Description, levels: int = 1) -> None:
+        self._description, self.format, self.levels = description, description.format, levels
+        self._kind = f"{description.type.name} {self.format} {description.sizes} {levels}"
         """The description in a form that is quick to hash."""
 
     @abstractmethod
-    def _memory(self, layout: BufferImages | None) -> cl.MemoryObject:
+    def _memory(self, layout: BufferImages | None, buffer: int = 0) -> cl.MemoryObject:
         """The device memory, in this layout or else as the driver's image."""
 
 
@@ -81,65 +85,67 @@ def new_surface(
     texels: Texels | None = None,
 ) -> Surface:
     """In rows without padding, unless a layout says otherwise. Without texels it is undefined."""
-    sizes, texel = description.sizes, description.format.texel_size
-    if layout := _unless_rows(layout, sizes):
-        _check_layout(layout, sizes)
-    size = texel * (layout.capacity(sizes) if layout else math.prod(sizes))
-    contents = None if texels is None else arranged(texels, description, layout)
-    if pages.gains_from_huge_pages(context, size):
-        memory = pages.on_huge_pages(context, size, contents)
-    elif contents is None:
-        memory = cl.Buffer(context, cl.mem_flags.READ_WRITE, size)
-    else:
-        memory = buffer_of(context, contents)
-    return Surface.tight(memory, texel, description.region)._replace(layout=layout)
-
-
-def arranged(texels: Texels, description: Description, layout: BufferImages | None) -> Texels:
-    """As the buffer holds them."""
-    if not (layout := _unless_rows(layout, description.sizes)):
-        return texels
-    rows, stored = texels.reshape(-1, texels.shape[-1]), _blank(description, layout)
-    for run, places in _places(layout, description.sizes):
-        stored[places] = rows[run]
-    return stored
-
-
-def _unless_rows(layout: BufferImages | None, sizes: tuple[int, ...]) -> BufferImages | None:
-    return None if layout is None or layout.is_linear or len(sizes) == 1 else layout
-
-
-def _blank(description: Description, layout: BufferImages) -> Texels:
     _, format, sizes = description
-    return np.zeros((layout.capacity(sizes), format.elements), format.type.dtype)
+    if layout is None or layout.lies_in_rows(len(sizes)):
+        memory = _new_buffer(context, format.texel_size * math.prod(sizes), texels)
+        return Surface.tight(memory, format.texel_size, description.region)
+    rooms = transfers.rooms(layout, sizes, format)
+    contents = (
+        [None] * len(rooms)
+        if texels is None
+        else transfers.uploaded(layout, _shaped(texels, description), format)
+    )
+    buffers = [_new_buffer(context, *each) for each in zip(rooms, contents, strict=True)]
+    return _surface(description, layout, buffers, [0] * len(buffers))
 
 
-def _places(layout: BufferImages, sizes: tuple[int, ...]) -> Iterator[tuple[slice, Any]]:
-    """Bounded runs of texels in row order, each with the places that the layout gives them."""
-    total = math.prod(sizes)
-    for start in range(0, total, _TEXELS_PER_STEP):
-        run = slice(start, min(start + _TEXELS_PER_STEP, total))
-        position = np.unravel_index(np.arange(run.start, run.stop), sizes[::-1])[::-1]
-        yield run, layout.locate(sizes, position)
+def new_levels(
+    context: cl.Context, description: Description, layout: BufferImages, count: int
+) -> list[Surface]:
+    """They follow each other in the same buffers, and are undefined."""
+    if count == 1:
+        return [new_surface(context, description, layout)]
+    levels = [description.at(number) for number in range(count)]
+    rooms = [transfers.rooms(layout, each.sizes, each.format) for each in levels]
+    *starts, sizes = np.cumsum([[0] * layout.buffer_count, *rooms], axis=0).tolist()
+    buffers = [_new_buffer(context, size, None) for size in sizes]
+    return [
+        _surface(each, layout, buffers, start) for each, start in zip(levels, starts, strict=True)
+    ]
 
 
-@lru_cache(maxsize=256)
-def _check_layout(layout: BufferImages, sizes: tuple[int, ...]) -> None:
-    taken = np.zeros(layout.capacity(sizes), bool)
-    fault = f"{type(layout).__name__}.offset, for an image of size {sizes},"
-    for _, places in _places(layout, sizes):
-        if places.min() < 0 or places.max() >= len(taken):
-            raise Error(f"{fault} puts a texel outside slice_size")
-        taken[places] = True
-    if np.count_nonzero(taken) < math.prod(sizes):
-        raise Error(f"{fault} gives two texels the same place")
+def _new_buffer(context: cl.Context, size: int, contents: NDArray[Any] | None) -> cl.Buffer:
+    if pages.gains_from_huge_pages(context, size):
+        return pages.on_huge_pages(context, size, contents)
+    if contents is None or not size:  # A format may have nothing for a plane's buffer.
+        return cl.Buffer(context, cl.mem_flags.READ_WRITE, size or 1)
+    return buffer_of(context, contents)
+
+
+def _surface(
+    description: Description, layout: BufferImages, buffers: list[cl.Buffer], starts: list[int]
+) -> Surface:
+    _, format, sizes = description
+    rows = Surface.tight(buffers[0], format.texel_size, description.region, starts[0])
+    more = tuple(zip(buffers, starts, strict=True))[1:]
+    return (
+        rows
+        if layout.lies_in_rows(len(sizes))
+        else rows._replace(layout=Laid(layout, format, len(sizes), more))
+    )
+
+
+def _shaped(texels: Texels, description: Description) -> Texels:
+    return texels.reshape(*description.sizes[::-1], -1)
 
 
 class BufferStorage:
-    def __init__(self, context: cl.Context, description: Description, layout: BufferImages) -> None:
+    def __init__(
+        self, context: cl.Context, description: Description, layout: BufferImages, levels: int = 1
+    ) -> None:
         self.description, self.layout = description, layout
-        self.surface = new_surface(context, description, layout)
-        self.memory = self.surface.memory
+        self.surfaces = new_levels(context, description, layout, levels)
+        self.memories = [buffer for buffer, _ in self.surfaces[0].buffers]
 
     def suits(self, layout: BufferImages | None) -> bool:
         if layout is None or layout is self.layout:
@@ -147,28 +153,43 @@ class BufferStorage:
         same_kind = type(layout) is type(self.layout) and vars(layout) == vars(self.layout)
         return same_kind or (layout.is_linear and self.layout.is_linear)
 
-    def write(self, queue: cl.CommandQueue, texels: Texels) -> None:
-        cl.enqueue_copy(queue, self.memory, arranged(texels, self.description, self.layout))
+    def write(self, queue: cl.CommandQueue, texels: Texels, level: int) -> None:
+        surface = self.surfaces[level]
+        contents = (
+            transfers.uploaded(self.layout, texels, self.description.format)
+            if surface.layout
+            else [texels]
+        )
+        for (buffer, offset), data in zip(surface.buffers, contents, strict=True):
+            if data.size:
+                cl.enqueue_copy(queue, buffer, data, dst_offset=offset)
 
-    def read(self, queue: cl.CommandQueue) -> Texels:
-        texels = self.description.zeros()
-        stored = _blank(self.description, self.layout) if self.surface.layout else texels
-        cl.enqueue_copy(queue, stored, self.memory)
-        if stored is not texels:
-            rows = texels.reshape(-1, texels.shape[-1])
-            for run, places in _places(self.layout, self.description.sizes):
-                rows[run] = stored[places]
-        return texels
+    def read(self, queue: cl.CommandQueue, level: int) -> Texels:
+        surface, (_, format, sizes) = self.surfaces[level], self.description.at(level)
+        contents = []
+        for buffer, offset, size in stretches(surface):
+            contents.append(np.empty(size, np.uint8))
+            if size:
+                cl.enqueue_copy(queue, contents[-1], buffer, src_offset=offset)
+        if surface.layout:
+            return transfers.downloaded(self.layout, contents, sizes, format)
+        return contents[0].view(format.type.dtype).reshape(*sizes[::-1], -1)
 
-    def copy_to(self, queue: cl.CommandQueue, origin: Triple, block: Surface) -> cl.Event:
+    def copy_to(
+        self, queue: cl.CommandQueue, origin: Triple, block: Surface, level: int
+    ) -> cl.Event:
         """`block` has no padding, and is as large as the region."""
-        return copy(queue, self.surface, origin, block, START, block.sizes)[-1]
+        return copy(queue, self.surfaces[level], origin, block, START, block.sizes)[-1]
 
-    def copy_from(self, queue: cl.CommandQueue, origin: Triple, block: Surface) -> cl.Event:
-        return copy(queue, block, START, self.surface, origin, block.sizes)[-1]
+    def copy_from(
+        self, queue: cl.CommandQueue, origin: Triple, block: Surface, level: int
+    ) -> cl.Event:
+        return copy(queue, block, START, self.surfaces[level], origin, block.sizes)[-1]
 
 
 class DriverStorage:
+    """It has one level."""
+
     layout = None
 
     def __init__(self, context: cl.Context, description: Description) -> None:
@@ -185,24 +206,29 @@ class DriverStorage:
         descriptor.buffer = self.buffer
         flags = _widest_flag(context, description)
         self.memory = cl.Image(context, flags, to_cl_format(format), desc=descriptor)
+        self.memories = [self.memory]
 
     def suits(self, layout: BufferImages | None) -> bool:
         return layout is None
 
-    def write(self, queue: cl.CommandQueue, texels: Texels) -> None:
+    def write(self, queue: cl.CommandQueue, texels: Texels, level: int) -> None:
         adapter.write_image(queue, self.memory, self.description.region, texels)
 
-    def read(self, queue: cl.CommandQueue) -> Texels:
+    def read(self, queue: cl.CommandQueue, level: int) -> Texels:
         texels = self.description.zeros()
         adapter.read_image(queue, self.memory, self.description.region, texels)
         return texels
 
-    def copy_to(self, queue: cl.CommandQueue, origin: Triple, block: Surface) -> cl.Event:
+    def copy_to(
+        self, queue: cl.CommandQueue, origin: Triple, block: Surface, level: int
+    ) -> cl.Event:
         return adapter.copy_image_to_buffer(
             queue, self.memory, block.memory, origin, block.sizes, 0
         )
 
-    def copy_from(self, queue: cl.CommandQueue, origin: Triple, block: Surface) -> cl.Event:
+    def copy_from(
+        self, queue: cl.CommandQueue, origin: Triple, block: Surface, level: int
+    ) -> cl.Event:
         return adapter.copy_buffer_to_image(
             queue, block.memory, self.memory, 0, origin, block.sizes
         )

@@ -136,3 +136,8 @@ def _features(device: cl.Device) -> set[str]:
     implied = [f"__opencl_c_{name}" for name in " ".join(groups).split()]
     listed = [feature.name for feature in query(device, "opencl_c_features") or ()]
     return {*extensions, *implied, *listed}
+
+
+@cache
+def has_mipmaps(device: cl.Device) -> bool:
+    return device_target(device).has_feature("cl_khr_mipmap_image")

@@ -17,7 +17,9 @@ from spirkit.runtime.failures import Status, coded
 from spirkit.runtime.geometry import Geometry, Groups, for_device
 from spirkit.runtime.packing import pack_sizes
 from spirkit.runtime.storage import StoredImage
+from spirkit.strategies.faults import fault, naming_plugins_lines
 from spirkit.strategies.images import BufferImages
+from spirkit.strategies.levels import filter_of
 from spirkit.strategies.plan import (
     BufferSize,
     Descriptor,
@@ -26,11 +28,13 @@ from spirkit.strategies.plan import (
     Given,
     GlobalOffset,
     GlobalSize,
+    LevelFilter,
     Part,
     Plan,
     SamplerBits,
     Texels,
 )
+from spirkit.strategies.samplers import as_bytes
 from spirkit.strategies.strategy import Strategy
 
 
@@ -93,7 +97,8 @@ class Binder:
         self.locals = [i for i, value in enumerate(values) if isinstance(value, cl.LocalMemory)]
         self.fixed: list[tuple[int, Any]] = []
         """Device arguments that are the same at each launch, by their index."""
-        self.images: list[tuple[int, int]] = []
+        self.images: list[tuple[int, int, int]] = []
+        """With which of its buffers."""
         self.numbers: list[tuple[int, int]] = []
         self.objects: list[tuple[int, int]] = []
         self.sizes: list[tuple[int, int]] = []
@@ -105,15 +110,16 @@ class Binder:
 
     def _sort(self, index: int, argument: DeviceArgument, value: Any) -> None:
         match argument:
-            case Texels(source):
-                self.images.append((index, source))
+            case Texels(source, buffer):
+                self.images.append((index, source, buffer))
             case Field(_, name):
                 self.fixed.append((index, _fields(value, [name])))
             case Descriptor(_, names):
                 self.fixed.append((index, _fields(value, names)))
             case SamplerBits():
-                bits = self.variant.strategy.samplers.pack(value)
-                self.fixed.append((index, struct.pack("=I", bits)))
+                self.fixed.append((index, as_bytes(self.variant.strategy.samplers, value)))
+            case LevelFilter():
+                self.fixed.append((index, struct.pack("=4f", *filter_of(value))))
             case BufferSize(source):
                 self.sizes.append((index, source))
             case Part(source, number=0):  # The strategy gives all parts at once.
@@ -124,7 +130,7 @@ class Binder:
     def _sort_given(self, index: int, source: int, value: Any) -> None:
         type = self.variant.plan.arguments[source].argument.ir_type
         if isinstance(value, StoredImage):
-            self.images.append((index, source))
+            self.images.append((index, source, 0))
         elif type is sampler:
             self.fixed.append((index, driver_sampler(self.variant.context, value)))
         elif isinstance(type, Pointer) or isinstance(value, cl.Image):
@@ -151,7 +157,8 @@ class Binder:
         if self.locals:
             variant.check_local_memory(sum(values[source].size for source in self.locals))
         memories = [
-            (index, values[source]._memory(variant.layout)) for index, source in self.images
+            (index, values[source]._memory(variant.layout, buffer))
+            for index, source, buffer in self.images
         ]
         with variant.lock:
             if variant.fixed is not self.fixed:
@@ -180,11 +187,16 @@ class Binder:
         assert isinstance(type, Opaque)
         if isinstance(plan.device_arguments[index], Given) or type.meaning is None:
             return [driver_object(type, given)]
-        return self.variant.strategy.bind(type.meaning, given)
+        hook, count = self.variant.strategy.bind, len(plan.made_from(source))
+        with naming_plugins_lines():
+            parts = hook(type.meaning, given)
+        if not isinstance(parts, Sequence) or len(parts) != count:
+            raise fault(hook, f"it has to return a list of {count} arguments, not {parts!r}")
+        return parts
 
 
 def _fields(image: StoredImage, names: Sequence[str]) -> bytes:
     """An extent that the image lacks is 1."""
     type, format, sizes = image._description
-    known = dict(zip(type.extents, sizes, strict=True), format=format.packed)
+    known = dict(zip(type.extents, sizes, strict=True), format=format.packed, levels=image.levels)
     return struct.pack(f"={len(names)}I", *(known.get(name, 1) for name in names))

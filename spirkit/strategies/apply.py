@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from opaque_types import Format, ImageType, Sampler
+from opaque_types import Format, ImageType, OpaqueType, Sampler
 from opaque_types.formats import FIRST_ORDER_CODE, FIRST_TYPE_CODE
 from spirkit.conversion.convert import Parts, Pattern, convert
+from spirkit.conversion.features import is_mipmapped
 from spirkit.conversion.fences import fence_images_as_buffers
+from spirkit.conversion.levels import keep_first_level, read_at_levels
 from spirkit.conversion.target import Target
 from spirkit.conversion.type_converter import TypeConverter
 from spirkit.errors import ArgumentError, UnsupportedError
-from spirkit.ir import Builder, Expr, Struct, Type, i32, pointer
+from spirkit.grammar import INSTRUCTIONS
+from spirkit.ir import Builder, Expr, Struct, Type, i32, pointer, void
 from spirkit.ir.signature import signature
 from spirkit.ir.types import Opaque, image_type, is_sampled_image, sampler
-from spirkit.ir.unit import EntryPoint, Unit
+from spirkit.ir.unit import EntryPoint, Unit, storage_of
 from spirkit.ir.values import Constant, Instruction, Parameter, Value, constant
 from spirkit.passes.handles import check_driver_handles
+from spirkit.strategies.faults import check_keys, fault
 from spirkit.strategies.images import BufferImages
+from spirkit.strategies.levels import FILTER_TYPE, filter_of
 from spirkit.strategies.operations import ImageOperations
 from spirkit.strategies.plan import (
     ArgumentPlan,
@@ -29,46 +35,54 @@ from spirkit.strategies.plan import (
     Field,
     Given,
     Launch,
+    LevelFilter,
     Part,
     Plan,
     SamplerBits,
     Texels,
 )
+from spirkit.strategies.samplers import as_constant
 from spirkit.strategies.strategy import Strategy
 from spirkit.strategies.uses import check_accesses, find_accesses, state_signedness
 
 Take = Callable[[DeviceArgument, Type], Expr]
-"""Adds a parameter to the kernel, and returns its value."""
+"""Adds a parameter to the kernel, and returns its value. A struct comes as a pointer to it."""
 
 
 def apply_strategy(
     unit: Unit, strategy: Strategy, target: Target, bindings: Bindings
 ) -> dict[str, Plan]:
     """Returns the plan of each kernel."""
-    kernels = [_Kernel(entry, bindings) for entry in unit.entry_points]
+    kernels = [_Kernel(unit, entry, bindings) for entry in unit.entry_points]
     keys = {key for kernel in kernels for each in enumerate(kernel.names) for key in each}
-    if unknown := [repr(key) for key in bindings.known if key not in keys]:
+    if unknown := [
+        repr(key) for key in (*bindings.known, *(bindings.mipmaps or ())) if key not in keys
+    ]:
         raise ArgumentError(f"there is no argument {' or '.join(unknown)} to bind")
     lowering = _Lowering(strategy, kernels)
     index_type = i32 if bindings.small_images else unit.size_type
     converter = TypeConverter(lowering.parts, lowering.literal)
-    patterns = lowering.patterns(index_type, bindings.none_is_clamp)
+    patterns = lowering.patterns(converter, index_type, bindings.none_is_clamp)
     convert(unit, converter, patterns, lowering.owner, lowering.receive)
     if isinstance(strategy.images, BufferImages):
         fence_images_as_buffers(unit)
     check_driver_handles(unit, lowering.owner)
     state_signedness(unit, {p: sign for k in kernels for p, sign in k.signs.items()}, target)
-    return {kernel.signature.name: kernel.plan(lowering.passed) for kernel in kernels}
+    in_software = strategy.images is not None
+    return {kernel.signature.name: kernel.plan(lowering.passed, in_software) for kernel in kernels}
 
 
 class _Kernel:
     """What has to be noted of a kernel before its parameters are converted."""
 
-    def __init__(self, entry: EntryPoint, bindings: Bindings) -> None:
+    def __init__(self, unit: Unit, entry: EntryPoint, bindings: Bindings) -> None:
         self.signature = signature(entry)
         self.parameters = entry.function.parameters[: len(self.signature)]
-        self.accesses = find_accesses(entry.function)
         self.names = [argument.name for argument in self.signature]
+        self.mipmaps = self._mipmaps(entry, bindings.mipmaps)
+        keep_first_level(unit, entry.function, self.mipmaps)
+        self.uses_levels = any(map(is_mipmapped, entry.function.instructions()))
+        self.accesses = find_accesses(entry.function)
         self.bound: dict[Value, Format | Sampler] = {}
         self.signs: dict[Value, bool] = {self.parameters[i]: s for i, s in bindings.signs.items()}
         for index, parameter in enumerate(self.parameters):
@@ -78,7 +92,20 @@ class _Kernel:
             if isinstance(known, Format):
                 self.signs[parameter] = known.type.kind == "signed"
 
-    def plan(self, passed: Mapping[Parameter, Sequence[DeviceArgument]]) -> Plan:
+    def _mipmaps(self, entry: EntryPoint, given: Collection[int | str] | None) -> set[Value]:
+        if given is None:
+            return read_at_levels(entry.function)
+        found = [i for i, name in enumerate(self.names) if i in given or name in given]
+        for argument in (self.signature[index] for index in found):
+            if not (image := image_type(argument.ir_type)) or image.dim == "Buffer":
+                raise ArgumentError(
+                    f"argument {argument.name!r} is {argument.type}, which has no levels"
+                )
+        return {self.parameters[index] for index in found}
+
+    def plan(
+        self, passed: Mapping[Parameter, Sequence[DeviceArgument]], is_in_software: bool
+    ) -> Plan:
         arguments = tuple(
             ArgumentPlan(argument, self.bound.get(parameter))
             for argument, parameter in zip(self.signature, self.parameters, strict=True)
@@ -91,6 +118,7 @@ class _Kernel:
         device_arguments += map(BufferSize, self.signature.sized)
         launch = Launch(self.signature.local_size)
         plan = Plan(self.signature.name, arguments, tuple(device_arguments), launch, self.accesses)
+        plan = replace(plan, has_levels=self.uses_levels and is_in_software)
         check_accesses(plan, {i: each.bound for i, each in enumerate(arguments) if each.bound})
         return plan
 
@@ -100,6 +128,12 @@ class _Lowering:
         self.strategy, self.images = strategy, strategy.images
         self.bound = {p: value for kernel in kernels for p, value in kernel.bound.items()}
         self.positions = {p: i for kernel in kernels for i, p in enumerate(kernel.parameters)}
+        using = [kernel for kernel in kernels if kernel.uses_levels]
+        self.has_levels = bool(using)
+        self.with_levels = {
+            p for k in using for p in k.parameters if p in k.mipmaps or p.type is sampler
+        }
+        """The images that bring their number of levels, and the samplers that bring their filter."""
         self.owner = f"strategy {strategy.name!r}"
         self.passed: dict[Parameter, list[DeviceArgument]] = {}
 
@@ -108,29 +142,61 @@ class _Lowering:
             return None
         image = image_type(type)
         if not (image or type is sampler or is_sampled_image(type)):
-            return self.strategy.convert_type(type.meaning)
+            return self.converted(type.meaning)
         if self.images is None:
             return None
         if image is None:
-            return [*(part for image in type.children for part in self.parts(image) or ()), i32]
+            images = (part for image in type.children for part in self.parts(image) or ())
+            return [*images, self.strategy.samplers.type, *[FILTER_TYPE] * self.has_levels]
         if image.multisampled or image.dim not in ("1D", "2D", "3D", "Buffer"):
             raise UnsupportedError(f"{self.owner} cannot lower {image.name}; 'native' passes it on")
-        return [self.images.handle_type(type), i32, *[i32] * image.axes]
+        handle, count = self.images.handle_type(type), getattr(self.images, "buffer_count", 1)
+        if isinstance(self.images, BufferImages) and storage_of(handle) != "CrossWorkgroup":
+            raise fault(self.images.handle_type, f"it has to return a global pointer, not {handle}")
+        return [handle, i32, *[i32] * image.axes, *[handle] * (count - 1), *[i32] * self.has_levels]
+
+    def converted(self, type: OpaqueType) -> Sequence[Type] | None:
+        hook = self.strategy.convert_type
+        parts = hook(type)
+        if parts is None or (
+            isinstance(parts, Sequence) and all(isinstance(p, Type) for p in parts)
+        ):
+            return parts
+        raise fault(hook, f"it has to return a list of types or None, not {parts!r}")
 
     def literal(self, value: Constant) -> Sequence[Value]:
-        return [constant(i32, self.strategy.samplers.pack(value.data))]
+        filter = constant(FILTER_TYPE, filter_of(value.data))
+        return [as_constant(self.strategy.samplers, value.data), *[filter] * self.has_levels]
 
-    def patterns(self, index_type: Type, none_is_clamp: bool) -> dict[str, Pattern]:
+    def patterns(
+        self, converter: TypeConverter, index_type: Type, none_is_clamp: bool
+    ) -> dict[str, Pattern]:
         core: dict[str, Pattern] = {}
         if self.images:
             core = ImageOperations(
-                self.images, self.strategy.samplers, index_type, self.owner, none_is_clamp
+                self.images,
+                self.strategy.samplers,
+                index_type,
+                self.owner,
+                none_is_clamp,
+                self.has_levels,
             ).patterns()
         own = self.strategy.patterns()
+        check_keys(self.strategy.patterns, own, INSTRUCTIONS, "the name of an instruction")
 
         def either(b: Builder, old: Instruction, operands: list[Any]) -> Parts | None:
             result = own[old.op](b, old, operands)
-            return core[old.op](b, old, operands) if result is None and old.op in core else result
+            if result is None:
+                return core[old.op](b, old, operands) if old.op in core else None
+            wanted = [*converter.parts(old.type)]
+            got = (
+                [getattr(p, "type", p) for p in result] if isinstance(result, Sequence) else result
+            )
+            if old.type is not void and (not isinstance(got, list) or got != wanted):
+                raise fault(
+                    own[old.op], f"it has to return a list of values of {wanted}, not {got}"
+                )
+            return result
 
         return core | dict.fromkeys(own, either)
 
@@ -141,34 +207,57 @@ class _Lowering:
         received: dict[DeviceArgument, Parameter] = {}
 
         def take(what: DeviceArgument, type: Type) -> Expr:
-            is_kept = isinstance(what, Given)
-            received[what] = old if is_kept else Parameter(type, f"{old.name}_{what.holds}")
+            name = f"{old.name}_{what.holds}{getattr(what, 'buffer', 0) or ''}"
+            if isinstance(type, Struct) and not isinstance(what, Part):
+                received[what] = Parameter(pointer(type, "private"), name)
+                received[what].decorations = (("FuncParamAttr", "ByVal"),)
+            else:
+                received[what] = old if isinstance(what, Given) else Parameter(type, name)
             return b(received[what])
 
         source, known = self.positions[old], self.bound.get(old)
         if isinstance(known, Sampler):
-            parts = [b(*self.literal(Constant(sampler, known)))]
+            parts = [*map(b, self.literal(Constant(sampler, known)))]
         elif old.type is sampler:
-            parts = [take(SamplerBits(source), i32)]
+            parts = self.receive_sampler(source, take, old in self.with_levels)
         elif image := image_type(old.type):
-            parts = self.receive_image(source, image, types[0], take, known)
+            parts = self.receive_image(
+                source, image, types[0], take, known, old in self.with_levels
+            )
         else:
             parts = [take(Part(source, number), type) for number, type in enumerate(types)]
         self.passed[old] = list(received)
         return list(received.values()), parts
 
+    def receive_sampler(self, source: int, take: Take, with_levels: bool) -> list[Expr]:
+        bits = take(SamplerBits(source), type := self.strategy.samplers.type)
+        parts = [bits.load() if isinstance(type, Struct) else bits]
+        if with_levels:
+            return [*parts, take(LevelFilter(source), FILTER_TYPE)]
+        return parts + [bits.builder.undef(FILTER_TYPE)] * self.has_levels
+
     def receive_image(
-        self, source: int, image: ImageType, handle_type: Type, take: Take, known: Format | None
+        self,
+        source: int,
+        image: ImageType,
+        handle_type: Type,
+        take: Take,
+        known: Format | None,
+        with_levels: bool,
     ) -> list[Expr]:
         if isinstance(self.images, BufferImages):
-            handle = take(Texels(source), handle_type)
-            names = [*image.extents, *["format"] * (known is None)]
+            buffers = range(self.images.buffer_count)
+            handle, *more = (take(Texels(source, number), handle_type) for number in buffers)
+            names = [*image.extents, *["format"] * (known is None), *["levels"] * with_levels]
             fields = _receive_fields(source, names, tuple(self.images.descriptor or ()), take)
         else:
-            handle = take(Given(source), handle_type)
+            handle, more = take(Given(source), handle_type), []
             fields = _query(image, handle)
-        format = handle.builder.constant(i32, known.packed) if known else fields["format"]
-        return [handle, format, *(fields[name] for name in image.extents)]
+        b = handle.builder
+        format = b.constant(i32, known.packed) if known else fields["format"]
+        levels = fields.get("levels", b.constant(i32, 1)) if with_levels else b.constant(i32, 1)
+        sizes = (fields[name] for name in image.extents)
+        return [handle, format, *sizes, *more, *[levels] * self.has_levels]
 
 
 def _receive_fields(
@@ -178,9 +267,7 @@ def _receive_fields(
     fields: dict[str, Expr] = {}
     if members:
         struct = Struct((i32,) * len(members), "descriptor", member_names=dict(enumerate(members)))
-        descriptor = take(Descriptor(source, members), pointer(struct, "private"))
-        assert isinstance(descriptor.value, Parameter)
-        descriptor.value.decorations = (("FuncParamAttr", "ByVal"),)
+        descriptor = take(Descriptor(source, members), struct)
         fields = {name: descriptor.field(index).load() for index, name in enumerate(members)}
     return fields | {name: take(Field(source, name), i32) for name in names if name not in fields}
 

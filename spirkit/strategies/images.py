@@ -1,33 +1,26 @@
-"""Where texels live: in a buffer with some layout, or in the driver's own images."""
+"""Where texels live: in buffers with some layout, or in the driver's own images."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from functools import partial
+from typing import ClassVar
 
-from opaque_types import ImageType
-from spirkit.ir import Expr, Type, i8, pointer, vector
+from spirkit.errors import UnsupportedError
+from spirkit.ir import Expr, Type, i8, i32, pointer, vector
 from spirkit.ir.types import Opaque
-from spirkit.strategies import texels
+from spirkit.strategies import sampling, texels
+from spirkit.strategies.faults import HasHooks, checked
+from spirkit.strategies.layout import Layout, Sizes
+from spirkit.strategies.values import ImageValue, SamplerValue, shared
 
 
-@dataclass(frozen=True)
-class ImageValue:
-    """An image inside a kernel."""
-
-    type: ImageType
-    handle: Expr
-    format: Expr
-    sizes: Sequence[Expr]
-    """Along each axis."""
-    index_type: Type
-    """An integer wide enough to count the image's elements."""
-
-
-class Images(ABC):
+class Images(HasHooks, ABC):
     """Reads and writes single texels, always at a position inside the image."""
+
+    weight_bits: int | None = None
+    """Where hardware rounds a linear filter's weights to this many bits, the kit allows for it."""
 
     @abstractmethod
     def handle_type(self, image: Opaque) -> Type: ...
@@ -39,71 +32,77 @@ class Images(ABC):
     @abstractmethod
     def store(self, image: ImageValue, position: Sequence[Expr], colour: Expr) -> None: ...
 
+    def sample(
+        self, image: ImageValue, sampler: SamplerValue, coordinate: Expr, scalar: Type
+    ) -> Expr:
+        """Addressing and filtering within one level. The coordinate may be anything."""
+        return sampling.sample(
+            image, sampler, coordinate, scalar, partial(fetch, self, image, scalar)
+        )
 
-@dataclass(frozen=True)
-class Extent:
-    """An image's size, as IR values in a kernel and as integers on the host."""
+    def query(self, image: ImageValue, name: str) -> Expr:
+        """What a kernel is told of an extent, of the `format` or of the number of `levels`."""
+        levels = image.builder.constant(i32, 1) if image.levels is None else image.levels
+        sizes = zip(image.type.extents, image.sizes, strict=True)
+        return dict(sizes, format=image.format, levels=levels)[name]
 
-    width: Any
-    height: Any
-    tile_width: int
-
-    @property
-    def tiles_per_row(self) -> Any:
-        return (self.width + (self.tile_width - 1)) // self.tile_width
+    def level(self, image: ImageValue, number: Expr) -> ImageValue:
+        """A level that the mipmap has, as an image of its own."""
+        raise UnsupportedError(
+            f"{type(self).__name__} cannot hold a mipmapped {image.type.name}: use 'buffer'"
+        )
 
 
-class BufferImages(Images):
-    """An image is a pointer and its extents. Override `offset` for another layout."""
+def fetch(images: Images, image: ImageValue, scalar: Type, position: Sequence[Expr]) -> Expr:
+    def emit(image: ImageValue, *position: Expr) -> Expr:
+        return checked(images.fetch, images.fetch(image, position, scalar), vector(scalar, 4))
 
-    tile_width = 8
-    """What `Extent.tiles_per_row` divides by."""
+    return shared("fetch", scalar, emit, image, *position)
+
+
+class BufferImages(Layout, Images):
+    """An image is its buffers and its extents. Override `offset` or `planes` for another layout."""
+
     descriptor: ClassVar[Sequence[str] | None] = None
     """Pass these 32-bit fields as one struct, instead of one argument each."""
-
-    def offset(self, image: Extent, x: Any, y: Any) -> Any:
-        """Where a texel lies in its slice, in texels. Runs on IR values and NumPy arrays alike."""
-        return y * image.width + x
-
-    def slice_size(self, image: Extent) -> Any:
-        """The texels from one slice or layer to the next. By default, the last texel is last."""
-        return self.offset(image, image.width - 1, image.height - 1) + 1
-
-    def locate(self, sizes: Sequence[Any], position: Sequence[Any]) -> Any:
-        """A texel's index. The layers of a 1D array are its rows, and a single row has no layout."""
-        if len(sizes) == 1:
-            return position[0]
-        extent = Extent(sizes[0], sizes[1], self.tile_width)
-        index = self.offset(extent, position[0], position[1])
-        return index + position[2] * self.slice_size(extent) if len(sizes) == 3 else index
-
-    def capacity(self, sizes: Sequence[int]) -> int:
-        """How many texels the buffer holds, padding included."""
-        if len(sizes) == 1:
-            return sizes[0]
-        slices = sizes[2] if len(sizes) == 3 else 1
-        return int(self.slice_size(Extent(sizes[0], sizes[1], self.tile_width))) * slices
-
-    @property
-    def is_linear(self) -> bool:
-        methods = ("offset", "slice_size")
-        return all(getattr(type(self), m) is getattr(BufferImages, m) for m in methods)
 
     def handle_type(self, image: Opaque) -> Type:
         return pointer(i8)
 
-    def _index(self, image: ImageValue, position: Sequence[Expr]) -> Expr:
-        def widen(values: Sequence[Expr]) -> list[Expr]:
-            return [value.unsigned.to(image.index_type) for value in values]
-
-        index: Expr = self.locate(widen(image.sizes), widen(position))
-        return index
-
     def fetch(self, image: ImageValue, position: Sequence[Expr], scalar: Type) -> Expr:
-        return texels.load(image.handle, self._index(image, position), image.format, scalar)
+        return texels.load(self._in_planes(image, position), image.format, scalar)
 
     def store(self, image: ImageValue, position: Sequence[Expr], colour: Expr) -> None:
-        texels.store(image.handle, self._index(image, position), image.format, colour)
+        texels.store(self._in_planes(image, position), image.format, colour)
+
+    def level(self, image: ImageValue, number: Expr) -> ImageValue:
+        """In each buffer, the levels follow each other."""
+        b = image.builder
+        starts = [b.variable(b.unit.size_type, 0) for _ in image.buffers]
+        with b.for_range(0, number) as earlier:
+            rooms = self.room(_sizes(image.halved(earlier), b.unit.size_type))
+            for start, room in zip(starts, rooms, strict=True):
+                start.store(start.load() + room)
+        return image.halved(number).skipping(*(start.load() for start in starts))
+
+    def _in_planes(self, image: ImageValue, position: Sequence[Expr]) -> list[texels.Place]:
+        sizes, in_bytes = (
+            _sizes(image, each) for each in (image.index_type, image.builder.unit.size_type)
+        )
+        at = [each.unsigned.to(image.index_type) for each in position]
+        hook, places = self.locate if self.overrides("locate") else self.offset, []
+        for plane in self.planes:
+            memory = (
+                image.buffers[plane.buffer].pointing_to(i8).at(self.plane_start(in_bytes, plane))
+            )
+            index = self.locate(self.plane_sizes(sizes, plane), at)
+            places.append(texels.Place(plane, memory, checked(hook, index, image.index_type)))
+        return places
+
+
+def _sizes(image: ImageValue, type: Type) -> Sizes:
+    sizes = [each.unsigned.to(type) for each in image.sizes]
+    return Sizes(sizes, *texels.size_and_count(image.format, type))
 
 
 class DriverImages(Images):
@@ -113,7 +112,7 @@ class DriverImages(Images):
         return image
 
     def fetch(self, image: ImageValue, position: Sequence[Expr], scalar: Type) -> Expr:
-        b = image.handle.builder
+        b = image.builder
         colour = b.read_image(image.handle, b.vector(*position), scalar=scalar)
         return texels.fill_missing(image.format, b.coerce(colour, vector(scalar, 4)))
 

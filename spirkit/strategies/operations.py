@@ -2,37 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from opaque_types import ImageType
 from opaque_types.formats import FIRST_ORDER_CODE, FIRST_TYPE_CODE
 from spirkit.conversion.convert import Parts, Pattern
+from spirkit.conversion.features import is_mipmapped
 from spirkit.errors import UnsupportedError
 from spirkit.grammar import spelling
-from spirkit.ir import Builder, Expr, Type, f32, i32, vector
-from spirkit.ir.types import image_kind, image_type, is_int
-from spirkit.ir.values import Constant, Instruction
-from spirkit.strategies import sampling
-from spirkit.strategies.images import Images, ImageValue
+from spirkit.ir import Builder, Expr, Type, f32, i32, vector, void
+from spirkit.ir.types import image_kind, is_int
+from spirkit.ir.values import Instruction
+from spirkit.strategies import levels, sampling
+from spirkit.strategies.faults import checked, fault
+from spirkit.strategies.images import Images, fetch
 from spirkit.strategies.samplers import PackedSampler
+from spirkit.strategies.values import ImageValue, SamplerValue, from_parts, shared
 
-_HARMLESS_OPERANDS = {"SignExtend", "ZeroExtend", "Nontemporal"}
+_KNOWN_OPERANDS = {"SignExtend", "ZeroExtend", "Nontemporal", "Lod", "Grad"}
 
 
 @dataclass(frozen=True)
 class ImageOperations:
-    """An image's parts are its handle, its format and its sizes; a sampler's are its bits."""
+    """An image's parts are those of an `ImageValue`. A sampler's are its bits and its level filter."""
 
     images: Images
     samplers: PackedSampler
     index_type: Type
     owner: str
     none_is_clamp: bool
+    has_levels: bool
+    """If not, an image has no part for their number, and a sampler none for their filter."""
 
     def patterns(self) -> dict[str, Pattern]:
+        def answering(name: str, decode: Any) -> Pattern:
+            return lambda b, old, operands: [decode(self.query(self.image(old, operands[0]), name))]
+
         return {
             "SampledImage": lambda b, old, operands: [*operands[0], *operands[1]],
             "ImageSampleExplicitLod": self.sample,
@@ -40,108 +46,88 @@ class ImageOperations:
             "ImageWrite": self.write,
             "ImageQuerySize": self.size,
             "ImageQuerySizeLod": self.size,
-            "ImageQueryOrder": lambda b, old, operands: [(operands[0][1] >> 16) - FIRST_ORDER_CODE],
-            "ImageQueryFormat": lambda b, old, operands: [
-                (operands[0][1] & 0xFFFF) - FIRST_TYPE_CODE
-            ],
-            "ImageQueryLevels": lambda b, old, operands: [b.constant(old.type, 1)],
+            "ImageQueryOrder": answering("format", lambda code: (code >> 16) - FIRST_ORDER_CODE),
+            "ImageQueryFormat": answering("format", lambda code: (code & 0xFFFF) - FIRST_TYPE_CODE),
+            "ImageQueryLevels": answering("levels", lambda count: count),
         }
 
     def sample(self, b: Builder, old: Instruction, operands: list[Any]) -> Parts:
-        (*parts, bits), (coordinate,) = operands[:2]
-        type, scalar = _image_type(old), _channel_type(old.type)
-        self.check_options(old, 2)
+        parts, (coordinate,) = operands[:2]
+        split, scalar = len(parts) - 1 - self.has_levels, _channel_type(old.type)
+        image, (bits, *filter) = self.image(old, parts[:split]), parts[split:]
+        sampler = SamplerValue(bits, self.samplers, self.none_is_clamp)
 
-        def emit(b: Builder, bits: Expr, coordinate: Expr, *parts: Expr) -> Expr:
-            test, fetch = partial(self.test, bits), partial(self.fetch, type, parts, scalar)
-            return sampling.sample(self.image(type, parts), test, coordinate, scalar, fetch)
+        def emit(image: ImageValue, bits: Expr, coordinate: Expr) -> Expr:
+            colour = self.images.sample(image, replace(sampler, bits=bits), coordinate, scalar)
+            return checked(self.images.sample, colour, vector(scalar, 4))
 
-        colour = _emit(
-            b, (type, scalar), "sample", emit, [bits, parts[1]], bits, coordinate, *parts
-        )
+        def of(image: ImageValue) -> Expr:
+            return shared("sample", scalar, emit, image, bits, coordinate, deciding=[bits])
+
+        def of_level(number: Expr) -> Expr:
+            return of(self.level(image, number))
+
+        if asked := self.asked_level(old, operands, 2):
+            lod = levels.from_gradients(image, sampler, asked) if asked[1:] else asked[0]
+            colour = levels.sample(image, lod, filter[0], of_level, is_int(scalar))
+        else:
+            colour = of(image)
         return [_as_result(colour, old.type)]
-
-    def test(self, bits: Expr, field: str, choice: Any) -> Expr:
-        is_chosen = self.samplers.test(bits, field, choice)
-        if self.none_is_clamp and choice == "clamp":
-            return is_chosen | self.samplers.test(bits, field, "none")
-        return is_chosen
 
     def read(self, b: Builder, old: Instruction, operands: list[Any]) -> Parts:
-        parts, (coordinate,) = operands[:2]
-        type = _image_type(old)
-        self.check_options(old, 2)
-        fetch = partial(self.fetch, type, parts, _channel_type(old.type))
-        colour = sampling.read(self.image(type, parts), coordinate.to(i32), fetch)
-        return [_as_result(colour, old.type)]
-
-    def fetch(self, type: ImageType, parts: Parts, scalar: Type, position: Sequence[Expr]) -> Expr:
-        def emit(b: Builder, *values: Expr) -> Expr:
-            return self.images.fetch(
-                self.image(type, values[type.axes :]), values[: type.axes], scalar
-            )
-
-        return _emit(parts[0].builder, (type, scalar), "fetch", emit, [parts[1]], *position, *parts)
+        image, (coordinate,) = self.image(old, operands[0]), operands[1]
+        for number in self.asked_level(old, operands, 2):
+            image = self.level(image, levels.existing(image, number))
+        texel = partial(fetch, self.images, image, _channel_type(old.type))
+        return [_as_result(sampling.read(image, coordinate.to(i32), texel), old.type)]
 
     def write(self, b: Builder, old: Instruction, operands: list[Any]) -> Parts:
-        parts, (coordinate,), (texel,) = operands[:3]
-        type, scalar = _image_type(old), _channel_type(texel.type)
-        self.check_options(old, 3)
-        colour = texel.to(scalar)
+        image, (coordinate,), (texel,) = self.image(old, operands[0]), *operands[1:3]
+        colour = texel.to(scalar := _channel_type(texel.type))
         if colour.type.lanes != 4:
             colour = b.vector(*colour, *[0, 0, 0, 1][colour.type.lanes :])
 
-        def emit(b: Builder, coordinate: Expr, colour: Expr, *parts: Expr) -> Expr:
-            image, position = self.image(type, parts), list(coordinate)[: type.axes]
-            with b.if_(sampling.is_inside(image, position)):
+        def emit(image: ImageValue, coordinate: Expr, colour: Expr) -> Expr:
+            position = list(coordinate)[: image.type.axes]
+            with image.builder.if_(sampling.is_inside(image, position)):
                 self.images.store(image, position, colour)
-            return b.undef(old.type)
+            return image.builder.undef(void)
 
-        _emit(b, (type, scalar), "write", emit, [parts[1]], coordinate.to(i32), colour, *parts)
+        if asked := self.asked_level(old, operands, 3):
+            number = asked[0].to(i32)
+            with b.if_(number.unsigned < image.levels):
+                shared("write", scalar, emit, self.level(image, number), coordinate.to(i32), colour)
+        else:
+            shared("write", scalar, emit, image, coordinate.to(i32), colour)
         return []
 
     def size(self, b: Builder, old: Instruction, operands: list[Any]) -> Parts:
-        self.check_level(old, *old.operands[1:])
-        _, _, *sizes = operands[0]
+        image = self.image(old, operands[0])
+        if is_mipmapped(old):
+            image = self.level(image, levels.existing(image, operands[1][0]))
+        sizes: list[Any] = [self.query(image, name) for name in image.type.extents]
         return [b.vector(*(sizes + [0] * 3)[: old.type.lanes]).to(old.type)]
 
-    def image(self, type: ImageType, parts: Parts) -> ImageValue:
-        return ImageValue(type, parts[0], parts[1], parts[2:], self.index_type)
+    def image(self, old: Instruction, parts: Parts) -> ImageValue:
+        return from_parts(image_kind(old.operands[0].type), parts, self.index_type, self.has_levels)
 
-    def check_options(self, old: Instruction, position: int) -> None:
-        mask, *values = old.operands[position:] or [frozenset()]
-        unknown: set[str] = set(mask) - _HARMLESS_OPERANDS - {"Lod"}
-        if unknown:
-            kind = "mipmapped " * ("Grad" in unknown) + _image_type(old).name
-            options = " and ".join(sorted(unknown))
+    def query(self, image: ImageValue, name: str) -> Expr:
+        return checked(self.images.query, self.images.query(image, name), i32)
+
+    def level(self, image: ImageValue, number: Expr) -> ImageValue:
+        if not isinstance(level := self.images.level(image, number), ImageValue):
+            raise fault(self.images.level, f"it has to return an ImageValue, not {level!r}")
+        return level
+
+    def asked_level(self, old: Instruction, operands: list[Any], position: int) -> list[Expr]:
+        """A level or two gradients. There is neither for the first level."""
+        flags, *values = operands[position:] or [frozenset()]
+        if unknown := " and ".join(sorted(flags - _KNOWN_OPERANDS)):
+            name = image_kind(old.operands[0].type).name
             raise UnsupportedError(
-                f"{self.owner} cannot lower {spelling(old.op)} of {kind} with {options}"
+                f"{self.owner} cannot lower {spelling(old.op)} of {name} with {unknown}"
             )
-        self.check_level(old, *values)
-
-    def check_level(self, old: Instruction, *levels: Any) -> None:
-        if any(not isinstance(level, Constant) or level.data != 0 for level in levels):
-            raise UnsupportedError(
-                f"{self.owner} cannot lower a mipmapped {_image_type(old).name}: "
-                f"{spelling(old.op)} has a level of detail other than zero"
-            )
-
-
-def _emit(
-    b: Builder, key: Any, name: str, emit: Callable[..., Expr], deciding: Parts, *arguments: Expr
-) -> Expr:
-    """In place if the deciding values are known. Otherwise the code is long, so it is shared.
-
-    An access to one of the driver's images has to go on naming its kernel argument.
-    """
-    is_driver_image = any(image_type(argument.type) for argument in arguments)
-    if is_driver_image or all(value.known is not None for value in deciding):
-        return emit(b, *arguments)
-    return b.outline((name, key), f"{name}_{key[0].name.removesuffix('_t')}", emit, *arguments)
-
-
-def _image_type(old: Instruction) -> ImageType:
-    return image_kind(old.operands[0].type)
+        return [value for (value,) in values] if is_mipmapped(old) else []
 
 
 def _channel_type(colour: Type) -> Type:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -37,6 +37,8 @@ class Bindings:
     """Whether the addressing mode `none` gives the border outside the image, as drivers do."""
     optimises: bool = True
     """Whether the driver will. Unoptimised, Intel's runtime gets wide code wrong."""
+    mipmaps: Collection[int | str] | None = None
+    """The images with more than one level. None takes those that the kernel accesses at a level."""
 
     def of(self, signature: Signature, index: int) -> Format | Sampler | None:
         argument = signature[index]
@@ -72,12 +74,13 @@ class Given:
 @dataclass(frozen=True)
 class Texels:
     source: int
+    buffer: int = 0
     holds = "texels"
 
 
 @dataclass(frozen=True)
 class Field:
-    """An image's `format` or one of its extents, in 32 bits."""
+    """An image's `format`, one of its extents or its number of `levels`, in 32 bits."""
 
     source: int
     holds: str
@@ -96,6 +99,14 @@ class Descriptor:
 class SamplerBits:
     source: int
     holds = "sampler_bits"
+
+
+@dataclass(frozen=True)
+class LevelFilter:
+    """How a sampler chooses among a mipmap's levels."""
+
+    source: int
+    holds = "level_filter"
 
 
 @dataclass(frozen=True)
@@ -142,10 +153,8 @@ class GlobalOffset:
 
 
 DeviceArgument = (
-    (Given | Texels | Field | Descriptor | SamplerBits | Part | BufferSize | Variable)
-    | GlobalSize
-    | GlobalOffset
-)
+    Given | Texels | Field | Descriptor | SamplerBits | LevelFilter | Part | BufferSize
+) | (Variable | GlobalSize | GlobalOffset)
 
 
 class Launch(NamedTuple):
@@ -185,6 +194,8 @@ class Plan:
     accesses: tuple[Access, ...] = ()
     padded: bool = False
     """Whether each value is passed with zeros after it, up to a multiple of four bytes."""
+    has_levels: bool = False
+    """Whether it finds the levels of a mipmap itself."""
 
     def adding(self, *last: DeviceArgument) -> Plan:
         return replace(self, device_arguments=(*self.device_arguments, *last))

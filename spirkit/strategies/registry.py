@@ -7,7 +7,8 @@ from functools import cache
 from importlib import metadata
 
 from spirkit.conversion.target import Target
-from spirkit.errors import Error
+from spirkit.errors import Error, PluginError
+from spirkit.strategies.faults import naming_plugins_lines
 from spirkit.strategies.strategy import Strategy
 
 
@@ -47,12 +48,13 @@ def find_or_auto(strategy: str | Strategy) -> Strategy | None:
 def _load(name: str) -> Strategy:
     entry = _entry_points()[name]
     try:
-        loaded = entry.load()
-        strategy = loaded() if isinstance(loaded, type) else loaded
+        with naming_plugins_lines():
+            loaded = entry.load()
+            strategy = loaded() if isinstance(loaded, type) else loaded
         if not isinstance(strategy, Strategy):
             raise TypeError("it is not a Strategy")
     except (Exception, SystemExit) as error:
-        cause = f"{type(error).__name__}: {error}"
+        cause = error if isinstance(error, PluginError) else f"{type(error).__name__}: {error}"
         raise Error(
             f"the plugin for strategy {name!r} ({entry.value}) is broken: {cause}"
         ) from error

@@ -1,4 +1,4 @@
-"""A sampler as the bits of an integer."""
+"""A sampler as the bits of an integer, or of a struct."""
 
 from __future__ import annotations
 
@@ -6,8 +6,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from opaque_types import ADDRESSING_MODES, FILTER_MODES, Sampler
-from spirkit.errors import Error
+from spirkit.errors import Error, VerifyError
 from spirkit.ir.expr import Expr
+from spirkit.ir.layout import layout
+from spirkit.ir.types import Struct, Type, i32, is_int
+from spirkit.ir.values import Constant, constant
+from spirkit.passes.globals import memory_image
+from spirkit.strategies.faults import HasHooks, fault, naming_plugins_lines
 
 _CHOICES: dict[str, Sequence[Any]] = {
     "normalized": (False, True),
@@ -22,15 +27,19 @@ class Bits(NamedTuple):
     low: int
     width: int
     codes: Mapping[Any, int] | None = None
+    member: int = 0
+    """Which, where the sampler is a struct or a vector."""
 
 
-def Bit(position: int) -> Bits:
-    return Bits(position, 1)
+def Bit(position: int, member: int = 0) -> Bits:
+    return Bits(position, 1, member=member)
 
 
-class PackedSampler:
+class PackedSampler(HasHooks):
     """One table drives the device code and the host side. The default is OpenCL C's encoding."""
 
+    type: ClassVar[Type] = i32
+    """An integer, or a struct or a vector of numbers."""
     fields: ClassVar[Mapping[str, Bits]] = {
         "normalized": Bit(0),
         "addressing": Bits(1, 3),
@@ -38,31 +47,76 @@ class PackedSampler:
     }
 
     def __init__(self) -> None:
-        owner = f"{type(self).__name__}.fields"
+        if not all(each.bits and each.lanes == 1 for each in self._members):
+            message = f"a sampler is a number, or a struct or vector of numbers, not {self.type}"
+            raise fault(self.__class__, message, "type")
         if self.fields.keys() != _CHOICES.keys():
-            raise Error(f"{owner} needs exactly {', '.join(_CHOICES)}")
-        taken = 0
-        for name, (low, width, given) in self.fields.items():
-            mask = (1 << width) - 1 << low
-            if mask & taken or mask >> 32:
-                raise Error(f"{owner}[{name!r}] overlaps another field or lies outside 32 bits")
-            taken |= mask
-            codes = {self._code(name, c) for c in _CHOICES[name] if given is None or c in given}
-            if len(codes) < len(_CHOICES[name]) or any(code >> width for code in codes):
-                listed = ", ".join(map(repr, _CHOICES[name]))
-                raise Error(
-                    f"{owner}[{name!r}] needs a code of its own that fits for each of {listed}"
-                )
+            raise fault(self.__class__, f"`fields` needs exactly {', '.join(_CHOICES)}", "fields")
+        taken = [0] * len(self._members)
+        for name in self.fields:
+            if problem := self._claim(name, taken):
+                raise fault(self.__class__, f"fields[{name!r}] {problem}", name)
+
+    def _claim(self, name: str, taken: list[int]) -> str | None:
+        """Adds the field's bits to those that are taken, or says why it cannot be."""
+        low, width, given, member = self.fields[name]
+        if member not in range(len(taken)) or not is_int(self._members[member]):
+            return f"needs member {member} of {self.type} to be an integer"
+        mask, bits = (1 << width) - 1 << low, self._members[member].bits
+        if mask & taken[member] or mask >> bits:
+            return f"overlaps another field or lies outside {bits} bits"
+        taken[member] |= mask
+        codes = {self._code(name, c) for c in _CHOICES[name] if given is None or c in given}
+        if len(codes) < len(_CHOICES[name]) or any(code >> width for code in codes):
+            listed = ", ".join(map(repr, _CHOICES[name]))
+            return f"needs a code of its own that fits for each of {listed}"
+        return None
+
+    @property
+    def _members(self) -> Sequence[Type]:
+        return (
+            self.type.members
+            if isinstance(self.type, Struct)
+            else [self.type.scalar] * self.type.lanes
+        )
 
     def _code(self, field: str, choice: Any) -> int:
+        if choice not in _CHOICES.get(field, ()):
+            listed = "; ".join(f"{name} is one of {choices}" for name, choices in _CHOICES.items())
+            raise Error(f"no sampler has {field}={choice!r}: {listed}")
         codes = self.fields[field].codes
         return codes[choice] if codes else _CHOICES[field].index(choice)
 
-    def pack(self, state: Sampler) -> int:
-        fields = self.fields.items()
-        return sum(self._code(name, getattr(state, name)) << bits.low for name, bits in fields)
+    def pack(self, state: Sampler) -> Any:
+        """An integer, or a list with a number for each member."""
+        numbers = [0] * len(self._members)
+        for name, bits in self.fields.items():
+            numbers[bits.member] |= self._code(name, getattr(state, name)) << bits.low
+        return numbers if self.type.children else numbers[0]
 
     def test(self, packed: Expr, field: str, choice: Any) -> Expr:
         """Whether a sampler on the device has this choice in this field."""
-        low, width, _ = self.fields[field]
-        return packed.unsigned >> low & (1 << width) - 1 == self._code(field, choice)
+        code, (low, width, _, member) = self._code(field, choice), self.fields[field]
+        word = packed[member] if self.type.children else packed
+        return word.unsigned >> low & (1 << width) - 1 == code
+
+
+@naming_plugins_lines()
+def as_constant(samplers: PackedSampler, state: Sampler) -> Constant:
+    type, packed = samplers.type, samplers.pack(state.within_a_level)
+    try:
+        if not isinstance(type, Struct):
+            return constant(type, packed)
+        return Constant(
+            type, tuple(constant(*each) for each in zip(type.members, packed, strict=True))
+        )
+    except (VerifyError, TypeError, ValueError):
+        raise fault(
+            samplers.pack, f"it has to return the numbers of {type}, not {packed!r}"
+        ) from None
+
+
+def as_bytes(samplers: PackedSampler, state: Sampler) -> bytes:
+    """As a kernel takes it."""
+    data = memory_image(as_constant(samplers, state), 64)
+    return data.ljust(layout(samplers.type).size, b"\0")

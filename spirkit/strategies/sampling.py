@@ -7,16 +7,14 @@ addressing mode. The tests of the sampler fold away when it is known.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from spirkit.ir import Expr, Type, boolean, f32, i32
 from spirkit.ir.types import is_int
 from spirkit.strategies import texels
-from spirkit.strategies.images import ImageValue
+from spirkit.strategies.values import ImageValue, SamplerValue
 
 Fetch = Callable[[Sequence[Expr]], Expr]
-Test = Callable[[str, Any], Expr]
-"""Whether the sampler has this choice in this field."""
 
 
 class _Tap(NamedTuple):
@@ -38,7 +36,9 @@ def is_inside(image: ImageValue, position: Sequence[Expr]) -> Expr:
     return inside
 
 
-def sample(image: ImageValue, test: Test, coordinate: Expr, scalar: Type, fetch: Fetch) -> Expr:
+def sample(
+    image: ImageValue, sampler: SamplerValue, coordinate: Expr, scalar: Type, fetch: Fetch
+) -> Expr:
     b, dimensions = coordinate.builder, image.type.dimensions
     lanes, sizes = list(coordinate), image.sizes[:dimensions]
     layer = [_layer(lanes[dimensions], image.sizes[-1])] if image.type.arrayed else []
@@ -51,14 +51,16 @@ def sample(image: ImageValue, test: Test, coordinate: Expr, scalar: Type, fetch:
         return b.select(is_border, texels.border(image.format, scalar), colour)
 
     if is_int(coordinate.type):
-        return texel([_tap(i, size, test) for i, size in zip(lanes, sizes, strict=False)])
-    points = [_unnormalize(s.to(f32), size, test) for s, size in zip(lanes, sizes, strict=False)]
+        return texel([_tap(i, size, sampler) for i, size in zip(lanes, sizes, strict=False)])
+    points = [_unnormalize(s.to(f32), size, sampler) for s, size in zip(lanes, sizes, strict=False)]
 
-    def nearest() -> list[Expr]:
-        return [texel([_tap(_floor(u), size, test) for u, size in zip(points, sizes, strict=True)])]
+    def nearest() -> Expr:
+        return texel(
+            [_tap(_floor(u), size, sampler) for u, size in zip(points, sizes, strict=True)]
+        )
 
-    def linear() -> list[Expr]:
-        axes = [_neighbours(u, size, test) for u, size in zip(points, sizes, strict=True)]
+    def linear() -> Expr:
+        axes = [_neighbours(u, size, sampler) for u, size in zip(points, sizes, strict=True)]
 
         def blend(axis: int, chosen: list[_Tap]) -> Expr:
             if axis < 0:
@@ -67,40 +69,38 @@ def sample(image: ImageValue, test: Test, coordinate: Expr, scalar: Type, fetch:
             first, second = blend(axis - 1, [before, *chosen]), blend(axis - 1, [after, *chosen])
             return first * (1 - weight) + second * weight
 
-        return [blend(dimensions - 1, [])]
+        return blend(dimensions - 1, [])
 
-    if is_int(scalar):
-        return nearest()[0]
-    return b.match(test("filter", "linear"), {True: linear, False: nearest})[0]
+    return nearest() if is_int(scalar) else b.either(sampler.has(filter="linear"), linear, nearest)
 
 
-def _unnormalize(s: Expr, size: Expr, test: Test) -> Expr:
+def _unnormalize(s: Expr, size: Expr, sampler: SamplerValue) -> Expr:
     """The coordinate in texels, no further than one texel outside the image, and never NaN."""
     b, extent = s.builder, size.to(f32)
     repeated = s - b.math("floor", s)
     mirrored = b.math("fabs", s - b.math("rint", s * 0.5) * 2)
-    s = b.select(test("addressing", "mirrored_repeat"), mirrored, s)
-    s = b.select(test("addressing", "repeat"), repeated, s)
-    return b.clamp(b.select(test("normalized", True), s * extent, s), -1, extent + 1)
+    s = b.select(sampler.has(addressing="mirrored_repeat"), mirrored, s)
+    s = b.select(sampler.has(addressing="repeat"), repeated, s)
+    return b.clamp(b.select(sampler.has(normalized=True), s * extent, s), -1, extent + 1)
 
 
 def _floor(u: Expr) -> Expr:
     return u.builder.math("floor", u).to(i32)
 
 
-def _neighbours(u: Expr, size: Expr, test: Test) -> tuple[_Tap, _Tap, Expr]:
+def _neighbours(u: Expr, size: Expr, sampler: SamplerValue) -> tuple[_Tap, _Tap, Expr]:
     """The two texels around `u`, and the weight of the second."""
     centred = u - 0.5
     below = u.builder.math("floor", centred)
     index = below.to(i32)
-    return _tap(index, size, test), _tap(index + 1, size, test), centred - below
+    return _tap(index, size, sampler), _tap(index + 1, size, sampler), centred - below
 
 
-def _tap(index: Expr, size: Expr, test: Test) -> _Tap:
+def _tap(index: Expr, size: Expr, sampler: SamplerValue) -> _Tap:
     b = index.builder
     wrapped = b.select(index < 0, index + size, b.select(index >= size, index - size, index))
-    index = b.select(test("addressing", "repeat"), wrapped, index)
-    return _Tap(_inside(index, size), test("addressing", "clamp") & (index.unsigned >= size))
+    index = b.select(sampler.has(addressing="repeat"), wrapped, index)
+    return _Tap(_inside(index, size), sampler.has(addressing="clamp") & (index.unsigned >= size))
 
 
 def _inside(index: Expr, size: Expr) -> Expr:

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from spirkit.conversion.target import Target
-from spirkit.errors import Error
+from spirkit.strategies.faults import fault
 from spirkit.strategies.strategy import Strategy
 
 
@@ -44,6 +44,8 @@ def schedule_for(strategy: Strategy, target: Target, scale: Scale) -> Schedule:
     """The most that a kernel gets. Its work-groups or its size can make it less."""
     lanes = strategy.lanes(target)
     if lanes not in (1, 8, 16):
-        raise Error(f"strategy {strategy.name!r} asks for {lanes!r} lanes, not 1, 8 or 16")
+        raise fault(
+            strategy.lanes, f"strategy {strategy.name!r} asks for {lanes!r} lanes, not 1, 8 or 16"
+        )
     _, rows, group = _ON_A_CPU if target.is_cpu else _ELSEWHERE
     return Schedule(lanes, rows if scale is Scale.MANY_ROWS else 1, group)

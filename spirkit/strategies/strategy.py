@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from opaque_types import OpaqueType
 from spirkit.conversion.convert import Pattern
 from spirkit.conversion.target import Target
 from spirkit.ir.types import Type
+from spirkit.strategies.faults import HasHooks, check_keys, fault, naming_plugins_lines
 from spirkit.strategies.images import Images
 from spirkit.strategies.samplers import PackedSampler
+from spirkit.strategies.view import POINTS, Code
 
 
-class Strategy:
+class Strategy(HasHooks):
     """By itself, it leaves every opaque type to the driver."""
 
     name = "unnamed"
@@ -27,6 +29,18 @@ class Strategy:
     def suits(self, target: Target) -> bool:
         """Whether `auto` should prefer this strategy on this device."""
         return False
+
+    def runs_models(self, target: Target) -> bool:
+        """Whether software stands in for the hardware calls: on a device that it does not suit."""
+        return bool(target.vendor) and not self.suits(target)
+
+    def passes(self, target: Target) -> Mapping[str, Sequence[Callable[[Code], object]]]:
+        """By the point in the pipeline at which they run."""
+        return {}
+
+    def build_options(self, target: Target) -> Sequence[str]:
+        """What the driver's build needs besides."""
+        return ()
 
     def lanes(self, target: Target) -> int:
         """How many pixels in x one work-item should compute where it can: 1, 8 or 16."""
@@ -45,3 +59,23 @@ class Strategy:
     def bind(self, type: OpaqueType, argument: Any) -> Sequence[Any]:
         """For a kernel argument that `convert_type` lowered, a PyOpenCL argument for each part."""
         return [argument]
+
+
+def passes_of(
+    strategy: Strategy, target: Target
+) -> Mapping[str, Sequence[Callable[[Code], object]]]:
+    found = strategy.passes(target)
+    if not isinstance(found, Mapping) or not all(
+        isinstance(each, Sequence) and all(map(callable, each)) for each in found.values()
+    ):
+        raise fault(strategy.passes, f"it has to return lists of functions by name, not {found!r}")
+    check_keys(strategy.passes, found, POINTS, "a point of the pipeline")
+    return found
+
+
+@naming_plugins_lines()
+def build_options_of(strategy: Strategy, target: Target) -> list[str]:
+    found = strategy.build_options(target)
+    if not isinstance(found, list | tuple) or not all(isinstance(each, str) for each in found):
+        raise fault(strategy.build_options, f"it has to return a list of strings, not {found!r}")
+    return [*found]

@@ -9,40 +9,69 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial, reduce
 from operator import or_
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from opaque_types import Format
 from opaque_types.formats import CHANNEL_ORDERS, CHANNEL_TYPES, ChannelOrder, ChannelType
 from spirkit.conversion.half import float_to_half, half_to_float
 from spirkit.ir import Expr, Type, f32, i32, vector
 from spirkit.ir.types import Int, is_int
+from spirkit.strategies.layout import Plane
 
 _ROUNDER = 1.5 * 2**23
 """Adding it rounds a small float to an integer, which ends up in the sum's low bits."""
 
 
-def load(memory: Expr, index: Expr, format: Expr, scalar: Type) -> Expr:
-    """The texel at `index` as four floats or four integers."""
+class Place(NamedTuple):
+    """Where a plane has its part of a texel."""
+
+    plane: Plane
+    memory: Expr
+    texel: Expr
+    """Its index there."""
+
+
+def size_and_count(format: Expr, type: Type) -> tuple[Any, Any]:
+    """The bytes of an element and the elements of a texel: integers if the format is known."""
+    if (known := format.known) is not None:
+        found = Format.from_codes(known >> 16, known & 0xFFFF)
+        return found.type.dtype.itemsize, found.elements
+
+    def looked_up(code: Expr, table: dict[int, int], otherwise: Any) -> Expr:
+        for each, number in table.items():
+            otherwise = code.builder.select(code == each, number, otherwise)
+        return code.builder.coerce(otherwise, i32)
+
+    types, orders = CHANNEL_TYPES.values(), CHANNEL_ORDERS.values()
+    size = looked_up(format & 0xFFFF, {each.code: each.dtype.itemsize for each in types}, 1)
+    count = looked_up(format >> 16, {each.code: _count(each) for each in orders}, 1)
+    count = looked_up(format & 0xFFFF, {each.code: 1 for each in types if each.fields}, count)
+    return size.unsigned.to(type), count.unsigned.to(type)
+
+
+def load(places: Sequence[Place], format: Expr, scalar: Type) -> Expr:
+    """The texel as four floats or four integers."""
 
     def of_type(type: ChannelType) -> Sequence[Expr]:
         if type.fields:
-            return [_unpack(_load_elements(memory, index, type, 1)[0][0], type)]
-        (raw,) = _by_order(format, _count, partial(_load_elements, memory, index, type))
+            return [_unpack(_load_elements(places, type, 1)[0][0], type)]
+        (raw,) = _by_order(format, _count, partial(_load_elements, places, type))
         return [_decode(raw, type)]
 
     (stored,) = _by_type(format, scalar, of_type)
     return _by_order(format, _layout, lambda layout: [_to_colour(stored, *layout)])[0]
 
 
-def store(memory: Expr, index: Expr, format: Expr, colour: Expr) -> None:
+def store(places: Sequence[Place], format: Expr, colour: Expr) -> None:
     (stored,) = _by_order(format, _layout, lambda layout: [_from_colour(colour, *layout)])
 
     def of_type(type: ChannelType) -> Sequence[Expr]:
         if type.fields:
-            return _store_elements(memory, index, _pack(stored, type), 1)
+            return _store_elements(places, _pack(stored, type), 1)
         encoded = _encode(stored, type)
-        return _by_order(format, _count, partial(_store_elements, memory, index, encoded))
+        return _by_order(format, _count, partial(_store_elements, places, encoded))
 
     _by_type(format, colour.type.scalar, of_type)
 
@@ -96,26 +125,40 @@ def _element(type: ChannelType) -> Type:
     return f32 if type.name == "FLOAT" else Int(8 * type.dtype.itemsize)
 
 
-def _load_elements(memory: Expr, index: Expr, type: ChannelType, count: int) -> Sequence[Expr]:
+def _load_elements(places: Sequence[Place], type: ChannelType, count: int) -> Sequence[Expr]:
     """Four lanes of 32 bits, of which the first `count` come from memory."""
-    b, element = memory.builder, _element(type)
-    if count == 3:  # A vector of three would take the room of four.
-        raw = b.vector(*(memory.pointing_to(element)[index * 3 + lane] for lane in range(3)))
-    else:
-        raw = memory.pointing_to(vector(element, count))[index]
+    b, element = places[0].memory.builder, _element(type)
+    runs = {held: _load_run(place, element, len(held)) for place, held in _holding(places, count)}
+    raw = runs.get(tuple(range(count)))
+    if raw is None:
+        lanes = {n: lane for held, run in runs.items() for n, lane in zip(held, run, strict=True)}
+        raw = b.vector(*(lanes[number] for number in range(count)))
     if element is not f32:
         raw = (raw.signed if type.dtype.kind == "i" else raw.unsigned).to(i32).signed
     return [raw if count == 4 else b.vector(*raw, *[0] * (4 - count))]
 
 
-def _store_elements(memory: Expr, index: Expr, elements: Expr, count: int) -> Sequence[Expr]:
-    if count == 3:
-        for lane in range(3):
-            memory.pointing_to(elements.type.scalar)[index * 3 + lane] = elements[lane]
-    else:
-        texel = _arrange(elements, range(count))
-        memory.pointing_to(texel.type)[index] = texel
+def _load_run(place: Place, element: Type, count: int) -> Expr:
+    _, memory, index = place
+    if count == 3:  # A vector of three would take the room of four.
+        return index.builder.vector(*(memory.pointing_to(element)[index * 3 + n] for n in range(3)))
+    return memory.pointing_to(vector(element, count))[index]
+
+
+def _store_elements(places: Sequence[Place], elements: Expr, count: int) -> Sequence[Expr]:
+    for (_, memory, index), held in _holding(places, count):
+        if len(held) == 3:
+            for number, lane in enumerate(held):
+                memory.pointing_to(elements.type.scalar)[index * 3 + number] = elements[lane]
+        else:
+            run = _arrange(elements, held)
+            memory.pointing_to(run.type)[index] = run
     return []
+
+
+def _holding(places: Sequence[Place], count: int) -> list[tuple[Place, tuple[int, ...]]]:
+    """Those that have some of a texel's elements, each with the numbers of these."""
+    return [(place, tuple(held)) for place in places if (held := place.plane.held(count))]
 
 
 def _arrange(source: Expr, lanes: Iterable[int]) -> Expr:

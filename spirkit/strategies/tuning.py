@@ -77,7 +77,7 @@ def _extents(unit: Unit, plan: Plan, strategy: Strategy) -> dict[Value, tuple[Va
         parameters[index]: tuple(
             parameters[other]
             for other, field in plan.made_from(each.source)
-            if isinstance(field, Field) and field.holds != "format"
+            if isinstance(field, Field) and field.holds not in ("format", "levels")
         )
         for index, each in enumerate(plan.device_arguments)
         if isinstance(each, Texels)

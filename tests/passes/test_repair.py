@@ -149,6 +149,8 @@ def test_a_division_that_clang_moves_above_its_test_does_not_decide_that_test(ru
     module = produce("""kernel void k(global uint *out, uint n) {
         uint y = get_global_id(0), m = y ? n % y : 5;
         out[y] = m ? (out[y] & 1 ? y : out[y + 8]) / (y ? n % y : 5) : 77; }""")
-    (out,) = run(module, (8,), np.arange(0, 320, 20, dtype=np.uint32) + 10, np.uint32(6), route=route)
+    (out,) = run(
+        module, (8,), np.arange(0, 320, 20, dtype=np.uint32) + 10, np.uint32(6), route=route
+    )
     remainders = [5, *(6 % y for y in range(1, 8))]
     assert out[:8].tolist() == [(170 + 20 * y) // m if m else 77 for y, m in enumerate(remainders)]

@@ -3,7 +3,7 @@ builder has no target extension types; LLVM then reads, verifies and optimises i
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from spirkit.backends.llvm.file import File
@@ -20,13 +20,15 @@ class Assembly(NamedTuple):
     """What each kernel is called in the text."""
 
 
-def write_llvm(unit: Unit, optimize: bool = False, spir_1_2: bool = False) -> Assembly:
-    """Changes the unit."""
+def write_llvm(
+    unit: Unit, optimize: bool = False, spir_1_2: bool = False, own_types: Collection[str] = ()
+) -> Assembly:
+    """Changes the unit. A pointer to one of the opaque `own_types` becomes a target extension type."""
     require_llvmlite("writing LLVM IR")
     if unit.addressing != "Physical64":
         raise UnsupportedError("LLVM IR is written for spir64, and the module has 32-bit addresses")
     reduce_instructions(unit)
-    file = File(unit, spir_1_2)
+    file = File(unit, spir_1_2, () if spir_1_2 else own_types)
     kernels = {entry.function: entry for entry in unit.entry_points}
     bodies = [
         write_function(file, each, kernels.get(each)) for each in unit.functions if each.blocks

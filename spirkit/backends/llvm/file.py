@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import struct
+from collections.abc import Collection
 
 from opaque_types import PipeType
 from spirkit.errors import UnsupportedError
@@ -51,8 +52,12 @@ def cast(source: t.Type, target: t.Type) -> str:
 
 
 class File:
-    def __init__(self, unit: Unit, spir_1_2: bool) -> None:
+    def __init__(self, unit: Unit, spir_1_2: bool, own_types: Collection[str]) -> None:
         self.unit, self.spir_1_2 = unit, spir_1_2
+        self.own_types: dict[t.Type, str] = {
+            t.pointer(t.opaque(f"struct {tag}")): tag for tag in own_types
+        }
+        """A vendor's handles, each with its name."""
         self.structs: dict[t.Type, tuple[str, str]] = {}
         self.declarations: dict[str, str] = {}
         self.metadata: dict[str, int] = {}
@@ -123,6 +128,8 @@ class File:
                 return f"<{count} x {self.type(element)}>"
             case t.Array(element, int(count)):
                 return f"[{count} x {self.type(element)}]"
+            case t.Pointer() if type in self.own_types:
+                return f"target({quoted(self.own_types[type])})"
             case t.Pointer(storage) if storage in SPACES:
                 return f"ptr addrspace({SPACES[storage]})" if SPACES[storage] else "ptr"
             case t.Struct() if type.name == LITERAL:

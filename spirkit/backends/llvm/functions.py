@@ -20,7 +20,7 @@ from spirkit.ir.work_items import PER_AXIS
 def _parameter(file: File, parameter: Parameter, text: str) -> str:
     attributes = [f"byval({file.type(parameter.type.children[0])})"] if parameter.by_value else []
     if (
-        isinstance(parameter.type, t.Pointer)
+        file.type(parameter.type).startswith("ptr")
         and ("FuncParamAttr", "NoAlias") in parameter.decorations
     ):
         attributes.append("noalias")

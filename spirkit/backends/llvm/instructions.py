@@ -112,7 +112,10 @@ def _convert_floats(scope: Scope, old: Instruction, x: Operand) -> Operand:
 
 
 def _bitcast(scope: Scope, old: Instruction, x: Operand) -> Operand:
-    types = (x.type, old.type)
+    types, own = (x.type, old.type), scope.file.own_types
+    if own.keys() & types:  # LLVM has no cast of these.
+        name = f"{own[x.type]}.to_address" if x.type in own else f"{own[old.type]}.from_address"
+        return scope.call(name, old.type, x)
     if not any(isinstance(each, t.Pointer) for each in types):
         return scope.convert("bitcast", x, old.type)
     if any(each.lanes > 1 for each in types):

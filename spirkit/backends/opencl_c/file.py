@@ -181,6 +181,9 @@ class File:
                 *["cl_khr_3d_image_writes"] * (image.dim == "3D" and image.access != "read_only")
             )
         if type.op == "TypeOpaque":
+            tag = type.operands[0].replace(".", "_")  # A vendor's compiler may know it by name.
+            if is_free(tag) and tag not in (*self.symbols.values(), *self._types.values()):
+                self._types.setdefault(type, tag)
             return self._forward(type)
         self.needs_opencl_2 |= type.op in ("TypeQueue", "TypeDeviceEvent", "TypeReserveId")
         return str(type)

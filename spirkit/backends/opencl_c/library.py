@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from spirkit.analysis.pointers import offset_from_root, root
@@ -41,7 +42,7 @@ def call_import(scope: Scope, call: Instruction, *operands: Operand) -> str:
     (symbol, _), file = call.operands[0].decoration("LinkageAttributes"), scope.file
     builtin = demangle(symbol)
     if builtin is None:
-        raise UnsupportedError(f"the import {symbol!r} is unresolved")
+        return _call_the_vendors(scope, call, symbol, operands)
     arguments = []
     for operand, signed in zip(operands, (*builtin.signed, *[False] * len(operands)), strict=False):
         pointee = operand.type.pointee if isinstance(operand.type, Pointer) else None
@@ -51,6 +52,16 @@ def call_import(scope: Scope, call: Instruction, *operands: Operand) -> str:
             held = call.type if builtin.name.startswith("atom") else pointee
             arguments.append(operand.pointing_to(file.signed(held) if signed else file.type(held)))
     return scope.from_signed(f"{builtin.name}({', '.join(arguments)})", call.type)
+
+
+def _call_the_vendors(
+    scope: Scope, call: Instruction, symbol: str, operands: Sequence[Operand]
+) -> str:
+    """Lowering leaves no other import that is not one of OpenCL C's functions."""
+    file = scope.file
+    result, *parameters = map(file.type, [call.type, *(each.type for each in operands)])
+    file.declarations["import", symbol] = f"{result} {symbol}({', '.join(parameters) or 'void'});"
+    return f"{symbol}({', '.join(map(str, operands))})"
 
 
 def _string(pointer: Value) -> bytes | None:

@@ -1,13 +1,16 @@
-"""Vulkan's images and samplers as OpenCL's. An image has one level, so every level is that one."""
+"""Vulkan's images and samplers as OpenCL's."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 from functools import reduce
+from itertools import islice
 from operator import and_
 from typing import Any
 
 from opaque_types import IMAGE_TYPES
+from spirkit.conversion.features import is_mipmapped
+from spirkit.conversion.levels import FOR_ONE_LEVEL
 from spirkit.errors import UnsupportedError
 from spirkit.grammar import spelling, traits
 from spirkit.ir import types as t
@@ -17,7 +20,9 @@ from spirkit.ir.unit import Unit
 from spirkit.ir.values import Instruction, Parameter, Value
 from spirkit.passes.rewrite import rewrite
 
-_IGNORED = {"Lod", "Grad", "MinLod", "SignExtend", "ZeroExtend", "Nontemporal", "VolatileTexel"}
+_WITH_VALUES = {"Lod": 1, "Grad": 2, "ConstOffset": 1, "Offset": 1, "MinLod": 1}
+"""The image operands that count, in their order, each with its number of values."""
+_IGNORED = {"SignExtend", "ZeroExtend", "Nontemporal", "VolatileTexel"}
 _IGNORED |= {"MakeTexelAvailable", "MakeTexelVisible", "NonPrivateTexel"}
 
 
@@ -54,17 +59,23 @@ class Images:
             return None  # It dies with its last user.
         image, *sampler = map(b, handles)
         if old.op in ("ImageQuerySize", "ImageQuerySizeLod"):
-            return b.image_size(image).to(old.type)
-        if old.op in ("ImageQueryLevels", "ImageQuerySamples"):
+            return b.image_size(image, *(b(each).to(t.i32) for each in old.operands[1:])).to(
+                old.type
+            )
+        if old.op == "ImageQueryLevels":
+            return b.op(old.op, old.type, image)
+        if old.op == "ImageQuerySamples":
             return b.constant(old.type, 1)
         if old.op not in ("ImageSampleExplicitLod", "ImageFetch", "ImageRead", "ImageWrite"):
             raise UnsupportedError(f"OpenCL has nothing like {spelling(old.op)}")
-        size = b.image_size(image)
-        at = b.vector(*list(b(old.operands[1]))[: size.type.lanes])
-        offset = _offset(b, old, size.type.lanes)
+        axes, options = t.image_kind(image.type).axes, _options(b, old)
+        at = b.vector(*list(b(old.operands[1]))[:axes])
+        offsets = [*options.get("Offset", ()), *options.get("ConstOffset", ())]
+        offset = b.vector(*[*offsets[0], 0, 0][:axes]) if offsets else None
         if old.op == "ImageSampleExplicitLod":
-            at = at if offset is None else at + offset.to(t.f32) / size.to(t.f32)
-            return _read(b, image, at, old.type, sampler[0])
+            return _sample(b, old, image, sampler[0], at, offset, options)
+        level = next((each for each in options.get("Lod", ()) if each.known != 0), None)
+        size = b.image_size(image, 0 if level is None else level)
         at = at if offset is None else at + offset
         # Shaders count on what Vulkan devices do outside an image: read zero, and drop writes.
         inside = reduce(and_, (x.unsigned < extent for x, extent in zip(at, size, strict=True)))
@@ -72,10 +83,12 @@ class Images:
             safe = b.vector(
                 *(b.clamp(x, 0, extent - 1) for x, extent in zip(at, size, strict=True))
             )
-            return b.select(inside, _read(b, image, safe, old.type), 0)
+            return b.select(
+                inside, _as_result(b.read_image(image, safe, None, _scalar(old), level), old), 0
+            )
         texel = list(b(old.operands[2]))
         with b.if_(inside):
-            b.write_image(image, at, b.vector(*texel, *[0, 0, 0, 1][len(texel) :]))
+            b.write_image(image, at, b.vector(*texel, *[0, 0, 0, 1][len(texel) :]), level)
         return b.undef(t.void)
 
 
@@ -92,19 +105,41 @@ def _opencl_image(variable: Instruction) -> t.Type:
     return t.opaque(replace(kind, depth=False, access=access))
 
 
-def _offset(b: Builder, access: Instruction, axes: int) -> Expr | None:
-    """The image operand Offset or ConstOffset, with zero for the layer."""
+def _options(b: Builder, access: Instruction) -> dict[str, list[Expr]]:
     flags: Any = next((o for o in access.operands if isinstance(o, frozenset)), frozenset())
-    if unknown := flags - _IGNORED - {"Offset", "ConstOffset"}:
+    if unknown := flags - _IGNORED - _WITH_VALUES.keys():
         raise UnsupportedError(
             f"OpenCL has nothing like the image operand {', '.join(sorted(unknown))}"
         )
-    if not flags & {"Offset", "ConstOffset"}:
-        return None
-    position = access.operands.index(flags) + 1 + ("Lod" in flags) + 2 * ("Grad" in flags)
-    return b.vector(*[*b(access.operands[position]), 0, 0][:axes])
+    values = map(b, access.operands[access.operands.index(flags) + 1 :] if flags else ())
+    return {name: [*islice(values, n)] for name, n in _WITH_VALUES.items() if name in flags}
 
 
-def _read(b: Builder, image: Expr, at: Expr, type: t.Type, sampler: Expr | None = None) -> Expr:
-    colour = b.read_image(image, at, sampler, t.f32 if t.is_float(type) else t.i32)
-    return (colour if type.lanes == 4 else b.vector(*list(colour)[: type.lanes])).to(type)
+def _sample(
+    b: Builder,
+    old: Instruction,
+    image: Expr,
+    sampler: Expr,
+    at: Expr,
+    offset: Expr | None,
+    options: dict[str, list[Expr]],
+) -> Expr:
+    if offset is not None:
+        at += offset.to(t.f32) / b.image_size(image).to(t.f32)
+    first, *second = options.get("Lod") or options["Grad"]
+    colour = b.read_image(image, at, sampler, _scalar(old), (first, second[0]) if second else first)
+    assert isinstance(colour.value, Instruction)
+    if (offset is not None or "MinLod" in options) and is_mipmapped(colour.value):
+        colour.value.decorations = (FOR_ONE_LEVEL,)
+    return _as_result(colour, old)
+
+
+def _scalar(read: Instruction) -> t.Type:
+    return t.f32 if t.is_float(read.type) else t.i32
+
+
+def _as_result(colour: Expr, read: Instruction) -> Expr:
+    type = read.type
+    return (colour if type.lanes == 4 else colour.builder.vector(*list(colour)[: type.lanes])).to(
+        type
+    )

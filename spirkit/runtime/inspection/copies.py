@@ -51,7 +51,8 @@ class Copies:
         def copy(original: Any) -> Any:
             contents = self.contents[id(original)]
             if isinstance(original, Image):
-                return Image.from_array(queue, contents, original.type, original.format)
+                later = (original.get(level=level) for level in range(1, original.levels))
+                return Image.from_levels(queue, [contents, *later], original.type, original.format)
             return buffer_of(queue.context, contents)
 
         made = {id(each): copy(each) for each in self.originals if id(each) in self.contents}
@@ -80,6 +81,10 @@ def _download(queue: cl.CommandQueue, argument: Argument, value: Any) -> Array |
     """None for what needs no copy."""
     type = argument.ir_type
     if isinstance(value, Image):
+        if value.levels > 1 and argument.access != "read_only":
+            raise ArgumentError(
+                f"compare cannot show the levels that are written to {argument.name!r}"
+            )
         return value.get()
     if is_array(value) and not value.flags.forc:
         data = np.empty(value.size, value.dtype)
