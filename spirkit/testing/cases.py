@@ -9,6 +9,14 @@ from dataclasses import dataclass, replace
 from opaque_types import FORMATS, IMAGE_TYPES, SAMPLERS, Format, Sampler
 
 Trait = Callable[["Case"], Hashable]
+_COMMON = Format("RGBA", "FLOAT")
+"""Every driver has it, so no strategy passes by refusing the others."""
+_BYTES = Format("R", "UNORM_INT8")
+_BETWEEN_LEVELS = (
+    Sampler(True, "repeat", "linear", "linear"),
+    Sampler(True, "clamp", "nearest", "nearest"),
+    Sampler(True, "clamp_to_edge", "nearest", "linear", 0.75, 2.25),
+)
 
 
 @dataclass(frozen=True)
@@ -18,10 +26,16 @@ class Case:
     sampler: Sampler
     specialized: bool = True
     """Otherwise the format and the sampler are run-time values."""
+    mipmapped: bool = False
+    may_widen: bool = True
+    """If not, the kernels stay narrow, and take a third of the time to build."""
 
     def __str__(self) -> str:
         binding = "specialised" if self.specialized else "at run time"
-        return f"{self.type} of {self.format} with sampler {self.sampler}, {binding}"
+        return f"{'mipmapped ' * self.mipmapped}{self.type} of {self.format} with sampler {self.sampler}, {binding}"
+
+
+_WIDE = [Case("image2d_t", each, Sampler(filter="linear")) for each in (_BYTES, _COMMON)]
 
 
 def _combinations() -> list[Case]:
@@ -59,18 +73,32 @@ def _specialized(cases: list[Case]) -> list[Case]:
     return [replace(case, specialized=True) for case in cases]
 
 
+def _mipmapped(types: Sequence[str], formats: Sequence[Format]) -> list[Case]:
+    return [
+        Case(name, format, sampler, specialized=False, mipmapped=True)
+        for name in types
+        for format in formats
+        for sampler in _BETWEEN_LEVELS
+        if IMAGE_TYPES[name].depth == (format.channel_order == "DEPTH")
+        and not (format.type.integer and "linear" in (sampler.filter, sampler.mip_filter))
+    ]
+
+
 def all_cases() -> list[Case]:
     """Every combination at run time. Each specialised case is a build, so those cover in pairs."""
     pairs: list[Trait] = [lambda case: case.format, lambda case: (case.type, case.sampler)]
-    return _combinations() + _specialized(_covering(pairs))
+    types = [
+        name for name, type in IMAGE_TYPES.items() if not type.multisampled and type.dim != "Buffer"
+    ]
+    built = _specialized(_covering(pairs) + _mipmapped(types, [_COMMON])[::2])
+    return [*dict.fromkeys([*_combinations(), *_mipmapped(types, FORMATS), *built, *_WIDE])]
 
 
 def default_cases() -> list[Case]:
     plain = [c for c in _combinations() if c.type == "image2d_t"]
+    orders, types = ("R", "RGBA"), ("FLOAT", "UNORM_INT8")
     usual = [
-        c
-        for c in plain
-        if c.format.channel_order in ("R", "RGBA") and c.format.channel_type == "FLOAT"
+        c for c in plain if c.format.channel_order in orders and c.format.channel_type in types
     ]
     formats = {case.format: case for case in random.Random(0).sample(plain, len(plain))}
     singles: list[Trait] = [
@@ -79,10 +107,11 @@ def default_cases() -> list[Case]:
         lambda case: case.format.channel_order,
         lambda case: case.format.channel_type,
     ]
-    # Every driver has this format, so no strategy passes by refusing the others.
     common = [
-        Case(c.type, Format("RGBA", "FLOAT"), c.sampler)
-        for c in _covering(singles[:1])
-        if "depth" not in c.type
+        Case(c.type, _COMMON, c.sampler) for c in _covering(singles[:1]) if "depth" not in c.type
     ]
-    return [*dict.fromkeys([*usual, *formats.values(), *common, *_specialized(_covering(singles))])]
+    with_levels = _mipmapped(
+        ["image2d_t", "image3d_t"], [_COMMON, _BYTES, Format("RGB", "HALF_FLOAT")]
+    )
+    narrow = [*usual, *formats.values(), *with_levels, *common, *_specialized(_covering(singles))]
+    return [*dict.fromkeys(replace(each, may_widen=False) for each in narrow), *_WIDE]

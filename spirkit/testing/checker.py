@@ -1,187 +1,132 @@
-"""Runs one case and compares it with the reference."""
+"""Chooses the trials of a case, and finds the smallest image that shows a failure."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from functools import cache
-from typing import Any, NamedTuple
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 import pyopencl as cl
 
-from opaque_types import IMAGE_TYPES, reference
-from opaque_types.formats import FIRST_ORDER_CODE, FIRST_TYPE_CODE
-from opaque_types.reference import Array
-from spirkit.errors import UnsupportedError
-from spirkit.runtime.image import Image
+from opaque_types import IMAGE_TYPES
+from spirkit.errors import PluginError, UnsupportedError
 from spirkit.runtime.program import Program
-from spirkit.runtime.storage import buffer_of
 from spirkit.strategies.strategy import Strategy
-from spirkit.testing import data, kernels
+from spirkit.testing import causes, kernels, sizes
 from spirkit.testing.cases import Case
 from spirkit.testing.report import Failure, Refusal
+from spirkit.testing.sizes import Size
+from spirkit.testing.trial import Comparison, Trial
 
-TOLERANCE = 1e-5
-HARDWARE_TOLERANCE = 2.0**-6
-"""For a GPU's own linear filter: the specification sets no bound, and 8-bit weights are usual."""
-
-_SIZES = (19, 10, 3)
-"""Unequal, not powers of two, and more than two tiles wide."""
-_SMALLER_SIZES = ((1, 1, 1), (2, 1, 1), (2, 2, 2), (3, 2, 2), (5, 4, 3), (9, 9, 3))
-_WIDE_SIZES = (53, 10)
+Step = Callable[[Trial], Iterator[Comparison]]
+_CHEAP = 8192
+"""In texels. A larger image is tried once for each size of texel, and not for each format."""
+_MOST_SHRUNK, _MOST_DIAGNOSED = 10, 2
+"""Each takes more launches, or more builds."""
 
 
-class _Comparison(NamedTuple):
-    operation: str
-    coordinates: Array
-    expected: Array
-    actual: Array
-    tolerance: float = 0
+class _Wrong(NamedTuple):
+    failure: Failure
+    hooks: tuple[str, ...] = ()
 
 
 class Checker:
     def __init__(self, context: cl.Context, strategy: Strategy, route: str) -> None:
         self.queue = cl.CommandQueue(context)
         self.strategy, self.route = strategy, route
-        self.program = cache(self._program)
+        self.program, self.tile = cache(self._program), cache(partial(sizes.tile, strategy.images))
+        self._seen: set[object] = set()
+        self._failures = 0
+        self._causes: dict[str, str] = {}
+        """By operation."""
 
-    def _program(self, type: str, integer: bool, specialize: bool) -> Program:
-        module = kernels.probes(type, integer)
+    def _program(self, type: str, integer: bool, specialize: bool, may_widen: bool) -> Program:
+        module, strategy = kernels.probes(type, integer), self.strategy
+        if not may_widen:
+            strategy = causes.replaced(strategy, None, "lanes", lambda *_: 1)
         return Program(
-            self.queue.context, module, self.strategy, self.route, specialize=specialize
+            self.queue.context, module, strategy, self.route, specialize=specialize
         ).build()
 
     def check(self, case: Case) -> Failure | Refusal | None:
-        """A failure is given on the smallest image that shows it."""
-        axes = IMAGE_TYPES[case.type].axes
-        try:
-            if failure := self._first_failure(case, _SIZES[:axes]):
-                smaller = (self._first_failure(case, sizes[:axes]) for sizes in _SMALLER_SIZES)
-                return next(filter(None, smaller), failure)
-        except UnsupportedError as refusal:
-            return Refusal(str(refusal))
+        tile = self.tile(case.format, IMAGE_TYPES[case.type].axes)
+        for number, (step, size) in enumerate(self._trials(case, tile)):
+            try:
+                if wrong := self._run(case, step, size):
+                    return self._explained(wrong, step, tile)
+            except UnsupportedError as refusal:
+                # A later trial may only be too large for the driver's images.
+                return None if number else Refusal(str(refusal))
         return None
 
-    def _first_failure(self, case: Case, sizes: Sequence[int]) -> Failure | None:
+    def _is_new(self, *traits: object) -> bool:
+        is_new = not self._seen.issuperset(traits)
+        self._seen.update(traits)
+        return is_new
+
+    def _trials(self, case: Case, tile: Size) -> Iterator[tuple[Step, Size]]:
+        """Several tiles are tried with each format and each sampler, but not with each pair."""
+        size, kind = (
+            sizes.several(tile),
+            (case.type, case.specialized, case.mipmapped, case.may_widen),
+        )
+        format = case.format if math.prod(size) <= _CHEAP else case.format.texel_size
+        if not self._is_new((kind, format), (kind, case.sampler)):
+            size = sizes.SMALL[: len(tile)]
+        if case.mipmapped:
+            yield Trial.levels, size
+            return
+        yield Trial.probe, size
+        # These do not depend on the sampler. Specialised, each is a build, so few cases have them.
+        is_plain = case.type == "image2d_t" and case.specialized and case.may_widen
+        if case.sampler == kernels.LITERAL or is_plain:
+            yield Trial.update, size
+        if case.specialized and self._is_new(("regions", len(tile))):
+            yield Trial.regions, size
+        if is_plain:
+            yield Trial.shift, (max(size[0], 53), size[1])
+            if self._is_new(("stretched", case.format.texel_size > 4)):
+                yield from ((Trial.shift, each) for each in sizes.stretched(tile))
+
+    def _run(self, case: Case, step: Step, size: Size) -> _Wrong | None:
         try:
-            for operation, coordinates, expected, actual, tolerance in _Trial(self, case, sizes):
-                wrong = np.flatnonzero(~(np.abs(actual - expected) <= tolerance).all(axis=-1))
-                if wrong.size:
-                    row = wrong[np.abs(coordinates[wrong]).sum(axis=-1).argmin()]
-                    at, *values = (
-                        tuple(each[row].tolist()) for each in (coordinates, expected, actual)
-                    )
-                    return Failure(case, tuple(sizes), operation, at, *values)
+            program = self.program(
+                case.type, case.format.type.integer, case.specialized, case.may_widen
+            )
+            trial = Trial(self.queue, program, self.strategy, case, size)
+            for found in step(trial):
+                if (wrong := found.wrong_rows()).size:
+                    row = wrong[np.abs(found.coordinates[wrong]).sum(axis=-1).argmin()]
+                    shown = (found.coordinates, found.expected, found.actual)
+                    at, expected, actual = (tuple(each[row].tolist()) for each in shown)
+                    pattern = causes.pattern(trial, found, self.tile(case.format, len(size)))
+                    failure = Failure(case, size, found.operation, at, expected, actual, pattern)
+                    return _Wrong(failure, found.hooks)
         except UnsupportedError:
             raise
         except Exception as error:  # A strategy is somebody else's code.
-            return Failure(case, tuple(sizes), f"it raised {type(error).__name__}: {error}")
+            kind = f"it raised {type(error).__name__}: " * (not isinstance(error, PluginError))
+            return _Wrong(Failure(case, size, f"{kind}{error}"))
         return None
 
+    def _explained(self, wrong: _Wrong, step: Step, tile: Size) -> Failure:
+        case, size = wrong.failure.case, wrong.failure.size
+        pattern = wrong.failure.cause
+        self._failures += 1
+        if self._failures <= _MOST_SHRUNK:
+            smaller = (self._run(case, step, each) for each in sizes.smaller_than(size, tile))
+            wrong = next(filter(None, smaller), wrong)
+        failure, hooks = wrong
 
-class _Trial:
-    """One case at one size. Iterating runs it."""
+        def passes(other: Strategy) -> bool:
+            return not Checker(self.queue.context, other, self.route)._run(case, step, size)
 
-    def __init__(self, checker: Checker, case: Case, sizes: Sequence[int]) -> None:
-        self.queue, self.case, self.sizes = checker.queue, case, sizes
-        self.type, self.format = IMAGE_TYPES[case.type], case.format
-        self.program = checker.program(case.type, case.format.type.integer, case.specialized)
-        self.random = np.random.default_rng(case.format.packed + case.sampler.packed)
-        self.texels = data.texels(self.format, sizes, self.random)
-        self.inside = data.every_position(sizes)
-        self.written = data.colours(self.format, len(self.inside), self.random)
-        self.channels = slice(1 if self.type.depth else 4)
-        in_hardware = (
-            checker.strategy.images is None and self.queue.device.type & cl.device_type.GPU
-        )
-        self.tolerance = (
-            HARDWARE_TOLERANCE if in_hardware and case.sampler.filter == "linear" else TOLERANCE
-        )
-
-    def __iter__(self) -> Iterator[_Comparison]:
-        yield from self.probe()
-        # Neither depends on the sampler. Specialised, each is a build, so only 2D has them.
-        is_plain = self.case.type == "image2d_t"
-        if self.case.sampler == kernels.LITERAL or (is_plain and self.case.specialized):
-            yield from self.update()
-            if is_plain and self.case.specialized and self.sizes == _SIZES[:2]:
-                yield from self.shift()
-
-    def image(self, texels: Array) -> Image:
-        return Image.from_array(self.queue, texels, self.case.type, self.format)
-
-    def launch(self, kernel: str, *arguments: Any) -> list[Array]:
-        """Arrays travel as buffers, and come back in order."""
-        arrays = {
-            i: np.array(a, order="C") for i, a in enumerate(arguments) if isinstance(a, np.ndarray)
-        }
-        buffers = {i: buffer_of(self.queue.context, a) for i, a in arrays.items()}
-        passed = (buffers.get(index, argument) for index, argument in enumerate(arguments))
-        self.program[kernel](self.queue, (len(self.inside),), None, *passed)
-        for index, array in arrays.items():
-            cl.enqueue_copy(self.queue, array, buffers[index])
-        return list(arrays.values())
-
-    def reads(self, operation: str, sampler: Any, at: Array, actual: Array) -> _Comparison:
-        expected = reference.sample(self.texels, self.format, sampler, at, self.type)
-        part = self.channels
-        return _Comparison(operation, at, expected[:, part], actual[:, part], self.tolerance)
-
-    def writes(self, operation: str, at: Array, colours: Array, image: Image) -> _Comparison:
-        stored = (reference.encode(colours, self.format), image.get().reshape(len(at), -1))
-        expected, actual = (reference.decode(each, self.format) for each in stored)
-        return _Comparison(operation, at, expected, actual)
-
-    def probe(self) -> Iterator[_Comparison]:
-        sampler, count = self.case.sampler, len(self.inside)
-        points = data.points(self.type, self.sizes, sampler, count, self.random)
-        places = data.places(self.sizes, sampler, count, self.random)
-        dst = self.image(self.texels)
-        *_, read, facts, _ = self.launch(
-            "probe",
-            self.image(self.texels),
-            sampler,
-            *(_as_vectors(each) for each in (points, places, self.inside)),
-            np.zeros((count, len(kernels.READS), 4), self.written.dtype),
-            np.zeros(2 + self.type.axes, np.int32),
-            dst,
-            self.written,
-        )
-        codes = self.format.order.code - FIRST_ORDER_CODE, self.format.type.code - FIRST_TYPE_CODE
-        expected = np.array([[*codes, *self.sizes]])
-        yield _Comparison("querying order, type and size", np.zeros((1, 0)), expected, facts[None])
-        ways = [
-            (sampler, points),
-            (sampler, places),
-            (kernels.LITERAL, points),
-            (None, self.inside),
-        ]
-        for way, (through, at) in reversed(list(enumerate(ways))):
-            is_defined = at is not places or data.takes_integers(sampler)
-            if through is None or (is_defined and self.type.dim != "Buffer"):
-                yield self.reads(f"a read with {kernels.READS[way]}", through, at, read[:, way])
-        yield self.writes("a write", self.inside, self.written, dst)
-
-    def update(self) -> Iterator[_Comparison]:
-        image, blank = self.image(self.texels), np.zeros_like(self.written)
-        try:
-            _, read, _ = self.launch("update", image, _as_vectors(self.inside), blank, self.written)
-        except UnsupportedError:
-            return  # Read-write images are optional for a driver.
-        yield self.reads("a read of a read_write image", None, self.inside, read)
-        yield self.writes("a write to a read_write image", self.inside, self.written, image)
-
-    def shift(self) -> Iterator[_Comparison]:
-        texels, at = (
-            data.texels(self.format, _WIDE_SIZES, self.random),
-            data.every_position(_WIDE_SIZES),
-        )
-        dst = self.image(np.zeros_like(texels))
-        self.program.shift(self.queue, _WIDE_SIZES, None, self.image(texels), dst)
-        expected = reference.sample(texels, self.format, None, at + kernels.SHIFT)
-        yield self.writes(f"a shifted copy of an image of size {_WIDE_SIZES}", at, expected, dst)
-
-
-def _as_vectors(coordinates: Array) -> Array:
-    padded = np.pad(coordinates, ((0, 0), (0, 4 - coordinates.shape[1])))
-    return padded.astype(np.float32 if coordinates.dtype.kind == "f" else np.int32)
+        if hooks and failure.operation not in self._causes:
+            may_build = len(self._causes) < _MOST_DIAGNOSED
+            found = may_build and causes.by_elimination(self.strategy, hooks, passes)
+            self._causes[failure.operation] = found or causes.suspects(self.strategy, hooks)
+        lines = [pattern, self._causes.get(failure.operation, "")]
+        return replace(failure, cause="\n".join(filter(None, lines)))

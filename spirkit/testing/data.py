@@ -58,6 +58,30 @@ def points(
     return np.stack(columns, axis=-1).astype(np.float32)
 
 
+def points_in_levels(
+    type: ImageType, levels: Sequence[Sequence[int]], count: int, random: Random
+) -> tuple[Array, Array]:
+    """Normalized coordinates off every level's edges between texels, and levels of detail likewise."""
+    columns = []
+    for axis, sizes in enumerate(zip(*levels, strict=True)):
+        choices = np.arange(sizes[0])
+        if axis < type.dimensions:
+            choices = random.uniform(-0.3, 1.3, 4096)
+            texels = choices[:, None] * sizes
+            choices = choices[(abs(texels - np.rint(texels)) > 0.01).all(axis=-1)]
+        columns.append(random.choice(choices, count))
+    lods = (random.integers(-8, 8 * len(levels) + 8, count) + 0.5) / 8
+    return np.stack(columns, axis=-1).astype(np.float32), lods.astype(np.float32)
+
+
+def gradients(sizes: Sequence[int], lods: Array, random: Random) -> Array:
+    """Along x and along y, in any direction. Either is the longer, and gives that level of detail."""
+    directions = random.normal(size=(2, len(lods), len(sizes)))
+    lengths = 2.0**lods * random.permuted(np.tile([[1.0], [0.6]], len(lods)), axis=0)
+    steps = directions * (lengths / np.linalg.norm(directions, axis=-1))[..., None]
+    return np.asarray(steps / sizes, np.float32)
+
+
 def places(sizes: Sequence[int], sampler: Sampler, count: int, random: Random) -> Array:
     """Integer coordinates, outside the image too if the sampler defines those."""
     margin = 2 * (sampler.addressing in ("clamp", "clamp_to_edge") and takes_integers(sampler))

@@ -10,7 +10,7 @@ from spirkit.module import Module
 
 LITERAL = Sampler(normalized=False, addressing="clamp_to_edge", filter="nearest")
 READS = ("float coordinates", "integer coordinates", "a literal sampler", "no sampler")
-SHIFT = (-3, 1)
+SHIFT, GAP = (-3, 1), 43
 
 
 @cache
@@ -61,9 +61,40 @@ def probes(type_name: str, integer: bool) -> Module:
         read[i] = b.read_image(image, coordinate(inside[i]), scalar=scalar)
         b.write_image(image, coordinate(inside[i]), texel(written[i]))
 
+    with module.kernel("peek", src=source, read=colours) as (b, src, read):
+        read[0] = b.read_image(src, b.constant(vector(i32, kind.axes), 0), scalar=scalar)
+
+    if kind.dim != "Buffer":
+        floats = pointer(vector(f32, 4))
+        with module.kernel(
+            "levels",
+            src=source,
+            sampler=opaque("sampler_t"),
+            points=floats,
+            lods=pointer(f32),
+            along_x=floats,
+            along_y=floats,
+            inside=integers,
+            read=colours,
+            facts=pointer(i32),
+            dst=target,
+            written=colours,
+        ) as (b, src, sampler, points, lods, along_x, along_y, inside, read, facts, dst, written):
+            i = b.global_id(0)
+            gradients = tuple(b.vector(*list(g[i])[: kind.dimensions]) for g in (along_x, along_y))
+            for way, level in enumerate([lods[i], gradients]):
+                read[i * 2 + way] = b.read_image(src, coordinate(points[i]), sampler, scalar, level)
+            b.write_image(dst, coordinate(inside[i]), texel(written[i]), inside[i][3])
+            with b.if_(i == 0):
+                count = b.op("ImageQueryLevels", i32, src)
+                for index, fact in enumerate([count, *b.image_size(src, count - 1)]):
+                    facts[index] = fact
+
     if type_name == "image2d_t":
         # Neighbouring work-items touch neighbouring texels, which is what gets widened.
         with module.kernel("shift", src=source, dst=target) as (b, src, dst):
             position = b.vector(b.global_id(0), b.global_id(1)).to(i32)
-            b.write_image(dst, position, b.read_image(src, position + SHIFT, LITERAL, scalar))
+            colour = b.read_image(src, position + SHIFT, LITERAL, scalar)
+            with b.if_(position[0].unsigned % GAP != 0):
+                b.write_image(dst, position, colour)
     return Module(module.finish())

@@ -24,6 +24,7 @@ class Failure:
     coordinate: tuple[float, ...] = ()
     expected: tuple[float, ...] = ()
     actual: tuple[float, ...] = ()
+    cause: str = ""
 
     def __str__(self) -> str:
         def shown(values: tuple[float, ...]) -> str:
@@ -33,7 +34,7 @@ class Failure:
         lines = [f"{self.case}, size {'×'.join(map(str, self.size))}", f"  {self.operation}{where}"]
         if self.expected:
             lines += [f"  expected {shown(self.expected)}", f"  actual   {shown(self.actual)}"]
-        return "\n".join(lines)
+        return "\n".join([*lines, *(f"  {line}" for line in self.cause.splitlines())])
 
 
 @dataclass(repr=False)
