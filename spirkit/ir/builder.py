@@ -308,6 +308,8 @@ class Builder:
 
     def either(self, condition: Expr, chosen: Callable[[], Any], other: Callable[[], Any]) -> Expr:
         """As `select`, but only one of the two runs. Both return a value, or both return None."""
+        if not (callable(chosen) and callable(other)):
+            raise VerifyError("`either` takes two functions; `select` chooses between two values")
 
         def case(emit: Callable[[], Any]) -> Case:
             return lambda: (

@@ -151,7 +151,7 @@ class Expr:
     def __bool__(self) -> NoReturn:
         raise VerifyError(
             "a kernel's value is not known while Python builds it: "
-            "use `with builder.if_(...)`, `builder.select` or the operators & | ~"
+            "use the operators & | ~, or a builder's `select`, `either` or `if_`"
         )
 
     def to(self, type: Type, unsigned: bool | None = None) -> Expr:

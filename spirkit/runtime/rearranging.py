@@ -218,6 +218,8 @@ def _on_the_host(
             computed.set_status(status)
         kept[-1].wait()  # Until then the arrays have to stay, and dropping an event would block.
 
+    # The layer counts the references to the last event as the host's, so the thread holds none.
+    last = cl.enqueue_marker(queue, events[-1:])
     queue.flush()
     threading.Thread(target=run, args=(*events,), daemon=True).start()
-    return events
+    return [*events, last]

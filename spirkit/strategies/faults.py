@@ -8,16 +8,16 @@ import linecache
 import sys
 import traceback
 import warnings
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from operator import ne
 from typing import Any
 
 from spirkit.errors import ArgumentError, Error, PluginError, UnsupportedError
 from spirkit.ir import Expr, Type
 
 _NO_PLUGINS = {"spirkit", "opaque_types", "numpy", "pyopencl", *sys.stdlib_module_names}
-_NEARLY = 0.85
-"""One letter more or less in a name of four."""
 
 
 def is_plugins(module: str) -> bool:
@@ -87,11 +87,22 @@ class HasHooks:
         ours = [each for each in cls.__mro__ if not is_plugins(each.__module__)]
         defined = {name for each in cls.__mro__ if each not in ours for name in vars(each)}
         hooks = {name for each in ours for name in vars(each) if not name.startswith("_")}
-        for name in vars(cls).keys() & defined - hooks:
-            near = difflib.get_close_matches(name, hooks - defined, 1, _NEARLY)
-            if near and not name.startswith("_"):
-                message = f"{location(cls, name)}: {name!r} is no hook; did you mean {near[0]!r}?"
-                warnings.warn(message, stacklevel=2)
+        for name in sorted(vars(cls).keys() & defined):
+            value = vars(cls)[name]
+            if name in hooks and isinstance(value, type) and issubclass(value, HasHooks):
+                raise fault(cls, f"`{name}` takes an instance: write {value.__name__}()", name)
+            near = [each for each in hooks - defined if _is_slip_for(each, name)]
+            if near and name not in hooks:
+                message = f"{name!r} is no hook of {cls.__name__}; did you mean {min(near)!r}?"
+                warnings.warn_explicit(message, UserWarning, *_find(cls, name) or ("<plugin>", 0))
+
+
+def _is_slip_for(hook: str, name: str) -> bool:
+    """Letters out of order, or one that is wrong, missing or too many."""
+    missing, more = Counter(hook) - Counter(name), Counter(name) - Counter(hook)
+    if missing and more:
+        return len(hook) == len(name) and sum(map(ne, hook, name)) == 1
+    return not name.startswith("_") and (missing + more).total() <= 1
 
 
 def checked(hook: Any, result: Any, type: Type) -> Expr:

@@ -41,6 +41,8 @@ class HardwareCall:
                 raise Error(f"{self.name}'s instruction is the name of your own set, and a number")
 
     def __call__(self, b: Builder, *arguments: Any) -> Expr:
+        if not isinstance(b, Builder):
+            raise Error(f"{self.name} takes the builder first, and then its arguments")
         if len(arguments) != len(self.parameters):
             raise Error(f"{self.name} takes {len(self.parameters)} arguments, not {len(arguments)}")
         passed = map(b.coerce, arguments, self.parameters)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 
 from opaque_types import FORMATS, IMAGE_TYPES, SAMPLERS, Format, Sampler
+from spirkit.errors import ArgumentError
 
 Trait = Callable[["Case"], Hashable]
 _COMMON = Format("RGBA", "FLOAT")
@@ -29,6 +30,10 @@ class Case:
     mipmapped: bool = False
     may_widen: bool = True
     """If not, the kernels stay narrow, and take a third of the time to build."""
+
+    def __post_init__(self) -> None:
+        if self.mipmapped and not self.sampler.normalized:
+            raise ArgumentError("OpenCL defines a mipmap's reads only for a normalized sampler")
 
     def __str__(self) -> str:
         binding = "specialised" if self.specialized else "at run time"

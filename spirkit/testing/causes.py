@@ -12,6 +12,7 @@ import numpy as np
 
 from opaque_types import SAMPLERS
 from spirkit.errors import UnsupportedError
+from spirkit.strategies import registry
 from spirkit.strategies.faults import is_plugins, location
 from spirkit.strategies.strategy import Strategy
 from spirkit.testing.trial import Comparison, Trial
@@ -104,6 +105,8 @@ def by_elimination(
             )
             if passes(replaced(strategy, hook.part, hook.name, inherited)):
                 return f"it passes without {hook}"
+    if is_plugins(type(strategy).__module__) and not passes(registry.find("buffer")):
+        return "the built-in 'buffer' fails it too, so the fault is the driver's or spirkit's"
     return ""
 
 

@@ -13,6 +13,7 @@ import pyopencl as cl
 
 from opaque_types import IMAGE_TYPES
 from spirkit.errors import PluginError, UnsupportedError
+from spirkit.module import Module
 from spirkit.runtime.program import Program
 from spirkit.strategies.strategy import Strategy
 from spirkit.testing import causes, kernels, sizes
@@ -43,8 +44,8 @@ class Checker:
         self._causes: dict[str, str] = {}
         """By operation."""
 
-    def _program(self, type: str, integer: bool, specialize: bool, may_widen: bool) -> Program:
-        module, strategy = kernels.probes(type, integer), self.strategy
+    def _program(self, module: Module, specialize: bool, may_widen: bool) -> Program:
+        strategy = self.strategy
         if not may_widen:
             strategy = causes.replaced(strategy, None, "lanes", lambda *_: 1)
         return Program(
@@ -93,9 +94,8 @@ class Checker:
 
     def _run(self, case: Case, step: Step, size: Size) -> _Wrong | None:
         try:
-            program = self.program(
-                case.type, case.format.type.integer, case.specialized, case.may_widen
-            )
+            module = kernels.probes(case.type, case.format.type.integer, case.mipmapped)
+            program = self.program(module, case.specialized, case.may_widen)
             trial = Trial(self.queue, program, self.strategy, case, size)
             for found in step(trial):
                 if (wrong := found.wrong_rows()).size:

@@ -14,7 +14,7 @@ SHIFT, GAP = (-3, 1), 43
 
 
 @cache
-def probes(type_name: str, integer: bool) -> Module:
+def probes(type_name: str, integer: bool, mipmapped: bool = False) -> Module:
     """Each work-item of `probe` and `update` takes its coordinates and colour from arrays."""
     kind, scalar = IMAGE_TYPES[type_name], i32 if integer else f32
     source, target = opaque(type_name), opaque(type_name, "write_only")
@@ -64,7 +64,7 @@ def probes(type_name: str, integer: bool) -> Module:
     with module.kernel("peek", src=source, read=colours) as (b, src, read):
         read[0] = b.read_image(src, b.constant(vector(i32, kind.axes), 0), scalar=scalar)
 
-    if kind.dim != "Buffer":
+    if mipmapped:
         floats = pointer(vector(f32, 4))
         with module.kernel(
             "levels",

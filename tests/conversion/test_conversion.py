@@ -265,19 +265,19 @@ def test_a_plugin_lowers_any_other_type(name):
 
 
 @pytest.mark.parametrize(
-    ("parameter", "read", "message"),
+    ("parameter", "read", "refusing", "message"),
     [
-        ("image2d_msaa_t", "(int2)(0), 1", "cannot lower image2d_msaa_t"),
-        ("image2d_t", "s, (float2)(0), *out", "cannot lower a mipmapped image2d_t"),
+        ("image2d_msaa_t", "(int2)(0), 1", STRATEGIES[1:], "cannot lower image2d_msaa_t"),
+        ("image2d_t", "s, (float2)(0), *out", ["i32-sampler"], "cannot hold a mipmapped image2d_t"),
     ],
 )
-def test_multisampled_and_mipmapped_images_pass_through_native_only(parameter, read, message):
+def test_what_a_strategy_cannot_store_passes_through_native(parameter, read, refusing, message):
     source = f"""#pragma OPENCL EXTENSION cl_khr_gl_msaa_sharing : enable
         kernel void k(read_only {parameter} i, sampler_t s, global float *out) {{ *out = read_imagef(i, {read}).x; }}"""
     module = produce(source, "clang19-O2", "-cl-std=CL2.0")
     assert spirkit.lower(module).module.kernels["k"][0].type == parameter
-    for strategy in STRATEGIES[1:]:
-        with pytest.raises(spirkit.UnsupportedError, match=f"strategy '{strategy}' {message}"):
+    for strategy in refusing:
+        with pytest.raises(spirkit.UnsupportedError, match=message):
             spirkit.lower(module, strategy=strategy)
 
 

@@ -70,3 +70,16 @@ def imageless(bare, compiled):
 def under(request, context):
     """What lies under the layer."""
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def with_plugins(tmp_path):
+    """Gives a machine on which they are installed."""
+    (metadata := tmp_path / "plugins-1.dist-info").mkdir()
+    (metadata / "METADATA").write_text("Name: plugins\nVersion: 1\n")
+    (metadata / "entry_points.txt").write_text(
+        "[spirkit.strategies]\neager = plugins:Eager\ninverted = plugins:Inverted\n"
+        "kestrel = spirkit_kestrel:Kestrel\n"
+    )
+    folders = [tmp_path, HERE, *ROOT.glob("examples/*")]
+    return lambda machine: machine.having(PYTHONPATH=":".join(map(str, folders)))

@@ -3,12 +3,13 @@
 #include "host.h"
 #include "host_images.h"
 #include "host_kernels.h"
+#include "host_mipmaps.h"
 
 #define CHECK(name) {#name, name}
 static const struct { const char *name; void (*run)(void); } CHECKS[] = {
     CHECK(commands), CHECK(lifetime), CHECK(image_errors), CHECK(kernels), CHECK(shared_memory),
     CHECK(linking),  CHECK(events),   CHECK(threads),      CHECK(save),    CHECK(load), CHECK(il),
-    CHECK(finer_errors),
+    CHECK(finer_errors), CHECK(mipmaps),
 };
 
 int main(int count, char **names) {

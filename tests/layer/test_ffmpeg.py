@@ -76,18 +76,29 @@ def filtered(machine, name, folder):
     )
 
 
-@pytest.mark.parametrize("name", sampled(GRAPHS, in_ci={"sobel"}))
-def test_a_filter_gives_the_drivers_frames(bare, under, name, tmp_path):
-    expected = filtered(bare, name, tmp_path)
+def assert_gives_the_drivers_frames(bare, layered, name, folder, strategy):
+    expected = filtered(bare, name, folder)
     if expected.returncode or not expected.stdout:
         assert name != "sobel", expected.stderr
         pytest.skip(f"it fails on the bare driver: {expected.stderr[:200]}")
-    done = filtered(under.layered("--report"), name, tmp_path)
+    done = filtered(layered, name, folder)
     assert done.returncode == 0, done.stderr.decode()
-    assert re.search(rb"^\w+ +buffer +\d+ ", done.stderr, re.M)
+    assert re.search(rf"^\w+ +{strategy} +\d+ ", done.stderr.decode(), re.M)
     ours, theirs = (np.frombuffer(each.stdout, np.uint8).astype(int) for each in (done, expected))
     assert len(ours) == len(theirs) > 0
     assert np.abs(ours - theirs).max() <= 1
+
+
+@pytest.mark.parametrize("name", sampled(GRAPHS, in_ci={"sobel"}))
+def test_a_filter_gives_the_drivers_frames(bare, under, name, tmp_path):
+    assert_gives_the_drivers_frames(bare, under.layered("--report"), name, tmp_path, "buffer")
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("name", sampled(["program", "sobel", "colorkey", "tonemap"], {"program"}))
+def test_it_does_through_a_vendors_plugin(bare, imageless, with_plugins, name, tmp_path):
+    layered = with_plugins(imageless).layered("--report", "--strategy", "kestrel")
+    assert_gives_the_drivers_frames(bare, layered, name, tmp_path, "kestrel")
 
 
 def test_without_the_layer_the_imageless_driver_cannot_filter(context, imageless, tmp_path):

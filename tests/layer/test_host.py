@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from support import ROOT, need_clang, tool
+from support import ROOT, need_clang, sampled, tool
 
 import spirkit
 
@@ -38,7 +38,7 @@ def test_the_expectations_hold_without_the_layer(driver, bare, host):
 
 
 def test_the_api_works_and_a_later_process_loads_a_binary(under, host):
-    under.layered().output(host, *CHECKS, "finer_errors")
+    under.layered().output(host, *CHECKS, "finer_errors", "mipmaps")
     assert strategy_of(under.layered("--report").output(host, "load")) == {"buffer"}
 
 
@@ -56,18 +56,11 @@ def test_a_binary_of_version_1_still_loads(context, imageless, host):
 
 
 @pytest.mark.once
-def test_a_plugin_that_suits_the_device_gives_it_images(context, imageless, host, tmp_path):
-    (tmp_path / "eager.py").write_text(
-        "from spirkit_acme import Acme\n"
-        "class Eager(Acme):\n"
-        "    name = 'eager'\n"
-        "    def suits(self, target): return not target.has_images\n"
-    )
-    (metadata := tmp_path / "eager-1.dist-info").mkdir()
-    (metadata / "METADATA").write_text("Name: eager\nVersion: 1\n")
-    (metadata / "entry_points.txt").write_text("[spirkit.strategies]\neager = eager:Eager\n")
-    machine = imageless.having(PYTHONPATH=f"{tmp_path}:{ROOT / 'examples/acme'}")
-    assert strategy_of(machine.layered("--report").output(host, *CHECKS)) == {"eager"}
+@pytest.mark.parametrize("name", ["eager", *sampled(["kestrel", "inverted"], in_ci={"inverted"})])
+def test_a_plugin_gives_the_device_its_images(context, imageless, with_plugins, host, name):
+    options = ("--report",) if name == "eager" else ("--report", "--strategy", name)
+    done = with_plugins(imageless).layered(*options).output(host, *CHECKS, "mipmaps")
+    assert strategy_of(done) == {name}
 
 
 def test_the_slots_are_those_of_khronos_header():

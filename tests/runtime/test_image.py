@@ -242,7 +242,7 @@ def test_a_large_image_asks_for_huge_pages(queue):
     pixels = np.arange(1 << 21, dtype=np.float32).reshape(1024, -1)
     image = spirkit.Image.from_array(queue, pixels).copy()
     mapped, _ = cl.enqueue_map_buffer(
-        queue, image._storage.memory, cl.map_flags.READ, 1 << 22, 1, "u1"
+        queue, image._storage.memories[0], cl.map_flags.READ, 1 << 22, 1, "u1"
     )
     regions = re.findall(
         r"^(\w+)-(\w+) .*?^VmFlags:(.*?)$", Path("/proc/self/smaps").read_text(), re.S | re.M

@@ -12,6 +12,7 @@ from support import (
     produce_with_care,
     refused_unless,
     small_input,
+    spirv_val,
 )
 
 import spirkit
@@ -190,7 +191,9 @@ def multisampled_uses():
     ],
 )
 @pytest.mark.once
-def test_levels_and_samples_are_refused_by_name(device, producer, uses, feature, message):
+def test_levels_and_samples_are_lowered_or_refused_by_name(
+    device, producer, uses, feature, message
+):
     if has_feature(device, feature):
         pytest.skip("the device has them")
     kernels = [
@@ -200,8 +203,11 @@ def test_levels_and_samples_are_refused_by_name(device, producer, uses, feature,
     module = produce_with_care(EXTENSIONS + "\n".join(kernels), producer, "-cl-std=CL2.0")
     assert len(module.kernels) == len(kernels)
     for name, strategy in itertools.product(module.kernels, STRATEGIES):
-        with pytest.raises(spirkit.UnsupportedError, match=message):
-            spirkit.lower(module, name, target=spirkit.device_target(device), strategy=strategy)
+        with refused_unless(uses is mipmapped_uses and strategy in ("buffer", "tiled"), message):
+            target = spirkit.device_target(device)
+            lowered = spirkit.lower(module, name, target=target, strategy=strategy)
+            assert spirv_val(lowered.module) == ""
+            assert lowered.plans[name].has_levels
 
 
 @pytest.mark.parametrize("producer", PRODUCERS)

@@ -4,7 +4,8 @@ import pytest
 from support import sampled
 from wrong_plugins import WRONG
 
-from spirkit.testing import check_strategy
+import spirkit
+from spirkit.testing import Case, check_strategy
 from spirkit.testing.cases import default_cases
 from spirkit.testing.report import Report
 
@@ -33,3 +34,8 @@ def test_a_wrong_plugin_fails(context, monkeypatch, name):
     report = check_strategy(strategy, context, progress=until_one_fails)
     assert not report.passed
     assert [each for each in (*said, "wrong_plugins.py:") if each not in str(report)] == [], report
+
+
+def test_a_case_that_opencl_leaves_undefined_is_refused():
+    with pytest.raises(spirkit.ArgumentError, match="only for a normalized sampler"):
+        Case("image2d_t", spirkit.Format("R", "FLOAT"), spirkit.Sampler(), mipmapped=True)

@@ -1,7 +1,6 @@
-"""The built-in strategies and the example plugin under the conformance kit, and the kit itself."""
+"""The built-in strategies and the example plugins under the conformance kit, and the kit itself."""
 
 import ast
-import importlib
 import os
 import random
 import subprocess
@@ -9,24 +8,26 @@ import sys
 from typing import ClassVar
 
 import pytest
+from heron import Heron
+from spirkit_acme import Acme
+from spirkit_kestrel import Kestrel
 from support import ROOT, on_one_driver, sampled
 
 import spirkit
 from opaque_types import Format, Sampler
-from spirkit import strategies
+from spirkit import ir, strategies
 from spirkit.strategies import Bit, Bits, BufferImages, PackedSampler, Strategy
 from spirkit.testing import Case, check_strategy
 from spirkit.testing.cases import all_cases, default_cases
 
 EXAMPLE = ROOT / "examples" / "acme"
-SOFTWARE = ("buffer", "tiled", "i32-sampler", "acme")
+EXAMPLES = {"acme": Acme(), "kestrel": Kestrel(), "heron": Heron()}
+SOFTWARE = ("buffer", "tiled", "i32-sampler", *EXAMPLES)
 CLAMP = Case("image2d_t", Format("RGBA", "FLOAT"), Sampler(False, "clamp", "linear"))
 
 
-@pytest.fixture
-def find(monkeypatch):
-    monkeypatch.syspath_prepend(EXAMPLE)
-    return lambda name: importlib.import_module("spirkit_acme").Acme() if name == "acme" else name
+def find(name):
+    return EXAMPLES.get(name, name)
 
 
 def assert_conforms(report, name):
@@ -35,7 +36,7 @@ def assert_conforms(report, name):
 
 
 @pytest.mark.parametrize("name", [SOFTWARE[0], *on_one_driver(SOFTWARE[1:])])
-def test_a_share_of_the_cases(context, driver, find, name):
+def test_a_share_of_the_cases(context, driver, name):
     cases = default_cases()
     specialized = random.Random(name).sample([case for case in cases if case.specialized], 4)
     cases = [
@@ -53,8 +54,8 @@ def test_a_share_of_the_cases(context, driver, find, name):
 
 
 @pytest.mark.oclgrind
-@pytest.mark.parametrize("name", ["buffer", *sampled(["tiled", "acme"], ())])
-def test_odd_texel_sizes(context, find, name):
+@pytest.mark.parametrize("name", ["buffer", *sampled(["tiled", *EXAMPLES], ())])
+def test_odd_texel_sizes(context, name):
     cases = [
         Case("image2d_t", Format("RGB", "UNORM_INT8"), Sampler(True, "repeat", "linear")),
         Case(
@@ -69,7 +70,7 @@ def test_odd_texel_sizes(context, find, name):
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("name", SOFTWARE)
-def test_every_case(context, find, name):
+def test_every_case(context, name):
     assert_conforms(check_strategy(find(name), context, full=True), name)
 
 
@@ -131,7 +132,7 @@ class NeverLinear(PackedSampler):
         ({"images": Escaping()}, (2, 2), "outside slice_size"),
         ({"images": WrongOnTheDevice()}, (2, 1), r"a read with no sampler at (1, 0)"),
         ({"images": Forgetful()}, (1, 1), "a write at (0, 0)"),
-        ({"images": BufferImages(), "samplers": NeverLinear()}, (2, 1), "float coordinates"),
+        ({"images": BufferImages(), "samplers": NeverLinear()}, (1, 1), "float coordinates"),
     ],
 )
 def test_it_catches_a_broken_strategy_on_the_smallest_image(context, parts, size, message):
@@ -157,16 +158,20 @@ def test_a_sampler_table_that_cannot_work_is_refused(addressing, message):
         Wrong()
 
 
-def test_the_example_is_short_and_imports_only_public_names():
-    text = (EXAMPLE / "spirkit_acme.py").read_text()
-    imports = [
-        node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Import | ast.ImportFrom)
-    ]
-    assert len(text.splitlines()) < 80
-    assert {node.module for node in imports} == {"typing", "spirkit.strategies"}
-    assert {alias.name for node in imports if node.module != "typing" for alias in node.names} <= {
-        *strategies.__all__
+@pytest.mark.parametrize(("name", "most_lines"), [("acme", 80), ("kestrel", 120)])
+def test_an_example_is_short_and_uses_only_public_names(name, most_lines):
+    text = (ROOT / "examples" / name / f"spirkit_{name}.py").read_text()
+    public = {
+        "spirkit.strategies": strategies.__all__,
+        "spirkit.ir": ir.__all__,
+        "typing": ["Any", "ClassVar"],
     }
+    assert len(text.splitlines()) < most_lines
+    for node in ast.walk(ast.parse(text)):
+        assert not isinstance(node, ast.Import)
+        assert not (isinstance(node, ast.Attribute) and node.attr.startswith("_"))
+        if isinstance(node, ast.ImportFrom):
+            assert {alias.name for alias in node.names} <= {*public[node.module]}
 
 
 def test_plugins_load_lazily_and_a_broken_one_stops_no_other(tmp_path):
@@ -187,7 +192,7 @@ def test_plugins_load_lazily_and_a_broken_one_stops_no_other(tmp_path):
         [sys.executable, "-c", script], env=environment, capture_output=True, text=True, check=False
     )
     assert done.stdout.split() == ["native", "False", "acme"]
-    assert (
-        done.stderr.count("strategy 'bad' (bad:Missing) is broken: RuntimeError: no such hardware")
-        == 2
+    named = (
+        f"(bad:Missing) is broken: {tmp_path}/bad.py:1, in <module>: RuntimeError: no such hardware"
     )
+    assert done.stderr.count(f"strategy 'bad' {named}") == 2

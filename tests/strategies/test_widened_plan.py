@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pyopencl as cl
 import pytest
-from support import from_device, produce, spirv_val, to_device
+from support import ROOT, from_device, produce, spirv_val, to_device
 
 import spirkit
 
@@ -59,8 +59,9 @@ def test_a_host_follows_the_plan(queue, name, block):
 
 def test_the_plan_has_another_version_and_names_what_stayed_narrow():
     lowered = widened()
-    spirv_val(lowered.module)
+    assert spirv_val(lowered.module) == ""
     document = json.loads(lowered.plan_json())
+    assert document == json.loads((ROOT / "tests/data/plan-v2.json").read_text())
     assert document["version"] == 2
     assert "of no required size" in document["kernels"]["any_group"]["not_widened"]
     assert "launch" not in document["kernels"]["any_group"]
