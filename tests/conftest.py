@@ -6,6 +6,7 @@ from support import ROOT, launch, unavailable
 
 import spirkit
 from spirkit.runtime import geometry
+from spirkit.runtime.compiler import Compiler
 from spirkit.runtime.targets import il_version
 
 
@@ -115,3 +116,14 @@ def long_rows(monkeypatch):
 def short_rows(long_rows, monkeypatch):
     monkeypatch.setattr(geometry, "_LONG_ROW", 1000)
     monkeypatch.setattr(geometry, "_FEW_PIXELS", 0)
+
+
+@pytest.fixture
+def take_away(monkeypatch):
+    """Programs are then lowered as if the device lacked these capabilities."""
+    whole = Compiler.target
+
+    def take_away(*names):
+        monkeypatch.setattr(Compiler, "target", lambda *given: whole(*given).without(names))
+
+    return take_away

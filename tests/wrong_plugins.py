@@ -62,7 +62,7 @@ class FixedTilesPerRow(Tiles):
         return (y // 16 * 256 + x // 16) * 256 + y % 16 * 16 + x % 16
 
 
-@wrong("RoundsTilesDown.offset", SHARED)
+@wrong("RoundsTilesDown.offset", OUTSIDE)
 class RoundsTilesDown(Tiles):
     def offset(self, image, x, y):
         return (y // 16 * (image.width // 16) + x // 16) * 256 + y % 16 * 16 + x % 16
@@ -83,7 +83,7 @@ class RowsInTwelveBits(BufferImages):
         return image.width * image.height
 
 
-@wrong("ShortSlices.offset", OUTSIDE)
+@wrong("ShortSlices.slice_size", OUTSIDE)
 class ShortSlices(Tiles):
     def slice_size(self, image):
         return image.tiles_per_row * 16 * image.height
@@ -190,7 +190,7 @@ class ColumnsInAByte(BufferImages):
         return super().fetch(image, [position[0] & 0xFF, *position[1:]], scalar)
 
 
-@wrong("TwoSlices.fetch", "a read with no sampler at (0, 0, 2)")
+@wrong("TwoSlices.fetch", "image3d_t")
 class TwoSlices(BufferImages):
     def fetch(self, image, position, scalar):
         return super().fetch(image, [*position[:2], *(z & 1 for z in position[2:])], scalar)

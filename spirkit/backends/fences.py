@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from spirkit.backends.collectives import is_of_sub_group
 from spirkit.conversion.fences import scope_of, semantics_of
 from spirkit.ir import work_items as w
+from spirkit.ir.collectives import is_of_sub_group
 from spirkit.ir.values import Instruction
 
 

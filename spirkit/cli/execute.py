@@ -23,17 +23,28 @@ _NOT_FOUND, _NOT_RUNNABLE = 127, 126
     type=click.Choice(environment.ROUTES),
     help="Send every program through spirkit, and to the driver this way.",
 )
+@click.option(
+    "--without",
+    multiple=True,
+    metavar="CAPABILITY",
+    help="Lower every program as if the device lacked this, such as GenericPointer or Groups.",
+)
 @click.option("--report", is_flag=True, help="End with a table of the kernels that ran.")
 @click.option("--env", "only_print", is_flag=True, help="Print the variables, and run nothing.")
 @click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="[--] PROGRAM [ARGS]...")
 def execute(
-    strategy: str, route: str | None, report: bool, only_print: bool, command: tuple[str, ...]
+    strategy: str,
+    route: str | None,
+    without: tuple[str, ...],
+    report: bool,
+    only_print: bool,
+    command: tuple[str, ...],
 ) -> None:
     """Run an OpenCL program, unchanged, with spirkit's images, SPIR-V and speed."""
     if only_print == bool(command):
         raise click.UsageError("give either a program or --env")
     given = environment.without_pip_runtime()
-    variables = environment.variables(given, strategy, route, report)
+    variables = environment.variables(given, strategy, route, report, without)
     if only_print:
         for name, value in variables.items():
             click.echo(f"{name}={shlex.quote(value)}")

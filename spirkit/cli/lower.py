@@ -11,9 +11,8 @@ from opaque_types import Format, Sampler
 from spirkit import module
 from spirkit.cli.options import FILE, VERSION, assignments, constant_option, parse_number
 from spirkit.cli.output import write_files
-from spirkit.conversion.target import KERNEL_CAPABILITIES, Target
+from spirkit.conversion.target import Target
 from spirkit.errors import Error
-from spirkit.grammar import implied_capabilities
 
 
 @click.command()
@@ -94,12 +93,10 @@ def lower(
         raise Error("--widen changes how kernels are launched, which only --plan tells")
     if to != "llvm" and (spir_1_2 or level != "0"):
         raise Error("-O2 and --spir-1.2 go with --to llvm")
-    Target(capabilities=without)  # It names any that does not exist.
-    kept = [name for name in KERNEL_CAPABILITIES if not implied_capabilities([name]) & set(without)]
     lowered = module.lower(
         module.load(file),
         kernel,
-        target=Target((1, int(spirv_version[-1])), kept, narrow_doubles=narrow_doubles),
+        target=Target((1, int(spirv_version[-1])), narrow_doubles=narrow_doubles).without(without),
         strategy=strategy,
         bindings={**assignments(formats, Format.parse), **assignments(samplers, Sampler.parse)},
         constants=assignments(constants, parse_number),

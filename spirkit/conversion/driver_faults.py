@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+from spirkit.analysis.pointers import final_uses, root
 from spirkit.analysis.ranges import may_trap
 from spirkit.analysis.uniformity import varying
 from spirkit.conversion.target import Target
@@ -13,8 +14,9 @@ from spirkit.errors import UnsupportedError
 from spirkit.grammar import traits
 from spirkit.ir.builder import Builder
 from spirkit.ir.types import image_kind
-from spirkit.ir.unit import Unit, callees_first
+from spirkit.ir.unit import Unit, callees_first, storage_of
 from spirkit.ir.values import Function, Instruction, defined_by
+from spirkit.passes.addresses import compute_addresses_in
 from spirkit.passes.repair_clang import is_from_the_back_end
 from spirkit.passes.rewrite import rewrite
 
@@ -92,7 +94,37 @@ def _refuse_queries_of_buffer_images(unit: Unit) -> None:
         )
 
 
+def _exposed_variables(unit: Unit) -> list[Instruction]:
+    """Those in local memory that a pointer from an integer could reach."""
+    casts = (each for each in unit.instructions() if each.op == "ConvertUToPtr")
+    if not any(storage_of(each.type) in ("Workgroup", "Generic") for each in casts):
+        return []
+    shared = (each for each in unit.global_variables() if storage_of(each.type) == "Workgroup")
+    return [v for v in shared if any(use.op == "ConvertPtrToU" for use in final_uses(v))]
+
+
+def _hide_local_variables(unit: Unit) -> None:
+    """All accesses then go through an integer, which a volatile variable keeps from being folded."""
+    exposed, volatile = _exposed_variables(unit), frozenset({"Volatile"})
+    for function in (each for each in unit.functions if each.blocks and exposed):
+        compute_addresses_in(function, lambda address: root(address) in exposed)
+        users, entry = list(function.instructions()), function.blocks[0]
+        b, rest, entry.body = Builder(unit, function, entry), entry.body, []
+        hidden = {}
+        for variable in (each for each in exposed if not each.uses.keys().isdisjoint(users)):
+            cell = b.variable(unit.size_type)
+            b.do("Store", cell, b.op("ConvertPtrToU", unit.size_type, variable), volatile)
+            address = b.op("Load", unit.size_type, cell, volatile)
+            hidden[variable] = b.op("ConvertUToPtr", variable.type, address).value
+        for user in users:
+            user.set_operands([hidden.get(each, each) for each in user.operands])
+        entry.body += rest
+
+
 _REWRITES = {
+    Workaround.HIDE_LOCAL_VARIABLES: _Rewrite(
+        lambda unit: bool(_exposed_variables(unit)), _hide_local_variables
+    ),
     Workaround.NO_QUERIES_OF_BUFFER_IMAGES: _Rewrite(
         lambda unit: any(map(_queries_a_buffer_image, unit.instructions())),
         _refuse_queries_of_buffer_images,

@@ -16,6 +16,7 @@ from spirkit.ir.unit import OPENCL_C_2, Unit
 from spirkit.ir.values import Instruction, Node, Parameter, constant, null
 
 _SUB_GROUPS = "__opencl_c_subgroups"
+COLLECTIVE = "__opencl_c_work_group_collective_functions"
 _NOT_COLLECTIVE = ("ControlBarrier", "GroupAsyncCopy", "GroupWaitEvents")
 _WITH_EXECUTION_SCOPE = {
     op for op, entry in INSTRUCTIONS.items() if entry.slots and entry.slots[0].name == "Execution"
@@ -57,8 +58,7 @@ def _of_group_operation(operation: Instruction) -> Iterator[Need]:
     if operation.operands[0] == constant(i32, w.SUB_GROUP):
         yield Need(f"{spelling(operation.op)} of a sub-group", _SUB_GROUPS, operation)
     elif operation.op not in _NOT_COLLECTIVE:
-        feature = "__opencl_c_work_group_collective_functions"
-        yield Need(f"{spelling(operation.op)} of a work-group", feature, operation)
+        yield Need(f"{spelling(operation.op)} of a work-group", COLLECTIVE, operation)
 
 
 def _of_ordering(instruction: Instruction) -> Iterator[Need]:

@@ -47,6 +47,12 @@ def fence_images_as_buffers(unit: Unit) -> None:
             _restate(each, scope_of(each), semantics & ~w.IMAGE_MEMORY | w.GLOBAL_MEMORY)
 
 
+def widen_sub_group_scope(each: Instruction) -> None:
+    """For sub-groups that are not the device's."""
+    if each.op in ORDERING and scope_of(each) == w.SUB_GROUP:
+        _restate(each, w.WORK_GROUP, semantics_of(each))
+
+
 def fit_fences(unit: Unit, target: Target) -> None:
     """Afterwards scopes and semantics are constants. The legality check names a scope too wide."""
     ordering = [each for each in unit.instructions() if each.op in ORDERING]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from spirkit.codec.listing import LATEST_VERSION
@@ -12,6 +12,7 @@ from spirkit.errors import Error
 from spirkit.grammar import ENUMS, Version, implied_capabilities
 
 _KNOWN = ENUMS["Capability"].by_name
+_OF_GROUPS = {name for name in _KNOWN if name.startswith(("Group", "Subgroup"))}
 _SHADER_ONLY = {"Shader", "Matrix"}
 KERNEL_CAPABILITIES = frozenset(
     entry.name for entry in _KNOWN.values() if not _SHADER_ONLY & implied_capabilities([entry.name])
@@ -36,6 +37,8 @@ class Target:
     features: Collection[str] | None = None
     """OpenCL's extensions and OpenCL C's `__opencl_c_*` features; None allows them all."""
     driver_version: str = ""
+    sub_group_sizes: Collection[int] | None = None
+    """Those that a kernel can require; None allows them all."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.version, tuple) or not (1, 0) <= self.version <= LATEST_VERSION:
@@ -45,7 +48,7 @@ class Target:
         if self.address_bits not in (None, 32, 64):
             raise Error(f"a target's address_bits is 32 or 64, not {self.address_bits!r}")
         object.__setattr__(self, "capabilities", implied_capabilities(self.capabilities))
-        for name in ("extensions", "features"):
+        for name in ("extensions", "features", "sub_group_sizes"):
             if (listed := getattr(self, name)) is not None:
                 object.__setattr__(self, name, frozenset(listed))
 
@@ -59,3 +62,16 @@ class Target:
 
     def has_feature(self, name: str) -> bool:
         return self.features is None or name in self.features
+
+    def without(self, names: Collection[str]) -> Target:
+        """Less these capabilities, and all that imply them. Without `Groups` it has no sub-groups."""
+        Target(capabilities=names)  # It names any that does not exist.
+        gone = {*names, *(_OF_GROUPS if "Groups" in names else ())}
+        kept = [name for name in self.capabilities if not implied_capabilities([name]) & gone]
+        return replace(self, capabilities=kept)
+
+    @property
+    def has_sub_groups(self) -> bool:
+        return not _OF_GROUPS.isdisjoint(self.capabilities) and self.has_feature(
+            "__opencl_c_subgroups"
+        )

@@ -34,6 +34,11 @@ class Workaround(_Fault, Enum):
         _EVERY_VERSION,
         "Its `mad_sat` of 32 or 64 bits is wrong on vectors.",
     )
+    HIDE_LOCAL_VARIABLES = (
+        _INTEL,
+        _EVERY_VERSION,
+        "It takes a pointer that is made of an integer never to reach a variable in local memory.",
+    )
     GUARD_LARGE_ANGLES = (
         _POCL,
         _EVERY_VERSION,
@@ -64,6 +69,11 @@ class Workaround(_Fault, Enum):
         _POCL,
         r"[7-9]|\d\d",
         "It repeats a load after a barrier, where the memory may have changed.",
+    )
+    NO_BALLOTS = (
+        _POCL,
+        r"[4-9]|\d\d",
+        "It reports `cl_khr_subgroup_ballot`, and lacks most of its functions.",
     )
     NO_BINARIES = (
         _POCL,

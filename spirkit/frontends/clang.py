@@ -28,11 +28,15 @@ _COMMON = (
     *("-x", "cl", "-cl-std=CL1.2", "-fgnu89-inline", "-fno-discard-value-names"),
     "-Wno-unused-command-line-argument",
 )
-_WRITTEN_EXTENSIONS = (
-    "+SPV_EXT_shader_atomic_float_add,+SPV_EXT_shader_atomic_float_min_max,"
-    "+SPV_KHR_bit_instructions,+SPV_INTEL_subgroups"
-)
-"""What OpenCL's extensions need. A writer uses them only for a source that does."""
+_WRITTEN_EXTENSIONS = {
+    "SPV_EXT_shader_atomic_float_add": "",
+    "SPV_EXT_shader_atomic_float_min_max": "",
+    "SPV_KHR_bit_instructions": "",
+    "SPV_INTEL_subgroups": "",
+    "SPV_KHR_subgroup_rotate": r"sub_group_\w*rotate",
+    "SPV_KHR_uniform_group_instructions": r"work_group_\w+_(mul|and|x?or)",
+}
+"""What OpenCL's extensions need. An old writer lacks some, so those have a pattern for the source."""
 _WHOLE_HEADER = ("-cl-no-stdinc", "-Xclang", "-finclude-default-header")
 """It is slow to read, but only it declares the functions of vendors' extensions."""
 _FOR_THE_DRIVER = re.compile(r"-cl-no-subgroup-ifp|-cl-(nv|intel|amd|arm|ext)-.*|-qcom-.*")
@@ -81,16 +85,18 @@ class Toolchain:
     def _to_spirv(self, ir: str, level: str, address_bits: int) -> bytes:
         from_ir = [self.clang, self.target(address_bits), "-x", "ir", "-", "-c", "-o", "-"]
         from_ir += [level, "-Xclang", "-disable-llvm-passes"]
+        wanted = (name for name, use in _WRITTEN_EXTENSIONS.items() if re.search(use, ir))
+        extensions = ",".join(f"+{name}" for name in wanted)
         if self.translator is None:
             if width := llvm_fixes.odd_width(ir):
                 raise _ToolchainFault(f"its back end is wrong on integers of {width} bits")
             ir, locations = mark_lines(ir)
             # Strength reduction makes pointers of indices, which no later vectoriser sees through.
-            from_ir += ["-mllvm", f"-spirv-ext={_WRITTEN_EXTENSIONS}", "-mllvm", "-disable-lsr"]
+            from_ir += ["-mllvm", f"-spirv-ext={extensions}", "-mllvm", "-disable-lsr"]
             binary, _ = _run(from_ir, llvm_fixes.avoid_back_end_faults(ir).encode())
             return restore_lines(llvm_fixes.restore(binary, ir), locations)
         bitcode, _ = _run([*from_ir, "-emit-llvm"], llvm_fixes.avoid_common_faults(ir).encode())
-        translate = [self.translator, f"--spirv-ext={_WRITTEN_EXTENSIONS}", "-", "-o", "-"]
+        translate = [self.translator, f"--spirv-ext={extensions}", "-", "-o", "-"]
         return _run(translate, bitcode)[0]
 
     def _front_end(self, source: Path, options: Sequence[str], dialect: Dialect) -> Compiled:

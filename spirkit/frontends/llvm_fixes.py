@@ -45,10 +45,10 @@ _LDEXP = re.compile(r"llvm\.ldexp\.(?:v(?P<lanes>\d+))?f(?P<bits>16|32|64)\.(?:v
 _MISREAD = re.compile(
     r"_Z\d+(read_image\w+ocl_sampler(ff|Dv\d_f(f|S\d*_|Dv)|fff)\w*"
     r"|write_image(f|i|ui)\d+ocl_image\w+_(wo|rw)(i|Dv\d_i)i\w+|\w+_barrierj12memory_scope"
-    r"|dotDv4_[ch]\w+)"
+    r"|dotDv4_[ch]\w+|(sub|work)_group_(?!barrier|\w+_pipe)\w+)"
 )
-"""The back end drops the level of a mipmapped access, takes a barrier's scope for its group, and
-makes the `dot` of integers one of floats."""
+"""The back end drops the level of a mipmapped access, takes a barrier's scope for its group, makes
+the `dot` of integers one of floats, and crashes on some collectives."""
 _HIDDEN = "_Y"
 """In place of `_Z`, it keeps the back end from knowing a function, which then stays an import."""
 _LOCAL_VARIABLE = re.compile(r"^(@.* addrspace\(3\) global .*) (?:undef|poison)\b", re.M)
@@ -101,7 +101,7 @@ def restore(binary: bytes, text: str) -> bytes:
         binary = encode(
             replace(listing, records=[*map(_unless_local_initializer, listing.records)])
         )
-    hidden = rb"(?=\d+(read_image|write_image|work_group_barrier|sub_group_barrier|dotDv4_))"
+    hidden = rb"(?=\d+(read_image|write_image|work_group_|sub_group_|dotDv4_))"
     return re.sub(_HIDDEN.encode() + hidden, b"_Z", binary)
 
 

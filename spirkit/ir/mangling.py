@@ -6,19 +6,21 @@ Producers leave a few as imports, in place of the instruction that they lack. Dr
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from spirkit.grammar import EXTENDED
 
 _LIBRARY = {re.sub("^[su]_", "", name) for name in EXTENDED["OpenCL.std"].by_name}
 _OTHERS = re.compile(
-    r"min|max|clamp|dot|any|all|signbit|barrier|(read_|write_)?mem_fence|v(load|store)a?(_half)?\d*(_rt.)?"
+    r"min|max|clamp|dot|any|all|signbit|barrier|get_fence|(read_|write_)?mem_fence|v(load|store)a?(_half)?\d*(_rt.)?"
     r"|is(nan|inf|finite|normal|(un)?ordered|(not)?equal|less(equal|greater)?|greater(equal)?)"
     r"|(convert|atomic|atom|work_group|sub_group|intel_sub_group|async_work_group|bitfield)_\w+"
     r"|(read|write)_image(f|h|u?i)|get_(global|local|group|num|image|sub_group|work|max|enqueued)_\w+",
     re.ASCII,
 )
 _PARAMETER = re.compile(r"(?:P(?:U3AS\d)?[rVK]*)?(?:U7_Atomic)?(?:Dv\d+_)?(S\d?_|Dh|[a-z]|\d+)")
+_SPACES = {"Function": "", "CrossWorkgroup": "U3AS1", "Workgroup": "U3AS3", "Generic": "U3AS4"}
 
 
 class Builtin(NamedTuple):
@@ -43,3 +45,11 @@ def demangle(symbol: str) -> Builtin | None:
         signed.append(any(signed[-1:]) if code.startswith("S") else code in "acsil")
         position = parameter.end() + (int(code) if code.isdigit() else 0)
     return Builtin(name, tuple(signed))
+
+
+def in_spaces(symbol: str, storages: Sequence[str]) -> str:
+    """The overload that takes pointers into these in place of its generic ones."""
+    head, *rest = symbol.split(_SPACES["Generic"])
+    if demangle(symbol) is None or len(rest) != len(storages):
+        return symbol
+    return head + "".join(_SPACES[each] + part for each, part in zip(storages, rest, strict=True))

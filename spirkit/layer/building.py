@@ -178,7 +178,7 @@ def _checked(program: Program, devices: Sequence[cl.Device], binary: Binary) -> 
     route = policy.settings().route or "auto"
     settings = Settings(route, True, False, binary.options, dict(binary.constants))
     # Such reads are undefined, but FFmpeg makes them, and drivers answer with the border.
-    settings = settings._replace(none_is_clamp=True)
+    settings = settings._replace(none_is_clamp=True, without=policy.settings().without)
     compiler = Compiler(program.context, binary.module, program.policy.strategy, settings)
     for device in devices:
         compiler.check(device)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from spirkit.errors import ArgumentError, Error
 from spirkit.runtime import loader
 
 STRATEGY, ROUTE, REPORT = "SPIRKIT_STRATEGY", "SPIRKIT_ROUTE", "SPIRKIT_REPORT"
+WITHOUT = "SPIRKIT_WITHOUT"
 ROUTES = ("auto", "il", "source")
 _SHIM = "_shim.abi3.so"
 
@@ -34,7 +35,11 @@ def shim_path() -> Path:
 
 
 def variables(
-    given: Mapping[str, str], strategy: str, route: str | None, report: bool
+    given: Mapping[str, str],
+    strategy: str,
+    route: str | None,
+    report: bool,
+    without: Sequence[str] = (),
 ) -> dict[str, str]:
     """Those to set in the `given` environment. A `route` sends every program through spirkit."""
     shim = str(shim_path())
@@ -48,6 +53,11 @@ def variables(
         registry.find(strategy)
     if route not in (None, *ROUTES):
         raise ArgumentError(f"route is one of {', '.join(ROUTES)}, not {route!r}")
+    if without:
+        from spirkit.conversion.target import Target
+
+        Target().without(without)
+        route = route or "auto"
     # The loader puts the last one nearest to the host.
     others = given.get("OPENCL_LAYERS", "").split(os.pathsep)
     layers = os.pathsep.join(
@@ -62,6 +72,7 @@ def variables(
         STRATEGY: strategy,
         ROUTE: route or "",
         REPORT: "1" * report,
+        WITHOUT: " ".join(without),
         loader.POCL_REMAT: given.get(loader.POCL_REMAT, "0"),
     }
     if library := find_libpython():

@@ -13,6 +13,7 @@ from spirkit.layer import (  # noqa: F401
     policy,
     report,
     shim,
+    sub_groups,
 )
 from spirkit.layer.calls import HANDLERS
 from spirkit.runtime import discovery

@@ -32,7 +32,6 @@ from spirkit.runtime import reflection
 from spirkit.runtime.choice import Binders
 from spirkit.runtime.failures import Status
 from spirkit.runtime.geometry import Geometry, Size
-from spirkit.runtime.targets import has_core_il
 from spirkit.runtime.variant import Binder
 
 _Info: Any = cl.kernel_info
@@ -196,17 +195,6 @@ def get_group_info(handle: int, device: int, name: int, *out: int) -> int:
     )
     answers = {key: word(*v) if isinstance(v, list) else word(v) for key, v in info.items()}
     return answer_from(answers, name, out)
-
-
-@handles("clGetKernelSubGroupInfo", "clGetKernelSubGroupInfoKHR")
-def get_sub_group_info(handle: int, device_handle: int, *rest: int) -> int:
-    kernel = Kernel.of(handle)
-    device = kernel.device(device_handle)
-    built = kernel.compiler.general_variant(kernel.signature.name, device).kernel
-    query = (
-        below.clGetKernelSubGroupInfo if has_core_il(device) else below.clGetKernelSubGroupInfoKHR
-    )
-    return query(built.int_ptr, device.int_ptr, *rest)
 
 
 @handles("clGetKernelSuggestedLocalWorkSize", gate=if_ours(1))

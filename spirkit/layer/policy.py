@@ -25,11 +25,14 @@ class Settings(NamedTuple):
     strategy: str
     route: str | None
     """With one, no program is left to the driver."""
+    without: tuple[str, ...]
 
 
 def read_settings() -> Settings:
     strategy, route = (os.environ.get(each) for each in (environment.STRATEGY, environment.ROUTE))
-    return Settings(strategy or "auto", route or None)
+    return Settings(
+        strategy or "auto", route or None, tuple(os.environ.get(environment.WITHOUT, "").split())
+    )
 
 
 settings = cache(read_settings)

@@ -9,6 +9,7 @@ from spirkit.codec.declarations import Declarations
 from spirkit.codec.lift import lift
 from spirkit.conversion.address_spaces import infer_address_spaces
 from spirkit.conversion.driver_faults import avoid_driver_faults, guard_hoisted_divisions
+from spirkit.conversion.emulation.atomics import swap_for_float_atomics
 from spirkit.conversion.features import state_language
 from spirkit.conversion.fences import fit_fences
 from spirkit.conversion.glsl import convert_glsl
@@ -63,6 +64,8 @@ STAGES: dict[str, list[Pass]] = {
     ],
     "tune": [
         of_target(infer_address_spaces),
+        of_job(planning.stand_in_for_collectives),
+        of_target(swap_for_float_atomics),
         of_unit(shrink_tiles),
         of_job(planning.share_variables),
         of_job(planning.note_use_of_groups),

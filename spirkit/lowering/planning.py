@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from spirkit.analysis.groups import use_of_groups
 from spirkit.conversion.emulation import emulate
+from spirkit.conversion.groups import stand_in_for_groups
 from spirkit.lowering.job import Job
 from spirkit.passes.globals import hoist_globals
 from spirkit.strategies.apply import apply_strategy
@@ -15,6 +16,12 @@ from spirkit.strategies.tuning import tune
 
 def lower_opaque_types(job: Job) -> None:
     job.plans = apply_strategy(job.unit, job.strategy, job.target, job.bindings)
+
+
+def stand_in_for_collectives(job: Job) -> None:
+    for name, size in stand_in_for_groups(job.unit, job.target).items():
+        plan = job.plans[name]
+        job.plans[name] = replace(plan, launch=plan.launch._replace(sub_group=size))
 
 
 def share_variables(job: Job) -> None:

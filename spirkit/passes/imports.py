@@ -1,6 +1,6 @@
 """Turns calls of OpenCL C's built-in functions, left as imports, into their instructions.
 
-These are the ones that lowering has to see: those of images, fences, atomics, address
+These are the ones that lowering has to see: those of images, fences, atomics, groups, address
 spaces and conversions to half and double.
 """
 
@@ -14,9 +14,21 @@ from opaque_types.formats import FIRST_ORDER_CODE, FIRST_TYPE_CODE
 from spirkit.errors import VerifyError
 from spirkit.ir import work_items as w
 from spirkit.ir.builder import Builder
+from spirkit.ir.collectives import REDUCTIONS, by_function_name
 from spirkit.ir.expr import Expr
 from spirkit.ir.mangling import demangle
-from spirkit.ir.types import Pointer, Type, f32, i32, image_kind, is_float, sampled, sampler, vector
+from spirkit.ir.types import (
+    Pointer,
+    Type,
+    boolean,
+    f32,
+    i32,
+    image_kind,
+    is_float,
+    sampled,
+    sampler,
+    vector,
+)
 from spirkit.ir.values import Instruction
 
 _ADDRESS_SPACE_CASTS = {
@@ -51,6 +63,10 @@ def instruction_for_import(b: Builder, call: Instruction) -> Expr | None:
 def _to_address_space(b: Builder, pointer: Expr, storage: str, type: Type) -> Expr:
     named = Pointer(storage, pointer.pointer_type.pointee)
     return b.op("GenericCastToPtrExplicit", named, pointer, storage).bitcast(type)
+
+
+def _fence_flags(call: _Call, pointer: Expr) -> Expr:
+    return call.b.op("GenericPtrMemSemantics", call.type, pointer).unsigned >> 8
 
 
 def _to_float(call: _Call, x: Expr) -> Expr:
@@ -172,6 +188,42 @@ def _atomic_fetch(call: _Call, pointer: Expr, value: Expr, *given: Expr) -> Expr
     return b.op(op, call.type, pointer.pointing_to(call.type), *memory, value)
 
 
+# Groups
+
+_COLLECTIVES = by_function_name()
+_ON_TRUTHS = re.compile(r".*(All|Any|Ballot|Logical.*)")
+_GIVES_TRUTH = re.compile(r".*(All|Any|AllEqual|Elect|InverseBallot|BitExtract|Logical.*)")
+_VARIABLES = {name: each for each, name in (w.SUB_GROUP_COUNTS | w.SUB_GROUP_MASKS).items()}
+
+
+def _collective(call: _Call, *values: Expr) -> Expr:
+    b, (group, name) = call.b, call.name.removeprefix("intel_").split("_group_")
+    kinds = "F" if is_float(call.type) else "IS" if any(call.signed[:1]) else "IU"
+    forms = _COLLECTIVES[name]
+    op, *operation = next((f for f in forms if REDUCTIONS.get(f[0], " ?")[1][0] in kinds), forms[0])
+    if _ON_TRUTHS.fullmatch(op) and not op.endswith("InverseBallot"):
+        values = (values[0] != 0, *values[1:])
+    if op == "GroupBroadcast":
+        values = (values[0], b.vector(*values[1:]))
+    scope = b.constant(i32, w.SUB_GROUP if group == "sub" else w.WORK_GROUP)
+    type = boolean if _GIVES_TRUTH.fullmatch(op) else call.type
+    result = b.op(op, type, scope, *operation, *values)
+    return result.to(call.type) if type is boolean else result
+
+
+def _intels_shuffle(call: _Call, *values: Expr) -> Expr:
+    way = call.name.removeprefix("intel_sub_group_shuffle").strip("_").title()
+    return call.b.op(f"SubgroupShuffle{way}INTEL", call.type, *values)
+
+
+def _intels_block(call: _Call, place: Expr, *rest: Expr) -> Expr:
+    way = "Write" if "write" in call.name else "Read"
+    if not isinstance(place.type, Pointer):
+        return call.b.op(f"SubgroupImageBlock{way}INTEL", call.type, place, *rest)
+    place = place.pointing_to((rest[0].type if rest else call.type).scalar)
+    return call.b.op(f"SubgroupBlock{way}INTEL", call.type, place, *rest)
+
+
 _FUNCTIONS: list[tuple[str, Container[int], Callable[..., Expr]]] = [
     (r"convert_(half|double)\d*(_rt[enpz])?", [1], _to_float),
     ("read_image(f|h|i|ui)", [2, 3, 4, 5], _read),
@@ -183,6 +235,11 @@ _FUNCTIONS: list[tuple[str, Container[int], Callable[..., Expr]]] = [
     ("get_image_num_mip_levels", [1], _query("ImageQueryLevels")),
     ("get_image_num_samples", [1], _query("ImageQuerySamples")),
     ("((intel_)?sub_group_|work_group_)?barrier", [1, 2], _barrier),
+    ("intel_sub_group_shuffle(_xor|_up|_down)?", [2, 3], _intels_shuffle),
+    (r"intel_sub_group_block_(read|write)(_u[csil])?\d*", [1, 2, 3], _intels_block),
+    (f"((intel_)?sub|work)_group_({'|'.join(_COLLECTIVES)})", range(5), _collective),
+    ("|".join(_VARIABLES), [0], lambda call: call.b.builtin(_VARIABLES[call.name], call.type)),
+    ("get_fence", [1], _fence_flags),
     ("(read_|write_)?mem_fence", [1], _group_fence),
     ("atomic_work_item_fence", [3], _fence),
     ("atom(ic)?_(inc|dec)", [1], _relaxed_atomic),

@@ -16,6 +16,7 @@ _private: Any = cl._cl
 _quiet = threading.Lock()
 """Python's warning filters are shared by all threads."""
 
+_SUB_GROUP_SIZES = 0x4108
 INCLUDE_FOLDER = Path(cl.__file__).parent / "cl"
 """Of `pyopencl-complex.h` and its kin."""
 
@@ -44,6 +45,20 @@ class LikeProgram:
         return self._as_the_drivers()
 
 
+def _loader() -> ctypes.CDLL:
+    return ctypes.CDLL("OpenCL" if os.name == "nt" else _private.__file__)
+
+
+def sub_group_sizes(device: cl.Device) -> list[int]:
+    """Those that a kernel can require. PyOpenCL does not know the query."""
+    if "cl_intel_required_subgroup_size" not in device.extensions.split():
+        return []
+    sizes = (ctypes.c_size_t * 64)()
+    room = ctypes.c_size_t(ctypes.sizeof(sizes))
+    _loader().clGetDeviceInfo(ctypes.c_void_p(device.int_ptr), _SUB_GROUP_SIZES, room, sizes, None)
+    return [*filter(None, sizes)]
+
+
 def program_from_source(context: cl.Context, text: str | bytes) -> DriverProgram:
     return _private._Program(context, text)
 
@@ -59,8 +74,7 @@ def program_from_il(context: cl.Context, binary: bytes) -> DriverProgram:
 def program_from_khr_il(context: cl.Context, binary: bytes) -> DriverProgram:
     """Through `cl_khr_il_program`, which is how a driver older than OpenCL 2.1 takes SPIR-V."""
     pointer = ctypes.c_void_p
-    loader = ctypes.CDLL("OpenCL" if os.name == "nt" else _private.__file__)
-    find = loader.clGetExtensionFunctionAddressForPlatform
+    find = _loader().clGetExtensionFunctionAddressForPlatform
     find.restype = pointer
     address = find(pointer(context.devices[0].platform.int_ptr), b"clCreateProgramWithILKHR")
     create = ctypes.CFUNCTYPE(pointer, pointer, pointer, ctypes.c_size_t, pointer)(address)

@@ -27,6 +27,7 @@ def needs_lowering(original: Sections, lowered: Unit, plan: Plan, target: Target
     return (
         not set(original.capabilities).issubset(target.capabilities)
         or plan.padded
+        or plan.launch.sub_group is not None
         or plan.device_arguments != tuple(map(Given, range(len(plan.arguments))))
         or meets_driver_faults(lowered, target)
     )

@@ -12,7 +12,7 @@ import pyopencl as cl
 
 from spirkit import lowering
 from spirkit.analysis.groups import local_bytes
-from spirkit.backends.opencl_c import write_opencl_c
+from spirkit.backends.opencl_c import UNWRITTEN, write_opencl_c
 from spirkit.codec.declarations import Specialization
 from spirkit.codec.listing import LATEST_VERSION, Listing
 from spirkit.conversion.legality import check_addressing
@@ -54,6 +54,8 @@ class Settings(NamedTuple):
     constants: Specialization | None = None
     recipe: Recipe | None = None
     none_is_clamp: bool = False
+    without: Sequence[str] = ()
+    """Capabilities that lowering is to stand in for, whether or not the device has them."""
 
 
 class MemoryUse(NamedTuple):
@@ -105,8 +107,9 @@ class Compiler:
 
     def target(self, device: cl.Device) -> Target:
         target = replace(device_target(device), narrow_doubles=self.settings.narrow_doubles)
+        target = target.without(self.settings.without)
         if self.route == "source":
-            return replace(target, version=LATEST_VERSION, extensions=None)
+            return replace(target.without(UNWRITTEN), version=LATEST_VERSION, extensions=None)
         return target
 
     def variant(

@@ -11,6 +11,7 @@ import pyopencl as cl
 from spirkit.codec.listing import LATEST_VERSION
 from spirkit.conversion.target import Target
 from spirkit.grammar import Version
+from spirkit.runtime import adapter
 
 _ALWAYS = "Addresses Float16Buffer Int16 Int8 Kernel Linkage Vector16"
 _BY_QUERY = {
@@ -123,6 +124,7 @@ def _target(device: cl.Device, driver_version: str) -> Target:
         is_cpu=bool(device.type & cl.device_type.CPU),
         features=_features(device),
         driver_version=driver_version,
+        sub_group_sizes=adapter.sub_group_sizes(device),
     )
 
 

@@ -168,6 +168,8 @@ class Launch(NamedTuple):
     why_narrow: Refusal | None = None
     whole_group: tuple[int, ...] | None = None
     """The user's work-group, if the kernel is widened for it and one work-item computes all of it."""
+    sub_group: int | None = None
+    """The size of its sub-groups, if they are spirkit's and not the device's."""
 
     @property
     def lanes(self) -> int:

@@ -89,6 +89,8 @@ def _kernel(plan: Plan, symbol: str) -> dict[str, Any]:
             for source, (argument, bound) in enumerate(plan.arguments)
         ],
     }
+    if plan.launch.sub_group:
+        described["sub_group_size"] = plan.launch.sub_group
     if added := _made_from(plan, None):
         described["added_arguments"] = added
     if plan.launch.lanes > 1:

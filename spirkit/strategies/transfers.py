@@ -65,7 +65,8 @@ def _checked_rooms(layout: Layout, sizes: tuple[int, ...], *texel: int) -> tuple
 def _check_places(layout: Layout, sizes: Sizes) -> None:
     hook = layout.locate if layout.overrides("locate") else layout.offset
     limit = "capacity" if layout.overrides("capacity") else "slice_size"
-    of = f"for an image of size {tuple(sizes)} and texels of {sizes.texel_size} bytes, it"
+    of = f"for an image of size {tuple(sizes)} and texels of {sizes.texel_size} bytes"
+    of += f", {hook.__name__}"
 
     def texels_at(place: int) -> list[tuple[int, ...]]:
         numbers = (
@@ -81,7 +82,8 @@ def _check_places(layout: Layout, sizes: Sizes) -> None:
             raise fault(hook, f"{of} has to give an integer for each texel")
         if (outside := places[(places < 0) | (places >= len(taken))]).size:
             where = f"{texels_at(outside[0])[0]} at {outside[0]}, of {len(taken)}"
-            raise fault(hook, f"{of} puts a texel outside {limit}: {where}")
+            culprit = getattr(layout, limit) if layout.overrides(limit) else hook
+            raise fault(culprit, f"{of} puts a texel outside {limit}: {where}")
         was_taken, taken[places] = taken[places], True
         if np.count_nonzero(taken) < run.stop:
             shared = places[was_taken | (np.bincount(places)[places] > 1)]

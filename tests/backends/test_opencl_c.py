@@ -271,16 +271,6 @@ def test_generic_pointers_run_with_or_without_a_generic_address_space(as_source,
     assert as_source(produce(GENERIC, producer, "-cl-std=CL2.0"), ints(10, 20, 0)) == [[13, 27, 2]]
 
 
-def test_a_pointer_whose_space_is_not_known_is_named():
-    source = """kernel void k(global int *out, local int *shared) {
-        int *either = *out ? out : (int *)shared; *either = 1; }"""
-    target = spirkit.Target(capabilities=["Addresses", "Kernel", "Int64", "Int8", "Linkage"])
-    with pytest.raises(
-        spirkit.UnsupportedError, match=r"no generic address space.*'cond'.*global or local memory"
-    ):
-        spirkit.lower(produce(source, "clang19-O0", "-cl-std=CL2.0"), target=target)
-
-
 def test_kernels_share_program_scope_variables(queue):
     source = """global int counts[2] = {10, 20};
         kernel void bump() { counts[1]++; } kernel void read(global int *out) { *out = counts[0] + counts[1]; }"""

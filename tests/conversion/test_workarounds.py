@@ -53,6 +53,16 @@ DEMONSTRATIONS = {
         (got,) = launch(Program(context, source).build().k, queue, (8,), np.arange(8, dtype=np.int32))
         report(got == [0, 1, 1, 2, 3, 5, 8, 13])
     """,
+    Workaround.HIDE_LOCAL_VARIABLES: """
+        source = '''kernel void k(global int *data) { local int room[2]; room[1] = 4;
+            *(local int *)((ulong)room + *data) = 7; *data = room[1]; }'''
+        report(launch(Program(context, source).build().k, queue, (1,), np.int32([4]))[0] == 7)
+    """,
+    Workaround.NO_BALLOTS: """
+        source = "kernel void k(global int *data) { *data = sub_group_broadcast_first(7); }"
+        kernel = Program(context, source).build("-cl-std=CL3.0").k
+        report(launch(kernel, queue, (1,), np.int32([4]))[0] == 7)
+    """,
     Workaround.NO_VECTORS_FOR_MAD_SAT: """
         signed, unsigned = np.full(64, 100, np.int32), np.full(64, 2**32 - 100, np.uint32)
         report([
@@ -119,8 +129,8 @@ DEMONSTRATIONS = {
 # By the drivers of these tests, what the table has to give them.
 ON_EVERY_POCL = "GUARD_LARGE_ANGLES GUARD_DIVISORS GROUPS_THAT_FIT_THE_STACK NO_BINARIES"
 EXPECTED = {
-    "intel": "NO_VECTORISING_OF_RECURRENCES NO_VECTORS_FOR_MAD_SAT",
-    "pocl7": f"{ON_EVERY_POCL} OPENCL_C_3_FOR_IMAGES NO_REPEATED_LOADS",
+    "intel": "NO_VECTORISING_OF_RECURRENCES NO_VECTORS_FOR_MAD_SAT HIDE_LOCAL_VARIABLES",
+    "pocl7": f"{ON_EVERY_POCL} OPENCL_C_3_FOR_IMAGES NO_REPEATED_LOADS NO_BALLOTS",
     "pocl3": f"{ON_EVERY_POCL} NO_QUERIES_OF_BUFFER_IMAGES LOOK_FOR_THE_LINKER",
     "oclgrind": "NO_OPTIMISER",
 }

@@ -6,12 +6,12 @@ from typing import Any
 
 from opaque_types.formats import FIRST_ORDER_CODE, FIRST_TYPE_CODE
 from spirkit.backends import builtins
-from spirkit.backends.collectives import COLLECTIVES, collective
 from spirkit.backends.fences import barrier
 from spirkit.backends.llvm.file import LITERAL
 from spirkit.backends.llvm.scope import Operand, Rule, Scope
 from spirkit.grammar import EXTENDED, traits
 from spirkit.ir import types as t
+from spirkit.ir.collectives import COLLECTIVES, collective
 from spirkit.ir.values import Constant, Instruction
 from spirkit.ir.work_items import FENCE_FLAGS, ORDER_NUMBERS, SCOPE_NUMBERS
 

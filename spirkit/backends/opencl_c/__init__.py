@@ -9,7 +9,12 @@ from spirkit.backends.opencl_c.file import File
 from spirkit.backends.opencl_c.functions import write_function
 from spirkit.backends.opencl_c.tables import write_nans_as_integers
 from spirkit.backends.reduce import reduce_instructions
+from spirkit.conversion.emulation.atomics import FLOAT_ATOMICS, by_swapping
 from spirkit.ir.unit import Unit, callees_first
+from spirkit.passes.rewrite import by_opcode, rewrite
+
+UNWRITTEN = ("SubgroupShuffleINTEL", "SubgroupBufferBlockIOINTEL")
+"""Capabilities that only lowering can deal with."""
 
 
 class Source(NamedTuple):
@@ -21,6 +26,7 @@ class Source(NamedTuple):
 
 def write_opencl_c(unit: Unit) -> Source:
     """Changes the unit."""
+    rewrite(unit, by_opcode(dict.fromkeys(FLOAT_ATOMICS, by_swapping)))
     reduce_instructions(unit)
     write_nans_as_integers(unit)
     file = File(unit)

@@ -33,11 +33,6 @@ _WITH_FIXED_VALUE = {
     "AtomicFlagTestAndSet": ("xchg", 1),
     "AtomicFlagClear": ("xchg", 0),
 }
-_FLOAT_ATOMICS = {
-    "AtomicFAddEXT": "{} + {}",
-    "AtomicFMinEXT": "fmin({}, {})",
-    "AtomicFMaxEXT": "fmax({}, {})",
-}
 _EXTENDED = ("min", "max", "and", "or", "xor")
 _MEMORIES = {
     w.LOCAL_MEMORY: "CLK_LOCAL_MEM_FENCE",
@@ -135,7 +130,6 @@ def _atomic(
 
 
 def _atomic_expression(cell: _Cell, op: str, *values: Operand) -> str:
-    scope = cell.scope
     if op in _WITH_FIXED_VALUE:
         function, number = _WITH_FIXED_VALUE[op]
         return cell.apply(function, f"({cell.type}){number}")
@@ -145,21 +139,12 @@ def _atomic_expression(cell: _Cell, op: str, *values: Operand) -> str:
             function,
             f"as_{cell.type}({values[0]})" if signed or is_float(values[0].type) else values[0],
         )
-    if op not in _FLOAT_ATOMICS:
-        _, value, expected = values
-        return cell.swap_if(expected, value)
-    seen, before = scope.names.fresh("seen"), scope.names.fresh("before")
-    updated = _FLOAT_ATOMICS[op].format(f"as_{values[0].type}({before})", values[0])
-    scope.line(f"{cell.type} {seen} = 0, {before};")
-    scope.line("do {")
-    scope.line(f"    {before} = {seen};")
-    scope.line(f"    {seen} = {cell.swap_if(before, f'as_{cell.type}({updated})')};")
-    scope.line(f"}} while ({seen} != {before});")
-    return seen
+    _, value, expected = values
+    return cell.swap_if(expected, value)
 
 
 RULES: dict[str, Rule] = {
     **dict.fromkeys(traits.BARRIERS, lambda scope, old, *_: _fence_call(scope, barrier(old))),
-    **dict.fromkeys((*_ATOMICS, *_WITH_FIXED_VALUE, *_FLOAT_ATOMICS), _atomic),
+    **dict.fromkeys((*_ATOMICS, *_WITH_FIXED_VALUE), _atomic),
     **dict.fromkeys(traits.COMPARE_EXCHANGES, _atomic),
 }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -127,6 +128,13 @@ class File:
                 f"typedef union __attribute__((may_alias)) {{ {members} }} {name};"
             )
         return self._types["box", type]
+
+    def without_pointers(self, type: t.Type) -> t.Type:
+        """With the same layout."""
+        if isinstance(type, t.Pointer):
+            return self.unit.size_type
+        twin = type.with_children(tuple(map(self.without_pointers, type.children)))
+        return replace(twin, forward=False) if isinstance(twin, t.Struct) else twin
 
     def signed(self, type: t.Type) -> str:
         return self.type(type).removeprefix("u")

@@ -86,13 +86,19 @@ class _FunctionWriter(Scope):
         return [line for line in self.lines if line not in self.unused_labels]
 
     def kernel_parameter(self, parameter: Parameter) -> str:
-        """OpenCL C lets no kernel take a pointer to a generic pointer, and 1.2 none to any pointer."""
-        holds_pointer = any(map(storage_of, reachable_types(*parameter.type.children)))
-        if parameter.by_value or not holds_pointer:
-            self.file.needs_opencl_2 |= holds_pointer
+        """OpenCL C lets no kernel take a pointer to a generic pointer, and 1.2 none to any pointer.
+
+        Nor does that take one in a struct, so there the kernel declares an integer of its size.
+        """
+        if not any(map(storage_of, reachable_types(*parameter.type.children))):
             return self.parameter(parameter)
-        untyped = self.names.fresh(parameter.name, "untyped")
-        self.line(f"{self.parameter(parameter)} = ({self.file.type(parameter.type)}){untyped};")
+        untyped, type = self.names.fresh(parameter.name, "untyped"), self.file.type(parameter.type)
+        if parameter.by_value:
+            self.define(parameter, f"({type})&{untyped}")
+            return (
+                f"{self.file.type(self.file.without_pointers(*parameter.type.children))} {untyped}"
+            )
+        self.line(f"{self.parameter(parameter)} = ({type}){untyped};")
         return f"void {self.file.space(str(storage_of(parameter.type)))}* {untyped}"
 
     def parameter(self, parameter: Parameter) -> str:

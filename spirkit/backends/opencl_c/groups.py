@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from spirkit.backends.collectives import COLLECTIVES, collective
 from spirkit.backends.opencl_c.scope import Operand, Rule, Scope
 from spirkit.errors import UnsupportedError
+from spirkit.ir.collectives import COLLECTIVES, collective
 from spirkit.ir.types import boolean
 from spirkit.ir.unit import storage_of
 from spirkit.ir.values import Instruction

@@ -260,6 +260,13 @@ SIGNATURES: dict[str, tuple[Need, ...]] = {
         same(R),
         INT,
     ),
+    "GroupIMulKHR GroupBitwiseAndKHR GroupBitwiseOrKHR GroupBitwiseXorKHR": (INTS, _SCOPE, same(R)),
+    "GroupFMulKHR": (FLOATS, _SCOPE, same(R)),
+    "GroupLogicalAndKHR GroupLogicalOrKHR GroupLogicalXorKHR": (BOOLS, _SCOPE, same(R)),
+    "SubgroupShuffleINTEL SubgroupShuffleXorINTEL": (n.PLAIN, same(R), INT),
+    "SubgroupShuffleUpINTEL SubgroupShuffleDownINTEL": (n.PLAIN, same(R), same(R), INT),
+    "SubgroupBlockReadINTEL": (INTS, POINTER),
+    "SubgroupBlockWriteINTEL": (VOID, POINTER, INTS),
     "GroupNonUniformFMul": (FLOATS, _SCOPE, same(R), INT),
     _each(("GroupNonUniformLogical",), ("And", "Or", "Xor")): (BOOLS, _SCOPE, same(R), INT),
     _each(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from spirkit.errors import UnsupportedError
+from spirkit.grammar import INSTRUCTIONS
 from spirkit.ir.values import Constant, Instruction, Value
 from spirkit.ir.work_items import SUB_GROUP
 
@@ -35,11 +36,13 @@ _OPERATORS = {
     **{f"Bitwise{name}": name.lower() for name in ("And", "Or", "Xor")},
     **{f"Logical{name}": f"logical_{name.lower()}" for name in ("And", "Or", "Xor")},
 }
-_REDUCTIONS = {
-    f"Group{uniformity}{name}{suffix}": (uniformity, name)
+REDUCTIONS = {
+    op: (uniformity, name)
     for name in _OPERATORS
     for uniformity, suffix in (("", ""), ("", "KHR"), ("NonUniform", ""))
+    if (op := f"Group{uniformity}{name}{suffix}") in INSTRUCTIONS
 }
+"""Those that reduce and scan, each with the part of its name that says by what."""
 _OPERATIONS = {
     "Reduce": "reduce",
     "InclusiveScan": "scan_inclusive",
@@ -52,7 +55,7 @@ _BALLOT_COUNTS = {
 }
 
 
-COLLECTIVES = (*_FUNCTIONS, *_REDUCTIONS, "GroupNonUniformBallotBitCount")
+COLLECTIVES = (*_FUNCTIONS, *REDUCTIONS, "GroupNonUniformBallotBitCount")
 
 
 class Collective(NamedTuple):
@@ -78,12 +81,29 @@ def collective(call: Instruction) -> Collective:
     operation, *values = operands
     if operation not in (*_OPERATIONS, "ClusteredReduce"):
         raise UnsupportedError(f"OpenCL C has no group operation {operation}")
-    if call.op not in _REDUCTIONS:
+    if call.op not in REDUCTIONS:
         return Collective(f"{group}_ballot_{_BALLOT_COUNTS.get(operation, 'bit_count')}", values)
-    uniformity, name = _REDUCTIONS[call.op]
+    uniformity, name = REDUCTIONS[call.op]
     kind = "non_uniform_" * bool(uniformity) + _OPERATIONS.get(operation, "reduce")
     return Collective(
         f"{group}_{'clustered_reduce' if values[1:] else kind}_{_OPERATORS[name]}",
         values,
         name.startswith("S"),
     )
+
+
+def by_function_name() -> dict[str, list[tuple[str, ...]]]:
+    """The other way, without `sub_group_` or `work_group_`: each instruction that a function can
+    be, with its group operation."""
+    found: dict[str, list[tuple[str, ...]]] = {name: [(op,)] for op, name in _FUNCTIONS.items()}
+    found["clustered_rotate"] = found["rotate"]
+    for operation, name in _BALLOT_COUNTS.items():
+        found[f"ballot_{name}"] = [("GroupNonUniformBallotBitCount", operation)]
+    for op, (uniformity, name) in REDUCTIONS.items():
+        kinds = {
+            "non_uniform_" * bool(uniformity) + kind: each for each, kind in _OPERATIONS.items()
+        }
+        kinds |= {"clustered_reduce": "ClusteredReduce"} if uniformity else {}
+        for kind, operation in kinds.items():
+            found.setdefault(f"{kind}_{_OPERATORS[name]}", []).append((op, operation))
+    return found

@@ -1,0 +1,29 @@
+"""Moves the constants that depend on a variable's address into a function, where passes see them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from spirkit.ir.unit import is_global
+from spirkit.ir.values import Function, Instruction
+
+
+def compute_addresses_in(function: Function, wanted: Callable[[Instruction], bool]) -> None:
+    made: dict[Instruction, Instruction] = {}
+
+    def own(operand: Any) -> Any:
+        if (
+            is_global(operand)
+            and operand.op != "Variable"
+            and operand not in made
+            and wanted(operand)
+        ):
+            made[operand] = operand.copy([*map(own, operand.operands)])
+            made[operand].block = function.blocks[0]
+        return made.get(operand, operand)
+
+    for each in (each for block in function.blocks for each in (*block.phis, *block.body)):
+        each.set_operands([*map(own, each.operands)])
+    if made:
+        function.blocks[0].body[:0] = made.values()
