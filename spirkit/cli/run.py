@@ -69,7 +69,9 @@ def run(
     if len(arguments) != len(launch.signature):
         count = len(launch.signature)
         raise ArgumentError(f"{launch.signature} takes {count} arguments, but got {len(arguments)}")
-    accesses = lower(program.module, kernel, constants=chosen).plans[kernel].accesses
+    accesses = (
+        lower(program.module, kernel, strategy="buffer", constants=chosen).plans[kernel].accesses
+    )
     integer = {access.image for access in accesses if access.integer}
     files = FileArguments(queue, launch.signature, arguments, integer)
     event = launch(

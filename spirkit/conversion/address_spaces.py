@@ -48,6 +48,7 @@ def infer_address_spaces(unit: Unit, target: Target) -> None:
         cleanup(unit)
         split_variables(unit, _holds_generic)
         promote(unit, _holds_generic)
+    rewrite(unit, _bypass_integer)
     cleanup(unit)
     _Naming(unit, target).run()
     cleanup(unit)
@@ -64,6 +65,17 @@ def _lacking(target: Target, pointer: Instruction, reason: str) -> UnsupportedEr
     name = repr(pointer.name) if pointer.name else f"that Op{pointer.op} gives"
     message = f"{target.name} has no generic address space, and the pointer {name} {reason}"
     return UnsupportedError(message, pointer.origin)
+
+
+def _bypass_integer(b: Builder, old: Instruction) -> Expr | None:
+    """HIP's kernels make their arguments generic this way."""
+    number = defined_by(old.operands[0], "ConvertPtrToU") if old.op == "ConvertUToPtr" else None
+    if not (number and is_generic(old) and number.type is b.unit.size_type):
+        return None
+    pointer = b(number.operands[0]).pointing_to(old.type.children[0])
+    if storage_of(pointer.type) == GLOBAL:
+        return b.op("PtrCastToGeneric", old.type, pointer)
+    return pointer if is_generic(pointer.value) else None
 
 
 def _bypass_cast(b: Builder, access: Instruction) -> None:

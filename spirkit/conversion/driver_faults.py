@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+from spirkit.analysis.loops import loops
 from spirkit.analysis.pointers import final_uses, root
 from spirkit.analysis.ranges import may_trap
 from spirkit.analysis.uniformity import varying
@@ -13,7 +14,7 @@ from spirkit.conversion.workarounds import Workaround
 from spirkit.errors import UnsupportedError
 from spirkit.grammar import traits
 from spirkit.ir.builder import Builder
-from spirkit.ir.types import image_kind
+from spirkit.ir.types import Array, Struct, image_kind
 from spirkit.ir.unit import Unit, callees_first, storage_of
 from spirkit.ir.values import Function, Instruction, defined_by
 from spirkit.passes.addresses import compute_addresses_in
@@ -79,8 +80,21 @@ def _has_second_order_recurrence(function: Function) -> bool:
         for other in phi.operands[::2]
         if other is not phi and defined_by(other, "Phi") and other.block is block
     ]
+    if _carries_an_aggregate(function):
+        return True
     differing = varying(function) if chains else set()
     return any(not differing.issuperset(phi.operands[::2]) for pair in chains for phi in pair)
+
+
+def _carries_an_aggregate(function: Function) -> bool:
+    """The driver makes phis of its members, among which there may be such a chain."""
+    made = {
+        each.block
+        for each in function.instructions()
+        if each.op in ("CompositeInsert", "CompositeConstruct")
+        and isinstance(each.type, Array | Struct)
+    }
+    return bool(made) and any(made.intersection(loop) for loop in loops(function))
 
 
 def _queries_a_buffer_image(each: Instruction) -> bool:

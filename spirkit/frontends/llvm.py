@@ -14,8 +14,19 @@ from pathlib import Path
 from spirkit.base.llvm_extra import require_llvmlite, spirv_machine
 from spirkit.errors import BuildError
 from spirkit.frontends.llvm_fixes import avoid_back_end_faults, restore
+from spirkit.frontends.llvm_integers import spell_out_integers
+from spirkit.frontends.llvm_lines import NAME, VALUE, Lines, rewritten
 
 _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+_EXTENSIONS = (
+    "+SPV_EXT_shader_atomic_float_add,+SPV_EXT_shader_atomic_float_min_max,+SPV_INTEL_subgroups"
+)
+_AGGREGATE = r"(?:[\[{%]|<\{)"
+_CHOICE_OF_AGGREGATES = re.compile(rf"^  {NAME} = (?:phi|select i1 {VALUE},) {_AGGREGATE}", re.M)
+"""The back end takes an aggregate only on its way into memory or out of it."""
+_SELECT_OF_AGGREGATES = (
+    rf"select i1 ({VALUE}), ({_AGGREGATE}.*?) ({VALUE}|[\[{{<].*[\]}}>]), \3 (.+?)"
+)
 
 
 def compile_llvm(path: Path) -> bytes:
@@ -53,12 +64,33 @@ def _translate(data: bytes) -> bytes:
             "it spells images and samplers as SPIR 1.2 does, as pointers and integers; "
             "compile it with clang 17 or later, which gives them target extension types"
         )
+    text = spell_out_integers(_after("instruction_namer", text))
+    if _CHOICE_OF_AGGREGATES.search(text):
+        text = _after(
+            "register_to_memory", rewritten(text, {_SELECT_OF_AGGREGATES: _through_memory})
+        )
     module = llvm.parse_assembly(avoid_back_end_faults(text))
     module.triple = machine.triple
     return restore(bytes(machine.emit_object(module)), text)
 
 
+def _after(name: str, text: str) -> str:
+    """One of LLVM's passes."""
+    llvm, machine = spirv_machine()
+    module, passes = llvm.parse_assembly(text), llvm.create_new_module_pass_manager()
+    getattr(passes, f"add_{name}_pass")()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    return str(module)
+
+
+def _through_memory(lines: Lines, condition: str, type: str, chosen: str, other: str) -> str:
+    first, second = (lines.new(f"alloca {type}") for _ in range(2))
+    lines += [f"  store {type} {chosen}, ptr {first}", f"  store {type} {other}, ptr {second}"]
+    return f"load {type}, ptr {lines.select(condition, first, second, 'ptr')}"
+
+
 if __name__ == "__main__":
+    spirv_machine()[0].set_option("spirkit", f"--spirv-ext={_EXTENSIONS}")
     try:
         sys.stdout.buffer.write(_translate(sys.stdin.buffer.read()))
     except (RuntimeError, UnicodeDecodeError) as error:

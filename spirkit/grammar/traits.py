@@ -59,7 +59,7 @@ POINTER_COMPARISONS = _named("PtrEqual PtrNotEqual PtrDiff")
 
 IMAGE_OPERATIONS = _of_class("Image")
 IMAGE_QUERIES = _named("ImageQuery*")
-IMAGE_READS = _named("ImageRead ImageFetch ImageSampleExplicitLod")
+IMAGE_READS = _named("ImageRead ImageFetch ImageSampleExplicitLod ImageGather")
 
 # Memory
 
@@ -119,6 +119,6 @@ PURE = (
     | ACCESS_CHAINS
     | POINTER_COMPARISONS
     | IMAGE_QUERIES
-    | _named("Phi Variable SampledImage Image")
+    | _named("Phi Variable SampledImage Image ImageTexelPointer")
 )
 """The result depends on the operands alone, and nothing else happens."""

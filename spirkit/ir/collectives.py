@@ -9,6 +9,8 @@ from spirkit.grammar import INSTRUCTIONS
 from spirkit.ir.values import Constant, Instruction, Value
 from spirkit.ir.work_items import SUB_GROUP
 
+NON_UNIFORM_SINCE = (1, 3)
+"""The version of SPIR-V."""
 _FUNCTIONS = {
     "GroupAll": "all",
     "GroupAny": "any",

@@ -10,6 +10,7 @@ from spirkit.codec.lift import lift
 from spirkit.conversion.address_spaces import infer_address_spaces
 from spirkit.conversion.driver_faults import avoid_driver_faults, guard_hoisted_divisions
 from spirkit.conversion.emulation.atomics import swap_for_float_atomics
+from spirkit.conversion.emulation.dot_products import spell_out_dot_products
 from spirkit.conversion.features import state_language
 from spirkit.conversion.fences import fit_fences
 from spirkit.conversion.glsl import convert_glsl
@@ -66,6 +67,7 @@ STAGES: dict[str, list[Pass]] = {
         of_target(infer_address_spaces),
         of_job(planning.stand_in_for_collectives),
         of_target(swap_for_float_atomics),
+        of_target(spell_out_dot_products),
         of_unit(shrink_tiles),
         of_job(planning.share_variables),
         of_job(planning.note_use_of_groups),

@@ -106,6 +106,9 @@ def check_handles(unit: Unit) -> None:
 def check_driver_handles(unit: Unit, owner: str) -> None:
     """Drivers take their own images and samplers only as arguments and literals."""
     for use in unit.instructions():
+        if use.op in ("ImageGather", "ImageTexelPointer"):
+            message = f"{owner} has no {spelling(use.op)}, since OpenCL has none: use 'buffer'"
+            raise UnsupportedError(message, use.origin)
         if is_handle(use.type) or (use.op in _PUT_IN_MEMORY and any(map(is_handle, _types(use)))):
             type = next(filter(is_handle, _types(use)))
             raise UnsupportedError(

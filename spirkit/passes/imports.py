@@ -14,7 +14,7 @@ from opaque_types.formats import FIRST_ORDER_CODE, FIRST_TYPE_CODE
 from spirkit.errors import VerifyError
 from spirkit.ir import work_items as w
 from spirkit.ir.builder import Builder
-from spirkit.ir.collectives import REDUCTIONS, by_function_name
+from spirkit.ir.collectives import NON_UNIFORM_SINCE, REDUCTIONS, by_function_name
 from spirkit.ir.expr import Expr
 from spirkit.ir.mangling import demangle
 from spirkit.ir.types import (
@@ -205,10 +205,17 @@ def _collective(call: _Call, *values: Expr) -> Expr:
         values = (values[0] != 0, *values[1:])
     if op == "GroupBroadcast":
         values = (values[0], b.vector(*values[1:]))
+    b.unit.version = max(b.unit.version, NON_UNIFORM_SINCE if "NonUniform" in op else (1, 0))
     scope = b.constant(i32, w.SUB_GROUP if group == "sub" else w.WORK_GROUP)
     type = boolean if _GIVES_TRUTH.fullmatch(op) else call.type
     result = b.op(op, type, scope, *operation, *values)
     return result.to(call.type) if type is boolean else result
+
+
+def _of_the_sub_group(call: _Call) -> Expr:
+    name, unit = _VARIABLES[call.name], call.b.unit
+    unit.version = max(unit.version, NON_UNIFORM_SINCE if name in w.SUB_GROUP_MASKS else (1, 0))
+    return call.b.builtin(name, call.type)
 
 
 def _intels_shuffle(call: _Call, *values: Expr) -> Expr:
@@ -238,7 +245,7 @@ _FUNCTIONS: list[tuple[str, Container[int], Callable[..., Expr]]] = [
     ("intel_sub_group_shuffle(_xor|_up|_down)?", [2, 3], _intels_shuffle),
     (r"intel_sub_group_block_(read|write)(_u[csil])?\d*", [1, 2, 3], _intels_block),
     (f"((intel_)?sub|work)_group_({'|'.join(_COLLECTIVES)})", range(5), _collective),
-    ("|".join(_VARIABLES), [0], lambda call: call.b.builtin(_VARIABLES[call.name], call.type)),
+    ("|".join(_VARIABLES), [0], _of_the_sub_group),
     ("get_fence", [1], _fence_flags),
     ("(read_|write_)?mem_fence", [1], _group_fence),
     ("atomic_work_item_fence", [3], _fence),

@@ -14,6 +14,7 @@ from spirkit.errors import ArgumentError, SourceError
 from spirkit.frontends.python import compile_kernel
 from spirkit.ir.numbers import describe
 from spirkit.ir.unit import Unit
+from spirkit.module import Module
 from spirkit.runtime.geometry import checked_size
 from spirkit.runtime.image import context_of
 from spirkit.runtime.kernel import Kernel
@@ -31,9 +32,11 @@ class Launchable(SourcedModule):
         name: str,
         options: str = "",
         recipe: Recipe | None = None,
+        for_32_bits: Module | None = None,
     ) -> None:
         super().__init__(code)
         self.name, self._options, self._recipe = name, options, recipe
+        self._for_32_bits = for_32_bits
         self._built: dict[tuple[cl.Context, object], Kernel] = {}
 
     def __call__(
@@ -59,7 +62,13 @@ class Launchable(SourcedModule):
         return self._built[key]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Launchable, (self.to_bytes(), self.name, self._options, self._recipe)
+        return Launchable, (
+            self.to_bytes(),
+            self.name,
+            self._options,
+            self._recipe,
+            self._for_32_bits,
+        )
 
     def __repr__(self) -> str:
         return f"<spirkit kernel {self.kernels[self.name]}>"
@@ -86,8 +95,9 @@ def kernel(function: Any = None, /, *, local_size: Sequence[int] | None = None) 
     if required and not all(0 < extent < 2**32 for extent in required):
         raise ArgumentError(f"local_size {required} needs sizes from 1 to 2**32 - 1")
     try:
-        launchable = Launchable(compile_kernel(function, required), function.__name__)
+        wide, narrow = (compile_kernel(function, required, bits) for bits in (64, 32))
     except SourceError as error:
         raise error.with_traceback(None) from None  # The compiler's frames are no help.
+    launchable = Launchable(wide, function.__name__, for_32_bits=Module(narrow))
     launchable.__doc__ = function.__doc__
     return launchable

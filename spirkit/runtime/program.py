@@ -116,6 +116,8 @@ class Program(adapter.LikeProgram):
 
     def _module(self, options: Sequence[str]) -> tuple[Module, Recipe | None]:
         code, dialect = self._code, common_dialect(self.context.devices)
+        if isinstance(code, SourcedModule) and code._for_32_bits and dialect.address_bits == 32:
+            return code._for_32_bits, None
         if isinstance(code, Module):
             recipe = code._recipe if isinstance(code, SourcedModule) else None
             if recipe is None or recipe.dialect == dialect:

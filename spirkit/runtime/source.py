@@ -106,6 +106,8 @@ class SourcedModule(Module):
     """With a recipe, a program compiles it again for devices whose macros are others."""
 
     _recipe: Recipe | None = None
+    _for_32_bits: Module | None = None
+    """Of a Python kernel. It is made at once, since the names that it reads may change."""
 
 
 def common_dialect(devices: Sequence[cl.Device]) -> Dialect:

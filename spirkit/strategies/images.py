@@ -85,6 +85,19 @@ class BufferImages(Layout, Images):
                 start.store(start.load() + room)
         return image.halved(number).skipping(*(start.load() for start in starts))
 
+    @property
+    def has_plain_texels(self) -> bool:
+        """Whether what lies at a texel's place is the texel, so that an atomic can work on it."""
+        is_ours = all(
+            getattr(type(self), n) is getattr(BufferImages, n) for n in ("fetch", "store")
+        )
+        return is_ours and not self.overrides("upload")
+
+    def address(self, image: ImageValue, position: Sequence[Expr], element: Type) -> Expr:
+        """In an image of one channel."""
+        (place,) = (each for each in self._in_planes(image, position) if 0 in each.plane.elements)
+        return place.memory.pointing_to(element).at(place.texel.unsigned)
+
     def _in_planes(self, image: ImageValue, position: Sequence[Expr]) -> list[texels.Place]:
         sizes, in_bytes = (
             _sizes(image, each) for each in (image.index_type, image.builder.unit.size_type)

@@ -16,7 +16,7 @@ from spirkit.ir.types import image_kind, is_int
 from spirkit.ir.values import Instruction
 from spirkit.strategies import levels, sampling
 from spirkit.strategies.faults import checked, fault
-from spirkit.strategies.images import Images, fetch
+from spirkit.strategies.images import BufferImages, Images, fetch
 from spirkit.strategies.samplers import PackedSampler
 from spirkit.strategies.values import ImageValue, SamplerValue, from_parts, shared
 
@@ -42,6 +42,8 @@ class ImageOperations:
         return {
             "SampledImage": lambda b, old, operands: [*operands[0], *operands[1]],
             "ImageSampleExplicitLod": self.sample,
+            "ImageGather": self.gather,
+            "ImageTexelPointer": self.address,
             "ImageRead": self.read,
             "ImageWrite": self.write,
             "ImageQuerySize": self.size,
@@ -52,17 +54,17 @@ class ImageOperations:
         }
 
     def sample(self, b: Builder, old: Instruction, operands: list[Any]) -> Parts:
-        parts, (coordinate,) = operands[:2]
-        split, scalar = len(parts) - 1 - self.has_levels, _channel_type(old.type)
-        image, (bits, *filter) = self.image(old, parts[:split]), parts[split:]
-        sampler = SamplerValue(bits, self.samplers, self.none_is_clamp)
+        (image, sampler, filter), (coordinate,) = self.sampled(old, operands[0]), operands[1]
+        scalar = _channel_type(old.type)
 
         def emit(image: ImageValue, bits: Expr, coordinate: Expr) -> Expr:
             colour = self.images.sample(image, replace(sampler, bits=bits), coordinate, scalar)
             return checked(self.images.sample, colour, vector(scalar, 4))
 
         def of(image: ImageValue) -> Expr:
-            return shared("sample", scalar, emit, image, bits, coordinate, deciding=[bits])
+            return shared(
+                "sample", scalar, emit, image, sampler.bits, coordinate, deciding=[sampler.bits]
+            )
 
         def of_level(number: Expr) -> Expr:
             return of(self.level(image, number))
@@ -73,6 +75,21 @@ class ImageOperations:
         else:
             colour = of(image)
         return [_as_result(colour, old.type)]
+
+    def gather(self, b: Builder, old: Instruction, operands: list[Any]) -> Parts:
+        (image, sampler, _), (coordinate,), (channel,) = (
+            self.sampled(old, operands[0]),
+            *operands[1:3],
+        )
+        texel = partial(fetch, self.images, image, scalar := _channel_type(old.type))
+        colours = sampling.gather(image, sampler, coordinate, scalar, texel)
+        return [b.vector(*(b.pick(list(colour), channel) for colour in colours))]
+
+    def address(self, b: Builder, old: Instruction, operands: list[Any]) -> Parts:
+        image, (coordinate,), type = self.image(old, operands[0]), operands[1], old.type.children[0]
+        if not isinstance(self.images, BufferImages) or not self.images.has_plain_texels:
+            raise UnsupportedError(f"{self.owner} has no atomics on images: use 'buffer'")
+        return [self.images.address(image, list(coordinate)[: image.type.axes], type)]
 
     def read(self, b: Builder, old: Instruction, operands: list[Any]) -> Parts:
         image, (coordinate,) = self.image(old, operands[0]), operands[1]
@@ -110,6 +127,12 @@ class ImageOperations:
 
     def image(self, old: Instruction, parts: Parts) -> ImageValue:
         return from_parts(image_kind(old.operands[0].type), parts, self.index_type, self.has_levels)
+
+    def sampled(self, old: Instruction, parts: Parts) -> tuple[ImageValue, SamplerValue, Parts]:
+        """With the sampler's level filter, if there is one."""
+        split = len(parts) - 1 - self.has_levels
+        sampler = SamplerValue(parts[split], self.samplers, self.none_is_clamp)
+        return self.image(old, parts[:split]), sampler, parts[split + 1 :]
 
     def query(self, image: ImageValue, name: str) -> Expr:
         return checked(self.images.query, self.images.query(image, name), i32)

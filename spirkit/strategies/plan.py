@@ -58,6 +58,7 @@ class Access(NamedTuple):
     writes: bool
     integer: bool
     sampler: int | Sampler | None
+    is_atomic: bool = False
 
 
 # What a device argument holds. `source` is the position of the user's argument that it comes from.

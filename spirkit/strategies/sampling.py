@@ -41,15 +41,7 @@ def sample(
 ) -> Expr:
     b, dimensions = coordinate.builder, image.type.dimensions
     lanes, sizes = list(coordinate), image.sizes[:dimensions]
-    layer = [_layer(lanes[dimensions], image.sizes[-1])] if image.type.arrayed else []
-
-    def texel(taps: Sequence[_Tap]) -> Expr:
-        colour = fetch([tap.place for tap in taps] + layer)
-        is_border = b.constant(boolean, False)
-        for tap in taps:
-            is_border |= tap.is_border
-        return b.select(is_border, texels.border(image.format, scalar), colour)
-
+    texel = _texels(image, lanes, scalar, fetch)
     if is_int(coordinate.type):
         return texel([_tap(i, size, sampler) for i, size in zip(lanes, sizes, strict=False)])
     points = [_unnormalize(s.to(f32), size, sampler) for s, size in zip(lanes, sizes, strict=False)]
@@ -72,6 +64,44 @@ def sample(
         return blend(dimensions - 1, [])
 
     return nearest() if is_int(scalar) else b.either(sampler.has(filter="linear"), linear, nearest)
+
+
+def gather(
+    image: ImageValue, sampler: SamplerValue, coordinate: Expr, scalar: Type, fetch: Fetch
+) -> list[Expr]:
+    """The four texels that a linear filter would blend, in Vulkan's order."""
+    texel = _texels(image, list(coordinate), scalar, fetch)
+    (left, right), (top, bottom) = (
+        _footprint(s.to(f32), size, sampler)
+        for s, size in zip(coordinate, image.sizes[:2], strict=False)
+    )
+    return [*map(texel, ((left, bottom), (right, bottom), (right, top), (left, top)))]
+
+
+def _footprint(s: Expr, size: Expr, sampler: SamplerValue) -> list[_Tap]:
+    """Vulkan mirrors each index, where OpenCL mirrors the coordinate and so would swap the two."""
+    b, is_mirrored = s.builder, sampler.has(addressing="mirrored_repeat")
+    in_two_periods = b.clamp(s - b.math("floor", s * 0.5) * 2, 0, 2) * size.to(f32)
+    first = _floor(b.select(is_mirrored, in_two_periods, _unnormalize(s, size, sampler)) - 0.5)
+    indices = (b.select(is_mirrored & (i >= size), 2 * size - 1 - i, i) for i in (first, first + 1))
+    return [_tap(each, size, sampler) for each in indices]
+
+
+def _texels(
+    image: ImageValue, lanes: Sequence[Expr], scalar: Type, fetch: Fetch
+) -> Callable[[Sequence[_Tap]], Expr]:
+    """Gives the colour at some taps, in the layer that the coordinate's `lanes` name."""
+    b, dimensions = image.builder, image.type.dimensions
+    layer = [_layer(lanes[dimensions], image.sizes[-1])] if image.type.arrayed else []
+
+    def texel(taps: Sequence[_Tap]) -> Expr:
+        colour = fetch([tap.place for tap in taps] + layer)
+        is_border = b.constant(boolean, False)
+        for tap in taps:
+            is_border |= tap.is_border
+        return b.select(is_border, texels.border(image.format, scalar), colour)
+
+    return texel
 
 
 def _unnormalize(s: Expr, size: Expr, sampler: SamplerValue) -> Expr:

@@ -19,7 +19,11 @@ _EXTENSIONS = {"SignExtend", "ZeroExtend"}
 def _accesses(function: Function) -> Iterator[tuple[Instruction, Value, Value | None, bool]]:
     """Each read and write, with its image, its sampler, and whether its colour is integers."""
     for access in function.instructions():
-        if access.op in _MASK_POSITIONS:
+        if access.op == "ImageTexelPointer":
+            yield access, access.operands[0], None, is_int(access.type.children[0])
+        elif access.op == "ImageGather":  # It never filters.
+            yield access, access.operands[0].operands[0], None, is_int(access.type)
+        elif access.op in _MASK_POSITIONS:
             paired = defined_by(access.operands[0], "SampledImage")
             image, sampler = paired.operands if paired else (access.operands[0], None)
             colour = access.operands[2] if access.op == "ImageWrite" else access
@@ -32,16 +36,27 @@ def find_accesses(kernel: Function) -> tuple[Access, ...]:
     for access, image, sampler, integer in _accesses(kernel):
         if image in positions:
             source = sampler.data if isinstance(sampler, Constant) else positions.get(sampler)
-            found[Access(positions[image], access.op == "ImageWrite", integer, source)] = None
+            is_atomic = access.op == "ImageTexelPointer"
+            writes = is_atomic or access.op == "ImageWrite"
+            found[Access(positions[image], writes, integer, source, is_atomic)] = None
     return tuple(found)
 
 
 def check_accesses(plan: Plan, known: Mapping[int, Format | Sampler]) -> None:
-    for index, writes, integer, sampler in plan.accesses:
+    for index, writes, integer, sampler, is_atomic in plan.accesses:
         format = known.get(index)
         if not isinstance(format, Format):
             continue
         image = f"argument {index} ({plan.arguments[index].argument.name!r})"
+        if is_atomic and (format.channel_order, format.texel_size, format.type.integer) != (
+            "R",
+            4,
+            integer,
+        ):
+            kind = "SIGNED_INT32 or UNSIGNED_INT32" if integer else "FLOAT"
+            raise ArgumentError(
+                f"{image} has atomics, so its format is R with {kind}, not {format}"
+            )
         if integer != format.type.integer:
             kind, example = ("integers", "UNSIGNED_INT8") if integer else ("floats", "UNORM_INT8")
             raise ArgumentError(
@@ -61,7 +76,12 @@ def state_signedness(unit: Unit, signs: Mapping[Value, bool], target: Target) ->
     """Tell the driver whether an integer access is signed. Only SPIR-V 1.4 has a way to."""
     for function in unit.functions:
         for access, image, _, integer in _accesses(function):
-            if integer and image in signs and target.version >= (1, 4):
+            if (
+                access.op in _MASK_POSITIONS
+                and integer
+                and image in signs
+                and target.version >= (1, 4)
+            ):
                 unit.version = max(unit.version, (1, 4))
                 position = _MASK_POSITIONS[access.op]
                 mask, *rest = access.operands[position:] or [frozenset()]

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pyopencl as cl
 import pytest
-from support import BOTH_PRODUCERS, output_of, produce, tool
+from support import BOTH_PRODUCERS, need_clang, output_of, printed_by, produce, tool
 
 import spirkit
 
@@ -58,3 +58,35 @@ def test_a_struct_of_pointers_keeps_its_layout_where_some_are_shorter(producer, 
         "-",
     ]
     assert re.search(rb'target datalayout = ".*p3:32:32', output_of(command, text.encode()))
+
+
+ON_32_BITS = """
+    cl.Device.address_bits = property(lambda device: 32)
+    import pickle, runpy
+    queue = cl.CommandQueue(spirkit.create_context())
+    pixels = np.arange(80, dtype=np.float32).reshape(2, 40)
+    for code in (SOURCE, pickle.loads(pickle.dumps(runpy.run_path(PATH)["twice"]))):
+        program = spirkit.Program(queue.context, code, route="source").build()
+        src, dst = (spirkit.Image.from_array(queue, pixels) for _ in range(2))
+        (sums,) = launch(program.twice, queue, (40, 2), src, dst, pixels)
+        assert (dst.get() == 2 * pixels).all() and (sums == pixels + 1).all()
+        print("Physical32" in str(program.module))
+"""
+
+
+def test_opencl_c_and_python_kernels_on_a_device_of_32_bits(context, tmp_path):
+    """None is at hand, so this one says that it is. Generated OpenCL C runs either way."""
+    need_clang()
+    source = """kernel void twice(read_only image2d_t src, write_only image2d_t dst, global float *sums) {
+        int2 at = (int2)(get_global_id(0), get_global_id(1));
+        write_imagef(dst, at, 2 * read_imagef(src, at));
+        sums[at.y * get_global_size(0) + at.x] += sizeof(size_t) / 4; }"""
+    (path := tmp_path / "kernels.py").write_text(
+        "import spirkit\nfrom spirkit import lang as k\n@spirkit.kernel\n"
+        "def twice(src: k.image2d_t, dst: k.WriteOnly[k.image2d_t], sums: k.Global[float]):\n"
+        "    x, y = k.get_global_id(0), k.get_global_id(1)\n"
+        "    k.write_imagef(dst, (x, y), 2 * k.read_imagef(src, (x, y)))\n"
+        "    sums[y * k.get_global_size(0) + x] += 1\n"
+    )
+    script = ON_32_BITS.replace("SOURCE", repr(source)).replace("PATH", repr(str(path)))
+    assert printed_by(script).split() == ["True", "True"]

@@ -13,7 +13,7 @@ from spirkit.conversion.emulation.atomics import FLOAT_ATOMICS, by_swapping
 from spirkit.ir.unit import Unit, callees_first
 from spirkit.passes.rewrite import by_opcode, rewrite
 
-UNWRITTEN = ("SubgroupShuffleINTEL", "SubgroupBufferBlockIOINTEL")
+UNWRITTEN = ("SubgroupShuffleINTEL", "SubgroupBufferBlockIOINTEL", "DotProduct")
 """Capabilities that only lowering can deal with."""
 
 

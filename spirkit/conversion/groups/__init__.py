@@ -26,7 +26,7 @@ from spirkit.errors import UnsupportedError
 from spirkit.grammar import INSTRUCTIONS, spelling, traits
 from spirkit.ir import Array, Builder, Expr, Struct, i32, void
 from spirkit.ir import work_items as w
-from spirkit.ir.collectives import REDUCTIONS
+from spirkit.ir.collectives import NON_UNIFORM_SINCE, REDUCTIONS
 from spirkit.ir.unit import EntryPoint, Unit
 from spirkit.ir.values import Instruction, Value, constant
 from spirkit.passes.cleanup import cleanup
@@ -45,6 +45,8 @@ _VARIABLES = {*w.SUB_GROUP_COUNTS, *w.SUB_GROUP_MASKS}
 def stand_in_for_groups(unit: Unit, target: Target) -> dict[str, int]:
     """By kernel, the size of its sub-groups, where they are no longer the device's."""
     widths = {}
+    if target.version < NON_UNIFORM_SINCE:
+        target = target.without(["GroupNonUniform", "GroupNonUniformRotateKHR"])
     if Workaround.NO_BALLOTS in target.workarounds:
         target = target.without(["GroupNonUniformBallot"])
     lacks = any(not _is_offered(each, target) for each in unit.instructions())

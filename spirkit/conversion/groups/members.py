@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from spirkit.ir import Array, Builder, Expr, Type, boolean, i32, local_memory, vector
 from spirkit.ir import work_items as w
+from spirkit.ir.collectives import NON_UNIFORM_SINCE
 from spirkit.ir.layout import layout, round_up
 from spirkit.ir.values import Instruction
 
@@ -78,6 +79,7 @@ class Shuffling(Members):
 
     def __init__(self, b: Builder) -> None:
         self.b, self.scope = b, b.constant(i32, w.SUB_GROUP)
+        b.unit.version = max(b.unit.version, NON_UNIFORM_SINCE)
         names = ("SubgroupLocalInvocationId", "SubgroupSize", "SubgroupMaxSize")
         self.id, self.size, self.width = (b.builtin(name, i32).unsigned for name in names)
 

@@ -2,38 +2,42 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
-from spirkit.conversion.vulkan.interface import name_of
+from spirkit.conversion.vulkan.interface import descriptor_type, names_of
 from spirkit.errors import UnsupportedError
 from spirkit.grammar import spelling, traits
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
-from spirkit.ir.types import Array, Matrix, Struct, Type, Vector, i8, pointer, void
+from spirkit.ir.types import Array, Matrix, Struct, Type, Vector, i8, i32, pointer, void
 from spirkit.ir.unit import Unit, storage_of
 from spirkit.ir.values import Instruction, Parameter, Value, null
 from spirkit.passes.rewrite import rewrite
 
 _MOST_SCALARS = 1 << 16
 """In one load or store, each of which becomes an access of its own."""
+_FIRST = null(i32)
 
 
 @dataclass(frozen=True)
 class _Place:
-    buffer: Parameter
+    buffers: Sequence[Parameter]
     type: Type
     offset: Value
     decorations: dict[str, Any]
     """Of the member that it lies in, with their first operands."""
     lane_stride: int | None = None
     """For a column of a row-major matrix."""
+    choice: Value | None = _FIRST
+    """Which of the buffers. It is None for a whole array of them."""
 
 
 def _holds(variable: Instruction, decoration: str) -> bool:
     """Whether the variable has it, or else all the members of its block."""
-    block = variable.type.children[0]
+    block = descriptor_type(variable)
     members = getattr(block, "member_decorations", {}).values()
     return (decoration,) in variable.decorations or (
         bool(members) and all((decoration,) in m for m in members)
@@ -47,17 +51,21 @@ class Buffers:
         self.sizes: dict[Parameter, Parameter] = {}
 
     def receive(self, aliases: list[Instruction]) -> list[Parameter]:
-        buffer = Parameter(pointer(i8), name_of(aliases[0]))
+        buffers = [Parameter(pointer(i8), name) for name in names_of(aliases)]
         if all(_holds(v, "NonWritable") or self._is_uniform(v) for v in aliases):
-            buffer.decorations = (("FuncParamAttr", "NoWrite"),)
+            for buffer in buffers:
+                buffer.decorations = (("FuncParamAttr", "NoWrite"),)
         for variable in aliases:
-            start, block = null(self.unit.size_type), variable.type.children[0]
-            self.places[variable] = _Place(buffer, block, start, _firsts(variable.decorations))
-        return [buffer]
+            start, (held,) = null(self.unit.size_type), variable.type.children
+            place = _Place(buffers, held, start, _firsts(variable.decorations))
+            self.places[variable] = (
+                replace(place, choice=None) if isinstance(held, Array) else place
+            )
+        return buffers
 
     @staticmethod
     def _is_uniform(variable: Instruction) -> bool:
-        is_block = ("Block",) in getattr(variable.type.children[0], "decorations", ())
+        is_block = ("Block",) in getattr(descriptor_type(variable), "decorations", ())
         return storage_of(variable.type) == "Uniform" and is_block
 
     def convert(self) -> None:
@@ -98,15 +106,16 @@ class Buffers:
 
     def _step(self, b: Builder, place: _Place, index: Expr) -> _Place:
         type, index = place.type, index.to(b.unit.size_type)
+        if place.choice is None:
+            return replace(place, type=type.children[0], choice=index.value)
         if isinstance(type, Struct):
             own = _firsts(type.member_decorations.get(index.known or 0, ()))
             inherited = {
                 name: None for name in ("Volatile", "Coherent") if name in place.decorations
             }
             offset = b(place.offset) + _required(own.get("Offset"), "Offset", type)
-            return _Place(
-                place.buffer, type.members[index.known or 0], offset.value, inherited | own
-            )
+            member = type.members[index.known or 0]
+            return replace(place, type=member, offset=offset.value, decorations=inherited | own)
         lane_stride = None
         if isinstance(type, Array):
             stride = _required(type.stride, "ArrayStride", type)
@@ -130,7 +139,7 @@ class Buffers:
     def _address(self, b: Builder, place: _Place) -> Expr:
         if not place.type.bits:
             raise UnsupportedError(f"a buffer cannot hold {place.type}")
-        return b(place.buffer).at(b(place.offset)).pointing_to(place.type)
+        return _chosen(b, place, place.buffers).at(b(place.offset)).pointing_to(place.type)
 
     def _flags(self, place: _Place) -> list[frozenset[str]]:
         return [frozenset({"Volatile"})] * bool(place.decorations.keys() & {"Volatile", "Coherent"})
@@ -151,11 +160,15 @@ class Buffers:
         return b.do("Store", self._address(b, place), value, *self._flags(place))
 
     def _length(self, b: Builder, array: _Place) -> Expr:
-        size = self.sizes.setdefault(
-            array.buffer, Parameter(b.unit.size_type, f"{array.buffer.name}_size")
-        )
+        for buffer in array.buffers:
+            self.sizes.setdefault(buffer, Parameter(b.unit.size_type, f"{buffer.name}_size"))
+        size = _chosen(b, array, [self.sizes[each] for each in array.buffers])
         stride = _required(getattr(array.type, "stride", None), "ArrayStride", array.type)
-        return (b.max(b(size), b(array.offset)) - b(array.offset)).unsigned // max(stride, 1)
+        return (b.max(size, b(array.offset)) - b(array.offset)).unsigned // max(stride, 1)
+
+
+def _chosen(b: Builder, place: _Place, values: Sequence[Value]) -> Expr:
+    return b.pick([*map(b, values)], b(place.choice or _FIRST))
 
 
 @lru_cache(maxsize=256)

@@ -46,23 +46,27 @@ def convert_execution(unit: Unit, b: Builder, variables: list[Instruction]) -> N
         for v in variables
         if storage_of(v.type) == "Input"
     ]
-    for variable, name in inputs:
-        value = _builtin(b, name, size, variable)
-        initialize(b(variable), value.to(variable.type.children[0]))
     instructions = list(entry.function.instructions())
     cooperates = (
         any(storage_of(variable.type) == "Workgroup" for variable in variables)
         or any(name in _OF_SUBGROUPS for _, name in inputs)
         or any(each.op in traits.CONVERGENT for each in instructions)
     )
+    for variable, name in inputs:
+        value = _builtin(b, name, size, variable, cooperates)
+        initialize(b(variable), value.to(variable.type.children[0]))
     entry.modes = {"LocalSize": size} if cooperates else {}
     for instruction in instructions:
         _convert_memory_operands(instruction)
 
 
-def _builtin(b: Builder, name: str, size: tuple[int, ...], variable: Instruction) -> Expr:
+def _builtin(
+    b: Builder, name: str, size: tuple[int, ...], variable: Instruction, is_grouped: bool
+) -> Expr:
     if name in _OF_SUBGROUPS:
         return b.builtin(_OF_SUBGROUPS[name], vector(i32, 4) if name.endswith("Mask") else i32)
+    if name == "WorkgroupId" and is_grouped:  # Analyses can then see that a group agrees on it.
+        return b.builtin(name) + b.builtin("GlobalOffset").unsigned // size
     id = b.builtin("GlobalInvocationId").unsigned
     x, y, z = id % size
     values: dict[str, Callable[[], Expr]] = {

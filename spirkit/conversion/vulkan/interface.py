@@ -6,9 +6,11 @@ from spirkit.errors import UnsupportedError
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.signature import by_value_parameter
-from spirkit.ir.types import Array, Matrix, Struct, is_bool, void
+from spirkit.ir.types import Array, Matrix, Struct, Type, is_bool, void
 from spirkit.ir.unit import Unit, storage_of
 from spirkit.ir.values import Instruction, Parameter
+
+_MOST_DESCRIPTORS = 64
 
 
 def _variables(unit: Unit, *storages: str) -> list[Instruction]:
@@ -18,7 +20,29 @@ def _variables(unit: Unit, *storages: str) -> list[Instruction]:
 
 def name_of(variable: Instruction) -> str:
     """A block without an instance name goes by its type's."""
-    return variable.name or getattr(variable.type.children[0], "name", "")
+    return variable.name or getattr(descriptor_type(variable), "name", "")
+
+
+def descriptor_type(variable: Instruction) -> Type:
+    """What a resource is, or each of an array of them."""
+    (held,) = variable.type.children
+    return held.element if isinstance(held, Array) else held
+
+
+def count_of(variable: Instruction) -> int | None:
+    (held,) = variable.type.children
+    if not isinstance(held, Array):
+        return 1
+    return None if isinstance(held.element, Array) else held.count
+
+
+def names_of(aliases: list[Instruction]) -> list[str]:
+    """One for each descriptor of their binding."""
+    name = name_of(aliases[0])
+    if not any(isinstance(each.type.children[0], Array) for each in aliases):
+        return [name]
+    count = max(count_of(each) or 1 for each in aliases)
+    return [name and f"{name}_{number}" for number in range(count)]
 
 
 def resources(unit: Unit) -> list[list[Instruction]]:
@@ -26,13 +50,12 @@ def resources(unit: Unit) -> list[list[Instruction]]:
     bindings: dict[tuple[int, int], list[Instruction]] = {}
     for variable in _variables(unit, "Uniform", "StorageBuffer", "UniformConstant"):
         binding, set = variable.decoration("Binding"), variable.decoration("DescriptorSet") or (0,)
-        if binding is None or isinstance(variable.type.children[0], Array):
+        if binding is None or not 0 < (count_of(variable) or 0) <= _MOST_DESCRIPTORS:
             fault = (
-                "is an array of descriptors, which is not supported"
-                if binding
-                else "has no Binding"
+                f"is an array of descriptors that has no fixed size of up to {_MOST_DESCRIPTORS}"
             )
-            raise UnsupportedError(f"the resource {name_of(variable)!r} {fault}", variable.origin)
+            message = f"the resource {name_of(variable)!r} {fault if binding else 'has no Binding'}"
+            raise UnsupportedError(message, variable.origin)
         aliases = bindings.setdefault((set[0], binding[0]), [])
         aliases.append(variable)
         if len(aliases) > 1 and "UniformConstant" in (storage_of(each.type) for each in aliases):

@@ -17,8 +17,13 @@ from spirkit.passes.cleanup import cleanup
 from spirkit.passes.unroll import unroll_loops_with
 
 
-def compile_kernel(function: Callable[..., Any], local_size: tuple[int, ...] | None) -> Unit:
-    definition, module = Definition(function), ModuleBuilder()
+def compile_kernel(
+    function: Callable[..., Any], local_size: tuple[int, ...] | None, address_bits: int = 64
+) -> Unit:
+    definition, module = (
+        Definition(function),
+        ModuleBuilder(address_bits=address_bits, index_bits=address_bits),
+    )
     kinds = _parameters(definition)
     # OpenCL has no bool arguments.
     types = {name: (INT if kind == BOOL else kind).type for name, kind in kinds.items()}

@@ -26,7 +26,7 @@ SIGNATURES: dict[str, tuple[Need, ...]] = {
     "ImageWrite": (VOID, _IMAGE, _POSITION, NUMBERS & n.width(16, 32), NUMBERS),
     "ImageQuerySize ImageQuerySizeLod": (INTS, _IMAGE, INT),
     "ImageQueryFormat ImageQueryOrder ImageQueryLevels ImageQuerySamples": (n.INT32, _IMAGE),
-    "ImageTexelPointer": (n.pointing_into("Image"), n.POINTER, _POSITION, ANY),
+    "ImageTexelPointer": (n.pointing_into("Image", "CrossWorkgroup"), ANY, _POSITION, ANY),
 }
 
 

@@ -1,0 +1,50 @@
+"""Rewrites LLVM IR line by line. The patterns expect it as LLVM prints it, with all values named."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from itertools import count
+
+NAME = r'%(?:"[^"]*"|[-\w$.]+)'
+VALUE = rf"(?:{NAME}|-?\w+)"
+FLAGS = r"(?: (?:nuw|nsw|nneg|exact|disjoint|samesign))*"
+_numbers: Iterator[int] = count()
+
+
+class Lines(list[str]):
+    """What takes the place of one instruction."""
+
+    def new(self, instruction: str) -> str:
+        name = f"%spirkit.{next(_numbers)}"
+        self.append(f"  {name} = {instruction}")
+        return name
+
+    def op(self, name: str, x: object, y: object, type: str = "i64") -> str:
+        return self.new(f"{name} {type} {x}, {y}")
+
+    def select(self, condition: str, x: object, y: object, type: str = "i64") -> str:
+        return self.new(f"select i1 {condition}, {type} {x}, {type} {y}")
+
+    def resize(self, value: str, bits: int, wanted: int, extension: str = "zext") -> str:
+        cast = "trunc" if wanted < bits else extension
+        return value if bits == wanted else self.new(f"{cast} i{bits} {value} to i{wanted}")
+
+
+Rule = Callable[..., str]
+"""Takes the lines and the pattern's groups, and returns the last instruction, without its name."""
+
+
+def rewritten(text: str, rules: Mapping[str, Rule]) -> str:
+    """Each pattern is for all of an instruction after its `=`, but for its metadata."""
+
+    def replace(rule: Rule, match: re.Match[str]) -> str:
+        lines, (head, *groups) = Lines(), match.groups()
+        last = rule(lines, *groups)
+        return "\n".join([*lines, f"{head}{last}"])
+
+    for pattern, rule in rules.items():
+        whole = rf"^(  {NAME} = ){pattern}(?: #\d+)?(?:, ![^\n]*)?$"
+        text = re.sub(whole, partial(replace, rule), text, flags=re.M)
+    return text
