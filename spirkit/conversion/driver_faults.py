@@ -8,7 +8,7 @@ from typing import NamedTuple
 from spirkit.analysis.loops import loops
 from spirkit.analysis.pointers import final_uses, root
 from spirkit.analysis.ranges import may_trap
-from spirkit.analysis.uniformity import varying
+from spirkit.analysis.uniformity import divergent_blocks, varying
 from spirkit.conversion.target import Target
 from spirkit.conversion.workarounds import Workaround
 from spirkit.errors import UnsupportedError
@@ -135,7 +135,38 @@ def _hide_local_variables(unit: Unit) -> None:
         entry.body += rest
 
 
+def _exits_of_nested_loops(unit: Unit) -> list[tuple[Function, Instruction]]:
+    """Of the loops in a nest that the work-items of a group may not run together."""
+    if not any(each.op == "ControlBarrier" for each in unit.instructions()):
+        return []
+    exits = []
+    for function in (each for each in unit.functions if each.blocks):
+        found = {loop[0]: loop for loop in loops(function)}
+        nests = [loop for loop in found.values() if found.keys() & loop[1:]]
+        apart = divergent_blocks(function) if nests else set()
+        inside = {block for nest in nests if nest[0] in apart for block in nest}
+        for loop in (loop for header, loop in found.items() if header in inside):
+            leaving = (block.body[-1] for block in loop if {*block.successors} - {*loop})
+            exits += [(function, each) for each in leaving if each.op == "BranchConditional"]
+    return exits
+
+
+def _disguise_nested_loops(unit: Unit) -> None:
+    """The driver leaves a loop alone whose end seems to depend on the work-item."""
+    for function, branch in _exits_of_nested_loops(unit):
+        b, volatile = Builder(unit, function, branch.block), frozenset({"Volatile"})
+        b.block.body.pop()
+        id = b.builtin("LocalInvocationId")[0]
+        b.do("Store", cell := b.variable(id.type), id, volatile)
+        condition = b(branch.operands[0]) ^ (b.op("Load", id.type, cell, volatile) != id)
+        branch.set_operands([condition.value, *branch.operands[1:]])
+        b.block.append(branch)
+
+
 _REWRITES = {
+    Workaround.DISGUISE_NESTED_LOOPS: _Rewrite(
+        lambda unit: bool(_exits_of_nested_loops(unit)), _disguise_nested_loops
+    ),
     Workaround.HIDE_LOCAL_VARIABLES: _Rewrite(
         lambda unit: bool(_exposed_variables(unit)), _hide_local_variables
     ),

@@ -70,6 +70,11 @@ class Workaround(_Fault, Enum):
         r"[7-9]|\d\d",
         "It repeats a load after a barrier, where the memory may have changed.",
     )
+    DISGUISE_NESTED_LOOPS = (
+        _POCL,
+        r"[4-9]|\d\d",
+        "Between barriers, it takes nested loops to be alike in work-items that leave them apart.",
+    )
     NO_BALLOTS = (
         _POCL,
         r"[4-9]|\d\d",

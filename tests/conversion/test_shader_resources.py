@@ -151,3 +151,14 @@ def test_a_dot_product_of_packed_bytes(run, take_away, op, lacks):
     )
     expected = min(x @ y + 0x7FFFFE80 * ("Acc" in op), 2 ** (31 + (op[0] == "U")) - 1)
     assert run(spirv_as(text), (1,), words)[0][0] == expected % 2**32
+
+
+@pytest.mark.parametrize("width", [48, 64])
+def test_a_shaders_sub_groups_have_32_members_on_every_device(run, width):
+    module = shader(
+        f"layout(local_size_x = {width}) in; layout(binding = 0) buffer Data {{ uvec2 x[]; }};",
+        "x[i] = uvec2(gl_SubgroupSize, subgroupShuffle(i, 1));",
+        "KHR_shader_subgroup_shuffle",
+    )
+    (out,) = run(module, (width,), np.zeros((width, 2), np.uint32))
+    assert out.tolist() == [[32, i // 32 * 32 + 1] for i in range(width)]

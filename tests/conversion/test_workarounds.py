@@ -63,6 +63,22 @@ DEMONSTRATIONS = {
         kernel = Program(context, source).build("-cl-std=CL3.0").k
         report(launch(kernel, queue, (1,), np.int32([4]))[0] == 7)
     """,
+    Workaround.DISGUISE_NESTED_LOOPS: """
+        source = '''kernel void k(global float *data, int n) { local float shared[8];
+            uint i = get_local_id(0);
+            for (int round = 0; round < n; round++) { float own[4];
+                for (int j = 0; j < 4; j++) own[j] = data[i];
+                if (i & 1) shared[i / 2] = own[3];
+                barrier(CLK_LOCAL_MEM_FENCE);
+                for (uint s = 0; s < i / 2; s++) { int j = 0; do own[j] += shared[s]; while (++j < n + 3); }
+                for (int j = 0; j < 4; j++) own[j] += shared[0];
+                barrier(CLK_LOCAL_MEM_FENCE);
+                if (i == 7) shared[0] = own[3];
+                for (int j = 0; j < 4; j++) if (i + j < n * 8) data[i] = own[j]; } }'''
+        kernel = Program(context, source).build().k
+        (got,) = launch(kernel, queue, (8,), np.ones(8, np.float32), np.int32(1), local=(8,))
+        report(got == np.arange(8) // 2 + 2)
+    """,
     Workaround.NO_VECTORS_FOR_MAD_SAT: """
         signed, unsigned = np.full(64, 100, np.int32), np.full(64, 2**32 - 100, np.uint32)
         report([
@@ -130,7 +146,7 @@ DEMONSTRATIONS = {
 ON_EVERY_POCL = "GUARD_LARGE_ANGLES GUARD_DIVISORS GROUPS_THAT_FIT_THE_STACK NO_BINARIES"
 EXPECTED = {
     "intel": "NO_VECTORISING_OF_RECURRENCES NO_VECTORS_FOR_MAD_SAT HIDE_LOCAL_VARIABLES",
-    "pocl7": f"{ON_EVERY_POCL} OPENCL_C_3_FOR_IMAGES NO_REPEATED_LOADS NO_BALLOTS",
+    "pocl7": f"{ON_EVERY_POCL} OPENCL_C_3_FOR_IMAGES NO_REPEATED_LOADS NO_BALLOTS DISGUISE_NESTED_LOOPS",
     "pocl3": f"{ON_EVERY_POCL} NO_QUERIES_OF_BUFFER_IMAGES LOOK_FOR_THE_LINKER",
     "oclgrind": "NO_OPTIMISER",
 }

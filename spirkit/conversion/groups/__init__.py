@@ -50,7 +50,8 @@ def stand_in_for_groups(unit: Unit, target: Target) -> dict[str, int]:
     if Workaround.NO_BALLOTS in target.workarounds:
         target = target.without(["GroupNonUniformBallot"])
     lacks = any(not _is_offered(each, target) for each in unit.instructions())
-    if lacks or not all(_has_size(target, entry) for entry in unit.entry_points):
+    wishes = any(_wishes_for_a_size(entry, target) for entry in unit.entry_points)
+    if lacks or wishes or not all(_has_size(target, entry) for entry in unit.entry_points):
         inline(unit, lambda _: True)
         promote(unit, lambda type: not isinstance(type, Array | Struct))
         cleanup(unit)
@@ -99,13 +100,26 @@ def _has_size(target: Target, entry: EntryPoint) -> bool:
     return can_choose and (sizes is None or entry.modes["SubgroupSize"][0] in sizes)
 
 
+def _wishes_for_a_size(entry: EntryPoint, target: Target) -> bool:
+    """A driver would choose one for each kernel. Ahead of time, the device is not known."""
+    uses = (_scope(each) == w.SUB_GROUP for each in entry.function.instructions())
+    return entry.is_shader and target.sub_group_sizes is not None and any(uses)
+
+
 def _convert(unit: Unit, entry: EntryPoint, target: Target) -> int | None:
     kernel, scratch = entry.function, Scratch(entry.modes.get("LocalSize"))
     of_sub_groups = [each for each in kernel.instructions() if _scope(each) == w.SUB_GROUP]
     lacking = [each for each in of_sub_groups if not _is_offered(each, target)]
     width: int | None = None
     members: Callable[[Builder], Members] = Shuffling
-    if not _has_size(target, entry) or (lacking and not _can_shuffle(target)):
+    needs_ours = not _has_size(target, entry) or (lacking and not _can_shuffle(target))
+    if not needs_ours and _wishes_for_a_size(entry, target):
+        is_even = entry.modes["LocalSize"][0] % _USUAL_WIDTH == 0
+        if is_even and _USUAL_WIDTH in (target.sub_group_sizes or ()):
+            entry.modes["SubgroupSize"] = (_USUAL_WIDTH,)
+        else:
+            needs_ours = _obstacle(entry, of_sub_groups) is None
+    if needs_ours:
         width, lacking = _own_width(entry, of_sub_groups, target), of_sub_groups
         members = Alone if width == 1 else partial(InMemory, scratch=scratch, width=width)
         entry.modes.pop("SubgroupSize", None)
@@ -129,14 +143,18 @@ def _can_shuffle(target: Target) -> bool:
     return needed.issubset(target.capabilities) and target.has_sub_groups
 
 
+def _obstacle(entry: EntryPoint, uses: list[Instruction]) -> Instruction | None:
+    """Members meet at barriers, which the whole work-group has to reach."""
+    meetings = [each for each in uses if each.op in (*operations.EXCHANGES, "ControlBarrier")]
+    apart = divergent_blocks(entry.function) if meetings else set()
+    return next((each for each in meetings if each.block in apart), None)
+
+
 def _own_width(entry: EntryPoint, uses: list[Instruction], target: Target) -> int:
-    """More than one need barriers, which the whole work-group has to reach."""
     (required,) = entry.modes.get("SubgroupSize", [None])
     least = max(map(_cluster_size, uses), default=1)
     width = required or max(_USUAL_WIDTH, least)
-    meetings = [e for e in uses if e.op in operations.EXCHANGES or e.op == "ControlBarrier"]
-    apart = divergent_blocks(entry.function) if meetings and width > 1 else set()
-    obstacle = next((each for each in meetings if each.block in apart), None)
+    obstacle = _obstacle(entry, uses) if width > 1 else None
     if obstacle is None and 0 < width <= _WIDEST:
         return int(width)
     if required is None and least == 1:

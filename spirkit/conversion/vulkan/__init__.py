@@ -40,6 +40,7 @@ def convert_shader(unit: Unit, target: Target) -> None:
     if unit.addressing != "Logical":
         raise UnsupportedError(f"the shader's addressing model {unit.addressing} is not supported")
     unit.addressing, unit.memory_model, entry.model = f"Physical{address_bits}", "OpenCL", "Kernel"
+    entry.is_shader = True
     unit.builtins.clear()
     expand_matrices(unit)
     cleanup(unit)
