@@ -58,7 +58,7 @@ def check(queue, seed):
         np.testing.assert_array_equal(got, expected, random.source)
 
 
-@pytest.mark.parametrize("seed", sampled(range(2000), in_ci=[*range(6), 441]))
+@pytest.mark.parametrize("seed", sampled(range(2000), in_ci=[*range(6), 441, 680, 1844]))
 def test_a_random_kernel(queue, request, seed):
     if seed % 3 == 1:
         request.getfixturevalue("short_rows")

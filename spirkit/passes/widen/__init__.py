@@ -12,6 +12,7 @@ It analyses a copy of the kernel, decides, and emits. Only the last phase change
 from __future__ import annotations
 
 from spirkit.ir.unit import Unit
+from spirkit.ir.values import Undef, null
 from spirkit.passes.widen.analysis import Analysis, analyse
 from spirkit.passes.widen.candidate import Candidate
 from spirkit.passes.widen.decision import (
@@ -56,7 +57,16 @@ def widen(unit: Unit, request: Request) -> int | Refusal:
             rows=choose_rows(analysis, request), margin=choose_margin(analysis, request)
         )
         emit(unit, candidate.narrow, analysis, request)
+    _define_all_lanes(unit)
     return request.rows
+
+
+def _define_all_lanes(unit: Unit) -> None:
+    """Lanes that are off still read images, and no clamp holds an undefined coordinate inside."""
+    for each in unit.instructions():
+        is_building = each.op in ("CompositeInsert", "VectorShuffle")
+        if not is_building and any(isinstance(operand, Undef) for operand in each.operands):
+            each.set_operands([null(o.type) if isinstance(o, Undef) else o for o in each.operands])
 
 
 def _with_masks(unit: Unit, first: Analysis, request: Request) -> Analysis:
