@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 from python_support import kernel_of
-from support import kernel_text, lowered_as_at_launch, small_input
+from support import ROOT, kernel_text, lowered_as_at_launch, small_input
 
 import spirkit
 from spirkit.backends.opencl_c import write_opencl_c
@@ -31,6 +31,13 @@ def on_numbers(body, type="int"):
 
 def assembled(*parts, **named):
     return spirkit.Module(assemble(kernel_text(*parts, **named), "k.spvasm"))
+
+
+def in_sub_groups_of(size):
+    text = (ROOT / "tests/data/inputs/subgroup_barrier.spvasm").read_text()
+    entry = re.search(r"OpEntryPoint Kernel (%\w+).*", text)
+    text = text.replace(entry[0], f"{entry[0]}\nOpExecutionMode {entry[1]} SubgroupSize {size}")
+    return spirkit.Module(assemble(f"OpCapability SubgroupDispatch\n{text}", "k.spvasm"))
 
 
 def knowing(format, **sampler):
@@ -112,7 +119,7 @@ CODE = {
 REFUSALS = {
     "double": (lambda body: on_numbers(body, "double"), "out[i] *= 2", OLD, "native", {}),
     "images": (small_input, "sampler_variable.spvasm", OLD, "native", {}),
-    "sub-groups": (small_input, "subgroup_barrier.spvasm", OLD, "native", {}),
+    "sub-groups": (in_sub_groups_of, 8, OLD, "native", {}),
     "32-bit-device": (
         small_input,
         "builtin_32bit.spvasm",

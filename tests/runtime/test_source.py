@@ -10,13 +10,11 @@ import pyopencl as cl
 import pytest
 from support import (
     PRODUCERS,
-    has_feature,
     launch,
     need_clang,
     printed_by,
     produce,
     produce_with_care,
-    refused_unless,
 )
 
 import spirkit
@@ -121,10 +119,7 @@ def test_what_a_macro_offers_can_be_used(queue, route, name):
     source = f"kernel void k(global int *out) {{\n#ifdef {macro}\n{statements}\n#else\n*out = 1;\n#endif\n}}"
     expected = values_under(cl.Program, queue, source, "-cl-std=CL3.0", 4)
     program = partial(spirkit.Program, route=route)
-    takes_shuffles = route == "il" and has_feature(queue.device, "cl_intel_spirv_subgroups")
-    is_refused = macro == "cl_intel_subgroups" and expected[0] == 6 and not takes_shuffles
-    with refused_unless(not is_refused, "OpSubgroupShuffleINTEL"):
-        assert values_under(program, queue, source, "-cl-std=CL3.0", 4) == expected != [0] * 4
+    assert values_under(program, queue, source, "-cl-std=CL3.0", 4) == expected != [0] * 4
 
 
 def test_a_cell_is_compiled_again_only_for_other_macros(queue, tmp_path, monkeypatch):

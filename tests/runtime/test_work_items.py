@@ -77,23 +77,23 @@ def test_an_axis_beyond_the_launch(queue, producer, route, axis):
 
 
 def test_sub_group_functions(context, queue, device, route):
+    if not has_feature(device, "__opencl_c_subgroups"):
+        pytest.skip("the driver has none to compare with; test_groups.py covers spirkit's own")
     calls = [f"get_{name}()" for name in OF_SUB_GROUPS.split()]
     program = spirkit.Program(context, reporter(calls), route=route).build("-cl-std=CL3.0")
-    with refused_unless(has_feature(device, "__opencl_c_subgroups"), "subgroups"):
-        got = reported(program, queue, len(calls), (32, 2), (32, 1))
-        driver = cl.Program(context, reporter(calls)).build("-cl-std=CL3.0")
-        np.testing.assert_array_equal(got, reported(driver, queue, len(calls), (32, 2), (32, 1)))
+    got = reported(program, queue, len(calls), (32, 2), (32, 1))
+    driver = cl.Program(context, reporter(calls)).build("-cl-std=CL3.0")
+    np.testing.assert_array_equal(got, reported(driver, queue, len(calls), (32, 2), (32, 1)))
 
 
 @pytest.mark.parametrize("language", ["OpenCL_CPP 100000", "OpenCL_C 102000", "Unknown 0"])
-def test_a_barrier_of_one_sub_group(run, device, route, language):
-    with refused_unless(has_feature(device, "__opencl_c_subgroups"), "subgroups"):
-        text = (ROOT / "tests/data/inputs/subgroup_barrier.spvasm").read_text()
-        module = spirv_as(text.replace("OpenCL_CPP 100000", language))
-        (out,) = run(module, (64,), np.zeros(64, np.int32), local=(64,), route=route)
-        first = np.count_nonzero(out == 1)
-        assert first >= 1
-        assert out.tolist() == [1] * first + [2] * (64 - first)
+def test_a_barrier_of_one_sub_group(run, route, language):
+    text = (ROOT / "tests/data/inputs/subgroup_barrier.spvasm").read_text()
+    module = spirv_as(text.replace("OpenCL_CPP 100000", language))
+    (out,) = run(module, (64,), np.zeros(64, np.int32), local=(64,), route=route)
+    first = np.count_nonzero(out == 1)
+    assert first >= 1
+    assert out.tolist() == [1] * first + [2] * (64 - first)
 
 
 @pytest.mark.parametrize(
