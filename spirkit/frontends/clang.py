@@ -1,11 +1,13 @@
-"""OpenCL C, through a clang on the PATH."""
+"""OpenCL C, through a clang on the PATH, or else the one that comes with Intel's runtime."""
 
 from __future__ import annotations
 
 import os
+import platform
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,8 +16,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spirkit.base import limits
+from spirkit.base.installed import pip_library
 from spirkit.errors import BuildError
-from spirkit.frontends import llvm_fixes
+from spirkit.frontends import llvm_fixes, opencl_clang
 from spirkit.frontends.declared import record_declared_types
 from spirkit.frontends.dialect import Dialect, with_known_version
 from spirkit.frontends.lines import mark_lines, restore_lines
@@ -24,10 +27,8 @@ TEXT_FILE = "spirkit-source.cl"
 """What source that is given as text is compiled as. Messages call it `<source>`."""
 _FIRST_WITH_BACK_END = 20
 _VERSIONS = range(30, 13, -1)
-_COMMON = (
-    *("-x", "cl", "-cl-std=CL1.2", "-fgnu89-inline", "-fno-discard-value-names"),
-    "-Wno-unused-command-line-argument",
-)
+_COMMON = ("-x", "cl", "-fgnu89-inline", "-fno-discard-value-names")
+_COMMON += ("-Wno-unused-command-line-argument",)
 _WRITTEN_EXTENSIONS = {
     "SPV_EXT_shader_atomic_float_add": "",
     "SPV_EXT_shader_atomic_float_min_max": "",
@@ -42,11 +43,11 @@ _WHOLE_HEADER = ("-cl-no-stdinc", "-Xclang", "-finclude-default-header")
 _FOR_THE_DRIVER = re.compile(r"-cl-no-subgroup-ifp|-cl-(nv|intel|amd|arm|ext)-.*|-qcom-.*")
 """Options that clang does not know."""
 _FEATURE_MACRO = re.compile(r"^#define (cl_[a-z0-9]+_\w+|__opencl_c_(?!named_address)\w+) 1$", re.M)
-_HOW_TO_INSTALL = (
-    "compiling OpenCL C needs clang 20 or newer, or an older clang with the llvm-spirv of the "
-    "same version, and the PATH has neither. Install one with `apt install clang-22` or "
-    "`conda install -c conda-forge clang=19 llvm-spirv-19`, or load a compiled .spv file"
+_ERROR_IN_SOURCE = re.compile(
+    r":\d+:\d+: (fatal )?error: |^clang\S*: error: (?!unable|clang)|^error: (unknown|invalid)", re.M
 )
+_INSTALLS = {("linux", "x86_64"): "pip install intel-opencl-rt intel-cmplr-lib-rt"}
+_INSTALL_ELSEWHERE = "conda install -c conda-forge clang=19 llvm-spirv-19"
 
 
 class Compiled(NamedTuple):
@@ -85,8 +86,7 @@ class Toolchain:
     def _to_spirv(self, ir: str, level: str, address_bits: int) -> bytes:
         from_ir = [self.clang, self.target(address_bits), "-x", "ir", "-", "-c", "-o", "-"]
         from_ir += [level, "-Xclang", "-disable-llvm-passes"]
-        wanted = (name for name, use in _WRITTEN_EXTENSIONS.items() if re.search(use, ir))
-        extensions = ",".join(f"+{name}" for name in wanted)
+        extensions = _extensions_for(ir)
         if self.translator is None:
             if width := llvm_fixes.odd_width(ir):
                 raise _ToolchainFault(f"its back end is wrong on integers of {width} bits")
@@ -99,20 +99,24 @@ class Toolchain:
         translate = [self.translator, f"--spirv-ext={extensions}", "-", "-o", "-"]
         return _run(translate, bitcode)[0]
 
+    def call(self, source: Path, options: Sequence[str], address_bits: int) -> tuple[bytes, str]:
+        """What the compiler writes, and what it remarks."""
+        clang = [self.clang, self.target(address_bits), *_COMMON]
+        return _run([*clang, *options, "-o", "-", str(source)], reads_source=True)
+
     def _front_end(self, source: Path, options: Sequence[str], dialect: Dialect) -> Compiled:
-        clang = (self.clang, self.target(dialect.address_bits), *_COMMON)
-        known, errors = _known_features(clang), []
+        known, errors = _known_features(self, dialect.address_bits), []
         with tempfile.TemporaryDirectory() as folder:
             header, listed = Path(folder, "device.h"), Path(folder, "included")
             listing = ["-sys-header-deps", "-header-include-file", str(listed)]
             output = [word for each in listing for word in ("-Xclang", each)]
-            output += ["-o", "-", str(source.absolute())]
             for offered in dialect.choices(known):
                 header.write_text(dialect.header(offered, known, options))
                 enabled = "".join(f",+{name}" for name in sorted(offered & known))
                 device = ["-Xclang", f"-cl-ext=-all{enabled}", "-include", str(header)]
+                words = ["-cl-std=CL1.2", *device, *with_known_version(options), *output]
                 try:
-                    text, log = _run([*clang, *device, *with_known_version(options), *output])
+                    text, log = self.call(source.absolute(), words, dialect.address_bits)
                 except BuildError as error:
                     lacks_declaration = "undeclared identifier 'intel_" in str(error)
                     if lacks_declaration and _WHOLE_HEADER[0] not in options:
@@ -125,30 +129,67 @@ class Toolchain:
         raise min(errors, key=lambda error: str(error).count("error: "))
 
 
+@dataclass(frozen=True)
+class IntelToolchain(Toolchain):
+    """Its `clang` is a library, which goes from source to SPIR-V in one step."""
+
+    def compile(self, source: Path, options: Sequence[str], dialect: Dialect) -> Compiled:
+        writing = ["-emit-spirv", f"-spirv-ext=-all,{_extensions_for(None)}"]
+        return self._front_end(source, [*options, *writing], dialect)
+
+    def call(self, source: Path, options: Sequence[str], address_bits: int) -> tuple[bytes, str]:
+        triple = f"-triple={'spir64' if address_bits == 64 else 'spir'}-unknown-unknown"
+        command, text = opencl_clang.call(self.clang, source, [triple, *options])
+        return _run(command, text, reads_source=True, name="Intel's opencl-clang")
+
+    def _front_end(self, source: Path, options: Sequence[str], dialect: Dialect) -> Compiled:
+        compiled = super()._front_end(source, options, dialect)
+        own = (name for name in compiled.included if name != str(source.absolute()))
+        return compiled._replace(included=tuple(filter(os.path.isfile, own)))
+
+
+def _extensions_for(ir: str | None) -> str:
+    uses = _WRITTEN_EXTENSIONS.items()
+    return ",".join(f"+{name}" for name, use in uses if ir is None or re.search(use, ir))
+
+
 @cache
-def _known_features(clang: tuple[str, ...]) -> frozenset[str]:
-    macros, _ = _run([*clang, "-cl-std=CL3.0", "-E", "-dM", "-"])
+def _known_features(toolchain: Toolchain, address_bits: int) -> frozenset[str]:
+    macros, _ = toolchain.call(Path(os.devnull), ["-cl-std=CL3.0", "-E", "-dM"], address_bits)
     return frozenset(_FEATURE_MACRO.findall(macros.decode()))
 
 
-def _run(command: Sequence[str], input: bytes = b"") -> tuple[bytes, str]:
+def _run(
+    command: Sequence[str], input: bytes = b"", reads_source: bool = False, name: str = ""
+) -> tuple[bytes, str]:
     """What it writes, and what it remarks."""
     done = subprocess.run(command, input=input, capture_output=True, check=False)
     remarks = done.stderr.decode(errors="replace").strip()
     if done.returncode:
-        in_source = not input and re.search(
-            r":\d+:\d+: (fatal )?error: |^clang\S*: error: (?!unable|clang)", remarks, re.M
-        )
         ending = f"it ended with status {done.returncode}"
-        kind = BuildError if in_source else _ToolchainFault
-        raise kind(f"{Path(command[0]).name} failed:\n{remarks or ending}")
+        kind = BuildError if reads_source and _ERROR_IN_SOURCE.search(remarks) else _ToolchainFault
+        raise kind(f"{name or Path(command[0]).name} failed:\n{remarks or ending}")
     return done.stdout, remarks
 
 
 def toolchains() -> Iterator[Toolchain]:
-    """The usable ones, newest first. SPIRKIT_CLANG names the only clang to consider."""
-    chosen = os.environ.get("SPIRKIT_CLANG")
-    for name in [chosen] if chosen else [*(f"clang-{v}" for v in _VERSIONS), "clang"]:
+    """The usable ones, best first. SPIRKIT_CLANG names the only clang to consider, or `intel`."""
+    chosen, found = os.environ.get("SPIRKIT_CLANG"), False
+    for toolchain in _on_the_path(
+        [chosen] if chosen else [*(f"clang-{v}" for v in _VERSIONS), "clang"]
+    ):
+        found = True
+        yield toolchain
+    if (
+        not found
+        and chosen in (None, "", "intel")
+        and (library := pip_library(opencl_clang.LIBRARY))
+    ):
+        yield IntelToolchain(str(library))
+
+
+def _on_the_path(names: Sequence[str]) -> Iterator[Toolchain]:
+    for name in names:
         if (clang := shutil.which(name)) and (version := _major_version(clang)):
             candidates = map(shutil.which, (f"llvm-spirv-{version}", "llvm-spirv"))
             translators = (each for each in candidates if each and _major_version(each) == version)
@@ -183,14 +224,24 @@ def compile_file(
                 retry = f"Compiled by {Path(toolchain.clang).name} at {level}, since {faults[0]}"
                 compiled = compiled._replace(log=f"{compiled.log}\n{retry}".lstrip())
             return compiled
-    raise BuildError(faults[0] if faults else _HOW_TO_INSTALL)
+    raise BuildError(faults[0]) if faults else _no_compiler()
 
 
 def preprocess_file(source: Path, options: Sequence[str], dialect: Dialect | None) -> Compiled:
     """The result holds text."""
     for toolchain in toolchains():
         return toolchain.preprocess(source, _for_clang(options), dialect or Dialect())
-    raise BuildError(_HOW_TO_INSTALL)
+    raise _no_compiler()
+
+
+def _no_compiler() -> BuildError:
+    if chosen := os.environ.get("SPIRKIT_CLANG"):
+        return BuildError(
+            f"SPIRKIT_CLANG names {chosen!r}, which is no compiler that spirkit can use: it needs "
+            "clang 20 or newer, an older one with its llvm-spirv, or `intel` with the cpu extra"
+        )
+    command = _INSTALLS.get((sys.platform, platform.machine()), _INSTALL_ELSEWHERE)
+    return BuildError(f"compiling OpenCL C needs a compiler. Install one with `{command}`")
 
 
 def _for_clang(options: Sequence[str]) -> list[str]:

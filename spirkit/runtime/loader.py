@@ -1,11 +1,11 @@
 """What the OpenCL loader and the drivers read from the environment, set before the first call."""
 
 import os
-import site
-import sys
 from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import suppress
 from pathlib import Path
+
+from spirkit.base.installed import pip_library
 
 POCL_REMAT = "POCL_PREGION_VALUE_REMAT"
 _INTEL = "libintelocl.so"
@@ -23,8 +23,7 @@ def prepare_environment() -> None:
 
 def pip_runtime() -> Path | None:
     """Intel's wheel registers a path that does not exist, so its library has to be named."""
-    libraries = (Path(prefix, "lib", _INTEL) for prefix in (sys.prefix, site.getuserbase()))
-    return next(filter(Path.exists, libraries), None)
+    return pip_library(_INTEL)
 
 
 def _add_pip_runtime() -> None:

@@ -12,7 +12,8 @@ from typing import NamedTuple, cast
 
 import pyopencl as cl
 
-from spirkit.frontends import clang
+from spirkit.base.installed import pip_library
+from spirkit.frontends import clang, opencl_clang
 from spirkit.frontends.dialect import Dialect
 from spirkit.frontends.options import Options, split_options
 from spirkit.module import Module
@@ -99,6 +100,7 @@ def _toolchain_state() -> list[object]:
     """Asking clang for its version takes longer than a warm build may."""
     folders = map(Path, os.environ.get("PATH", "").split(os.pathsep))
     state: list[object] = [(each, each.stat().st_mtime_ns) for each in folders if each.is_dir()]
+    state.append(pip_library(opencl_clang.LIBRARY))
     return [*state, *map(os.environ.get, ("SPIRKIT_CLANG", "CPATH", "C_INCLUDE_PATH"))]
 
 

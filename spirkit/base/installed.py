@@ -1,0 +1,10 @@
+"""What pip installs beside the packages."""
+
+import site
+import sys
+from pathlib import Path
+
+
+def pip_library(name: str) -> Path | None:
+    libraries = (Path(prefix, "lib", name) for prefix in (sys.prefix, site.getuserbase()))
+    return next(filter(Path.exists, libraries), None)

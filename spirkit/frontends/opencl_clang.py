@@ -1,0 +1,63 @@
+"""Puts a call of clang in the form that Intel's opencl-clang takes. The `cpu` extra brings it."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from spirkit.errors import BuildError
+
+LIBRARY = "libcommon_clang.so"
+_CALLER = Path(__file__).with_name("opencl_clang_call.py")
+_READ_BY_THE_LIBRARY = re.compile(r"-g|-cl-(std=.*|denorms-are-zero|fast-relaxed-math|opt-disable)")
+"""The others go on to its `clang -cc1`."""
+_NEEDLESS = re.compile(r"-Xclang|-O.?|-cl-no-stdinc|-finclude-default-header")
+"""It never optimises, and always reads its whole header."""
+_FENCES = ("barrier", "work_group_barrier", "sub_group_barrier", "atomic_work_item_fence")
+_FENCES += ("mem_fence", "read_mem_fence", "write_mem_fence")
+_RUN_TIME_FLAGS = "\n".join(
+    [
+        "#define __spirkit_flags(f) "
+        "__builtin_choose_expr(__builtin_constant_p(f), f, ((void)(f), 7))",
+        *(f"#define {n}(f, ...) {n}(__spirkit_flags(f), ##__VA_ARGS__)" for n in _FENCES),
+    ]
+)
+"""Its translator gives no fence for flags that are not constant, so those get every fence."""
+
+
+def call(library: str, source: Path, options: Sequence[str]) -> tuple[list[str], bytes]:
+    """The command, and its input."""
+    macros, own, others = [], [], []
+    for option in _with_joined_macros(options):
+        if option.startswith(("-D", "-U")):
+            macros.append(_directive(option))
+        elif _READ_BY_THE_LIBRARY.fullmatch(option):
+            own.append(option)
+        elif not _NEEDLESS.fullmatch(option):
+            others.append(_quoted(option))
+    strings = ["300", " ".join(own), " ".join(others)]
+    text = "\n\n".join([_RUN_TIME_FLAGS, *macros, f"#include {_quoted(str(source))}\n"])
+    return [sys.executable, "-I", "-S", str(_CALLER), library, *strings], os.fsencode(text)
+
+
+def _with_joined_macros(options: Sequence[str]) -> Iterator[str]:
+    words = iter(options)
+    for word in words:
+        yield word + next(words, "") if word in ("-D", "-U") else word
+
+
+def _directive(option: str) -> str:
+    """An option cannot hold a quote, which a macro may. As in clang, a newline ends the value."""
+    name, equals, value = option[2:].partition("\n")[0].partition("=")
+    return f"#undef {name}" if option[1] == "U" else f"#define {name} {value if equals else 1}"
+
+
+def _quoted(word: str) -> str:
+    if re.search(r'["\n]', word):
+        raise BuildError(
+            f"Intel's compiler takes no quote or newline in a path or an option: {word!r}"
+        )
+    return f'"{word}"'
