@@ -17,11 +17,13 @@ import pytest
 
 import spirkit
 from spirkit import lowering
+from spirkit.base.installed import pip_library
 from spirkit.codec.assemble import assemble
 from spirkit.codec.lift import lift
 from spirkit.frontends import clang
 from spirkit.frontends.dialect import Dialect
 from spirkit.frontends.glsl import compile_glsl
+from spirkit.frontends.opencl_clang import LIBRARY
 from spirkit.ir.values import Constant, Node
 from spirkit.strategies import registry
 from spirkit.strategies.plan import Bindings
@@ -35,6 +37,7 @@ PRODUCERS = {
     "clang19-O0": ("clang-19", "llvm-spirv-19", "-O0"),
 }
 BOTH_PRODUCERS = ("clang22-O2", "clang19-O0")
+EVERY_PRODUCER = (*BOTH_PRODUCERS, "intel")
 CLANG_FLAGS = ("-x", "cl", "-cl-std=CL1.2", "-fgnu89-inline", "-fno-discard-value-names", "-c")
 COPIED = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
 
@@ -139,9 +142,15 @@ def output_of(command, input=b""):
     return done.stdout
 
 
+def intels_compiler():
+    return clang.IntelToolchain(str(pip_library(LIBRARY) or pytest.skip("needs the cpu extra")))
+
+
 @cache
 def produce_file(path, producer, *options):
     """As the producer writes it, without the care that spirkit's own front end takes."""
+    if producer == "intel":  # It is only a library, which that front end calls.
+        return spirkit.load(intels_compiler().compile(path, options, Dialect()).binary)
     compiler, translator, level = PRODUCERS[producer]
     command = [tool(compiler), *CLANG_FLAGS, level, *options, str(path), "-o", "-"]
     if translator is None:

@@ -143,8 +143,9 @@ def test_run_on_arrays(context, compiled):
 def test_bench_checks_and_reports(context):
     need_clang()
     assert "geometric mean" in cli(
-        "bench blur3-rgba8 lut3d-* shape-tile --size 64 --rounds 2 --json times.json"
+        "bench blur3-rgba8 lut3d-* shape-tile --size 64 --rounds 2 --json times.json --plot gains.svg"
     )
+    assert "<!-- lut3d-rgba8 -->" in Path("gains.svg").read_text()
     assert len(json.loads(Path("times.json").read_text())["seconds"]["blur3-rgba8"]["driver"]) == 2
 
 

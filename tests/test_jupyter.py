@@ -18,6 +18,7 @@ from support import ROOT, driver_image, kernel_text, launch, need_clang, spirv_a
 
 import spirkit
 from spirkit import lang as k
+from spirkit.frontends import clang
 from spirkit.strategies import BufferImages, Strategy
 
 pytestmark = pytest.mark.once
@@ -149,10 +150,12 @@ def test_a_faulty_cell_shows_its_message_and_no_traceback(shell, cell, needs, me
 
 
 @pytest.mark.parametrize(
-    ("magic", "advice"), [("opencl", "install clang"), ("glsl", "glslang-tools")]
+    ("magic", "advice"),
+    [("opencl", "needs a compiler. Install one with `"), ("glsl", "glslang-tools")],
 )
 def test_a_missing_compiler_is_named(shell, magic, advice, monkeypatch):
     monkeypatch.setenv("PATH", "")
+    monkeypatch.setattr(clang, "pip_library", lambda _: None)
     assert advice in str(shell.run_cell(f"%%{magic}\nanything").error_in_exec)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import click
 
+from spirkit.bench import plot
 from spirkit.bench.contenders import Arena
 from spirkit.bench.darktable import workloads as darktable_workloads
 from spirkit.bench.layer import under_the_layer
@@ -32,6 +33,7 @@ _RATIOS = (("driver", "spirkit"), ("spirkit", "opencv"), ("spirkit", "halide"), 
 @click.option("--strategy", "-s", default="auto", show_default=True)
 @route_option
 @click.option("--json", "json_file", type=FILE, help="Also write every time and ratio here.")
+@click.option("--plot", "plot_file", type=FILE, help="Also draw the gains, as .png, .svg or .pdf.")
 @click.option(
     "--darktable",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
@@ -54,19 +56,25 @@ def bench(
     strategy: str,
     route: str,
     json_file: Path | None,
+    plot_file: Path | None,
     darktable: Path | None,
     with_overheads: bool,
     layer: bool,
     device: str | None,
 ) -> None:
-    """Time the workloads that match PATTERNS, such as 'blur3-*'; by default, all. Needs clang."""
+    """Time the workloads that match PATTERNS, such as 'blur3-*'; by default, all."""
     workloads = WORKLOADS | (darktable_workloads(darktable) if darktable else {}) | SHAPES
     names = [name for name in workloads if any(fnmatch(name, p) for p in patterns or ["*"])]
     if not names:
         raise Error(f"no workload matches; there are {', '.join(workloads)}")
+    if plot_file and plot_file.suffix not in plot.FORMATS:
+        raise Error(f"the plot's file ends in one of {', '.join(plot.FORMATS)}, unlike {plot_file}")
+    figure = plot_file and plot.new_figure()
     arena = Arena(create_context(device), strategy, route)
     about = summary(arena.queue.device)
-    click.echo(f"{about['Device']} ({about['Driver']}), {size}×{size}, strategy {strategy}")
+    click.echo(
+        title := f"{about['Device']} ({about['Driver']}), {size}×{size}, strategy {strategy}"
+    )
     timings = {name: measure(arena, workloads[name](size), rounds) for name in progress(names)}
 
     ratios = {" / ".join(pair): {n: timings[n].ratio(*pair) for n in names} for pair in _RATIOS}
@@ -83,6 +91,8 @@ def bench(
         means |= found
     print_table(("Workload", "spirkit, ms", *ratios), rows)
     click.echo(f"Each ratio is of times: the median (lowest-highest) of {rounds} rounds.")
+    if plot_file:
+        write_files({plot_file: plot.draw(figure, timings, title, plot_file.suffix)})
     figures = dict(overheads(arena, size, rounds, darktable)) if with_overheads else {}
     figures |= under_the_layer(arena.queue.device, rounds) if layer else ()
     if figures:

@@ -38,6 +38,8 @@ def info(file: Path) -> None:
     for name, kernel in module.kernels.items():
         required = f", local size {kernel.local_size}" if kernel.local_size else ""
         click.echo(printable(f"\nkernel {name}{required}"))
-        rows = [(i, each.name, each.type, each.access or "") for i, each in enumerate(kernel)]
+        rows = [
+            (i, each.name, each._shown_type, each.access or "") for i, each in enumerate(kernel)
+        ]
         if rows:
             print_table(("", "Argument", "Type", "Access"), rows)

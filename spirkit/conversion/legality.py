@@ -21,17 +21,22 @@ def check_addressing(addressing: str, target: Target) -> None:
         )
 
 
-def check_legal(unit: Unit, target: Target) -> None:
-    """Also declares exactly the capabilities and extensions that the unit uses."""
+def check_imports(unit: Unit) -> None:
     for node in (*unit.functions, *unit.global_variables()):
         linkage = node.decoration("LinkageAttributes")
         if not linkage or linkage[1] != "Import" or node.decoration("BuiltIn"):
             continue
         if not demangle(linkage[0]) and linkage[0] not in unit.provided:
             raise UnsupportedError(
-                f"the import {linkage[0]!r} is unresolved: link the module that exports it",
+                f"the import {linkage[0]!r} is unresolved: link the module that exports it, "
+                "or define it",
                 next(iter(node.uses), node).origin,
             )
+
+
+def check_legal(unit: Unit, target: Target) -> None:
+    """Also declares exactly the capabilities and extensions that the unit uses."""
+    check_imports(unit)
     check_features(unit, target)
 
 

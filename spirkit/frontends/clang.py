@@ -27,8 +27,10 @@ TEXT_FILE = "spirkit-source.cl"
 """What source that is given as text is compiled as. Messages call it `<source>`."""
 _FIRST_WITH_BACK_END = 20
 _VERSIONS = range(30, 13, -1)
-_COMMON = ("-x", "cl", "-fgnu89-inline", "-fno-discard-value-names")
-_COMMON += ("-Wno-unused-command-line-argument",)
+_COMMON = (
+    *("-x", "cl", "-fgnu89-inline", "-fno-discard-value-names"),
+    "-Wno-unused-command-line-argument",
+)
 _WRITTEN_EXTENSIONS = {
     "SPV_EXT_shader_atomic_float_add": "",
     "SPV_EXT_shader_atomic_float_min_max": "",
@@ -144,8 +146,7 @@ class IntelToolchain(Toolchain):
 
     def _front_end(self, source: Path, options: Sequence[str], dialect: Dialect) -> Compiled:
         compiled = super()._front_end(source, options, dialect)
-        own = (name for name in compiled.included if name != str(source.absolute()))
-        return compiled._replace(included=tuple(filter(os.path.isfile, own)))
+        return compiled._replace(included=tuple(filter(os.path.isfile, compiled.included)))
 
 
 def _extensions_for(ir: str | None) -> str:

@@ -7,13 +7,21 @@ They travel as strings in the module, in the form that the Khronos translator gi
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from spirkit.codec.binary import decode, encode
+from spirkit.codec.listing import Listing
 from spirkit.codec.sections import Sections
 from spirkit.frontends.lines import with_strings
+from spirkit.frontends.shader_types import shader_types
+from spirkit.ir.signature import Argument, Signature
+from spirkit.ir.types import ADDRESS_SPACES, Opaque, Pointer
 
 _KINDS = ("kernel_arg_type", "kernel_arg_type_qual")
+_OF_LLVM = (6, 43)
+"""The translator and the back end, in the registry of generators."""
 _KERNEL = re.compile(r"^define [^@\n]*\bspir_kernel [^@\n]*@(\w+)\((.*)", re.M)
 _STRINGS = re.compile(r'^!(\d+) = !\{(!".*")\}$', re.M)
 
@@ -28,12 +36,20 @@ def record_declared_types(binary: bytes, ir: str) -> bytes:
     """Copies them from the metadata of the LLVM IR that the module was written from."""
     nodes = {number: re.findall(r'!"([^"]*)"', node) for number, node in _STRINGS.findall(ir)}
     strings = [
-        f"{kind}.{kernel}.{''.join(f'{each},' for each in nodes[number])}"
+        _string(kind, kernel, nodes[number])
         for kernel, rest in _KERNEL.findall(ir)
         for kind, number in re.findall(r"!(\w+) !(\d+)", rest)
         if kind in _KINDS and number in nodes
     ]
     return encode(with_strings(decode(binary), strings)) if strings else binary
+
+
+def with_declared_types(listing: Listing, kernel: str, types: Iterable[str]) -> Listing:
+    return with_strings(listing, [_string(_KINDS[0], kernel, types)])
+
+
+def _string(kind: str, kernel: str, entries: Iterable[str]) -> str:
+    return f"{kind}.{kernel}.{''.join(f'{each},' for each in entries)}"
 
 
 def declared_types(sections: Sections, kernel: str, count: int) -> list[Declared] | None:
@@ -50,3 +66,35 @@ def declared_types(sections: Sections, kernel: str, count: int) -> list[Declared
         return None
     qualifiers += [""] * count
     return [Declared(type, words.split()) for type, words in zip(types, qualifiers, strict=False)]
+
+
+def as_declared(signature: Signature, sections: Sections) -> Signature:
+    if declared := declared_types(sections, signature.name, len(signature)):
+        return replace(signature, arguments=tuple(map(_retyped, signature, declared)))
+    if sections.memory_model != "OpenCL":
+        types = shader_types(sections.listing)
+        return replace(signature, arguments=tuple(_of_shader(a, types) for a in signature))
+    if sections.listing.generator >> 16 in _OF_LLVM:
+        return replace(signature, arguments=tuple(map(_erased, signature)))
+    return signature
+
+
+def _retyped(argument: Argument, declared: Declared) -> Argument:
+    type = argument.ir_type
+    if isinstance(type, Opaque):
+        return argument
+    space = (
+        f"{ADDRESS_SPACES.get(type.storage, type.storage)} " if isinstance(type, Pointer) else ""
+    )
+    return replace(argument, type=space + declared.type, _known="declared")
+
+
+def _of_shader(argument: Argument, types: Mapping[str, str]) -> Argument:
+    type = types.get(argument.name, "")
+    is_buffer = isinstance(argument.ir_type, Pointer)
+    fits = type.endswith("*") if is_buffer else type.removeprefix("u") == argument.type
+    return _retyped(argument, Declared(type, [])) if fits else _erased(argument)
+
+
+def _erased(argument: Argument) -> Argument:
+    return argument if argument._known == "declared" else replace(argument, _known="erased")

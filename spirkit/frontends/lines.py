@@ -80,7 +80,8 @@ def with_strings(listing: Listing, strings: Collection[str]) -> Listing:
     records = list(listing.records)
     start = next(i for i, each in enumerate(records) if each.entry.category not in _BEFORE_STRINGS)
     records[start:start] = [_record("String", *each) for each in enumerate(strings, listing.bound)]
-    return replace(listing, records=records, bound=listing.bound + len(strings))
+    lines = {position + len(strings): line for position, line in listing.source_lines.items()}
+    return replace(listing, records=records, bound=listing.bound + len(strings), source_lines=lines)
 
 
 def _record(op: str, id: int, *operands: Any) -> Record:

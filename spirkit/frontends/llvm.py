@@ -13,6 +13,7 @@ from pathlib import Path
 
 from spirkit.base.llvm_extra import require_llvmlite, spirv_machine
 from spirkit.errors import BuildError
+from spirkit.frontends.declared import record_declared_types
 from spirkit.frontends.llvm_fixes import avoid_back_end_faults, restore
 from spirkit.frontends.llvm_integers import spell_out_integers
 from spirkit.frontends.llvm_lines import NAME, VALUE, Lines, rewritten
@@ -71,7 +72,7 @@ def _translate(data: bytes) -> bytes:
         )
     module = llvm.parse_assembly(avoid_back_end_faults(text))
     module.triple = machine.triple
-    return restore(bytes(machine.emit_object(module)), text)
+    return record_declared_types(restore(bytes(machine.emit_object(module)), text), text)
 
 
 def _after(name: str, text: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import re
 import sys
@@ -12,12 +13,16 @@ from spirkit.errors import BuildError
 
 LIBRARY = "libcommon_clang.so"
 _CALLER = Path(__file__).with_name("opencl_clang_call.py")
-_READ_BY_THE_LIBRARY = re.compile(r"-g|-cl-(std=.*|denorms-are-zero|fast-relaxed-math|opt-disable)")
+_READ_BY_THE_LIBRARY = re.compile(
+    r"-g(line-tables-only)?|-cl-(std=.*|denorms-are-zero|fast-relaxed-math|opt-disable)"
+)
 """The others go on to its `clang -cc1`."""
 _NEEDLESS = re.compile(r"-Xclang|-O.?|-cl-no-stdinc|-finclude-default-header")
 """It never optimises, and always reads its whole header."""
-_FENCES = ("barrier", "work_group_barrier", "sub_group_barrier", "atomic_work_item_fence")
-_FENCES += ("mem_fence", "read_mem_fence", "write_mem_fence")
+_FENCES = (
+    *("barrier", "work_group_barrier", "sub_group_barrier", "atomic_work_item_fence"),
+    *("mem_fence", "read_mem_fence", "write_mem_fence"),
+)
 _RUN_TIME_FLAGS = "\n".join(
     [
         "#define __spirkit_flags(f) "
@@ -38,9 +43,15 @@ def call(library: str, source: Path, options: Sequence[str]) -> tuple[list[str],
             own.append(option)
         elif not _NEEDLESS.fullmatch(option):
             others.append(_quoted(option))
-    strings = ["300", " ".join(own), " ".join(others)]
-    text = "\n\n".join([_RUN_TIME_FLAGS, *macros, f"#include {_quoted(str(source))}\n"])
-    return [sys.executable, "-I", "-S", str(_CALLER), library, *strings], os.fsencode(text)
+    strings = ["300", " ".join(own), " ".join([*others, "-iquote", _quoted(str(source.parent))])]
+    name = str(source).replace("\\", "\\\\")
+    prelude = os.fsencode("\n\n".join([_RUN_TIME_FLAGS, *macros, f"#line 1 {_quoted(name)}\n"]))
+    try:
+        text = source.read_bytes().removeprefix(codecs.BOM_UTF8)
+    except OSError as error:
+        raise BuildError(f"cannot read {source}: {error.strerror}") from None
+    command = [sys.executable, "-I", "-S", str(_CALLER), library, *strings]
+    return command, prelude + text.replace(b"\0", b" ")  # The library would stop at the first.
 
 
 def _with_joined_macros(options: Sequence[str]) -> Iterator[str]:

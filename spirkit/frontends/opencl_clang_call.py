@@ -11,10 +11,8 @@ import sys
 
 _SIZE, _CONTENTS, _LOG = 0, 1, 4
 """Among the virtual functions of the result."""
-_NOT_THE_USERS = re.compile(
-    rb"^(error: '[\w-]+' action ignored;.*|In file included from \d+:\d+:)\n", re.M
-)
-"""The library reports a failure when it only preprocesses, and names its input by a number."""
+_SPURIOUS = re.compile(rb"^error: '[\w-]+' action ignored;.*\n", re.M)
+"""The library reports this failure whenever it only preprocesses."""
 
 
 def main(library: str, *strings: str) -> int:
@@ -28,7 +26,7 @@ def main(library: str, *strings: str) -> int:
     def ask(function: int) -> int:
         return int(ctypes.CFUNCTYPE(ctypes.c_size_t, ctypes.c_void_p)(result[0][function])(result))
 
-    log = _NOT_THE_USERS.sub(b"", ctypes.string_at(ask(_LOG)) if ask(_LOG) else b"")
+    log = _SPURIOUS.sub(b"", ctypes.string_at(ask(_LOG)) if ask(_LOG) else b"")
     sys.stderr.buffer.write(log)
     sys.stdout.buffer.write(ctypes.string_at(ask(_CONTENTS), ask(_SIZE)))
     return int(b"error: " in log if b'"-E"' in more else status != 0)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Literal
 
-from spirkit.ir.types import Opaque, Pointer, Struct, Type
+from spirkit.ir.types import Int, Opaque, Pointer, Struct, Type
 from spirkit.ir.unit import EntryPoint
 from spirkit.ir.values import Parameter
 
 _WRAPPER = "spirkit.wrapper"
+_SIGNLESS = {"char": "i8", "short": "i16", "int": "i32", "long": "i64"}
+_INTEGER = re.compile(rf"\b({'|'.join(_SIGNLESS)})(\d*)\b")
 
 
 @dataclass(frozen=True)
@@ -17,15 +21,29 @@ class Argument:
     name: str
     """`arg0`, `arg1` and so on where the module has no name."""
     type: str
-    """As OpenCL C spells it. SPIR-V integers are signless, so `uint` shows as `int`."""
+    """As the source declares it. If the module does not say, it is SPIR-V's, and `uint` is `int`."""
     access: str | None
     """`read_only`, `write_only` or `read_write`, for images, pipes and pointers."""
     ir_type: Type = field(repr=False, compare=False)
+    _known: Literal["declared", "erased", "assembled"] = field(
+        default="assembled", repr=False, compare=False
+    )
+    """A compiler may have erased signs, and the type behind a pointer."""
+
+    @property
+    def _shown_type(self) -> str:
+        if self._known != "erased":
+            return self.type
+        plain = re.sub(r" char\*$", " void*", self.type)
+        return _INTEGER.sub(lambda m: _SIGNLESS[m[1]] + (m[2] and f"x{m[2]}"), plain)
+
+    @property
+    def _qualified_type(self) -> str:
+        has_access = isinstance(self.ir_type, Opaque) and self.access
+        return f"{self.access} {self.type}" if has_access else self._shown_type
 
     def __str__(self) -> str:
-        if isinstance(self.ir_type, Opaque) and self.access:
-            return f"{self.access} {self.type} {self.name}"
-        return f"{self.type} {self.name}"
+        return f"{self._qualified_type} {self.name}"
 
 
 @dataclass(frozen=True)
@@ -79,4 +97,7 @@ def _argument(index: int, parameter: Parameter) -> Argument:
         constant = ("FuncParamAttr", "NoWrite") in parameter.decorations
         access = "read_only" if constant or type.storage == "UniformConstant" else "read_write"
         return Argument(name, str(type), access, type)
+    for extension, sign in (("Sext", ""), ("Zext", "u")):
+        if ("FuncParamAttr", extension) in parameter.decorations and isinstance(type, Int):
+            return Argument(name, f"{sign}{type}", None, type, "declared")
     return Argument(name, str(type), None, type)

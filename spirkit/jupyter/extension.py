@@ -1,24 +1,31 @@
-"""`%load_ext spirkit`. Each magic adds a blank line for its own, so line numbers are the cell's."""
+"""`%load_ext spirkit`. Each magic pads its text with blank lines, so line numbers are the cell's."""
 
 from __future__ import annotations
 
-import keyword
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from spirkit import lowering
+from spirkit.base.cells import blank_lines_on_top
 from spirkit.codec.assemble import assemble
+from spirkit.codec.declarations import Declarations
+from spirkit.conversion.legality import check_imports
+from spirkit.conversion.target import Target
 from spirkit.errors import Error, SourceError
 from spirkit.frontends.glsl import compile_glsl
 from spirkit.jupyter import displays
 from spirkit.jupyter.pictures import image_png
 from spirkit.module import Module, verify
 from spirkit.runtime.discovery import Devices, chosen_devices
+from spirkit.runtime.help import identifier
 from spirkit.runtime.image import Image
 from spirkit.runtime.launchable import Launchable
 from spirkit.runtime.source import Recipe, build_options, common_dialect
+from spirkit.runtime.source_lines import fault_in_source
 
 _DISPLAYS: list[tuple[str, type, Callable[[Any], Any]]] = [
     ("text/html", Module, displays.module_html),
@@ -37,20 +44,48 @@ def load(shell: Any) -> None:
 
 
 def opencl(line: str, text: str) -> dict[str, Launchable]:
-    """`%%opencl [BUILD OPTIONS]` defines each kernel of the cell's OpenCL C. It needs clang."""
-    recipe = Recipe(f"\n{text}", tuple(build_options(line)), common_dialect(chosen_devices()))
-    return _kernels(Module(recipe.compile().binary), "", line, recipe)
+    """`%%opencl [BUILD OPTIONS]` defines each kernel of the cell's OpenCL C."""
+    recipe = Recipe(_padding() + text, tuple(build_options(line)), common_dialect(chosen_devices()))
+    binary, remarks, _ = recipe.compile()
+    if remarks:
+        print(remarks, file=sys.stderr)
+    module = Module(binary)
+    for name in module.kernels:
+        check = partial(_check, name)
+        with module._explaining(name, partial(fault_in_source, recipe, check)):
+            check(module._declarations)
+    kernels = _kernels(module, "", line, recipe)
+    for kernel in kernels.values():
+        kernel.__doc__ = _comment_above(kernel.name, text)
+    return kernels
 
 
 def spirv(line: str, text: str) -> dict[str, Launchable]:
     """`%%spirv [NAME]` defines each kernel of the cell's assembly, or its only one as NAME."""
-    return _kernels(Module(assemble(f"\n{text}", "<cell>")), line)
+    return _kernels(Module(assemble(_padding() + text, "<cell>")), line)
 
 
 def glsl(line: str, text: str) -> dict[str, Launchable]:
     """`%%glsl [NAME]` defines the cell's compute shader as NAME, or as `main`. It needs glslang."""
-    numbered = text.replace("\n", "\n\n", 1)  # In GLSL ES, nothing may stand before `#version`.
+    # In GLSL ES, nothing may stand before `#version`.
+    code = text.lstrip("\n")
+    numbered = code.replace("\n", "\n" * (1 + len(text) - len(code)) + _padding(), 1)
     return _kernels(Module(compile_glsl(numbered)), line)
+
+
+def _padding() -> str:
+    return "\n" * (1 + blank_lines_on_top())
+
+
+def _check(kernel: str, source: Declarations) -> None:
+    """For what every launch would refuse."""
+    check_imports(lowering.as_kernels(source, [kernel], Target()))
+
+
+def _comment_above(kernel: str, source: str) -> str | None:
+    comments = r"((?:^[ \t]*//.*\n)+|/\*(?:[^*]|\*(?!/))*\*/\n?)"
+    found = re.search(rf"{comments}[^;{{}}/\n][^;{{}}/]*?\b{re.escape(kernel)}\s*\(", source, re.M)
+    return found and re.sub(r"(?m)\s*\*/|^[ \t]*(//+|/?\*+) ?", "", found[1]).strip()
 
 
 def _run(shell: Any, magic: Callable[[str, str], Any], line: str, cell: str) -> None:
@@ -58,7 +93,7 @@ def _run(shell: Any, magic: Callable[[str, str], Any], line: str, cell: str) -> 
         kernels = magic(line.strip(), cell)
     shell.push(kernels)
     for name, kernel in kernels.items():
-        arguments = ", ".join(map(str, kernel.kernels[kernel.name]))
+        arguments = ", ".join(map(str, kernel.signature))
         print(f"Defined {name}({arguments})")
 
 
@@ -77,16 +112,11 @@ def _kernels(
     verify(module)
     if not module.kernels:
         raise Error("the cell has no kernel")
-    if name and (name != _identifier(name) or len(module.kernels) > 1):
+    if name and (name != identifier(name) or len(module.kernels) > 1):
         raise Error(
             f"what follows the magic is a Python name for a cell's only kernel, not {name!r}"
         )
-    named = {name or _identifier(each): each for each in module.kernels}
+    named = {name or identifier(each): each for each in module.kernels}
     if len(named) < len(module.kernels):
         raise Error(f"two of these would get one Python name: {', '.join(module.kernels)}")
     return {key: Launchable(module._listing, each, options, recipe) for key, each in named.items()}
-
-
-def _identifier(name: str) -> str:
-    plain = name if name.isidentifier() else re.sub(r"\W|^(?=\d|$)", "_", name, flags=re.ASCII)
-    return plain + "_" * keyword.iskeyword(plain)

@@ -31,7 +31,7 @@ from spirkit.runtime.binaries import Binary
 from spirkit.runtime.compiler import Compiler, Settings
 from spirkit.runtime.failures import Status
 from spirkit.runtime.program_info import BUILT, FAILED
-from spirkit.runtime.source import module_of
+from spirkit.runtime.source import Recipe, module_of
 
 _WRONG_OPTION = re.compile(
     r"cannot read the build options|^(clang\S*: )?error: (unknown|unsupported|invalid|no such)",
@@ -115,7 +115,7 @@ def _translate(
     make = partial(_made_of, source, program.il, program.binary, dict(program.constants), kind)
     program.options, (failure, wrong_options) = source.options, _FAILURES[kind]
     if program.is_empty_below or (program.source and _needs_lowering(source, kind)):
-        if _attempt(program, devices, make):
+        if _attempt(program, devices, make, source):
             return SUCCESS
         return int(wrong_options if _WRONG_OPTION.search(program.log) else failure)
     status = by_the_driver()
@@ -158,7 +158,10 @@ def _made_of(
 
 
 def _attempt(
-    program: Program, devices: Sequence[cl.Device], make: Callable[[], tuple[Binary, str]]
+    program: Program,
+    devices: Sequence[cl.Device],
+    make: Callable[[], tuple[Binary, str]],
+    source: Source | None = None,
 ) -> bool:
     program.is_delegated, program.compiler, program.parts = False, None, []
     if program.source or program.il:
@@ -166,7 +169,8 @@ def _attempt(
     try:
         binary, log = make()
         if binary.kind == "executable":
-            program.compiler = _checked(program, devices, binary)
+            recipe = source.recipe() if source and source.text else None
+            program.compiler = _checked(program, devices, binary, recipe)
     except Error as error:
         program.status, program.log = FAILED, str(error)
         return False
@@ -174,9 +178,12 @@ def _attempt(
     return True
 
 
-def _checked(program: Program, devices: Sequence[cl.Device], binary: Binary) -> Compiler:
+def _checked(
+    program: Program, devices: Sequence[cl.Device], binary: Binary, recipe: Recipe | None
+) -> Compiler:
     route = policy.settings().route or "auto"
-    settings = Settings(route, True, False, binary.options, dict(binary.constants))
+    settings = Settings(route, True, False, binary.options, dict(binary.constants), recipe)
+    settings = settings._replace(may_be_left_as_written=False)
     # Such reads are undefined, but FFmpeg makes them, and drivers answer with the border.
     settings = settings._replace(none_is_clamp=True, without=policy.settings().without)
     compiler = Compiler(program.context, binary.module, program.policy.strategy, settings)

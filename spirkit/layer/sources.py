@@ -42,7 +42,7 @@ class Source:
         if self.asks_for_added_macros():
             return True
         try:
-            with self._recipe() as recipe:
+            with self._with_headers() as recipe:
                 given = recipe.preprocessed()
         except BuildError:
             pass  # Whichever compiler gets it says what is wrong.
@@ -59,7 +59,7 @@ class Source:
 
     def compile(self, kind: str) -> tuple[Binary, str]:
         """With the compiler's remarks."""
-        with self._recipe() as recipe:
+        with self._with_headers() as recipe:
             code, log, _ = recipe.compile()
         return Binary(module_of(code), kind, tuple(split_options([self.options]))), log
 
@@ -67,18 +67,21 @@ class Source:
     def _added(self) -> tuple[str, ...]:
         return (*IMAGE_EXTENSIONS, *IMAGE_FEATURES) if self.on.layout else ()
 
-    @contextmanager
-    def _recipe(self) -> Iterator[Recipe]:
+    def recipe(self, *first_options: str) -> Recipe:
         dialect = common_dialect(self.on.devices)
         dialect = dialect._replace(features=frozenset({*(dialect.features or ()), *self._added}))
-        options = (*_LENIENCE, *split_options([self.options]))
+        options = (*first_options, *_LENIENCE, *split_options([self.options]))
+        return Recipe(self.text, options, dialect)
+
+    @contextmanager
+    def _with_headers(self) -> Iterator[Recipe]:
         if not self.headers:
-            yield Recipe(self.text, options, dialect)
+            yield self.recipe()
             return
         with tempfile.TemporaryDirectory() as folder:
             for name, text in self.headers.items():
                 _write_header(Path(folder), name, text)
-            yield Recipe(self.text, ("-iquote", folder, "-I", folder, *options), dialect)
+            yield self.recipe("-iquote", folder, "-I", folder)
 
 
 def _write_header(folder: Path, name: str, text: bytes) -> None:

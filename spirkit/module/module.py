@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -20,6 +20,7 @@ from spirkit.codec.sections import Sections, check_complete
 from spirkit.conversion.target import Target
 from spirkit.conversion.vulkan import RUNNABLE
 from spirkit.errors import ArgumentError, Error, ModuleError
+from spirkit.frontends.declared import as_declared
 from spirkit.grammar import Version
 from spirkit.ir.numbers import describe
 from spirkit.ir.signature import Signature, signature
@@ -102,8 +103,10 @@ class Module:
         self._require(kernel)
         with self._explaining(kernel):
             if self._sections.models[kernel] == "Kernel":
-                return signature(lift_signature(declarations, kernel))
-            return signature(lowering.as_kernels(declarations, [kernel], Target()).kernel)
+                entry = lift_signature(declarations, kernel)
+            else:
+                entry = lowering.as_kernels(declarations, [kernel], Target()).kernel
+            return as_declared(signature(entry), self._sections)
 
     def _require(self, kernel: str) -> None:
         if kernel not in self._sections.entry_points:
@@ -111,19 +114,28 @@ class Module:
             raise ArgumentError(f"there is no kernel {kernel!r}; the module has {known}")
 
     @contextmanager
-    def _explaining(self, kernel: str | None = None) -> Iterator[None]:
-        """Say where in this module an error lies."""
+    def _explaining(
+        self, kernel: str | None = None, in_source: Callable[[], str | None] = lambda: None
+    ) -> Iterator[None]:
+        """Say where in this module an error lies, unless `in_source` finds it in a source."""
         try:
             yield
         except Error as error:
             origin = error.origin if isinstance(error, ModuleError) else None
-            raise type(error)(self._locate(str(error), origin, kernel)) from error.__cause__
+            place = None if origin is None else in_source()
+            raise type(error)(self._locate(str(error), origin, kernel, place)) from error.__cause__
 
-    def _locate(self, message: str, origin: int | None, kernel: str | None = None) -> str:
+    def _locate(
+        self, message: str, origin: int | None, kernel: str | None = None, place: str | None = None
+    ) -> str:
         if origin is not None and "_sections" in vars(self):
             kernel = kernel or self._sections.kernel_reaching(origin)
         message = message if kernel is None else f"kernel {kernel!r}: {message}"
-        return message if origin is None else f"{message}\n{self._disassembler.excerpt(origin)}"
+        if origin is None:
+            return message
+        if place := place or self._listing.source_lines.get(origin):
+            return f"{message}\nat {place}"
+        return f"{message}\n{self._disassembler.excerpt(origin)}"
 
 
 def check_is(kind: type, given: object) -> None:

@@ -25,6 +25,7 @@ from spirkit.ir.types import (
     sampler,
 )
 from spirkit.runtime.adapter import Pipe, SVMPointer
+from spirkit.runtime.elements import dtype_check
 from spirkit.runtime.image import Image
 from spirkit.runtime.packing import packer, refuse
 from spirkit.runtime.slices import Slice, is_array
@@ -49,7 +50,9 @@ def converter(argument: Argument, context: cl.Context, address_bits: int) -> Con
     if isinstance(type, Opaque):
         return lambda given: given  # What it takes depends on the strategy.
     if isinstance(type, Pointer):
-        return _local if type.storage == "Workgroup" else partial(_memory, type, context)
+        if type.storage == "Workgroup":
+            return _local
+        return partial(_memory, type, context, dtype_check(argument))
     return packer(type, address_bits)
 
 
@@ -157,9 +160,10 @@ def _local(given: Any) -> Any:
     return given
 
 
-def _memory(type: Pointer, context: cl.Context, given: Any) -> Any:
+def _memory(type: Pointer, context: cl.Context, check_dtype: Converter, given: Any) -> Any:
     if is_array(given):
         _check_context(given, context)
+        check_dtype(given.dtype)
         return _array_memory(given)
     if isinstance(given, cl.MemoryObjectHolder) and not isinstance(given, _NOT_BUFFERS):
         _check_context(given, context)

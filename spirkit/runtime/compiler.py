@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -13,7 +14,7 @@ import pyopencl as cl
 from spirkit import lowering
 from spirkit.analysis.groups import local_bytes
 from spirkit.backends.opencl_c import UNWRITTEN, write_opencl_c
-from spirkit.codec.declarations import Specialization
+from spirkit.codec.declarations import Declarations, Specialization
 from spirkit.codec.listing import LATEST_VERSION, Listing
 from spirkit.conversion.legality import check_addressing
 from spirkit.conversion.target import Target
@@ -30,6 +31,7 @@ from spirkit.runtime.as_written import AsWritten, needs_lowering
 from spirkit.runtime.geometry import Groups
 from spirkit.runtime.shared import SharedBuffers
 from spirkit.runtime.source import Recipe, driver_options
+from spirkit.runtime.source_lines import fault_in_source
 from spirkit.runtime.stack import array_bytes, stack_limit
 from spirkit.runtime.targets import device_target, has_uneven_groups, il_version
 from spirkit.runtime.variant import Variant
@@ -54,6 +56,7 @@ class Settings(NamedTuple):
     constants: Specialization | None = None
     recipe: Recipe | None = None
     none_is_clamp: bool = False
+    may_be_left_as_written: bool = True
     without: Sequence[str] = ()
     """Capabilities that lowering is to stand in for, whether or not the device has them."""
 
@@ -98,7 +101,9 @@ class Compiler:
         self._shared = {device: SharedBuffers(context, device) for device in context.devices}
         self._variants: dict[Any, Variant] = {}
         self._programs: dict[Any, DriverProgram] = {}
-        is_left_to_us = strategy is None and settings.route == "auto"
+        is_left_to_us = (
+            strategy is None and settings.route == "auto" and settings.may_be_left_as_written
+        )
         self._as_written = AsWritten(module, settings.recipe if is_left_to_us else None)
         self._lock = threading.Lock()
 
@@ -126,7 +131,7 @@ class Compiler:
             bindings.scale,
             bindings.mipmaps,
         )
-        with self._lock, self.module._explaining(kernel):
+        with self._lock, self._explaining(kernel, device, strategy, bindings):
             found = self._variants.get(key) or self._variants.get((key, bindings.group))
             if found is None:
                 found = self._new_variant(kernel, device, strategy, bindings)
@@ -148,11 +153,11 @@ class Compiler:
 
         def lower_all() -> bool:
             try:  # At once is quickest, but may refuse what a launch would not.
-                self._generate(names, device, strategy, Bindings())
+                self._generate(names, device, strategy, Bindings(), self.source)
             except Error:
                 for name in names:
-                    with self.module._explaining(name):
-                        self._generate([name], device, strategy, _UNBOUND)
+                    with self._explaining(name, device, strategy, _UNBOUND):
+                        self._generate([name], device, strategy, _UNBOUND, self.source)
             return True
 
         self._remembered(lower_all, device, strategy)
@@ -212,10 +217,23 @@ class Compiler:
         code = driver.generate(unit, self.route, device, is_uneven)
         return _Lowered(code, replace(plan, arguments=()), obstacle, memory, is_needed)
 
+    def _explaining(
+        self, kernel: str, device: cl.Device, strategy: Strategy, bindings: Bindings
+    ) -> AbstractContextManager[None]:
+        again = partial(self._generate, [kernel], device, strategy, bindings)
+        return self.module._explaining(
+            kernel, partial(fault_in_source, self.settings.recipe, again)
+        )
+
     def _generate(
-        self, names: list[str], device: cl.Device, strategy: Strategy, bindings: Bindings
+        self,
+        names: list[str],
+        device: cl.Device,
+        strategy: Strategy,
+        bindings: Bindings,
+        source: Declarations,
     ) -> None:
-        unit, _ = lowering.lower(self.source, names, self.target(device), strategy, bindings)
+        unit, _ = lowering.lower(source, names, self.target(device), strategy, bindings)
         if self.route == "source":
             write_opencl_c(unit)
 

@@ -7,9 +7,11 @@ from typing import Any, TypeVar, cast
 
 import pyopencl as cl
 
-from spirkit.errors import Error
+from spirkit.errors import ArgumentError, BuildError, Error, ModuleError
 
 Status: Any = cl.status_code
+USERS_FAULTS = (ArgumentError, BuildError, ModuleError)
+"""Their message says all, so a launch takes spirkit's frames out of their traceback."""
 _Kind = TypeVar("_Kind", bound=Error)
 
 

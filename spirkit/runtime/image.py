@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -308,6 +309,11 @@ def as_array(pixels: Any) -> NDArray[Any]:
 
 def _as_source(pixels: Any) -> Any:
     """What is on a device stays there."""
+    if isinstance(pixels, str | os.PathLike):
+        raise ArgumentError(
+            "an image is made of pixels, not of a file's name: pass "
+            f"PIL.Image.open({os.fspath(pixels)!r}).convert('RGBA')"
+        )
     return pixels if isinstance(pixels, Image) or is_array(pixels) else as_array(pixels)
 
 

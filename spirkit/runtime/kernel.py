@@ -12,8 +12,9 @@ import pyopencl as cl
 from spirkit.errors import ArgumentError
 from spirkit.ir.signature import Signature
 from spirkit.runtime import reflection
-from spirkit.runtime.failures import Status, coded
+from spirkit.runtime.failures import USERS_FAULTS, Status, coded
 from spirkit.runtime.geometry import checked_size
+from spirkit.runtime.help import SignatureOfTheKernel
 from spirkit.runtime.launcher import Launcher
 
 _Expander = Callable[[Any], Sequence[Any]]
@@ -50,7 +51,14 @@ class Kernel:
             global_size, local_size, global_offset = _in_work_items(
                 global_size, local_size, global_offset
             )
-        return self._launcher.launch(queue, global_size, local_size, args, global_offset, wait_for)
+        try:
+            launcher = self._launcher
+            return launcher.launch(queue, global_size, local_size, args, global_offset, wait_for)
+        except USERS_FAULTS as error:
+            error.__traceback__ = None
+            raise
+
+    __signature__ = SignatureOfTheKernel()
 
     def enqueue(
         self,

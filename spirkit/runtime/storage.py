@@ -256,8 +256,10 @@ def check_driver_has(
     if not device.image_support:
         raise UnsupportedError(f"{device.name} has no images")
     if format.packed not in _driver_formats(context, object_type(type), _ACCESS_FLAGS[access]):
+        cure = ": add a fourth channel, as a Pillow image's convert('RGBA') does"
         raise UnsupportedError(
             f"{device.name} has no {type.name} of format {format} that is {access}"
+            + cure * (format.channel_order == "RGB")
         )
     limits = [query(device, name) for name in limit_names(type)]
     for extent, size, limit in zip(type.extents, sizes, limits, strict=True):

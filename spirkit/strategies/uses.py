@@ -13,6 +13,12 @@ from spirkit.ir.values import Constant, Function, Instruction, Value, defined_by
 from spirkit.strategies.plan import Access, Plan
 
 _MASK_POSITIONS = {"ImageRead": 2, "ImageSampleExplicitLod": 2, "ImageWrite": 3}
+_COUNTERPARTS = [
+    (f"{normalized}_INT{bits}", f"{plain}_INT{bits}")
+    for normalized, plain in (("UNORM", "UNSIGNED"), ("SNORM", "SIGNED"))
+    for bits in (8, 16)
+]
+"""Channel types that read the same memory."""
 _EXTENSIONS = {"SignExtend", "ZeroExtend"}
 
 
@@ -58,11 +64,10 @@ def check_accesses(plan: Plan, known: Mapping[int, Format | Sampler]) -> None:
                 f"{image} has atomics, so its format is R with {kind}, not {format}"
             )
         if integer != format.type.integer:
-            kind, example = ("integers", "UNSIGNED_INT8") if integer else ("floats", "UNORM_INT8")
+            kind = "integers" if integer else "floats"
             raise ArgumentError(
                 f"{image} is {'written' if writes else 'read'} as {kind}, but its format is "
-                f"{format}: give the image a format of {kind}, such as "
-                f"format=cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.{example})"
+                f"{format}: give the image a format of {kind}, such as {_counterpart(format)}"
             )
         state = known.get(sampler) if isinstance(sampler, int) else sampler
         if integer and isinstance(state, Sampler) and state.filter == "linear":
@@ -70,6 +75,17 @@ def check_accesses(plan: Plan, known: Mapping[int, Format | Sampler]) -> None:
                 f"{image} has the integer format {format}, which cannot be read with linear "
                 "filtering: use filter='nearest', or a normalized or float format"
             )
+
+
+def _counterpart(format: Format) -> str:
+    """Advice on the format that has floats where this has integers, or the reverse."""
+    for pair in _COUNTERPARTS:
+        if format.channel_type in pair:
+            order, other = format.channel_order, pair[pair[0] == format.channel_type]
+            if order not in ("R", "RG", "RGB", "BGRA"):  # Not every order goes with every type.
+                order = "R" if format.elements == 1 else "RGBA"
+            return f"format=cl.ImageFormat(cl.channel_order.{order}, cl.channel_type.{other})"
+    return f"an array gives after .astype(np.{'float32' if format.type.integer else 'int32'})"
 
 
 def state_signedness(unit: Unit, signs: Mapping[Value, bool], target: Target) -> None:

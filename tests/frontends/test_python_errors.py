@@ -20,7 +20,7 @@ MISTAKES = {
     "def inner():  # here\n    pass": "nested functions",
     "assert n": "cannot have `assert`",
     "yield n": "cannot have `yield`",
-    "print(n)": "cannot call print",
+    "input(n)": "cannot call input",
     "out[0] = np.sqrt(x)": "use spirkit.lang.sqrt",
     "x(1)": "cannot call float",
     "out[0] = missing": "`missing` is not defined",

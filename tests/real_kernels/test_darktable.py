@@ -8,6 +8,7 @@ import pyopencl as cl
 import pytest
 from support import (
     BOTH_PRODUCERS,
+    EVERY_PRODUCER,
     data_files,
     data_folder,
     driver_image,
@@ -49,7 +50,7 @@ def source_of(program):
     return data_folder("SPIRKIT_DARKTABLE") / program
 
 
-@pytest.mark.parametrize("producer", sampled(BOTH_PRODUCERS, BOTH_PRODUCERS[:1]))
+@pytest.mark.parametrize("producer", sampled(EVERY_PRODUCER, BOTH_PRODUCERS[:1]))
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_every_program_lowers_to_valid_spirv(program, producer):
     module = produce_file(source_of(program), producer)
@@ -59,7 +60,7 @@ def test_every_program_lowers_to_valid_spirv(program, producer):
         assert spirv_val(lowered) == ""
 
 
-@pytest.mark.parametrize("producer", BOTH_PRODUCERS)
+@pytest.mark.parametrize("producer", EVERY_PRODUCER)
 @pytest.mark.parametrize("program", sampled(PROGRAMS, IN_CI))
 def test_each_kernel_lowers_alone_to_valid_spirv(program, producer):
     module = produce_file(source_of(program), producer)
@@ -68,7 +69,7 @@ def test_each_kernel_lowers_alone_to_valid_spirv(program, producer):
             assert spirv_val(spirkit.lower(module, kernel, strategy=strategy).module) == "", kernel
 
 
-@pytest.mark.parametrize("producer", BOTH_PRODUCERS)
+@pytest.mark.parametrize("producer", EVERY_PRODUCER)
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("program", sampled(PROGRAMS, {"atrous.cl", "missing"}))
 def test_every_kernel_builds_as_opencl_c(context, driver, program, strategy, producer):
@@ -176,7 +177,7 @@ def test_every_kernel_that_can_be_driven_is_compared():
     assert sum(COMPARED.values()) == 118
 
 
-@pytest.mark.parametrize("producer", [BOTH_PRODUCERS[0], *on_one_driver(BOTH_PRODUCERS[1:])])
+@pytest.mark.parametrize("producer", [BOTH_PRODUCERS[0], *on_one_driver(EVERY_PRODUCER[1:])])
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("program", sampled(COMPARED, IN_CI))
 def test_kernels_match_the_drivers_build_of_their_source(queue, program, strategy, producer):

@@ -5,7 +5,7 @@ import zlib
 import pyopencl as cl
 import pytest
 from piglit import Suite
-from support import BOTH_PRODUCERS, data_files, data_folder, produce
+from support import EVERY_PRODUCER, data_files, data_folder, produce, sampled
 
 import spirkit
 
@@ -70,7 +70,7 @@ def failing_after_spirv(queue, suite, module, kernel=None):
     return failing(queue, cases, source.text, suite.options, source.symbols)
 
 
-@pytest.mark.parametrize("producer", BOTH_PRODUCERS)
+@pytest.mark.parametrize("producer", sampled(EVERY_PRODUCER, EVERY_PRODUCER[:2]))
 @pytest.mark.parametrize("name", [marked(name) for name in FILES])
 def test_what_passes_from_source_passes_after_spirv_and_back(
     queue, driver, name, producer, record_property

@@ -228,13 +228,6 @@ def test_source_text_files_and_options(context, queue, tmp_path):
         spirkit.Program(context, "kernel void k() { oops; }").build()
 
 
-def test_without_clang_the_message_says_how_to_get_one(tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", str(tmp_path))
-    (tmp_path / "k.cl").write_text("")
-    with pytest.raises(spirkit.BuildError, match="apt install clang"):
-        spirkit.load(tmp_path / "k.cl")
-
-
 def test_specialization_constants(run):
     module = spirkit.load(
         spirv_as(

@@ -9,7 +9,9 @@ from typing import Any
 
 from spirkit.errors import BuildError, SourceError
 from spirkit.frontends.python import library
+from spirkit.frontends.python.bounds import Bounds
 from spirkit.frontends.python.flow import Label
+from spirkit.frontends.python.library.printing import Text, formatted
 from spirkit.frontends.python.memory import Place, Temporary, attribute, parts, subscript
 from spirkit.frontends.python.numbers import capture
 from spirkit.frontends.python.operators import operate, truth
@@ -19,7 +21,6 @@ from spirkit.ir import Expr
 _CONSTRUCTS = {
     **dict.fromkeys(("ListComp", "SetComp", "DictComp", "GeneratorExp"), "comprehensions"),
     **dict.fromkeys(("FunctionDef", "Lambda"), "nested functions: define a helper above it"),
-    "JoinedStr": "f-strings",
     "ImportFrom": "`import`",
     "ClassDef": "`class`",
     "Delete": "`del`",
@@ -33,9 +34,9 @@ Inline = Callable[[Callable[..., Any], dict[str, Any]], Any]
 
 
 class Expressions:
-    def __init__(self, scope: Scope, inline: Inline) -> None:
+    def __init__(self, scope: Scope, inline: Inline, bounds: Bounds | None) -> None:
         self.scope, self.flow, self.b = scope, scope.flow, scope.flow.b
-        self.definition, self.inline = scope.definition, inline
+        self.definition, self.inline, self.bounds = scope.definition, inline, bounds
 
     def visit(self, node: ast.expr | ast.stmt) -> Any:
         name = type(node).__name__
@@ -54,7 +55,8 @@ class Expressions:
                 case ast.Attribute(whole, name):
                     return attribute(self.b, self.place(whole), name)
                 case ast.Subscript(whole, index):
-                    return subscript(self.b, self.place(whole), self.visit(index))
+                    check = self.bounds.at(self.definition.excerpt(node)) if self.bounds else None
+                    return subscript(self.b, self.place(whole), self.visit(index), check)
         return Temporary(self.visit(node))
 
     def visit_Name(self, node: ast.expr) -> Any:
@@ -78,6 +80,13 @@ class Expressions:
             else:
                 values.append(self.visit(node))
         return values
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> Any:
+        return Text(tuple(map(self.visit, node.values)))
+
+    def visit_FormattedValue(self, node: ast.FormattedValue) -> Any:
+        value = self.visit(node.value)
+        return formatted(self.b, value, self.visit(node.format_spec) if node.format_spec else None)
 
     def visit_Slice(self, node: ast.Slice) -> Any:
         return slice(*(each and self.visit(each) for each in (node.lower, node.upper, node.step)))

@@ -6,11 +6,13 @@ import __future__
 import ast
 import dis
 import inspect
+import io
 from collections.abc import Iterator
 from functools import lru_cache
 from types import CodeType
 from typing import Any, NamedTuple
 
+from spirkit.base.cells import Cell, cells_behind
 from spirkit.errors import BuildError
 
 _Tree = ast.FunctionDef | ast.Lambda
@@ -24,27 +26,40 @@ class Source(NamedTuple):
     tree: _Tree
     enclosing: set[str]
     """The variables of the functions around it."""
+    cell: Cell | None
 
 
 def find_source(code: CodeType) -> Source:
     name, place = code.co_name, (code.co_name, code.co_firstlineno)
     if code.co_flags & inspect.CO_COROUTINE:
         raise BuildError(f"{name} is `async`, which a kernel cannot have")
+    failure = f"cannot find the source of {name}: define it in a file or a notebook cell"
+    for lines, cell in _texts(code):
+        try:
+            trees, codes = _parse("".join(lines), code.co_flags & _LAZY_ANNOTATIONS)
+        except SyntaxError:
+            continue
+        for twin, enclosing in codes:
+            if (twin.co_name, twin.co_firstlineno) == place and _operands(twin) == _operands(code):
+                found, *others = (tree for tree in trees if _place(tree) == place)
+                if others:
+                    raise BuildError(f"line {place[1]} has several lambdas: give each its own line")
+                return Source(lines, found, enclosing, cell)
+        failure = f"{code.co_filename} has changed since {name} was defined: reload it"
+    raise BuildError(failure)
+
+
+def _texts(code: CodeType) -> Iterator[tuple[list[str], Cell | None]]:
+    """The lines that it may have been compiled from."""
     try:
-        lines, _ = inspect.findsource(code)
-        trees, codes = _parse("".join(lines), code.co_flags & _LAZY_ANNOTATIONS)
-    except (OSError, SyntaxError):
-        raise BuildError(
-            f"cannot find the source of {name}: define it in a file, or in a notebook cell that "
-            "has no magic such as %%time on top"
-        ) from None
-    found = [tree for tree in trees if _place(tree) == place]
-    if len(found) > 1:
-        raise BuildError(f"line {code.co_firstlineno} has several lambdas: give each its own line")
-    for twin, enclosing in codes:
-        if (twin.co_name, twin.co_firstlineno) == place and _operands(twin) == _operands(code):
-            return Source(lines, found[0], enclosing)
-    raise BuildError(f"{code.co_filename} has changed since {name} was defined: reload it")
+        lines = inspect.findsource(code)[0]
+    except OSError:
+        lines = []
+    for cell in cells_behind(code.co_filename):
+        if not lines or cell.code.rstrip() == "".join(lines).rstrip():
+            yield lines or io.StringIO(cell.code).readlines(), cell
+    if lines:
+        yield lines, None
 
 
 @lru_cache(maxsize=16)

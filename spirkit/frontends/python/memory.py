@@ -14,10 +14,11 @@ import numpy as np
 
 from spirkit.base.limits import NESTING, PYTHON_ARRAY_BYTES
 from spirkit.errors import BuildError
+from spirkit.frontends.python.bounds import Check
 from spirkit.frontends.python.kinds import INT, Kind, element_kind
 from spirkit.frontends.python.numbers import capture, convert, unify
 from spirkit.frontends.python.ranges import Range
-from spirkit.frontends.python.source import on_host
+from spirkit.frontends.python.source import on_host, suggestion
 from spirkit.frontends.python.values import (
     Items,
     as_literal,
@@ -124,6 +125,9 @@ def attribute(b: Builder, whole: Place, name: str) -> Place:
     if type(value) is tuple and not hasattr(value, name):
         (value,) = unify(b, value)
     if not isinstance(value, Expr):
+        if not on_host(hasattr, value, name) and (similar := suggestion(name, dir(value))):
+            owner = getattr(value, "__name__", None) or describe(value)
+            raise BuildError(f"{owner} has no attribute `{name}`: {similar}")
         return Temporary(capture(b, on_host(getattr, value, name)))
     count = value.type.lanes
     picks = list(_HALVES[name](count)) if name in _HALVES and count % 2 == 0 else []
@@ -140,7 +144,7 @@ def _lanes(whole: Place, value: Expr, picks: Sequence[int], spelling: str) -> Pl
     return Lanes(whole, value, picks)
 
 
-def subscript(b: Builder, whole: Place, index: Any) -> Place:
+def subscript(b: Builder, whole: Place, index: Any, check: Check | None = None) -> Place:
     value = whole.address if isinstance(whole, Element) and whole.is_row else whole.load()
     index = as_literal(index)
     if not isinstance(value, Expr) and is_static(index):
@@ -148,7 +152,7 @@ def subscript(b: Builder, whole: Place, index: Any) -> Place:
     if isinstance(index, tuple):
         if is_pointer(value) and length(value) is None:
             raise BuildError("a pointer takes one index, such as [y * width + x]")
-        return reduce(lambda part, each: subscript(b, part, each), index, whole)
+        return reduce(lambda part, each: subscript(b, part, each, check), index, whole)
     if is_sequence(value):
         value = table(b, value)
     count = length(value)
@@ -159,9 +163,14 @@ def subscript(b: Builder, whole: Place, index: Any) -> Place:
             whole, value, on_host(operator.getitem, range(count or 0), index), "such slice"
         )
     position = _position(b, index, count)
+    if check and count and not isinstance(position, int):
+        position = check.index(position, count)
     if not is_pointer(value):
         return Lanes(whole, value, [position])
-    return Element(Kind.of(value).tag(value.field(position) if count else value.at(position)))
+    if count:
+        return Element(Kind.of(value).tag(value.field(position)))
+    address = check.element(value, _as_size(b, position)) if check else value.at(position)
+    return Element(Kind.of(value).tag(address))
 
 
 def _position(b: Builder, index: Any, count: int | None) -> Any:

@@ -11,7 +11,7 @@ from spirkit.frontends.python.joins import Conflict
 from spirkit.frontends.python.kinds import Kind
 from spirkit.frontends.python.memory import Place
 from spirkit.frontends.python.numbers import capture, convert
-from spirkit.frontends.python.source import Definition
+from spirkit.frontends.python.source import Definition, suggestion
 from spirkit.ir import Expr
 from spirkit.ir.values import Instruction
 
@@ -32,7 +32,9 @@ class Scope:
     def _captured(self, name: str) -> Any:
         if name in self.definition.captured:
             return self.definition.captured[name]
-        advice = "import it from spirkit.lang" if name in vars(lang) else "define it further up"
+        similar = suggestion(name, [*self.definition.stores, *self.definition.captured])
+        advice = "import it from spirkit.lang" if name in vars(lang) else similar
+        advice = advice or "define it further up"
         raise BuildError(f"`{name}` is not defined: {advice}")
 
     def store(self, name: str, value: Any) -> None:

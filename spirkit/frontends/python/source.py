@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import difflib
 import re
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator
@@ -19,7 +20,9 @@ Node = ast.expr | ast.stmt | ast.arg
 class Definition:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function, self.name = function, function.__name__
-        self.lines, self.tree, self._enclosing = find_source(function.__code__)
+        self.lines, self.tree, self._enclosing, self._cell = find_source(function.__code__)
+        self._file = self._cell.name if self._cell else function.__code__.co_filename
+        self._skipped = self._cell.skipped if self._cell else 0
         self.body: list[ast.stmt] = (
             self.tree.body
             if isinstance(self.tree, ast.FunctionDef)
@@ -47,16 +50,16 @@ class Definition:
         return on_host(eval, written, self.function.__globals__, self.captured)
 
     def line_of(self, node: Node) -> str:
-        return f"{self.function.__code__.co_filename}:{node.lineno}"
+        return f"{self._file}:{node.lineno + self._skipped}"
 
     def excerpt(self, node: Node) -> str:
         """As in a traceback."""
         line = self.lines[node.lineno - 1].rstrip().encode()
         end = node.end_col_offset if node.end_lineno == node.lineno else None
         before, marked = line[: node.col_offset].decode(), line[node.col_offset : end].decode()
-        file = self.function.__code__.co_filename
+        file = self._file if self._cell else f'File "{self._file}"'
         return (
-            f'  File "{file}", line {node.lineno}, in {self.name}\n'
+            f"  {file}, line {node.lineno + self._skipped}, in {self.name}\n"
             f"    {line.decode().lstrip()}\n"
             f"    {' ' * len(before.lstrip())}{'^' * len(marked)}"
         )
@@ -97,6 +100,14 @@ def on_host(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -
         raise
     except Exception as error:
         raise BuildError(f"{type(error).__name__}: {error}") from None
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """The end of a message about a name that may be a typo."""
+    public = [each for each in known if not each.startswith("_")]
+    return "".join(
+        f"did you mean `{each}`?" for each in difflib.get_close_matches(name, public, 1, 0.75)
+    )
 
 
 def _closure(function: Callable[..., Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 
 from spirkit.errors import BuildError
+from spirkit.frontends.python.bounds import Bounds
 from spirkit.frontends.python.expressions import Expressions
 from spirkit.frontends.python.flow import Flow, Label
 from spirkit.frontends.python.kinds import declared
@@ -21,8 +22,8 @@ from spirkit.frontends.python.values import describe, is_static
 
 
 class Inliner:
-    def __init__(self, flow: Flow) -> None:
-        self.flow = flow
+    def __init__(self, flow: Flow, bounds: Bounds | None = None) -> None:
+        self.flow, self.bounds = flow, bounds
         self.callers: list[Definition] = []
         self.definition = cache(Definition)
 
@@ -45,7 +46,7 @@ class Inliner:
 
 class _Statements(Expressions):
     def __init__(self, scope: Scope, inline: Inliner, is_kernel: bool) -> None:
-        super().__init__(scope, inline)
+        super().__init__(scope, inline, inline.bounds)
         self.is_kernel = is_kernel
         self.end = Label()
         self.loops: list[tuple[Label, Label]] = []

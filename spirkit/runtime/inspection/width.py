@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import re
-from contextlib import suppress
-
 import pyopencl as cl
 
 from spirkit import lowering
-from spirkit.errors import Error
-from spirkit.frontends.clang import TEXT_FILE
-from spirkit.module import Module
+from spirkit.codec.declarations import Declarations
 from spirkit.passes.widen import Refusal
 from spirkit.runtime.choice import Choice
 from spirkit.runtime.compiler import Compiler
+from spirkit.runtime.source_lines import place_in_source
 
 
 def describe_width(compiler: Compiler, device: cl.Device, choice: Choice) -> str:
@@ -32,18 +28,12 @@ def describe_width(compiler: Compiler, device: cl.Device, choice: Choice) -> str
 def _place_in_opencl_c(
     compiler: Compiler, device: cl.Device, choice: Choice, refusal: Refusal
 ) -> str | None:
-    """Lines would slow down every build, so the source is compiled again to have them."""
-    recipe, plan = compiler.settings.recipe, choice.variant.plan
-    if recipe is None:
-        return None
-    with suppress(Error):
-        module = Module(recipe.compile("-gline-tables-only").binary)
-        target, strategy = compiler.target(device), choice.variant.strategy
-        _, plans = lowering.lower(
-            module._declarations, [plan.kernel], target, strategy, choice.bindings
-        )
-        again = plans[plan.kernel].launch.why_narrow
-        if again and again.reason == refusal.reason and again.origin is not None:
-            line = module._disassembler.source_line(again.origin)
-            return line and re.sub(rf".*{re.escape(TEXT_FILE)}:", "<source>:", line)
-    return None
+    kernel, strategy = choice.variant.plan.kernel, choice.variant.strategy
+
+    def origin(source: Declarations) -> int | None:
+        target = compiler.target(device)
+        _, plans = lowering.lower(source, [kernel], target, strategy, choice.bindings)
+        again = plans[kernel].launch.why_narrow
+        return again.origin if again and again.reason == refusal.reason else None
+
+    return place_in_source(compiler.settings.recipe, origin)

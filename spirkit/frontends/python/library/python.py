@@ -9,7 +9,7 @@ from typing import Any
 
 from spirkit.errors import BuildError
 from spirkit.frontends.python.kinds import BOOL, INT
-from spirkit.frontends.python.library import maths
+from spirkit.frontends.python.library import maths, printing
 from spirkit.frontends.python.memory import items, parts
 from spirkit.frontends.python.numbers import construct, typed, unify
 from spirkit.frontends.python.operators import operate, truth
@@ -97,6 +97,7 @@ BUILTINS: dict[str, Callable[..., Any]] = {
     "max": partial(_extreme, "max"),
     "min": partial(_extreme, "min"),
     "pow": lambda b, x, y, /: operate(b, ast.Pow, x, y),
+    "print": printing.print_,
     "range": _range,
     "reversed": _reversed,
     "round": partial(_to_integer, "rint"),
