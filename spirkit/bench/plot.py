@@ -36,7 +36,9 @@ def draw(figure: Any, timings: Mapping[str, Timings], title: str, suffix: str) -
     )
     for contender, (label, marker, colour) in _MARKERS.items():
         if any(contender in timings[name].seconds for name in names):
-            axes.scatter(gains(contender), names, 18, colour, marker, label=label, zorder=3)
+            axes.scatter(
+                gains(contender), names, s=18, c=colour, marker=marker, label=label, zorder=3
+            )
     axes.set(xscale="log", xlabel="times as fast as the driver's own images", ylim=(len(names), -1))
     axes.set_xticks([t for t in (0.5, 1, 2, 5, 10, 20, 50, 100, 200) if t <= axes.get_xlim()[1]])
     axes.xaxis.set_major_formatter("{x:g}")

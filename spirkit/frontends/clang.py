@@ -140,8 +140,7 @@ class IntelToolchain(Toolchain):
         return self._front_end(source, [*options, *writing], dialect)
 
     def call(self, source: Path, options: Sequence[str], address_bits: int) -> tuple[bytes, str]:
-        triple = f"-triple={'spir64' if address_bits == 64 else 'spir'}-unknown-unknown"
-        command, text = opencl_clang.call(self.clang, source, [triple, *options])
+        command, text = opencl_clang.call(self.clang, source, options, address_bits)
         return _run(command, text, reads_source=True, name="Intel's opencl-clang")
 
     def _front_end(self, source: Path, options: Sequence[str], dialect: Dialect) -> Compiled:

@@ -19,6 +19,7 @@ _READ_BY_THE_LIBRARY = re.compile(
 """The others go on to its `clang -cc1`."""
 _NEEDLESS = re.compile(r"-Xclang|-O.?|-cl-no-stdinc|-finclude-default-header")
 """It never optimises, and always reads its whole header."""
+_UNQUOTABLE = re.compile(r'["\n]')
 _FENCES = (
     *("barrier", "work_group_barrier", "sub_group_barrier", "atomic_work_item_fence"),
     *("mem_fence", "read_mem_fence", "write_mem_fence"),
@@ -33,11 +34,15 @@ _RUN_TIME_FLAGS = "\n".join(
 """Its translator gives no fence for flags that are not constant, so those get every fence."""
 
 
-def call(library: str, source: Path, options: Sequence[str]) -> tuple[list[str], bytes]:
+def call(
+    library: str, source: Path, options: Sequence[str], address_bits: int
+) -> tuple[list[str], bytes]:
     """The command, and its input."""
-    macros, own, others = [], [], []
+    macros: list[str] = []
+    own = ["-triple", f"{'spir64' if address_bits == 64 else 'spir'}-unknown-unknown"]
+    others = ["-U__OPENCL_VERSION__"]  # The dialect has the device's.
     for option in _with_joined_macros(options):
-        if option.startswith(("-D", "-U")):
+        if option.startswith(("-D", "-U")) and (macros or _UNQUOTABLE.search(option)):
             macros.append(_directive(option))
         elif _READ_BY_THE_LIBRARY.fullmatch(option):
             own.append(option)
@@ -67,7 +72,7 @@ def _directive(option: str) -> str:
 
 
 def _quoted(word: str) -> str:
-    if re.search(r'["\n]', word):
+    if _UNQUOTABLE.search(word):
         raise BuildError(
             f"Intel's compiler takes no quote or newline in a path or an option: {word!r}"
         )

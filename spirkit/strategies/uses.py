@@ -81,11 +81,17 @@ def _counterpart(format: Format) -> str:
     """Advice on the format that has floats where this has integers, or the reverse."""
     for pair in _COUNTERPARTS:
         if format.channel_type in pair:
-            order, other = format.channel_order, pair[pair[0] == format.channel_type]
-            if order not in ("R", "RG", "RGB", "BGRA"):  # Not every order goes with every type.
-                order = "R" if format.elements == 1 else "RGBA"
-            return f"format=cl.ImageFormat(cl.channel_order.{order}, cl.channel_type.{other})"
-    return f"an array gives after .astype(np.{'float32' if format.type.integer else 'int32'})"
+            return _as_keyword(format, pair[pair[0] == format.channel_type])
+    dtype, other = ("float32", "FLOAT") if format.type.integer else ("int32", "SIGNED_INT32")
+    return f"that of .astype(np.{dtype}), which is {_as_keyword(format, other)}"
+
+
+def _as_keyword(format: Format, channel_type: str) -> str:
+    order = format.channel_order
+    goes_with_it = order in ("R", "RG", "RGB") or (order == "BGRA" and channel_type.endswith("8"))
+    if not goes_with_it:
+        order = "R" if format.elements == 1 else "RGBA"
+    return f"format=cl.ImageFormat(cl.channel_order.{order}, cl.channel_type.{channel_type})"
 
 
 def state_signedness(unit: Unit, signs: Mapping[Value, bool], target: Target) -> None:

@@ -168,10 +168,10 @@ def test_a_later_module_runs_as_spirv_and_what_cannot_come_down_is_named(context
     module = spirkit.load(spirv_as(kernel_text(body), "1.6"))
     assert spirkit.Program(context, module).build().route == "il"
     assert run(fitted(module, version=(1, 1)), (1,), np.zeros(1, np.int32)) == [2]
-    electing = kernel_text(
-        "%x = OpGroupNonUniformElect %bool %3_",
-        "%3_ = OpConstant %int 3",
-        capabilities="GroupNonUniform",
+    waiting = kernel_text(
+        "%x = OpNamedBarrierInitialize %barrier %2_\nOpMemoryNamedBarrier %x %2_ %0_",
+        "%barrier = OpTypeNamedBarrier",
+        capabilities="NamedBarrier",
     )
-    with pytest.raises(spirkit.UnsupportedError, match=r"OpGroupNonUniformElect needs SPIR-V 1\.3"):
-        spirkit.lower(spirkit.load(spirv_as(electing, "1.3")), target=spirkit.Target((1, 2)))
+    with pytest.raises(spirkit.UnsupportedError, match=r"NamedBarrier, needs SPIR-V 1\.1"):
+        spirkit.lower(spirkit.load(spirv_as(waiting, "1.3")), target=spirkit.Target((1, 0)))

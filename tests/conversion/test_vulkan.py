@@ -159,7 +159,7 @@ def test_separate_samplers_and_scalar_layout(run, queue, environment):
 
 
 def test_arguments_are_the_resources_in_order_and_then_the_push_constants():
-    assert str(shader("saxpy").kernels["main"]) == "main(global char* X, global char* Y, float a)"
+    assert str(shader("saxpy").kernels["main"]) == "main(global float* X, global float* Y, float a)"
     assert [str(each) for each in shader("resample").kernels["main"]] == [
         "read_only image2d_t source",
         "sampler_t source_sampler",

@@ -8,6 +8,7 @@ from support import instructions, intels_compiler, launch
 
 import spirkit
 from spirkit.frontends import clang, opencl_clang
+from spirkit.frontends.dialect import Dialect
 
 pytestmark = pytest.mark.once
 
@@ -82,3 +83,11 @@ def test_its_crash_is_a_failed_build(tmp_path, monkeypatch):
     monkeypatch.setattr(opencl_clang, "_CALLER", crashing)
     with pytest.raises(spirkit.BuildError, match=f"ended with status -{signal.SIGABRT}"):
         clang.compile_text("kernel void k() {}")
+
+
+@pytest.mark.parametrize("bits", [32, 64])
+def test_it_compiles_for_the_device(bits):
+    source = "kernel void k(global int *a) { *a = __OPENCL_VERSION__ + sizeof(size_t); }"
+    compiled = clang.compile_text(source, [], Dialect(120, address_bits=bits))
+    (store,) = (each for each in instructions(spirkit.load(compiled.binary)) if each.op == "Store")
+    assert store.operands[1].data == 120 + bits // 8
