@@ -39,6 +39,8 @@ class Target:
     driver_version: str = ""
     sub_group_sizes: Collection[int] | None = None
     """Those that a kernel can require; None allows them all."""
+    register_lanes: int = 8
+    """How many floats a vector register holds."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.version, tuple) or not (1, 0) <= self.version <= LATEST_VERSION:

@@ -125,6 +125,7 @@ def _target(device: cl.Device, driver_version: str) -> Target:
         features=_features(device),
         driver_version=driver_version,
         sub_group_sizes=adapter.sub_group_sizes(device),
+        register_lanes=device.native_vector_width_float,
     )
 
 

@@ -90,6 +90,7 @@ def _request(schedule: Schedule, target: Target, bindings: Bindings) -> Request:
     return Request(
         schedule.lanes,
         schedule.rows,
+        register_lanes=target.register_lanes,
         scalar_only=_MAD_SAT if Workaround.NO_VECTORS_FOR_MAD_SAT in workarounds else [],
         guards_large_angles=Workaround.GUARD_LARGE_ANGLES in workarounds,
     )

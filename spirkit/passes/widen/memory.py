@@ -30,8 +30,9 @@ from spirkit.passes.widen.windows import load_nearby
 
 
 class Memory:
-    def __init__(self, forms: Forms) -> None:
+    def __init__(self, forms: Forms, register_lanes: int) -> None:
         self.b, self.forms = forms.b, forms
+        self.window = min(register_lanes, forms.lanes)
 
     def is_run(self, pointer: Form, type: Type) -> Expr:
         """Whether the lanes' values lie side by side there, so that they can move as vectors."""
@@ -76,14 +77,16 @@ class Memory:
         shape = pointer.shape
         if not isinstance(shape, Indexed) or not shape.extents or held.lanes > 1:
             return False
-        return shape.trend is Trend.SMOOTH and shape.scale * 8 == held.bits == 32
+        is_close = shape.trend is Trend.SMOOTH and shape.scale * 8 == held.bits == 32
+        return is_close and self.window in (8, 16)
 
     def _from_windows(self, pointer: Form, held: Type) -> Value:
         b, shape = self.b, pointer.shape
         assert isinstance(shape, Indexed)
         indices = self.forms.varying(pointer.components[0])
         texels = reduce(mul, (b(each).unsigned.to(i64) for each in shape.extents))
-        return load_nearby(self.forms.first(pointer).pointing_to(held), indices, texels).value
+        start = self.forms.first(pointer).pointing_to(held)
+        return load_nearby(start, indices, texels, self.window).value
 
     def store(self, pointer: Form, stored: Form, type: Type, *alignment: int) -> None:
         def as_vectors() -> Form:

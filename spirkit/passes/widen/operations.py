@@ -50,7 +50,7 @@ class Operation(NamedTuple):
 class Operations:
     def __init__(self, forms: Forms, guards: Guards, request: Request) -> None:
         self.b, self.forms, self.guards, self.request = forms.b, forms, guards, request
-        self.memory = Memory(forms)
+        self.memory = Memory(forms, request.register_lanes)
         self._made: dict[object, Form] = {}
 
     def emit_all(self, rows: Sequence[Operation]) -> list[Form]:

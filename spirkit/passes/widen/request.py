@@ -32,6 +32,8 @@ class Request(NamedTuple):
     """If not, the wide code deals with the borders itself."""
     margin: int = 0
     """How many pixels the wide code keeps away from either end of a row."""
+    register_lanes: int = 8
+    """How many floats the device can permute at once."""
     address_bits: int = 64
     scalar_only: Collection[str] = ()
     """The opcodes that the driver gets wrong on vectors."""

@@ -11,11 +11,16 @@ from spirkit.ir.values import defined_by
 from spirkit.passes.widen.masks import in_all_lanes
 
 
-def load_nearby(start: Expr, indices: Expr, count: Expr) -> Expr:
-    """The elements at these indices, of the `count` that follow `start`."""
-    b, along = start.builder, _without_row(indices)
-    offsets = along - along[0]
-    return b.outline(_load, "load_nearby", _load, start, indices[0], offsets, count)
+def load_nearby(start: Expr, indices: Expr, count: Expr, window: int) -> Expr:
+    """The elements at these indices, of the `count` that follow `start`.
+
+    `window` lanes go together. To pick from more than a register holds is slower than to gather.
+    """
+    b, along, found = start.builder, _without_row(indices), list[Expr]()
+    for first in range(0, indices.type.lanes, window):
+        offsets = b.vector(*list(along)[first : first + window]) - along[first]
+        found.extend(b.outline(_load, "load_nearby", _load, start, indices[first], offsets, count))
+    return b.vector(*found)
 
 
 def _without_row(indices: Expr) -> Expr:
