@@ -46,7 +46,11 @@ class LikeProgram:
 
 
 def _loader() -> ctypes.CDLL:
-    return ctypes.CDLL("OpenCL" if os.name == "nt" else _private.__file__)
+    """The one that PyOpenCL calls. Under the layer, the host's takes the place of its own."""
+    if os.name == "nt":
+        return ctypes.CDLL("OpenCL")
+    process = ctypes.CDLL(None)
+    return process if hasattr(process, "clGetDeviceInfo") else ctypes.CDLL(_private.__file__)
 
 
 def sub_group_sizes(device: cl.Device) -> list[int]:

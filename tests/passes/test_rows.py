@@ -1,5 +1,7 @@
 """Work that neighbouring pixels share: several rows in a work-item, and loads from a window."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from support import produce
@@ -7,7 +9,7 @@ from support import produce
 import spirkit
 from passes.test_widening import FRAME, UNWRITTEN, Narrow, leave_out_the_fallback
 from spirkit.passes.widen import windows
-from spirkit.runtime import geometry
+from spirkit.runtime import compiler, geometry
 
 SHAPE = 23, 150
 COLUMN = "c += AT(x, y - 1) + AT(x + 1, y + 1);"
@@ -71,11 +73,15 @@ def test_a_resize_is_right_at_every_scale(queue, dtype, channels):
 
 
 @pytest.mark.parametrize(("sixteenths", "is_near"), [(12, True), (30, True), (40, False)])
-def test_lanes_that_are_near_read_from_a_window(queue, monkeypatch, sixteenths, is_near):
-    expected, _ = result(queue, RESIZE, "buffer", sixteenths)
+@pytest.mark.parametrize("lanes", [4, 8, 16])
+def test_lanes_that_are_near_read_from_a_window(queue, monkeypatch, sixteenths, is_near, lanes):
+    target = replace(spirkit.device_target(queue.device), register_lanes=lanes)
+    monkeypatch.setattr(compiler, "device_target", lambda _: target)
+    expected, _ = result(queue, RESIZE, Narrow(), sixteenths)
     monkeypatch.setattr(windows, "_gathered", lambda start, indices: indices.to(start.type.pointee))
     got, _ = result(queue, RESIZE, "buffer", sixteenths)
-    assert (got == expected)[1:16, 16:48].all() == is_near
+    # With the gather spoilt, only a window gives the right pixels, or code that has no window.
+    assert (got == expected)[1:16, 16:48].all() == (is_near or lanes == 4)
 
 
 @pytest.mark.parametrize(
