@@ -4,7 +4,7 @@ import signal
 
 import numpy as np
 import pytest
-from support import instructions, intels_compiler, launch
+from support import instructions, intels_compiler, launch, tool
 
 import spirkit
 from spirkit.frontends import clang, opencl_clang
@@ -15,6 +15,7 @@ pytestmark = pytest.mark.once
 
 @pytest.fixture(autouse=True)
 def without_clang(tmp_path, monkeypatch):
+    (tmp_path / "ld").symlink_to(tool("ld"))  # For Debian's PoCL.
     monkeypatch.setenv("PATH", str(tmp_path))
     assert list(clang.toolchains()) == [intels_compiler()]
 
@@ -43,7 +44,7 @@ def test_options_reach_it_as_they_reach_clang(queue, tmp_path):
     options = f"""-I "{folder}" '-DTEXT="a b"' -D ONE -DGONE -U GONE -cl-std=CL2.0 -O3"""
     for n in (5, 6):
         (folder / "n.h").write_text(f"#define N {n}")
-        kernel = spirkit.Program(queue.context, source, route="il").build(options).k
+        kernel = spirkit.Program(queue.context, source, route="source").build(options).k
         assert launch(kernel, queue, (1,), np.zeros(4, np.int32))[0].tolist() == [n, 98, 1, 200]
 
 
