@@ -187,9 +187,10 @@ def test_the_demo_runs_from_a_new_installation(how):
             if not k.startswith(("OCL_", "PYOPENCL", "PYTHONPATH"))
         }
         return subprocess.run(
-            command, env=clean, check=True, stdout=subprocess.PIPE, text=True, **keywords
+            command, env=clean | path, check=True, stdout=subprocess.PIPE, text=True, **keywords
         ).stdout
 
+    path = {}
     run("git", "clone", "-q", ROOT, "clone")
     if how == "clone":
         assert "Wrote" in run("make", "demo", cwd="clone")
@@ -202,7 +203,10 @@ def test_the_demo_runs_from_a_new_installation(how):
         if how == "wheel"
         else f"spirkit[cpu] @ git+file://localhost{ROOT}"  # An older pip needs a host.
     )
+    Path("venv/bin/git").symlink_to(tool("git"))
+    path["PATH"] = str(Path("venv/bin").absolute())  # From here on there is no compiler.
     run("venv/bin/pip", "install", "-q", wanted)
+    assert "geometric mean" in run("spirkit", "bench", "tone-rgba8", "--size=64", "--rounds=1")
     assert "Wrote" in run("venv/bin/spirkit", "demo")
     assert "(spirkit " in run("venv/bin/spirkit", "exec", "--", tool("clinfo"))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -223,7 +224,11 @@ class Launcher:
 
     def _wrong_argument(self, index: int, error: Error, prefix: str = "") -> ArgumentError:
         kind = coded(ArgumentError, Status.INVALID_ARG_VALUE)
-        return kind(f"{prefix}argument {index} ({self.signature[index].name!r}) {error}")
+        argument = self.signature[index]
+        # A converter knows only SPIR-V's type.
+        start = rf"(takes|is) {re.escape(str(argument.ir_type))}(?!\w)"
+        message = re.sub(f"^{start}", lambda found: f"{found[1]} {argument.type}", str(error))
+        return kind(f"{prefix}argument {index} ({argument.name!r}) {message}")
 
     def _launch(
         self, prepared: _Prepared, args: Sequence[Any], values: list[Any], events: list[cl.Event]

@@ -35,6 +35,13 @@ def test_from_opencl_c(context, compiler, monkeypatch):
     assert "local_size, p: global uchar*, n: uint, c: " in str(inspect.signature(program.f))
 
 
+def test_a_wrong_argument_is_told_the_declared_type(queue):
+    with pytest.raises(spirkit.Error, match=r"\('p'\) takes global uchar\*: a cl.Buffer"):
+        f(queue, (1,), None, 1, 1, None)
+    with pytest.raises(spirkit.Error, match=r"\('n'\) takes uint, but got the float"):
+        f(queue, (1,), None, None, 0.5, None)
+
+
 def test_from_python():
     assert str(f.kernels["f"]) == str(pickle.loads(pickle.dumps(f)).kernels["f"]) == SIGNATURE
 
