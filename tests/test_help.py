@@ -111,10 +111,12 @@ def test_a_python_kernels_error_names_the_cell(shell, top, store_history):
 
 
 def test_a_kernel_and_its_helper_under_time(shell, queue):
-    shell.run_cell("%%time\ndef twice(x):\n    return x * 2", store_history=True)
-    cell = "%%time\n@spirkit.kernel\ndef f(a: k.Global[int]):\n    a[0] = twice(a[0])"
+    helper = "%%time\ndef twice(x):\n    y{} = x * 2\n    return y"
+    for cell in (helper.format(""), "first = twice", helper.format(": k.uchar")):
+        shell.run_cell(cell, store_history=True).raise_error()
+    cell = "%%time\n@spirkit.kernel\ndef f(a: k.Global[int]):\n    a[0] = first(a[0])"
     shell.run_cell(cell, store_history=True).raise_error()
-    assert launch(shell.user_ns["f"], queue, (1,), np.int32([4])) == [8]
+    assert launch(shell.user_ns["f"], queue, (1,), np.int32([400])) == [800]
 
 
 def test_a_misspelt_name_gets_a_suggestion(shell):
@@ -161,3 +163,16 @@ def test_the_format_that_is_suggested_fits_the_array(queue):
     assert launch(
         first, queue, (1,), spirkit.Image.from_array(queue, pixels, format=format), out
     ) == [1000]
+
+
+@pytest.mark.parametrize(
+    ("above", "docstring"),
+    [
+        ("// Copyright\n#define N 4 /* taps */", None),
+        ("// Copyright\n", None),
+        ("/* One\n * two */\n__attribute__((reqd_work_group_size(4 / 2, 1, 1)))", "One\ntwo"),
+    ],
+)
+def test_only_the_comment_right_above_is_the_docstring(shell, above, docstring):
+    shell.run_cell(f"%%opencl\n{above}\nkernel void z() {{}}").raise_error()
+    assert shell.user_ns["z"].__doc__ == docstring

@@ -10,6 +10,8 @@ from spirkit.grammar import Entry, Slot, Version
 
 ByteOrder = Literal["little", "big"]
 LATEST_VERSION = (1, 6)
+TRANSLATOR, LLVM_BACK_END = 6, 43
+"""The two writers of SPIR-V from LLVM IR, in the registry of generators."""
 SURPLUS = Slot("LiteralInteger", "surplus word", "", False)
 
 

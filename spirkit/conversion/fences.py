@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from spirkit.analysis.effects import is_volatile
+from spirkit.codec.listing import TRANSLATOR
 from spirkit.conversion.target import Target
 from spirkit.grammar import INSTRUCTIONS, traits
 from spirkit.ir import work_items as w
@@ -25,6 +26,22 @@ ORDERING = {
     if op in traits.BARRIERS or op in traits.ATOMICS
 }
 """For each instruction that orders memory, the positions of its scope and of its semantics."""
+
+
+def restore_lost_fences(unit: Unit) -> None:
+    """Of flags that are not constant, Khronos' translator keeps an order and no memory to order."""
+    if unit.generator >> 16 != TRANSLATOR:
+        return
+    for function in unit.functions:
+        for each in function.instructions():
+            semantics = each.operands[-1] if each.op in traits.BARRIERS else None
+            if (
+                isinstance(semantics, Constant)
+                and semantics.data
+                and not semantics.data & ~w.ORDERS
+            ):
+                restored = constant(i32, semantics.data | w.BOTH_FENCES | w.IMAGE_MEMORY)
+                each.set_operands([*each.operands[:-1], restored])
 
 
 def scope_of(instruction: Instruction) -> int:

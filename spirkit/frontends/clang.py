@@ -28,8 +28,8 @@ TEXT_FILE = "spirkit-source.cl"
 _FIRST_WITH_BACK_END = 20
 _VERSIONS = range(30, 13, -1)
 _COMMON = (
-    *("-x", "cl", "-fgnu89-inline", "-fno-discard-value-names"),
-    "-Wno-unused-command-line-argument",
+    *("-x", "cl", "-fno-discard-value-names", "-Wno-unused-command-line-argument"),
+    "-fdebug-compilation-dir=/",  # Or lines would name files from a folder that SPIR-V drops.
 )
 _WRITTEN_EXTENSIONS = {
     "SPV_EXT_shader_atomic_float_add": "",
@@ -104,6 +104,8 @@ class Toolchain:
     def call(self, source: Path, options: Sequence[str], address_bits: int) -> tuple[bytes, str]:
         """What the compiler writes, and what it remarks."""
         clang = [self.clang, self.target(address_bits), *_COMMON]
+        if not any(option.lower().startswith("-cl-std=clc++") for option in options):
+            clang.append("-fgnu89-inline")
         return _run([*clang, *options, "-o", "-", str(source)], reads_source=True)
 
     def _front_end(self, source: Path, options: Sequence[str], dialect: Dialect) -> Compiled:
@@ -140,8 +142,11 @@ class IntelToolchain(Toolchain):
         return self._front_end(source, [*options, *writing], dialect)
 
     def call(self, source: Path, options: Sequence[str], address_bits: int) -> tuple[bytes, str]:
-        command, text = opencl_clang.call(self.clang, source, options, address_bits)
-        return _run(command, text, reads_source=True, name="Intel's opencl-clang")
+        with tempfile.TemporaryDirectory() as folder:
+            command, text = opencl_clang.call(
+                self.clang, source, options, address_bits, Path(folder)
+            )
+            return _run(command, text, reads_source=True, name="Intel's opencl-clang")
 
     def _front_end(self, source: Path, options: Sequence[str], dialect: Dialect) -> Compiled:
         compiled = super()._front_end(source, options, dialect)

@@ -1,7 +1,8 @@
 """The types of a kernel's arguments as its source declares them. SPIR-V's own types say less.
 
 They travel as strings in the module, in the form that the Khronos translator gives them:
-`kernel_arg_type.KERNEL.uint,float4*,` and likewise `kernel_arg_type_qual`.
+`kernel_arg_type.KERNEL.uint,float4*,` and likewise `kernel_arg_type_qual`. spirkit adds
+`kernel_arg_base_type`.
 """
 
 from __future__ import annotations
@@ -12,17 +13,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from spirkit.codec.binary import decode, encode
-from spirkit.codec.listing import Listing
+from spirkit.codec.listing import LLVM_BACK_END, TRANSLATOR, Listing
 from spirkit.codec.sections import Sections
-from spirkit.frontends.lines import with_strings
+from spirkit.frontends.lines import unescaped, with_strings
 from spirkit.frontends.shader_types import shader_types
 from spirkit.ir.signature import Argument, Signature
 from spirkit.ir.types import ADDRESS_SPACES, Opaque, Pointer
 
-_KINDS = ("kernel_arg_type", "kernel_arg_type_qual")
-_OF_LLVM = (6, 43)
-"""The translator and the back end, in the registry of generators."""
-_KERNEL = re.compile(r"^define [^@\n]*\bspir_kernel [^@\n]*@(\w+)\((.*)", re.M)
+_KINDS = ("kernel_arg_type", "kernel_arg_type_qual", "kernel_arg_base_type")
+_KERNEL = re.compile(r'^define [^@\n]*\bspir_kernel [^@\n]*@"?([^"(\n]+)"?\((.*)', re.M)
 _STRINGS = re.compile(r'^!(\d+) = !\{(!".*")\}$', re.M)
 
 
@@ -30,13 +29,15 @@ class Declared(NamedTuple):
     type: str
     """Without its address space or qualifiers."""
     qualifiers: list[str]
+    base_type: str = ""
+    """With typedefs resolved, where the module has that too."""
 
 
 def record_declared_types(binary: bytes, ir: str) -> bytes:
     """Copies them from the metadata of the LLVM IR that the module was written from."""
     nodes = {number: re.findall(r'!"([^"]*)"', node) for number, node in _STRINGS.findall(ir)}
     strings = [
-        _string(kind, kernel, nodes[number])
+        _string(kind, unescaped(kernel), map(unescaped, nodes[number]))
         for kernel, rest in _KERNEL.findall(ir)
         for kind, number in re.findall(r"!(\w+) !(\d+)", rest)
         if kind in _KINDS and number in nodes
@@ -61,11 +62,11 @@ def declared_types(sections: Sections, kernel: str, count: int) -> list[Declared
         found = (each.removeprefix(prefix) for each in strings if each.startswith(prefix))
         return next(found, "").split(",")[:-1]
 
-    types, qualifiers = map(listed, _KINDS)
+    types, qualifiers, bases = map(listed, _KINDS)
     if len(types) != count:
         return None
-    qualifiers += [""] * count
-    return [Declared(type, words.split()) for type, words in zip(types, qualifiers, strict=False)]
+    rows = zip(types, qualifiers + [""] * count, bases + [""] * count, strict=False)
+    return [Declared(type, words.split(), base) for type, words, base in rows]
 
 
 def as_declared(signature: Signature, sections: Sections) -> Signature:
@@ -74,7 +75,7 @@ def as_declared(signature: Signature, sections: Sections) -> Signature:
     if sections.memory_model != "OpenCL":
         types = shader_types(sections.listing)
         return replace(signature, arguments=tuple(_of_shader(a, types) for a in signature))
-    if sections.listing.generator >> 16 in _OF_LLVM:
+    if sections.listing.generator >> 16 in (TRANSLATOR, LLVM_BACK_END):
         return replace(signature, arguments=tuple(map(_erased, signature)))
     return signature
 
@@ -86,7 +87,10 @@ def _retyped(argument: Argument, declared: Declared) -> Argument:
     space = (
         f"{ADDRESS_SPACES.get(type.storage, type.storage)} " if isinstance(type, Pointer) else ""
     )
-    return replace(argument, type=space + declared.type, _known="declared")
+    name = re.sub(
+        r"^__(global|constant|local) ", "", declared.type
+    )  # A pointer to an array has it.
+    return replace(argument, type=space + name, _known="declared", _base=declared.base_type or name)
 
 
 def _of_shader(argument: Argument, types: Mapping[str, str]) -> Argument:

@@ -35,7 +35,7 @@ def mark_lines(ir: str) -> tuple[str, dict[int, Location]]:
     """With the location that each marker's number stands for."""
     files, scopes = dict(_FILE.findall(ir)), dict(_SCOPE.findall(ir))
     locations = {
-        int(number): Location(_unescaped(files[scopes[scope]]), int(line), int(column))
+        int(number): Location(unescaped(files[scopes[scope]]), int(line), int(column))
         for number, line, column, scope in _LOCATION.findall(ir)
         if scope in scopes
     }
@@ -49,7 +49,7 @@ def mark_lines(ir: str) -> tuple[str, dict[int, Location]]:
     return f"{_LOCATED.sub(marked, ir)}\ndeclare spir_func void @{_MARKER}(i32)\n", locations
 
 
-def _unescaped(name: str) -> str:
+def unescaped(name: str) -> str:
     data = re.sub(rb"\\([0-9A-F]{2})", lambda code: bytes.fromhex(code[1].decode()), name.encode())
     return data.decode(errors="replace")
 

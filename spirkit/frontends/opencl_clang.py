@@ -19,44 +19,33 @@ _READ_BY_THE_LIBRARY = re.compile(
 """The others go on to its `clang -cc1`."""
 _NEEDLESS = re.compile(r"-Xclang|-O.?|-cl-no-stdinc|-finclude-default-header")
 """It never optimises, and always reads its whole header."""
-_UNQUOTABLE = re.compile(r'["\n]')
-_FENCES = (
-    *("barrier", "work_group_barrier", "sub_group_barrier", "atomic_work_item_fence"),
-    *("mem_fence", "read_mem_fence", "write_mem_fence"),
-)
-_RUN_TIME_FLAGS = "\n".join(
-    [
-        "#define __spirkit_flags(f) "
-        "__builtin_choose_expr(__builtin_constant_p(f), f, ((void)(f), 7))",
-        *(f"#define {n}(f, ...) {n}(__spirkit_flags(f), ##__VA_ARGS__)" for n in _FENCES),
-    ]
-)
-"""Its translator gives no fence for flags that are not constant, so those get every fence."""
 
 
 def call(
-    library: str, source: Path, options: Sequence[str], address_bits: int
+    library: str, source: Path, options: Sequence[str], address_bits: int, folder: Path
 ) -> tuple[list[str], bytes]:
-    """The command, and its input."""
-    macros: list[str] = []
+    """The command, and its input. It needs the folder for as long as it runs."""
+    macros, header = ["#undef __OPENCL_VERSION__"], folder / "macros.h"  # The dialect sets that.
     own = ["-triple", f"{'spir64' if address_bits == 64 else 'spir'}-unknown-unknown"]
-    others = ["-U__OPENCL_VERSION__"]  # The dialect has the device's.
+    others = ["-include", str(header)]
     for option in _with_joined_macros(options):
-        if option.startswith(("-D", "-U")) and (macros or _UNQUOTABLE.search(option)):
+        if option.startswith(("-D", "-U")):
             macros.append(_directive(option))
         elif _READ_BY_THE_LIBRARY.fullmatch(option):
             own.append(option)
         elif not _NEEDLESS.fullmatch(option):
-            others.append(_quoted(option))
-    strings = ["300", " ".join(own), " ".join([*others, "-iquote", _quoted(str(source.parent))])]
-    name = str(source).replace("\\", "\\\\")
-    prelude = os.fsencode("\n\n".join([_RUN_TIME_FLAGS, *macros, f"#line 1 {_quoted(name)}\n"]))
+            others.append(option)
+    header.write_bytes(os.fsencode("\n\n".join(macros) + "\n\n"))
+    others += ["-iquote", str(source.parent)]
     try:
         text = source.read_bytes().removeprefix(codecs.BOM_UTF8)
     except OSError as error:
         raise BuildError(f"cannot read {source}: {error.strerror}") from None
+    name = _quoted(str(source)).replace("\\", "\\\\")
+    strings = ["300", " ".join(own), " ".join(map(_quoted, others))]
     command = [sys.executable, "-I", "-S", str(_CALLER), library, *strings]
-    return command, prelude + text.replace(b"\0", b" ")  # The library would stop at the first.
+    # The library would stop at a null.
+    return command, os.fsencode(f"#line 1 {name}\n") + text.replace(b"\0", b" ")
 
 
 def _with_joined_macros(options: Sequence[str]) -> Iterator[str]:
@@ -72,7 +61,7 @@ def _directive(option: str) -> str:
 
 
 def _quoted(word: str) -> str:
-    if _UNQUOTABLE.search(word):
+    if re.search(r'["\n]', word):
         raise BuildError(
             f"Intel's compiler takes no quote or newline in a path or an option: {word!r}"
         )

@@ -29,6 +29,8 @@ class Argument:
         default="assembled", repr=False, compare=False
     )
     """A compiler may have erased signs, and the type behind a pointer."""
+    _base: str = field(default="", repr=False, compare=False)
+    """The declared type without its address space, and with typedefs resolved if that is possible."""
 
     @property
     def _shown_type(self) -> str:

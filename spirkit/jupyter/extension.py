@@ -83,9 +83,20 @@ def _check(kernel: str, source: Declarations) -> None:
 
 
 def _comment_above(kernel: str, source: str) -> str | None:
-    comments = r"((?:^[ \t]*//.*\n)+|/\*(?:[^*]|\*(?!/))*\*/\n?)"
-    found = re.search(rf"{comments}[^;{{}}/\n][^;{{}}/]*?\b{re.escape(kernel)}\s*\(", source, re.M)
-    return found and re.sub(r"(?m)\s*\*/|^[ \t]*(//+|/?\*+) ?", "", found[1]).strip()
+    head = re.search(rf"^.*kernel\b[^;{{}}]*?\b{re.escape(kernel)}\s*\(", _blanked(source), re.M)
+    above = source[: head.start()].splitlines() if head else []
+    blanks = _blanked(source).splitlines()[: len(above)]
+    comment: list[str] = []
+    for line, code in reversed([*zip(above, blanks, strict=True)]):
+        if not line.strip() or (code.strip() and not code.lstrip().startswith("__attribute__")):
+            break
+        comment += [re.sub(r"\s*\*/|^\s*(//+|/?\*+) ?", "", line)] * (not code.strip())
+    return "\n".join(reversed(comment)).strip() or None
+
+
+def _blanked(source: str) -> str:
+    """With spaces in the place of its comments."""
+    return re.sub(r"(?s)//[^\n]*|/\*.*?\*/", lambda found: re.sub(r"\S", " ", found[0]), source)
 
 
 def _run(shell: Any, magic: Callable[[str, str], Any], line: str, cell: str) -> None:

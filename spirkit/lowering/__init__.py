@@ -12,7 +12,7 @@ from spirkit.conversion.driver_faults import avoid_driver_faults, guard_hoisted_
 from spirkit.conversion.emulation.atomics import swap_for_float_atomics
 from spirkit.conversion.emulation.dot_products import spell_out_dot_products
 from spirkit.conversion.features import state_language
-from spirkit.conversion.fences import fit_fences
+from spirkit.conversion.fences import fit_fences, restore_lost_fences
 from spirkit.conversion.glsl import convert_glsl
 from spirkit.conversion.hints import drop_hints
 from spirkit.conversion.legality import check_legal
@@ -43,6 +43,7 @@ from spirkit.verifier import verify
 STAGES: dict[str, list[Pass]] = {
     "read": [
         of_target(drop_hints),
+        of_unit(restore_lost_fences),
         of_unit(convert_glsl),
         of_unit(expand),
         of_target(convert_shader),

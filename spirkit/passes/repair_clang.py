@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from opaque_types.formats import FIRST_ORDER_CODE, FIRST_TYPE_CODE
+from spirkit.codec.listing import LLVM_BACK_END
 from spirkit.grammar import traits
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
@@ -11,12 +12,9 @@ from spirkit.ir.unit import Unit, storage_of
 from spirkit.ir.values import Function, Instruction, constant
 from spirkit.ir.work_items import ALL_DEVICES, DEVICE, WORK_GROUP
 
-_LLVM_BACK_END = 43
-"""Its number in the registry of generators."""
-
 
 def is_from_the_back_end(unit: Unit) -> bool:
-    return unit.generator >> 16 == _LLVM_BACK_END
+    return unit.generator >> 16 == LLVM_BACK_END
 
 
 def repair_alignment(unit: Unit, variable: Instruction) -> None:

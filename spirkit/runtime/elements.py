@@ -17,22 +17,17 @@ from typing import Any
 import numpy as np
 
 from spirkit.ir.signature import Argument
-from spirkit.ir.types import Pointer, is_float
 
 _DTYPES = {"char": "i1", "short": "i2", "int": "i4", "long": "i8"}
 _DTYPES |= {f"u{name}": code.replace("i", "u") for name, code in _DTYPES.items()}
 _DTYPES |= {"half": "f2", "float": "f4", "double": "f8"}
-_POINTER = re.compile(r"\w+ (\w+?)\d*\*")
+_POINTER = re.compile(rf"({'|'.join(_DTYPES)})(?:[2348]|16| __attribute__\(\(ext_vector_type.*)?\*")
 
 
 def dtype_check(argument: Argument) -> Callable[[np.dtype[Any]], None]:
-    name = match[1] if (match := _POINTER.fullmatch(argument.type)) else None
-    type = argument.ir_type
-    if name not in _DTYPES and isinstance(type, Pointer) and is_float(type.pointee):
-        name = str(type.pointee.scalar)  # Behind a typedef.
-    if argument._known != "declared" or name not in _DTYPES:
-        return lambda _: None
-    return partial(_check, argument, np.dtype(_DTYPES[name]))
+    if declared := _POINTER.fullmatch(argument._base):
+        return partial(_check, argument, np.dtype(_DTYPES[declared[1]]))
+    return lambda _: None
 
 
 def _check(argument: Argument, expected: np.dtype[Any], given: np.dtype[Any]) -> None:
@@ -43,13 +38,13 @@ def _check(argument: Argument, expected: np.dtype[Any], given: np.dtype[Any]) ->
         ]
         warnings.warn(
             f"the argument {argument.name!r} is {argument.type}, but got an array of {given}, whose "
-            f"bytes are taken as they are: pass .astype(np.{expected}), or .data if that is meant",
+            f"bytes are taken as they are: pass .astype(np.{expected}), or a .view of that type",
             stacklevel=1 + len(list(takewhile(lambda name: name.startswith("spirkit."), modules))),
         )
 
 
-def _layouts(dtype: np.dtype[Any]) -> set[tuple[bool, int]]:
-    """Whether each of its numbers is a float, and its size. A sign changes no bit."""
+def _layouts(dtype: np.dtype[Any]) -> set[tuple[bool, int, bool]]:
+    """Whether each of its numbers is a float, its size and its byte order. A sign changes no bit."""
     if dtype.names:
         return set().union(*(_layouts(dtype[name].base) for name in dtype.names))
-    return {(dtype.kind in "fc", dtype.itemsize // (1 + (dtype.kind == "c")))}
+    return {(dtype.kind in "fc", dtype.itemsize // (1 + (dtype.kind == "c")), dtype.isnative)}

@@ -28,7 +28,7 @@ def argument_info(compiler: Compiler, signature: Signature, index: int) -> dict[
         argument.ir_type,
         declared_types(compiler.source.sections, signature.name, len(signature)),
     )
-    name, qualifiers = declared[index] if declared else _from_spirv(argument)
+    name, qualifiers, _ = declared[index] if declared else _from_spirv(argument)
     has_access = isinstance(type, Opaque) and argument.access
     space = _SPACES.get(type.storage) if isinstance(type, Pointer) else has_access and "GLOBAL"
     access = str(argument.access).upper() if has_access else "NONE"

@@ -47,5 +47,7 @@ def fault_in_source(recipe: Recipe | None, step: Callable[[Declarations], object
     text = recipe.source if file == "<source>" else Path(file)
     with suppress(OSError, IndexError):  # A `#line` can name anything.
         data = text.read_bytes() if isinstance(text, Path) else os.fsencode(text)
-        return f"{place}\n    {data.splitlines()[int(line) - 1].decode(errors='replace').strip()}"
+        return (
+            f"{place}\n    {[b'', *data.splitlines()][int(line)].decode(errors='replace').strip()}"
+        )
     return place

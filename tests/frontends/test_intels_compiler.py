@@ -50,7 +50,7 @@ def test_options_reach_it_as_they_reach_clang(queue, tmp_path):
 
 def test_a_barrier_with_run_time_flags_has_a_fence():
     source = "kernel void k(uint flags) { barrier(flags); barrier(CLK_LOCAL_MEM_FENCE); }"
-    module = spirkit.load(clang.compile_text(source).binary)
+    module = spirkit.lower(spirkit.load(clang.compile_text(source).binary)).module
     barriers = [each for each in instructions(module) if each.op == "ControlBarrier"]
     local, global_ = 0x100, 0x200
     assert [b.operands[2].data & (local | global_) for b in barriers] == [local | global_, local]
@@ -92,3 +92,10 @@ def test_it_compiles_for_the_device(bits):
     compiled = clang.compile_text(source, [], Dialect(120, address_bits=bits))
     (store,) = (each for each in instructions(spirkit.load(compiled.binary)) if each.op == "Store")
     assert store.operands[1].data == 120 + bits // 8
+
+
+def test_a_header_that_an_option_includes_sees_the_macros(tmp_path):
+    (header := tmp_path / "first.h").write_text("constant char text[] = TEXT;")
+    options = ['-DTEXT="a"', "-D__OPENCL_VERSION__=120", "-include", str(header), "-Werror"]
+    compiled = clang.compile_text("kernel void k(global char *a) { *a = text[0]; }", options)
+    assert compiled.included == (str(header),)

@@ -16,7 +16,7 @@ NAME = 'a "100%d" \\n'
 @spirkit.kernel
 def talk(n: int, u: k.ulong, x: float):
     print(NAME, n, k.uint(n), u, x, k.float2(x, 2), (k.char(n), n < 0), 1.5)
-    print(f"{n:4d}|{x:.2f}|{k.uchar(n):x}|{n:.1f}", "end", sep="_", end="!\n")
+    print(f"{n:4d}|{x:.2f}|{k.uchar(n):x}|{x:+.1e}", f"{NAME[0]!r}", sep="_", end=None, flush=True)
 
 
 def test_print(queue, route, capfd):
@@ -26,7 +26,7 @@ def test_print(queue, route, capfd):
     queue.finish()
     assert capfd.readouterr().out.splitlines() == [
         f"{NAME} -3 {2**32 - 3} {2**63} 0.25 (0.25, 2) (-3, 1) 1.5",
-        "  -3|0.25|fd|-3.0_end!",
+        "  -3|0.25|fd|+2.5e-01_'a'",
     ]
 
 
@@ -35,6 +35,8 @@ def test_print(queue, route, capfd):
     [
         ("print(out)", "can print numbers, vectors and text, not Global"),
         ("print(f'{out[0]:d}')", "cannot print float with the format 'd'"),
+        ("print(f'{int(out[0]):x}')", "cannot print int with the format 'x'"),
+        ("print(f'{int(out[0]):.1f}')", "cannot print int with the format '.1f'"),
         ("print(f'{out[0]:>8}')", "with the format '>8'"),
         ("print(f'{out[0]:.{out[1]}f}')", "has to be constant"),
         ("out[0] = f'{out[0]}'", "expected a number"),
@@ -60,7 +62,7 @@ def access(out: k.Global[int], other: k.Global[int], weights: k.Constant[k.int2]
     elif way == 4:
         out[0] = pair[i]
     elif way == 5:
-        k.atomic_inc(out[i])
+        k.atomic_inc(out + i)
     else:
         (out if way == 6 else other)[i] = 7
     k.barrier()
@@ -76,7 +78,7 @@ def access(out: k.Global[int], other: k.Global[int], weights: k.Constant[k.int2]
         (2, 1, 2, "2 is outside a length of 2", "out[0] = weights[i].x"),
         (3, 2, 3, "3 is outside a length of 3", "tile[1, i] = 7"),
         (4, 1, 2, "2 is outside a length of 2", "out[0] = pair[i]"),
-        (5, 3, 10**9, "1000000000 is outside a length of 4", "k.atomic_inc(out[i])"),
+        (5, 3, 10**9, "1000000000 is outside a length of 4", "k.atomic_inc(out + i)"),
         (6, 3, 5, "5 is outside every buffer", "(out if way == 6 else other)[i] = 7"),
     ],
 )
@@ -96,3 +98,17 @@ def test_a_checked_kernel_is_called_like_any_other(queue):
     assert launch(access, queue, (1,), *arrays, 1, 1)[0].tolist() == [0, 0, 0, 7]
     with pytest.raises(spirkit.Error, match="takes 5 arguments, but got 3"):
         launch(access, queue, (1,), *arrays)
+
+
+@spirkit.kernel(check_bounds=True)
+def search(a: k.Global[int], key: int):
+    i = 0
+    while a[i] != key:
+        i += 1
+    a[0] = i
+
+
+def test_a_search_that_runs_off_the_end_stops(queue):
+    assert launch(search, queue, (1,), np.int32([4, 5, 6]), 6)[0].tolist() == [2, 5, 6]
+    with pytest.raises(IndexError, match="3 is outside a length of 3"):
+        launch(search, queue, (1,), np.int32([4, 5, 6]), 7)

@@ -63,6 +63,9 @@ def test_what_a_compiler_erased_is_not_guessed(queue, producer):
         ("float4", np.int32, True),
         ("real", np.float64, True),
         ("int", np.int64, True),
+        ("int64", np.int32, True),
+        ("float", ">f4", True),
+        ("int64", np.int64, False),
         ("float", np.float32, False),
         ("float2", np.complex64, False),
         ("float4", cl.cltypes.float4, False),
@@ -71,7 +74,9 @@ def test_what_a_compiler_erased_is_not_guessed(queue, producer):
     ],
 )
 def test_an_array_of_another_type_warns_and_runs(queue, type, dtype, warns):
-    source = f"typedef float real; kernel void k(global {type} *a) {{ *a += 1; }}"
+    source = (
+        f"typedef float real; typedef long int64; kernel void k(global {type} *a) {{ *a += 1; }}"
+    )
     kernel, array = (
         spirkit.Program(queue.context, source).build().k,
         cl.array.zeros(queue, 4, dtype),
@@ -103,3 +108,13 @@ def test_from_llvm_ir(tmp_path):
     done = run_tool("clang-19", *flags, "-o", tmp_path / "f.ll", "-", input=SOURCE.encode())
     assert done.returncode == 0
     assert str(spirkit.load(tmp_path / "f.ll").kernels["f"]) == SIGNATURE
+
+
+def test_what_is_no_array_of_numbers_is_not_checked(queue):
+    source = """typedef struct { float x; int n; } P;
+        kernel void größe(global void *raw, global P *p, global uint (*rows)[2]) {
+            *(global float *)raw = p->x = rows[0][0]; }"""
+    kernel = spirkit.Program(queue.context, source).build()["größe"]
+    assert str(kernel.signature) == "größe(global void* raw, global P* p, global uint[2]* rows)"
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        kernel._launcher.checked(queue, (1,), None, [cl.array.zeros(queue, 2, np.int32)] * 3)

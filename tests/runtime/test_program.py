@@ -79,7 +79,7 @@ def test_pyopencl_vectors_and_numpy_structs(program, queue):
     [
         (0, "1", r"argument 1 \('f'\) takes float, but got a str"),
         (0, 1e39, "too large"),
-        (1, 256, "takes char, from -128 to 255, but got 256"),
+        (1, 256, "takes uchar, from -128 to 255, but got 256"),
         (1, -129, "from -128 to 255"),
         (2, 1.0, r"\('i'\) takes int, but got the float 1.0"),
         (2, np.float32(1), "takes int, but got the numpy.float32"),

@@ -47,7 +47,9 @@ def compile_kernel(
         given, flow, bounds = dict(zip(kinds, parameters, strict=True)), Flow(b), None
         if check_bounds:
             sizes = {given[name].value: given[f"{name}.size"] for name in pointers}
-            bounds = Bounds(flow, sizes, given[".report"])
+            plain = compile_kernel(function, local_size, address_bits).listing.records
+            waits = any(record.entry.name == "ControlBarrier" for record in plain)
+            bounds = Bounds(flow, sizes, given[".report"], may_stop=not waits)
         arguments = {
             name: given[name] != 0 if kind == BOOL else kind.tag(given[name])
             for name, kind in own.items()

@@ -23,8 +23,11 @@ REPORT_WORDS = 32
 
 
 class Bounds:
-    def __init__(self, flow: Flow, sizes: Mapping[Value, Expr], report: Expr) -> None:
-        self.flow, self.sizes, self.report = flow, sizes, report
+    def __init__(
+        self, flow: Flow, sizes: Mapping[Value, Expr], report: Expr, may_stop: bool
+    ) -> None:
+        """A work-item that fails has to go on if others wait for it at a barrier."""
+        self.flow, self.sizes, self.report, self.may_stop = flow, sizes, report, may_stop
         self.places: list[str] = []
 
     def at(self, place: str) -> Check:
@@ -80,14 +83,18 @@ class Check:
     def _unless(self, is_inside: Expr, index: Expr, length: Expr) -> None:
         """Only the first work-item to fail writes the report."""
         flow, report = self.bounds.flow, self.bounds.report
-        b, failed, first, after = flow.b, Label(), Label(), Label()
-        flow.branch(is_inside, after, failed)
+        b, failed, first, reported, after = flow.b, Label(), Label(), Label(), Label()
+        # A test that is known to fail would leave the rest of the statement without a block.
+        flow.fork(is_inside, after, failed)
         if flow.enter(failed):
             numbers = (b.constant(i32, each) for each in (DEVICE, RELAXED, RELAXED, self.place, 0))
             earlier = b.op("AtomicCompareExchange", i32, report.pointing_to(i32), *numbers)
-            flow.branch(earlier == 0, first, after)
+            flow.branch(earlier == 0, first, reported)
             flow.enter(first)
             report[1], report[2] = index.signed.to(i64), length
+            flow.enter(reported)
+            if self.bounds.may_stop:
+                flow.stop()
         flow.enter(after)
 
 

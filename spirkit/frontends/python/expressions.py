@@ -9,13 +9,14 @@ from typing import Any
 
 from spirkit.errors import BuildError, SourceError
 from spirkit.frontends.python import library
-from spirkit.frontends.python.bounds import Bounds
+from spirkit.frontends.python.bounds import Bounds, Check
 from spirkit.frontends.python.flow import Label
 from spirkit.frontends.python.library.printing import Text, formatted
-from spirkit.frontends.python.memory import Place, Temporary, attribute, parts, subscript
+from spirkit.frontends.python.memory import Element, Place, Temporary, attribute, parts, subscript
 from spirkit.frontends.python.numbers import capture
 from spirkit.frontends.python.operators import operate, truth
 from spirkit.frontends.python.scope import Named, Scope
+from spirkit.frontends.python.values import is_pointer, is_static
 from spirkit.ir import Expr
 
 _CONSTRUCTS = {
@@ -29,6 +30,7 @@ _CONSTRUCTS = {
     "Starred": "`*` here",
 }
 """What a refusal calls the syntax whose class is not named after its keyword."""
+_CONVERSIONS: dict[int, Callable[[Any], str]] = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
 
 Inline = Callable[[Callable[..., Any], dict[str, Any]], Any]
 
@@ -55,9 +57,19 @@ class Expressions:
                 case ast.Attribute(whole, name):
                     return attribute(self.b, self.place(whole), name)
                 case ast.Subscript(whole, index):
-                    check = self.bounds.at(self.definition.excerpt(node)) if self.bounds else None
-                    return subscript(self.b, self.place(whole), self.visit(index), check)
+                    place = self.place(whole)
+                    return subscript(self.b, place, self.visit(index), self._check(node))
         return Temporary(self.visit(node))
+
+    def _check(self, node: ast.expr) -> Check | None:
+        return self.bounds.at(self.definition.excerpt(node)) if self.bounds else None
+
+    def _element(self, node: ast.expr) -> Place:
+        """A pointer stands for the element that it points to."""
+        place = self.place(node)
+        if not isinstance(place, Element) and is_pointer(address := place.load()):
+            return subscript(self.b, Temporary(address), 0, self._check(node))
+        return place
 
     def visit_Name(self, node: ast.expr) -> Any:
         return self.place(node).load()
@@ -86,6 +98,8 @@ class Expressions:
 
     def visit_FormattedValue(self, node: ast.FormattedValue) -> Any:
         value = self.visit(node.value)
+        if node.conversion in _CONVERSIONS and is_static(value) and not isinstance(value, Text):
+            value = _CONVERSIONS[node.conversion](value)
         return formatted(self.b, value, self.visit(node.format_spec) if node.format_spec else None)
 
     def visit_Slice(self, node: ast.Slice) -> Any:
@@ -157,7 +171,7 @@ class Expressions:
         by_place = library.takes_element(callee)
         if by_place and not node.args:
             raise BuildError("an atomic takes its element first, by position, like counts[i]")
-        arguments = [*map(self.place, node.args[:by_place]), *self._spread(node.args[by_place:])]
+        arguments = [*map(self._element, node.args[:by_place]), *self._spread(node.args[by_place:])]
         if any(each.arg is None for each in node.keywords):
             raise BuildError("a kernel cannot have `**` in a call")
         keywords = {str(each.arg): self.visit(each.value) for each in node.keywords}

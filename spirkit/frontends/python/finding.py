@@ -12,7 +12,7 @@ from functools import lru_cache
 from types import CodeType
 from typing import Any, NamedTuple
 
-from spirkit.base.cells import Cell, cells_behind
+from spirkit.base.cells import TIMED, Cell, cells_behind
 from spirkit.errors import BuildError
 
 _Tree = ast.FunctionDef | ast.Lambda
@@ -40,7 +40,7 @@ def find_source(code: CodeType) -> Source:
         except SyntaxError:
             continue
         for twin, enclosing in codes:
-            if (twin.co_name, twin.co_firstlineno) == place and _operands(twin) == _operands(code):
+            if (twin.co_name, twin.co_firstlineno) == place and _is_same(twin, code):
                 found, *others = (tree for tree in trees if _place(tree) == place)
                 if others:
                     raise BuildError(f"line {place[1]} has several lambdas: give each its own line")
@@ -81,6 +81,12 @@ def _nested(code: CodeType, enclosing: set[str]) -> Iterator[tuple[CodeType, set
     yield code, enclosing
     for inner in (each for each in code.co_consts if isinstance(each, CodeType)):
         yield from _nested(inner, enclosing | {*code.co_varnames, *code.co_cellvars})
+
+
+def _is_same(twin: CodeType, code: CodeType) -> bool:
+    """Under `%%time` the text is a guess, and only columns tell of a local name's annotation."""
+    fits = code.co_filename != TIMED or set(twin.co_positions()) == set(code.co_positions())
+    return fits and _operands(twin) == _operands(code)
 
 
 def _operands(code: CodeType) -> list[Any]:

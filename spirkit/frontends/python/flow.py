@@ -82,9 +82,16 @@ class Flow:
         if self.alive:
             self._leave("Branch", target)
 
+    def stop(self) -> None:
+        """Ends the work-item, also from inside a helper."""
+        self._leave("Return")
+
+    def fork(self, condition: Expr, taken: Label, other: Label) -> None:
+        self._leave("BranchConditional", condition, taken, other)
+
     def branch(self, condition: Expr, taken: Label, other: Label) -> None:
         if condition.known is None:
-            self._leave("BranchConditional", condition, taken, other)
+            self.fork(condition, taken, other)
         else:
             self.jump(taken if condition.known else other)
 

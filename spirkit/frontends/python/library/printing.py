@@ -13,13 +13,15 @@ from spirkit.frontends.python.source import on_host
 from spirkit.frontends.python.values import describe, is_static, is_tuple
 from spirkit.ir import Array, Builder, Expr, f32, i8, i32, i64
 from spirkit.ir.module_builder import constant_variable
-from spirkit.ir.types import is_bool, is_float
+from spirkit.ir.types import is_float
 from spirkit.ir.values import Constant, constant
 
-_SPECIFICATION = re.compile(
-    r"(?P<width>[+ ]?0?\d{0,3})(?P<precision>\.\d\d?)?(?P<letter>[dxXefg]?)"
-)
-"""Those that mean the same to Python and to C."""
+_FORMATS = {
+    "float": r"([+ ]?0?\d{0,3})(|(?:\.\d\d?)?[efg])",
+    "signed": r"([+ ]?0?\d{0,3})(d?)",
+    "unsigned": r"(0?\d{0,3})([dxX]?)",
+}
+"""Those that mean the same to Python and to C: the sign and the width, and then the rest."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ def formatted(b: Builder, value: Any, specification: Text | None = None) -> Text
     if not all(isinstance(each, str) for each in pieces):
         raise BuildError("a format in an f-string has to be constant")
     if isinstance(value, Text):
+        if pieces:
+            raise BuildError("an f-string inside another cannot have a format")
         return value
     if is_static(value):
         return Text((on_host(format, value, "".join(map(str, pieces))),))
@@ -56,26 +60,24 @@ def formatted(b: Builder, value: Any, specification: Text | None = None) -> Text
 
 
 def _field(value: Expr, specification: str) -> _Field:
-    parts = _SPECIFICATION.fullmatch(specification)
-    letter = parts and (parts["letter"] or ("g" if is_float(value.type) else "d"))
-    takes_float = letter in ("e", "f", "g")
-    if not parts or (not takes_float and (is_float(value.type) or parts["precision"])):
+    kind = "float" if is_float(value.type) else "unsigned" if value.is_unsigned else "signed"
+    if not (parts := re.fullmatch(_FORMATS[kind], specification)):
         raise BuildError(
             f"a kernel cannot print {describe(value)} with the format {specification!r}"
         )
-    if takes_float:
-        number = value if is_float(value.type) and value.type.bits == 64 else value.to(f32)
-        return _Field(f"%{parts['width']}{parts['precision'] or ''}{letter}", number)
-    is_long = not is_bool(value.type) and value.type.bits == 64
-    letter = "u" if letter == "d" and value.is_unsigned else letter
-    return _Field(f"%{parts['width']}{'l' * is_long}{letter}", value.to(i64 if is_long else i32))
+    width, rest, is_long = parts[1], parts[2], value.type.bits == 64
+    if kind == "float":
+        return _Field(f"%{width}{rest or 'g'}", value if is_long else value.to(f32))
+    letter = rest.removesuffix("d") or ("u" if value.is_unsigned else "d")
+    return _Field(f"%{width}{'l' * is_long}{letter}", value.to(i64 if is_long else i32))
 
 
 def _joined(separator: Any, texts: Sequence[Text]) -> Text:
     return Text(tuple(piece for text in texts for piece in (separator, text))[1:])
 
 
-def print_(b: Builder, *values: Any, sep: Any = " ", end: Any = "\n") -> None:
+def print_(b: Builder, *values: Any, sep: Any = None, end: Any = None, flush: Any = False) -> None:
+    sep, end = " " if sep is None else sep, "\n" if end is None else end
     texts = [formatted(b, each) for each in values]
     pieces = list(Text((_joined(formatted(b, sep), texts), formatted(b, end))))
     template = "".join(

@@ -8,9 +8,9 @@ from functools import partial
 from typing import Any
 
 from spirkit.errors import BuildError
-from spirkit.frontends.python.memory import Element, Place, Temporary, subscript
+from spirkit.frontends.python.memory import Element, Place
 from spirkit.frontends.python.numbers import convert
-from spirkit.frontends.python.values import is_pointer, known_integer
+from spirkit.frontends.python.values import known_integer
 from spirkit.ir import Builder, Expr, i32
 from spirkit.ir.types import Int, is_float
 from spirkit.ir.work_items import DEVICE, PER_AXIS, RELAXED, SEQUENTIAL, WORK_GROUP
@@ -44,8 +44,6 @@ class _Cell:
     """The memory that an atomic works on, as an integer."""
 
     def __init__(self, b: Builder, place: Place) -> None:
-        if not isinstance(place, Element) and is_pointer(address := place.load()):
-            place = subscript(b, Temporary(address), 0)
         if not isinstance(place, Element) or place.address.pointer_type.storage not in _SCOPES:
             raise BuildError("an atomic needs an element of global or local memory, like counts[i]")
         self.b, self.kind = b, place.kind
