@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -131,6 +131,12 @@ def driver_sampler(context: cl.Context, state: Sampler) -> cl.Sampler:
         raise UnsupportedError(
             f"spirkit cannot give the driver the sampler {state}: use the strategy 'buffer'"
         )
+    return _lasting_sampler(context, state.within_a_level)
+
+
+@cache
+def _lasting_sampler(context: cl.Context, state: Sampler) -> cl.Sampler:
+    """PoCL frees a released sampler that a waiting launch has yet to read, so none is released."""
     addressing = getattr(cl.addressing_mode, state.addressing.upper())
     return cl.Sampler(
         context, state.normalized, addressing, getattr(cl.filter_mode, state.filter.upper())

@@ -9,7 +9,16 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array
 import pytest
-from support import BOTH_PRODUCERS, driver_image, kernel_text, launch, need_clang, produce, spirv_as
+from support import (
+    BOTH_PRODUCERS,
+    driver_image,
+    kernel_text,
+    launch,
+    need_clang,
+    printed_by,
+    produce,
+    spirv_as,
+)
 
 import spirkit
 from spirkit.runtime import driver as driver_module
@@ -330,3 +339,19 @@ def test_a_repeated_launch_notices_every_change_and_keeps_no_image(queue):
     assert alive() is None
     with pytest.raises(spirkit.ArgumentError, match="argument 0"):
         kernel(queue, (2,), None, None, border, None, 0)
+
+
+def test_a_launch_outlives_its_program(context):
+    script = """
+        import gc
+        queue = cl.CommandQueue(spirkit.create_context())
+        src, dst = (spirkit.Image.from_array(queue, np.float32([[[n] * 4 for n in (1, 2)]])) for _ in "ab")
+        program = spirkit.Program(queue.context, ROOT / "examples/c_host/shift.cl", "native").build()
+        gate = cl.UserEvent(queue.context)
+        program.shift(queue, (2, 1), None, src, spirkit.Sampler(), dst, 1, wait_for=[gate])
+        del program
+        gc.collect()
+        gate.set_status(cl.command_execution_status.COMPLETE)
+        print(dst.get()[0, :, 0])"""
+    overwriting_freed = {"MALLOC_PERTURB_": "165", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+    assert printed_by(script, **overwriting_freed) == "[2. 2.]"
