@@ -17,31 +17,30 @@ def shader_types(listing: Listing) -> dict[str, str]:
 
 
 def _named_types(listing: Listing) -> Iterator[tuple[str, str | None]]:
-    by_id = {record.id: record for record in listing.records if record.id}
-
-    def spelling(id: int) -> str | None:
-        record = by_id[id]
-        match record.entry.name, record.operands:
-            case "TypeInt", [width, is_signed]:
-                return f"{'' if is_signed else 'u'}{Int(width)}"
-            case "TypeFloat", [width]:
-                return str(Float(width))
-            case "TypeVector", [lane, count] if scalar := spelling(lane):
-                return f"{scalar}{count}"
-            case "TypeRuntimeArray", [element] if number := spelling(element):
-                return f"{number}*"
-            case "TypeStruct", [member] if by_id[member].entry.name == "TypeRuntimeArray":
-                return spelling(member)
-            case "Variable", _ if (
-                by_id[pointee := by_id[record.type].operands[1]].entry.name == "TypeStruct"
-            ):
-                return spelling(pointee)
-        return None
-
+    """It builds each on those before it, so that no damaged declaration can stop it."""
+    numbers: dict[int, str] = {}
+    arrays: dict[int, str] = {}
+    """Also a block that is one, a pointer to such a block, and a variable of it."""
+    members: dict[int, list[int]] = {}
     for record in listing.records:
         match record.entry.name, record.operands:
-            case "Name", [id, name] if id in by_id and (type := spelling(id)):
-                yield name, type
-            case "MemberName", [id, index, name] if id in by_id:
-                for member in by_id[id].operands[index : index + 1]:
-                    yield name, spelling(member) if member in by_id else None
+            case "TypeInt", [width, is_signed]:
+                numbers[record.id] = f"{'' if is_signed else 'u'}{Int(width)}"
+            case "TypeFloat", [16 | 32 | 64 as width]:
+                numbers[record.id] = str(Float(width))
+            case "TypeVector", [lane, count] if lane in numbers:
+                numbers[record.id] = f"{numbers[lane]}{count}"
+            case "TypeRuntimeArray", [element] if element in numbers:
+                arrays[record.id] = f"{numbers[element]}*"
+            case ("TypeStruct", [inner]) | ("TypePointer", [_, inner]) if inner in arrays:
+                arrays[record.id] = arrays[inner]
+            case "Variable", _ if record.type in arrays:
+                arrays[record.id] = arrays[record.type]
+            case "TypeStruct", types:
+                members[record.id] = types
+    for record in listing.records:
+        match record.entry.name, record.operands:
+            case "Name", [id, name] if id in arrays:
+                yield name, arrays[id]
+            case "MemberName", [id, index, name] if index < len(members.get(id, ())):
+                yield name, numbers.get(members[id][index])
