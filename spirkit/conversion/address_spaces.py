@@ -198,11 +198,7 @@ class _Naming:
             raise UnsupportedError(
                 f"{self.target.name} has no generic address space, which the import {symbol!r} takes"
             )
-        if symbol not in self.unit.imports():
-            twin = Function(callee.type, (Parameter(each.type) for each in arguments), symbol)
-            twin.decorations = (("LinkageAttributes", symbol, "Import"),)
-            self.unit.functions.append(twin)
-        return self.unit.imports()[symbol]
+        return self.unit.imported(symbol, callee.type, (each.type for each in arguments))
 
 
 def _moved(type: Type, space: str) -> Pointer:

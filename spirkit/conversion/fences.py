@@ -32,16 +32,11 @@ def restore_lost_fences(unit: Unit) -> None:
     """Of flags that are not constant, Khronos' translator keeps an order and no memory to order."""
     if unit.generator >> 16 != TRANSLATOR:
         return
-    for function in unit.functions:
-        for each in function.instructions():
-            semantics = each.operands[-1] if each.op in traits.BARRIERS else None
-            if (
-                isinstance(semantics, Constant)
-                and semantics.data
-                and not semantics.data & ~w.ORDERS
-            ):
-                restored = constant(i32, semantics.data | w.BOTH_FENCES | w.IMAGE_MEMORY)
-                each.set_operands([*each.operands[:-1], restored])
+    for barrier in (each for each in unit.instructions() if each.op in traits.BARRIERS):
+        *scopes, semantics = barrier.operands
+        if isinstance(semantics, Constant) and semantics.data and not semantics.data & ~w.ORDERS:
+            restored = semantics.data | w.BOTH_FENCES | w.IMAGE_MEMORY
+            barrier.set_operands([*scopes, constant(i32, restored)])
 
 
 def scope_of(instruction: Instruction) -> int:

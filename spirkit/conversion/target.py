@@ -67,6 +67,8 @@ class Target:
 
     def without(self, names: Collection[str]) -> Target:
         """Less these capabilities, and all that imply them. Without `Groups` it has no sub-groups."""
+        if not names:
+            return self
         Target(capabilities=names)  # It names any that does not exist.
         gone = {*names, *(_OF_GROUPS if "Groups" in names else ())}
         kept = [name for name in self.capabilities if not implied_capabilities([name]) & gone]

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from spirkit.errors import VerifyError
 from spirkit.grammar import Version
 from spirkit.ir.types import Int, Pointer, Type, i32, i64
-from spirkit.ir.values import Constant, Function, Instruction
+from spirkit.ir.values import Constant, Function, Instruction, Parameter
 
 
 class Language(NamedTuple):
@@ -93,6 +93,14 @@ class Unit:
 
     def imports(self) -> dict[str, Function]:
         return {imported_symbol(each): each for each in self.functions if not each.blocks}
+
+    def imported(self, symbol: str, result: Type, parameters: Iterable[Type]) -> Function:
+        """Declares it, unless the unit has an import of that name."""
+        if (function := self.imports().get(symbol)) is None:
+            function = Function(result, map(Parameter, parameters), symbol)
+            function.decorations = (("LinkageAttributes", symbol, "Import"),)
+            self.functions.append(function)
+        return function
 
     def absorb(self, others: list[Unit]) -> Unit:
         """Take over the kernels of units that share only built-in variables and imports."""

@@ -83,9 +83,10 @@ def _check(kernel: str, source: Declarations) -> None:
 
 
 def _comment_above(kernel: str, source: str) -> str | None:
-    head = re.search(rf"^.*kernel\b[^;{{}}]*?\b{re.escape(kernel)}\s*\(", _blanked(source), re.M)
+    blanked = _blanked(source)
+    head = re.search(rf"^.*kernel\b[^;{{}}]*?\b{re.escape(kernel)}\s*\(", blanked, re.M)
     above = source[: head.start()].splitlines() if head else []
-    blanks = _blanked(source).splitlines()[: len(above)]
+    blanks = blanked.splitlines()[: len(above)]
     comment: list[str] = []
     for line, code in reversed([*zip(above, blanks, strict=True)]):
         if not line.strip() or (code.strip() and not code.lstrip().startswith("__attribute__")):

@@ -117,10 +117,11 @@ def lower(
     observe: Observer = lambda stage, unit: None,
 ) -> tuple[Unit, dict[str, Plan]]:
     job = Job(as_kernels(source, names, target), target, strategy, bindings)
+    with naming_plugins_lines():
+        job.unit.runs_models = strategy.runs_models(target)
     for stage, passes in STAGES.items():
         if stage != "read":
             with naming_plugins_lines():
-                job.unit.runs_models = strategy.runs_models(target)
                 run(passes, job)
         observe(stage, job.unit)
     return job.unit, job.plans

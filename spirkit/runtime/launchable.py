@@ -116,9 +116,9 @@ def kernel(
     if required and not all(0 < extent < 2**32 for extent in required):
         raise ArgumentError(f"local_size {required} needs sizes from 1 to 2**32 - 1")
     try:
-        launchable, _ = _compiled(function, required, check_bounds=False)
+        launchable, _ = _compiled(function, required)
         if check_bounds:
-            launchable._checked = CheckedTwin(*_compiled(function, required, check_bounds=True))
+            launchable._checked = CheckedTwin(*_compiled(function, required, launchable._listing))
     except SourceError as error:
         raise error.with_traceback(None) from None  # The compiler's frames are no help.
     launchable.__doc__ = function.__doc__
@@ -126,8 +126,10 @@ def kernel(
 
 
 def _compiled(
-    function: Callable[..., None], local_size: tuple[int, ...] | None, check_bounds: bool
+    function: Callable[..., None],
+    local_size: tuple[int, ...] | None,
+    unchecked: Listing | None = None,
 ) -> tuple[Launchable, list[str]]:
-    wide, narrow = (compile_kernel(function, local_size, bits, check_bounds) for bits in (64, 32))
+    wide, narrow = (compile_kernel(function, local_size, bits, unchecked) for bits in (64, 32))
     launchable = Launchable(wide.listing, function.__name__, for_32_bits=Module(narrow.listing))
     return launchable, wide.checked

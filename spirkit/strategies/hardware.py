@@ -11,7 +11,7 @@ from spirkit.errors import Error, UnsupportedError
 from spirkit.grammar import EXTENDED
 from spirkit.ir import Builder, Expr, Type, void
 from spirkit.ir.types import FunctionType
-from spirkit.ir.values import Function, Parameter
+from spirkit.ir.values import Function
 from spirkit.strategies.faults import checked
 
 
@@ -61,11 +61,7 @@ class HardwareCall:
         )
 
     def _declaration(self, b: Builder) -> Function:
-        function = b.unit.imports().get(self.name)
-        if function is None:
-            function = Function(self.result, map(Parameter, self.parameters), self.name)
-            function.decorations = (("LinkageAttributes", self.name, "Import"),)
-            b.unit.functions.append(function)
+        function = b.unit.imported(self.name, self.result, self.parameters)
         if function.signature is not FunctionType(self.result, tuple(self.parameters)):
             raise Error(f"there is another {self.name} already, of type {function.signature}")
         b.unit.provided[self.name] = self.instruction

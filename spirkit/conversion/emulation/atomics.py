@@ -31,17 +31,24 @@ def swap_for_float_atomics(unit: Unit, target: Target) -> None:
 
 
 def by_swapping(b: Builder, old: Instruction) -> Expr | None:
-    """It compares bits, since a NaN equals nothing. No device swaps 16 of them."""
+    """No device swaps 16 bits."""
     if old.type.bits < 32:
         return None
-    (pointer, scope, order, value), bits = map(b, old.operands), Int(old.type.bits)
+    (pointer, scope, order, value), combine = map(b, old.operands), FLOAT_ATOMICS[old.op][1]
+    return update_atomically(pointer, scope, order, lambda held: combine(held, value))
+
+
+def update_atomically(
+    pointer: Expr, scope: Expr, order: Expr, update: Callable[[Expr], Expr]
+) -> Expr:
+    """Tries until no other work-item got in between. It compares bits, as a NaN equals nothing."""
+    b, type = pointer.builder, pointer.pointer_type.pointee
+    bits, orders = Int(type.bits), (order, b.constant(i32, w.RELAXED))
     cell, seen = pointer.pointing_to(bits), b.variable(bits, 0)
     with b.loop() as loop:
         before = seen.load()
-        after = FLOAT_ATOMICS[old.op][1](before.bitcast(old.type), value).bitcast(bits)
-        orders = order, b.constant(i32, w.RELAXED)
-        seen.store(
-            found := b.op("AtomicCompareExchange", bits, cell, scope, *orders, after, before)
-        )
+        after = update(before.bitcast(type)).bitcast(bits)
+        found = b.op("AtomicCompareExchange", bits, cell, scope, *orders, after, before)
+        seen.store(found)
         loop.break_unless(found != before)
-    return seen.load().bitcast(old.type)
+    return seen.load().bitcast(type)

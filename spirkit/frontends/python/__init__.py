@@ -31,8 +31,9 @@ def compile_kernel(
     function: Callable[..., Any],
     local_size: tuple[int, ...] | None,
     address_bits: int = 64,
-    check_bounds: bool = False,
+    unchecked: Listing | None = None,
 ) -> CompiledKernel:
+    """Given the `unchecked` kernel, this makes the form of it that checks its bounds."""
     definition = Definition(function)
     module = ModuleBuilder(address_bits=address_bits, index_bits=address_bits)
     own = _parameters(definition)
@@ -40,15 +41,14 @@ def compile_kernel(
     added = {f"{name}.size": Kind(i64) for name in pointers} | {
         ".report": Kind(pointer(i64, "global"))
     }
-    kinds = own | added if check_bounds else own
+    kinds = own | added if unchecked else own
     # OpenCL has no bool arguments.
     types = {name: (INT if kind == BOOL else kind).type for name, kind in kinds.items()}
     with module.kernel(definition.name, **types) as (b, *parameters):
         given, flow, bounds = dict(zip(kinds, parameters, strict=True)), Flow(b), None
-        if check_bounds:
+        if unchecked:
             sizes = {given[name].value: given[f"{name}.size"] for name in pointers}
-            plain = compile_kernel(function, local_size, address_bits).listing.records
-            waits = any(record.entry.name == "ControlBarrier" for record in plain)
+            waits = any(record.entry.name == "ControlBarrier" for record in unchecked.records)
             bounds = Bounds(flow, sizes, given[".report"], may_stop=not waits)
         arguments = {
             name: given[name] != 0 if kind == BOOL else kind.tag(given[name])

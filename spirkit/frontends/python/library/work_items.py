@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from spirkit.conversion.emulation.atomics import update_atomically
 from spirkit.errors import BuildError
 from spirkit.frontends.python.memory import Element, Place
 from spirkit.frontends.python.numbers import convert
@@ -51,13 +52,11 @@ class _Cell:
             raise BuildError(f"an atomic needs a scalar of 32 or 64 bits, not {self.kind}")
         self.bits = Int(self.kind.type.bits)
         self.address = place.address.pointing_to(self.bits)
+        self.scope = b.constant(i32, _SCOPES[self.address.pointer_type.storage])
 
     def apply(self, op: str, *values: Expr) -> Expr:
-        b, scope = self.b, _SCOPES[self.address.pointer_type.storage]
-        orders = [b.constant(i32, RELAXED)] * len(values)
-        return b.op(
-            f"Atomic{op}", self.bits, self.address, b.constant(i32, scope), *orders, *values
-        )
+        orders = [self.b.constant(i32, RELAXED)] * len(values)
+        return self.b.op(f"Atomic{op}", self.bits, self.address, self.scope, *orders, *values)
 
 
 def _atomic(name: str, b: Builder, place: Place, value: Any = 1) -> Expr:
@@ -67,14 +66,9 @@ def _atomic(name: str, b: Builder, place: Place, value: Any = 1) -> Expr:
         return kind.tag(cell.apply(_ON_INTEGERS[name].format("SU"[kind.unsigned]), operand))
     if name not in _ON_FLOATS:
         raise BuildError(f"atomic_{name} takes integers, not {kind}")
-    # Few drivers have atomics on floats, so try until no other work-item got in between.
-    seen = b.variable(cell.bits, 0)
-    with b.loop() as loop:
-        expected = seen.load()
-        updated = _ON_FLOATS[name](expected.bitcast(kind.type), operand).bitcast(cell.bits)
-        seen.store(cell.apply("CompareExchange", updated, expected))
-        loop.break_unless(seen.load() != expected)
-    return seen.load().bitcast(kind.type)
+    # Few drivers have atomics on floats.
+    pointer, order = cell.address.pointing_to(kind.type), b.constant(i32, RELAXED)
+    return update_atomically(pointer, cell.scope, order, lambda old: _ON_FLOATS[name](old, operand))
 
 
 def _compare_exchange(b: Builder, place: Place, expected: Any, value: Any) -> Expr:
