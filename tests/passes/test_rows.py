@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pyopencl.array
 import pytest
 from support import produce
 
@@ -48,6 +49,18 @@ def test_rows_give_what_each_gives_alone(queue, monkeypatch, body):
     np.testing.assert_array_equal(whole, narrow)
     leave_out_the_fallback(monkeypatch)
     assert (result(queue, body, "buffer")[0] != UNWRITTEN).mean() > 0.25
+
+
+@pytest.mark.parametrize("place", ["x", "0", "y / 64 + x"])
+def test_every_row_does_its_atomic(queue, place):
+    body = f"{COLUMN} PUT(c / 4); atomic_inc(counts + {place});"
+    source = FRAME.replace("int n", "global int *counts").replace("BODY", body)
+    images = [spirkit.Image.from_array(queue, np.ones(SHAPE, np.float32)) for _ in range(2)]
+    counts = pyopencl.array.zeros(queue, SHAPE[1], np.int32)
+    spirkit.Program(queue.context, produce(source)).build().k(
+        queue, SHAPE[::-1], None, *images, counts
+    )
+    assert counts.get().sum() == SHAPE[0] * SHAPE[1]
 
 
 @pytest.mark.oclgrind

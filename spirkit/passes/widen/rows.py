@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 
+from spirkit.analysis.effects import has_effect, is_volatile
 from spirkit.analysis.groups import builtin_read
 from spirkit.analysis.loops import loops
 from spirkit.analysis.pointers import root
@@ -25,6 +26,7 @@ _MOST_REPEATED = 2400
 _FEWEST_READS = 3
 _MARGIN = 4
 """It is enough for windows of 7×7."""
+_IDEMPOTENT = traits.STORES | traits.VECTOR_STORES | traits.TERMINATORS
 _TESTS_A_BORDER = {
     *("IAdd", "ISub", "SConvert", "UConvert", "Select", "LogicalAnd", "LogicalOr", "LogicalNot"),
     *("CompositeExtract", "CompositeInsert", "CompositeConstruct", "VectorShuffle"),
@@ -43,6 +45,8 @@ def choose_rows(analysis: Analysis, request: Request) -> int:
     function = analysis.function
     if request.group or analysis.masks or function.variables:
         return 1
+    if any(map(_counts_each_time, function.instructions())):
+        return 1
     by_row = depending_on_y(function)
     if not _reads_neighbours(analysis, _is_along_a_row) or not _branch_alike(
         function, by_row, request
@@ -59,6 +63,13 @@ def choose_margin(analysis: Analysis, request: Request) -> int:
     if request.group or past_return(analysis.function, request):
         return 0
     return _MARGIN * _reads_neighbours(analysis, lambda shape: isinstance(shape, Run))
+
+
+def _counts_each_time(instruction: Instruction) -> bool:
+    """Rows do once what they have in common, which is wrong for an atomic or a `printf`."""
+    return has_effect(instruction) and (
+        is_volatile(instruction) or instruction.op not in _IDEMPOTENT
+    )
 
 
 def _is_along_a_row(shape: Shape) -> bool:
