@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from spirkit.grammar import traits
 from spirkit.ir.layout import layout, member_offset
 from spirkit.ir.types import Pointer, Struct
-from spirkit.ir.values import Constant, Instruction, Node, Value
+from spirkit.ir.values import Constant, Instruction, Node, Value, defined_by
 
 _STEPS = traits.ACCESS_CHAINS | traits.POINTER_CASTS
 
@@ -77,6 +77,14 @@ def strides(chain: Instruction, address_bits: int) -> tuple[int, dict[int, int]]
             scales[position] = member_offset(part, 1, address_bits)
             part = part.children[0]
     return fixed, scales
+
+
+def index_of(chain: Instruction, position: int) -> tuple[Value, bool]:
+    """An index before its extension from 32 bits, and whether it is signed."""
+    extension = defined_by(chain.operands[position], "SConvert", "UConvert")
+    if extension and extension.operands[0].type.bits == 32 < extension.type.bits:
+        return extension.operands[0], extension.op == "SConvert"
+    return chain.operands[position], True
 
 
 def offset_from_root(pointer: Value, address_bits: int) -> int | None:

@@ -21,7 +21,7 @@ _LARGE = 2048
 _SMALL_GROUP, _FEW_ITEMS = (8, 1, 1), 1024
 """For short rows, and for launches that would otherwise have too few groups for all cores."""
 _CHOSEN_WIDTH = 256
-_FEW_PIXELS, _MANY_PIXELS = 1 << 14, 1 << 19
+_FEW_PIXELS, _MANY_PIXELS, _UNCACHED_PIXELS = 1 << 14, 1 << 19, 1 << 21
 _LONG_ROW = 400
 """From about here on, guards gain more in the middle of a row than they lose at its ends."""
 _GROUP_ON_A_SMALL_STACK = 64
@@ -101,6 +101,8 @@ def scale_of(asked: Geometry) -> Scale:
     items = math.prod(asked.global_size)
     if asked.global_size[0] < _LONG_ROW:
         return Scale.PLAIN if items < _FEW_PIXELS else Scale.SHORT_ROWS
+    if items >= _UNCACHED_PIXELS:
+        return Scale.BEYOND_THE_CACHE
     return Scale.PLAIN if items < _MANY_PIXELS else Scale.MANY_ROWS
 
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
 from spirkit.errors import UnsupportedError
-from spirkit.ir import Expr, Type, i8, i32, pointer, vector
+from spirkit.ir import Expr, Type, f32, i8, i32, pointer, vector
 from spirkit.ir.types import Opaque
 from spirkit.strategies import sampling, texels
 from spirkit.strategies.faults import HasHooks, checked
@@ -75,6 +76,18 @@ class BufferImages(Layout, Images):
     def store(self, image: ImageValue, position: Sequence[Expr], colour: Expr) -> None:
         texels.store(self._in_planes(image, position), image.format, colour)
 
+    def sample(
+        self, image: ImageValue, sampler: SamplerValue, coordinate: Expr, scalar: Type
+    ) -> Expr:
+        """Normalized integers are filtered as they are, and scaled once."""
+        found = texels.unscaled(image.format) if self.has_plain_texels and scalar is f32 else None
+        if found is None:
+            return super().sample(image, sampler, coordinate, scalar)
+        integers, factors = found
+        texel = partial(fetch, self, replace(image, format=integers), i32)
+        blend = sampling.sample(image, sampler, coordinate, f32, lambda at: texel(at).to(f32))
+        return blend * factors
+
     def level(self, image: ImageValue, number: Expr) -> ImageValue:
         """In each buffer, the levels follow each other."""
         b = image.builder
@@ -96,20 +109,23 @@ class BufferImages(Layout, Images):
     def address(self, image: ImageValue, position: Sequence[Expr], element: Type) -> Expr:
         """In an image of one channel."""
         (place,) = (each for each in self._in_planes(image, position) if 0 in each.plane.elements)
-        return place.memory.pointing_to(element).at(place.texel.unsigned)
+        return place.address(element)
 
     def _in_planes(self, image: ImageValue, position: Sequence[Expr]) -> list[texels.Place]:
         sizes, in_bytes = (
             _sizes(image, each) for each in (image.index_type, image.builder.unit.size_type)
         )
         at = [each.unsigned.to(image.index_type) for each in position]
+        along = []
+        if self.is_linear:  # The row apart from x, as neighbours have one of the two in common.
+            at[0], along = at[0] * 0, at[:1]
         hook, places = self.locate if self.overrides("locate") else self.offset, []
         for plane in self.planes:
             memory = (
                 image.buffers[plane.buffer].pointing_to(i8).at(self.plane_start(in_bytes, plane))
             )
-            index = self.locate(self.plane_sizes(sizes, plane), at)
-            places.append(texels.Place(plane, memory, checked(hook, index, image.index_type)))
+            index = checked(hook, self.locate(self.plane_sizes(sizes, plane), at), image.index_type)
+            places.append(texels.Place(plane, memory, [index, *along]))
         return places
 
 

@@ -120,10 +120,14 @@ def _floor(u: Expr) -> Expr:
 
 def _neighbours(u: Expr, size: Expr, sampler: SamplerValue) -> tuple[_Tap, _Tap, Expr]:
     """The two texels around `u`, and the weight of the second."""
-    centred = u - 0.5
-    below = u.builder.math("floor", centred)
+    b, centred = u.builder, u - 0.5
+    below = b.math("floor", centred)
     index = below.to(i32)
-    return _tap(index, size, sampler), _tap(index + 1, size, sampler), centred - below
+    first, second = _tap(index, size, sampler), _tap(index + 1, size, sampler)
+    # In this form the vectoriser can tell that they are neighbours.
+    following = first.place + (index.unsigned < size - 1).to(i32)
+    place = b.select(sampler.has(addressing="repeat"), second.place, following)
+    return first, second._replace(place=place), centred - below
 
 
 def _tap(index: Expr, size: Expr, sampler: SamplerValue) -> _Tap:

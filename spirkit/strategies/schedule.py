@@ -18,6 +18,8 @@ class Scale(Enum):
     SHORT_ROWS = auto()
     """So many of its work-items touch a border that those have to be wide too."""
     MANY_ROWS = auto()
+    BEYOND_THE_CACHE = auto()
+    """It has many rows too, and its largest texels would take 32 MB or more."""
 
 
 class Schedule(NamedTuple):
@@ -48,4 +50,4 @@ def schedule_for(strategy: Strategy, target: Target, scale: Scale) -> Schedule:
             strategy.lanes, f"strategy {strategy.name!r} asks for {lanes!r} lanes, not 1, 8 or 16"
         )
     _, rows, group = _ON_A_CPU if target.is_cpu else _ELSEWHERE
-    return Schedule(lanes, rows if scale is Scale.MANY_ROWS else 1, group)
+    return Schedule(lanes, 1 if scale in (Scale.PLAIN, Scale.SHORT_ROWS) else rows, group)

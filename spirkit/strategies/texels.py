@@ -29,8 +29,15 @@ class Place(NamedTuple):
 
     plane: Plane
     memory: Expr
-    texel: Expr
-    """Its index there."""
+    indices: Sequence[Expr]
+    """Their sum is the texel's index there."""
+
+    def address(self, type: Type, count: int = 1) -> Expr:
+        """Where a texel is `count` of `type`."""
+        place = self.memory.pointing_to(type)
+        for index in self.indices:
+            place = place.at(index.unsigned * count)
+        return place
 
 
 def size_and_count(format: Expr, type: Type) -> tuple[Any, Any]:
@@ -79,6 +86,18 @@ def store(places: Sequence[Place], format: Expr, colour: Expr) -> None:
 def border(format: Expr, scalar: Type) -> Expr:
     colour = partial(format.builder.constant, vector(scalar, 4))
     return _by_order(format, lambda o: o.border_alpha, lambda alpha: [colour([0, 0, 0, alpha])])[0]
+
+
+def unscaled(format: Expr) -> tuple[Expr, Expr] | None:
+    """A format that reads the same texels as integers, and the factors that make colours of those."""
+    if (known := format.known) is None:
+        return None
+    b, given = format.builder, Format.from_codes(known >> 16, known & 0xFFFF)
+    if given.type.kind != "unorm" or given.type.fields or given.order.srgb:
+        return None
+    integers = CHANNEL_TYPES[given.channel_type.replace("UNORM", "UNSIGNED")]
+    factors = _decode(b.constant(vector(i32, 4), 1), given.type)
+    return format & ~0xFFFF | integers.code, _to_colour(factors, *_layout(given.order))
 
 
 def fill_missing(format: Expr, colour: Expr) -> Expr:
@@ -139,20 +158,21 @@ def _load_elements(places: Sequence[Place], type: ChannelType, count: int) -> Se
 
 
 def _load_run(place: Place, element: Type, count: int) -> Expr:
-    _, memory, index = place
     if count == 3:  # A vector of three would take the room of four.
-        return index.builder.vector(*(memory.pointing_to(element)[index * 3 + n] for n in range(3)))
-    return memory.pointing_to(vector(element, count))[index]
+        start = place.address(element, 3)
+        return start.builder.vector(*(start[n] for n in range(3)))
+    return place.address(vector(element, count)).load()
 
 
 def _store_elements(places: Sequence[Place], elements: Expr, count: int) -> Sequence[Expr]:
-    for (_, memory, index), held in _holding(places, count):
+    for place, held in _holding(places, count):
         if len(held) == 3:
+            start = place.address(elements.type.scalar, 3)
             for number, lane in enumerate(held):
-                memory.pointing_to(elements.type.scalar)[index * 3 + number] = elements[lane]
+                start[number] = elements[lane]
         else:
             run = _arrange(elements, held)
-            memory.pointing_to(run.type)[index] = run
+            place.address(run.type).store(run)
     return []
 
 

@@ -12,7 +12,7 @@ from spirkit.ir.unit import Unit
 from spirkit.ir.values import Parameter, Value
 from spirkit.passes.widen import Refusal, Request, widen
 from spirkit.strategies.images import BufferImages
-from spirkit.strategies.plan import Bindings, Field, GlobalOffset, GlobalSize, Plan, Texels
+from spirkit.strategies.plan import Bindings, GlobalOffset, GlobalSize, Plan, Texels
 from spirkit.strategies.schedule import Scale, Schedule, schedule_for
 from spirkit.strategies.strategy import Strategy
 
@@ -26,7 +26,8 @@ def tune(unit: Unit, plan: Plan, strategy: Strategy, target: Target, bindings: B
     read, written, both = (_texels(unit, plan, access) for access in _ACCESSES)
     request = _request(schedule, target, bindings)._replace(
         inputs=[*read, *both],
-        extents=_extents(unit, plan, strategy),
+        widths=_widths(unit, plan, strategy),
+        streams=bindings.scale is Scale.BEYOND_THE_CACHE,
         has_short_rows=bindings.scale is Scale.SHORT_ROWS,
         address_bits=unit.size_type.width,
     )
@@ -69,19 +70,17 @@ def _texels(unit: Unit, plan: Plan, access: str) -> list[Parameter]:
     ]
 
 
-def _extents(unit: Unit, plan: Plan, strategy: Strategy) -> dict[Value, tuple[Value, ...]]:
-    if not isinstance(strategy.images, BufferImages) or not strategy.images.is_linear:
+def _widths(unit: Unit, plan: Plan, strategy: Strategy) -> dict[Value, Value]:
+    images, parameters = strategy.images, unit.kernel.function.parameters
+    if not isinstance(images, BufferImages) or not images.is_linear or not images.has_plain_texels:
         return {}
-    parameters = unit.kernel.function.parameters
-    return {
-        parameters[index]: tuple(
-            parameters[other]
-            for other, field in plan.made_from(each.source)
-            if isinstance(field, Field) and field.holds not in ("format", "levels")
-        )
-        for index, each in enumerate(plan.device_arguments)
-        if isinstance(each, Texels)
-    }
+    found: dict[Value, Value] = {}
+    for texels, each in zip(parameters, plan.device_arguments, strict=True):
+        if isinstance(each, Texels):
+            parts = {part.holds: parameters[index] for index, part in plan.made_from(each.source)}
+            if "width" in parts and "levels" not in parts:
+                found[texels] = parts["width"]
+    return found
 
 
 def _request(schedule: Schedule, target: Target, bindings: Bindings) -> Request:

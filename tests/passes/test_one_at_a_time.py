@@ -11,6 +11,7 @@ from spirkit.passes.cleanup import cleanup
 from spirkit.passes.expand import expand
 from spirkit.passes.globals import hoist_globals
 from spirkit.passes.inline import inline
+from spirkit.passes.numbering import number_values
 from spirkit.passes.promote import promote
 from spirkit.passes.symbols import internalize
 from spirkit.passes.unroll import unroll_loops_with
@@ -18,6 +19,7 @@ from spirkit.passes.widen import Request
 from spirkit.passes.widen.analysis import analyse
 from spirkit.passes.widen.divergence import find_divergence
 from spirkit.passes.widen.linearize import linearize
+from spirkit.passes.widen.order import order_for_registers
 
 PRIVATE = "%private = OpTypePointer Function %int"
 DIAMOND = """%test = OpSLessThan %bool %x %2_
@@ -44,6 +46,49 @@ def test_cleanup_folds_constants_and_drops_what_is_dead():
         OpStore %data %sum""")
     cleanup(unit)
     assert body_of(unit) == ["Load data", "IAdd x 3", "Store data sum", "Return"]
+
+
+def body_after_numbering(body):
+    unit = unit_of(body)
+    number_values(unit, unit.kernel.function, Request(16).is_fixed)
+    return body_of(unit)
+
+
+def test_numbering_computes_a_sum_once_but_loads_again():
+    assert body_after_numbering("""%x = OpLoad %int %data
+        %next = OpIAdd %int %x %1_
+        %far = OpIAdd %int %x %2_
+        OpStore %data %far
+        %same = OpIAdd %int %next %1_
+        %again = OpLoad %int %data
+        %product = OpIMul %int %same %again
+        OpStore %data %product""") == [
+        *("Load data", "IAdd x 2", "Store data far", "Load data"),
+        *("IMul far again", "Store data product", "Return"),
+    ]
+
+
+def test_numbering_takes_no_value_from_a_way_that_may_be_skipped():
+    square = "%{0} = OpIMul %int %x %x\nOpStore %data %{0}"
+    body = "%x = OpLoad %int %data\n" + DIAMOND.format(square.format("a")) + square.format("b")
+    assert body_after_numbering(body).count("IMul x x") == 2
+
+
+def test_the_order_finishes_one_result_before_the_next_and_keeps_loads_before_stores():
+    unit = unit_of("""%x = OpLoad %int %data
+        %y = OpLoad %int %data
+        %a = OpIMul %int %x %x
+        %b = OpISub %int %0_ %x
+        %c = OpIAdd %int %a %1_
+        %d = OpIAdd %int %b %x
+        OpStore %data %c
+        OpStore %data %d
+        OpStore %data %y""")
+    order_for_registers(unit.kernel.function, Request(16).is_fixed)
+    assert body_of(unit) == [
+        *("Load data", "IMul x x", "IAdd a 1", "Load data", "Store data c"),
+        *("ISub 0 x", "IAdd b x", "Store data d", "Store data y", "Return"),
+    ]
 
 
 def test_cleanup_takes_a_known_branch():

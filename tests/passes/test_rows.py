@@ -1,6 +1,7 @@
 """Work that neighbouring pixels share: several rows in a work-item, and loads from a window."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pyopencl.array
@@ -9,6 +10,8 @@ from support import produce
 
 import spirkit
 from passes.test_widening import FRAME, UNWRITTEN, Narrow, leave_out_the_fallback
+from spirkit.ir.types import Int, Type
+from spirkit.passes import widen
 from spirkit.passes.widen import windows
 from spirkit.runtime import compiler, geometry
 
@@ -29,6 +32,19 @@ ROWS = {
     f"{COLUMN} if (AT(0, y).x > 0.5f) return; PUT(c / 4);": 1,
 }
 RESIZE = "PUT(read_imagef(src, smooth, (float2)(x * (n / 16.0f) + 0.3f, y * 1.1f)));"
+WARP = """float2 at = (float2)((x + y / 3.0f) * (n + 4) / 69 - 2, x / 5.0f - y / 4.0f);
+    PUT(read_imagef(src, smooth, at));"""
+
+
+class Seen(NamedTuple):
+    op: str
+    type: Type
+    streams: bool
+
+    @classmethod
+    def of(cls, instruction):
+        masks = (each for each in instruction.operands if isinstance(each, frozenset))
+        return cls(instruction.op, instruction.type, any("Nontemporal" in each for each in masks))
 
 
 def result(queue, body, strategy, n=2, dtype=np.float32, channels=1, shape=SHAPE):
@@ -41,9 +57,22 @@ def result(queue, body, strategy, n=2, dtype=np.float32, channels=1, shape=SHAPE
     return dst.get(), variant.plan.launch.schedule.rows
 
 
+def give_registers(monkeypatch, queue, lanes):
+    target = replace(spirkit.device_target(queue.device), register_lanes=lanes)
+    monkeypatch.setattr(compiler, "device_target", lambda _: target)
+
+
+@pytest.mark.parametrize(("type", "channels", "rows"), [("float", "x", 4), ("float4", "xyzw", 1)])
+def test_the_sums_of_all_rows_have_to_fit_the_registers(queue, monkeypatch, type, channels, rows):
+    give_registers(monkeypatch, queue, 8)
+    body = f"{type} s = 0; for (int i = -n; i <= n; i++) s += AT(x, y + i).{channels}; PUT(s / 8);"
+    assert result(queue, body, "buffer")[1] == rows
+
+
 @pytest.mark.oclgrind
 @pytest.mark.parametrize("body", ROWS)
 def test_rows_give_what_each_gives_alone(queue, monkeypatch, body):
+    give_registers(monkeypatch, queue, 16)
     (whole, rows), (narrow, _) = (result(queue, body, each) for each in ("buffer", Narrow()))
     assert rows == ROWS[body]
     np.testing.assert_array_equal(whole, narrow)
@@ -88,13 +117,73 @@ def test_a_resize_is_right_at_every_scale(queue, dtype, channels):
 @pytest.mark.parametrize(("sixteenths", "is_near"), [(12, True), (30, True), (40, False)])
 @pytest.mark.parametrize("lanes", [4, 8, 16])
 def test_lanes_that_are_near_read_from_a_window(queue, monkeypatch, sixteenths, is_near, lanes):
-    target = replace(spirkit.device_target(queue.device), register_lanes=lanes)
-    monkeypatch.setattr(compiler, "device_target", lambda _: target)
+    give_registers(monkeypatch, queue, lanes)
     expected, _ = result(queue, RESIZE, Narrow(), sixteenths)
     monkeypatch.setattr(windows, "_gathered", lambda start, indices: indices.to(start.type.pointee))
     got, _ = result(queue, RESIZE, "buffer", sixteenths)
     # With the gather spoilt, only a window gives the right pixels, or code that has no window.
     assert (got == expected)[1:16, 16:48].all() == (is_near or lanes == 4)
+
+
+@pytest.fixture
+def widened(monkeypatch):
+    """The instructions of the wide code that was made last."""
+    found, order = [], widen.order_for_registers
+
+    def watched(function, is_fixed):
+        order(function, is_fixed)
+        found[:] = map(Seen.of, function.instructions())
+
+    monkeypatch.setattr(widen, "order_for_registers", watched)
+    return found
+
+
+def test_rows_load_the_texels_that_they_share_once(queue, widened):
+    result(queue, "for (int i = -2; i <= 2; i++) c += AT(x, y + i); PUT(c / 8);", "buffer")
+    assert sum(each.op == "Load" and each.type.lanes == 16 for each in widened) == 4 + 2 * 2
+
+
+@pytest.mark.oclgrind
+@pytest.mark.parametrize("width", [1, 2, 40])
+@pytest.mark.parametrize(
+    ("dtype", "channels"),
+    [(np.uint8, 1), (np.uint8, 2), (np.uint8, 4), (np.float16, 2), (np.float32, 1)],
+)
+def test_twins_are_right_up_to_the_ends_of_a_row(
+    queue, monkeypatch, widened, dtype, channels, width
+):
+    pixels = np.random.default_rng(0).uniform(8, 255, (9, width, channels)).astype(dtype)
+    module, src = produce(FRAME.replace("BODY", WARP)), spirkit.Image.from_array(queue, pixels)
+
+    def warped(strategy):
+        dst = spirkit.Image.from_array(queue, np.full((16, 64, 4), UNWRITTEN, np.float32))
+        spirkit.Program(queue.context, module, strategy).build().k(
+            queue, (64, 16), None, src, dst, width
+        )
+        return dst.get()
+
+    narrow = warped(Narrow())
+    np.testing.assert_array_equal(warped("buffer"), narrow)
+    pair = Int(16 * pixels.itemsize * channels)
+    assert sum(each.op == "Load" and each.type == pair for each in widened) >= 2 * 16
+    leave_out_the_fallback(monkeypatch)
+    np.testing.assert_array_equal(warped("buffer"), narrow if width > 1 else UNWRITTEN)
+
+
+@pytest.mark.parametrize(("channels", "streams"), [(4, True), (1, False)])
+def test_large_texels_of_a_large_launch_go_past_the_cache(
+    queue, monkeypatch, widened, channels, streams
+):
+    def launched():
+        pixels, _ = result(queue, "PUT(c * n);", "buffer", channels=channels)
+        return pixels, any(each.streams for each in widened)
+
+    expected, has_streamed = launched()
+    assert not has_streamed
+    monkeypatch.setattr(geometry, "_UNCACHED_PIXELS", 0)
+    got, has_streamed = launched()
+    assert has_streamed == streams
+    np.testing.assert_array_equal(got, expected)
 
 
 @pytest.mark.parametrize(
@@ -104,6 +193,7 @@ def test_lanes_that_are_near_read_from_a_window(queue, monkeypatch, sixteenths, 
         ((96, 96, 96), "SHORT_ROWS"),
         ((512, 512), "PLAIN"),
         ((1280, 720), "MANY_ROWS"),
+        ((2048, 1024), "BEYOND_THE_CACHE"),
     ],
 )
 def test_only_a_large_launch_pays_for_a_longer_build(monkeypatch, size, scale):

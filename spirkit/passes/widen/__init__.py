@@ -13,6 +13,7 @@ from __future__ import annotations
 
 from spirkit.ir.unit import Unit
 from spirkit.ir.values import Undef, null
+from spirkit.passes.numbering import number_values
 from spirkit.passes.widen.analysis import Analysis, analyse
 from spirkit.passes.widen.candidate import Candidate
 from spirkit.passes.widen.decision import (
@@ -26,6 +27,7 @@ from spirkit.passes.widen.decision import (
 from spirkit.passes.widen.divergence import find_divergence
 from spirkit.passes.widen.emission import emit
 from spirkit.passes.widen.linearize import linearize
+from spirkit.passes.widen.order import order_for_registers
 from spirkit.passes.widen.private import give_each_lane_its_own
 from spirkit.passes.widen.request import Request
 from spirkit.passes.widen.rows import choose_margin, choose_rows
@@ -58,6 +60,8 @@ def widen(unit: Unit, request: Request) -> int | Refusal:
         )
         emit(unit, candidate.narrow, analysis, request)
     _define_all_lanes(unit)
+    number_values(unit, unit.kernel.function, request.is_fixed)
+    order_for_registers(unit.kernel.function, request.is_fixed)
     return request.rows
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from spirkit.analysis.groups import builtin_read
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.types import Array, Struct, void
@@ -12,6 +11,7 @@ from spirkit.ir.unit import EntryPoint, Unit
 from spirkit.ir.values import Function, Instruction
 from spirkit.passes.cleanup import cleanup_function
 from spirkit.passes.inline import inline, inline_call
+from spirkit.passes.numbering import number_values
 from spirkit.passes.promote import promote
 from spirkit.passes.rewrite import by_opcode, rewrite_function
 from spirkit.passes.unroll import unroll_loops_with
@@ -42,8 +42,10 @@ class Candidate:
         """The later phases give it masks, and make the wide code from it."""
         _unify_ends(Builder(unit, self.flat))
         cleanup_function(unit, self.flat)
-        if _gains_from_unrolling(self.flat, request):
+        # What one row reads in one round of a loop, the next reads in another, and can then share.
+        if request.rows > 1 and not request.group:
             unroll_loops_with("Load", _alone(unit, self.flat), self.flat, _LARGEST_UNROLLED)
+        number_values(unit, self.flat, request.is_fixed)
 
     def __enter__(self) -> Candidate:
         return self
@@ -55,16 +57,6 @@ class Candidate:
 
 def _alone(unit: Unit, function: Function) -> Unit:
     return replace(unit, entry_points=[EntryPoint("", function)], functions=[function], helpers={})
-
-
-def _gains_from_unrolling(function: Function, request: Request) -> bool:
-    """What one row reads in one round of a loop, the next reads in another, and can then share.
-
-    With several channels, what they would share does not fit the registers.
-    """
-    loads = (each for each in function.instructions() if each.op == "Load")
-    has_channels = any(each.type.lanes > 1 and not builtin_read(each) for each in loads)
-    return request.rows > 1 and not request.group and not has_channels
 
 
 def _copy(unit: Unit, function: Function) -> Function:

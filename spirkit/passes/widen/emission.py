@@ -8,7 +8,7 @@ from operator import add
 from typing import NamedTuple
 
 from spirkit.analysis.groups import builtin_read
-from spirkit.analysis.pointers import root
+from spirkit.analysis.pointers import index_of, root
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.types import Type, vector
@@ -24,9 +24,10 @@ from spirkit.passes.widen.operations import Operation, Operations
 from spirkit.passes.widen.request import Request
 from spirkit.passes.widen.restart import has_barrier
 from spirkit.passes.widen.rows import depending_on_y
-from spirkit.passes.widen.rules import Method, index_of
+from spirkit.passes.widen.rules import Method
 from spirkit.passes.widen.shapes import Ramp, Shape, Split, Undefined, Uniform, uniform
 from spirkit.passes.widen.turns import Turns
+from spirkit.passes.widen.twins import find_twins
 
 _HINT_OF_FLOATS = 5
 
@@ -157,6 +158,7 @@ class _WideCode:
         self.forms = Forms(b, request.lanes)
         self.guards = Guards(self.forms, fallback)
         self.operations = Operations(self.forms, self.guards, request)
+        self.twins = find_twins(analysis, request) if fallback else {}
         self.rows = range(request.rows)
         self.by_row = depending_on_y(analysis.function)
         self.launch = {name: [Form.of(Uniform(), value)] for name, value in lanes.launch.items()}
@@ -178,16 +180,18 @@ class _WideCode:
         b.function.variables += self.variables
         for variable, shared in zip(function.variables, self.variables, strict=True):
             self.emitted[variable] = [Form.of(Uniform(), shared)]
-        twins = {block: b.new_block() for block in function.blocks}
-        b.jump(twins[function.blocks[0]])
-        for block, twin in twins.items():
-            b.block = twin
+        for width in dict.fromkeys(each.width for each in self.twins.values()):
+            self.guards.require(b(width) > 1)
+        copies = {block: b.new_block() for block in function.blocks}
+        b.jump(copies[function.blocks[0]])
+        for block, copy in copies.items():
+            b.block = copy
             self._block(block)
         for (source, target), edge in self.edges.items():
             b.block = edge
             for phi in target.phis:
                 self._pass_on(phi, source)
-            b.jump(twins[target])
+            b.jump(copies[target])
         b.block = self.end or b.new_block()
 
     def _form(self, value: Value, row: int) -> Form:
@@ -223,6 +227,9 @@ class _WideCode:
             )
             operands[n] = Form.of(Uniform(), self.b.constant(old.operands[n].type, 0))
             operands.append(self._form(index_of(old, n)[0], row))
+        if twin := self.twins.get(old):
+            step = step._replace(method=Method.SECOND_TWIN if twin.is_second else Method.FIRST_TWIN)
+            operands = [self._form(each, row) for each in (twin.pointer, twin.x, twin.distance)]
         operation = Operation(old, old.type, step, tuple(operands))
         if step.method is not Method.UNDER_MASK:
             return operation
@@ -236,7 +243,7 @@ class _WideCode:
         for target in block.successors:
             self.edges[block, target] = self.b.new_block()
 
-        def twin(operand: object) -> object:
+        def wide(operand: object) -> object:
             if isinstance(operand, Block):
                 return self.edges[block, operand]
             if not isinstance(operand, Value):
@@ -246,7 +253,7 @@ class _WideCode:
                 self.guards.require(self.forms.first(other) == self.forms.first(first))
             return self.forms.first(first)
 
-        self.b.do(terminator.op, *map(twin, terminator.operands))
+        self.b.do(terminator.op, *map(wide, terminator.operands))
 
     def _new_phi(self, shape: Shape, type: Type) -> Form:
         if isinstance(shape, Undefined):

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from operator import mul, or_
+from operator import or_
 
 from spirkit.ir.expr import Expr
 from spirkit.ir.layout import layout
-from spirkit.ir.types import Array, Type, boolean, i64, vector
+from spirkit.ir.types import Array, Int, Type, boolean, vector
 from spirkit.ir.unit import storage_of
 from spirkit.ir.values import Value
 from spirkit.passes.widen.forms import NOTHING, Form, Forms
@@ -19,20 +19,20 @@ from spirkit.passes.widen.shapes import (
     Ramp,
     Run,
     Separate,
-    Trend,
     Uniform,
     Varying,
     fits_vectors,
     from_memory,
     word_for,
 )
-from spirkit.passes.widen.windows import load_nearby
+from spirkit.passes.widen.windows import load_nearby, may_be_close
+
+_STREAMING, _STREAMED_BYTES = frozenset({"Aligned", "Nontemporal"}), 16
 
 
 class Memory:
-    def __init__(self, forms: Forms, register_lanes: int) -> None:
-        self.b, self.forms = forms.b, forms
-        self.window = min(register_lanes, forms.lanes)
+    def __init__(self, forms: Forms, window: int) -> None:
+        self.b, self.forms, self.window = forms.b, forms, window
 
     def is_run(self, pointer: Form, type: Type) -> Expr:
         """Whether the lanes' values lie side by side there, so that they can move as vectors."""
@@ -49,12 +49,11 @@ class Memory:
             return rises | (is_small and first.type.bits >= 32)  # No valid index wraps there.
         return rises & in_all_lanes(forms.varying(index) == forms.varying(Form.of(Ramp(1), first)))
 
-    def load(self, pointer: Form, type: Type, *alignment: int) -> Form:
-        """In the shape that `from_memory` gives."""
+    def load(self, pointer: Form, type: Type, *alignment: int, width: Value | None = None) -> Form:
+        """In the shape that `from_memory` gives. `width` is that of the image's row, if any."""
         if not fits_vectors(type):
             return self._gather(pointer, type, *alignment)
-        word = word_for(type)
-        held = word or type
+        held = word_for(type) or type
 
         def as_vectors() -> Form:
             places = self._chunk_pointers(pointer, held)
@@ -64,38 +63,49 @@ class Memory:
             lanes = self._gather(pointer, held, *alignment)
             return Form.of(Packed(), *self._as_in_memory(lanes, held))
 
-        if self._may_be_close(pointer, held):
-            chunks: tuple[Value, ...] = (self._from_windows(pointer, held),)
-        else:
-            chunks = self.forms.either(self.is_run(pointer, type), as_vectors, gathered).values
-        if word is None:
+        if width and may_be_close(pointer.shape, type, self.window):
+            row, x = self.forms.first(pointer).pointing_to(held), pointer.components[0]
+            near = load_nearby(row, self.forms.varying(x), self.b(width), self.window)
+            return self._taken_apart([near.value], type)
+        chunks = self.forms.either(self.is_run(pointer, type), as_vectors, gathered).values
+        return self._taken_apart(chunks, type)
+
+    def load_twin(self, first: Form, x: Form, distance: Form, type: Type, is_second: bool) -> Form:
+        """A texel that is its own twin is loaded with the one before it, unless it starts its row."""
+        b, forms, word = self.b, self.forms, Int(type.bits * type.lanes)
+        is_alone, starts_row = forms.varying(distance) == 0, forms.varying(x) == 0
+        is_late, index = is_alone & ~starts_row, forms.varying(first.components[0])
+        start = Form.of(Varying(), index - is_late.to(index.type.scalar))
+        loaded = self._gather(
+            first._replace(components=(start,)), Int(2 * word.bits), type.bits // 8
+        )
+        pairs = forms.varying(loaded).unsigned
+        is_right = ~(is_alone & starts_row) if is_second else is_late
+        texels = b.select(is_right, (pairs >> word.bits).to(word), pairs.to(word))
+        held = vector(word_for(type) or type, forms.lanes)
+        return self._taken_apart([texels.bitcast(held).value], type)
+
+    def _taken_apart(self, chunks: Sequence[Value], type: Type) -> Form:
+        if word_for(type) is None:
             return Form.of(from_memory(type), *chunks)
         fields = (self.b(chunks[0]).unsigned >> type.bits * index for index in range(type.lanes))
         return Form.split(Form.of(Varying(), field.to(type.scalar)) for field in fields)
 
-    def _may_be_close(self, pointer: Form, held: Type) -> bool:
-        shape = pointer.shape
-        if not isinstance(shape, Indexed) or not shape.extents or held.lanes > 1:
-            return False
-        is_close = shape.trend is Trend.SMOOTH and shape.scale * 8 == held.bits == 32
-        return is_close and self.window in (8, 16)
+    def store(
+        self, pointer: Form, stored: Form, type: Type, *alignment: int, streams: bool = False
+    ) -> None:
+        """With `streams`, past the cache if the alignment allows it."""
 
-    def _from_windows(self, pointer: Form, held: Type) -> Value:
-        b, shape = self.b, pointer.shape
-        assert isinstance(shape, Indexed)
-        indices = self.forms.varying(pointer.components[0])
-        texels = reduce(mul, (b(each).unsigned.to(i64) for each in shape.extents))
-        start = self.forms.first(pointer).pointing_to(held)
-        return load_nearby(start, indices, texels, self.window).value
-
-    def store(self, pointer: Form, stored: Form, type: Type, *alignment: int) -> None:
         def as_vectors() -> Form:
             held, form, word = type, stored, word_for(type)
             if word and stored.shape != Packed():
                 held, form = word, self._as_words(stored, type, word)
             chunks = self._as_in_memory(form, held)
             for place, chunk in zip(self._chunk_pointers(pointer, held), chunks, strict=True):
-                place.store(chunk, type.bits // 8)
+                if streams and type.bits * type.lanes == 8 * _STREAMED_BYTES:
+                    self.b.do("Store", place, chunk, _STREAMING, _STREAMED_BYTES)
+                else:
+                    place.store(chunk, type.bits // 8)
             return NOTHING
 
         def scattered() -> Form:

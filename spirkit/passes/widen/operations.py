@@ -8,6 +8,7 @@ from itertools import starmap
 from operator import add, and_, or_
 from typing import NamedTuple
 
+from spirkit.analysis.pointers import root
 from spirkit.grammar import traits
 from spirkit.ir.expr import Expr
 from spirkit.ir.types import Type, f32, vector, void
@@ -50,7 +51,7 @@ class Operation(NamedTuple):
 class Operations:
     def __init__(self, forms: Forms, guards: Guards, request: Request) -> None:
         self.b, self.forms, self.guards, self.request = forms.b, forms, guards, request
-        self.memory = Memory(forms, request.register_lanes)
+        self.memory = Memory(forms, request.window)
         self._made: dict[object, Form] = {}
 
     def emit_all(self, rows: Sequence[Operation]) -> list[Form]:
@@ -189,14 +190,24 @@ class Operations:
         """The last operand is the index that varies, and the chain's own has been made zero."""
         *operands, index = operation.operands
         base = self._on_first_lane(operation._replace(operands=operands))
+        for row in operands[0].components:
+            index = Form.of(Varying(), self.forms.varying(row) + self.forms.varying(index))
         return base._replace(components=(index,))
 
     def _load(self, operation: Operation) -> Form:
-        return self.memory.load(operation.operands[0], operation.type, *_alignment(operation.old))
+        (pointer,), old = operation.operands, operation.old
+        width = self.request.widths.get(root(old.operands[0]))
+        return self.memory.load(pointer, operation.type, *_alignment(old), width=width)
+
+    def _load_twin(self, operation: Operation) -> Form:
+        first, x, distance = operation.operands
+        is_second = operation.step.method is Method.SECOND_TWIN
+        return self.memory.load_twin(first, x, distance, operation.type, is_second)
 
     def _store(self, operation: Operation) -> Form:
         (pointer, stored), old = operation.operands, operation.old
-        self.memory.store(pointer, stored, old.operands[1].type, *_alignment(old))
+        streams = self.request.streams and root(old.operands[0]) in self.request.unread
+        self.memory.store(pointer, stored, old.operands[1].type, *_alignment(old), streams=streams)
         return NOTHING
 
     # Masks
@@ -277,6 +288,8 @@ _EMITTERS: dict[Method, Callable[[Operations, Operation], Form]] = {
     Method.INDEX: Operations._index,
     Method.ON_BASE: Operations._on_base,
     Method.LOAD: Operations._load,
+    Method.FIRST_TWIN: Operations._load_twin,
+    Method.SECOND_TWIN: Operations._load_twin,
     Method.STORE: Operations._store,
     Method.ANY_LANE: Operations._any_lane,
     Method.UNDER_MASK: Operations._under_mask,

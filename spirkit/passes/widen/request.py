@@ -6,10 +6,15 @@ from collections.abc import Collection, Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
-from spirkit.ir.values import Value
+from spirkit.analysis.effects import is_volatile
+from spirkit.analysis.pointers import root
+from spirkit.grammar import traits
+from spirkit.ir.unit import storage_of
+from spirkit.ir.values import Instruction, Value
 
 MOST_IDS = 1 << 30
 """No global id reaches it in a launch that has a `group`."""
+_READ_ONLY = ("Input", "UniformConstant")
 
 
 class Request(NamedTuple):
@@ -22,8 +27,10 @@ class Request(NamedTuple):
     """Those of them that no store can reach."""
     unread: Collection[Value] = ()
     """The pointers of the images that are written, and that no load can reach."""
-    extents: Mapping[Value, tuple[Value, ...]] = MappingProxyType({})
-    """For inputs that lie row after row, the sizes whose product is their number of texels."""
+    widths: Mapping[Value, Value] = MappingProxyType({})
+    """Those of the images in which a texel's pointer is that of its row, plus its x."""
+    streams: bool = False
+    """Whether what it writes would leave the cache before anything reads it."""
     group: tuple[int, ...] | None = None
     """The user's local size on three axes, if the kernel uses its work-groups."""
     has_short_rows: bool = False
@@ -39,3 +46,15 @@ class Request(NamedTuple):
     """The opcodes that the driver gets wrong on vectors."""
     guards_large_angles: bool = False
     """Whether one large angle in a vector spoils the sines of the others."""
+
+    @property
+    def window(self) -> int:
+        """The lanes that share a register."""
+        return min(self.register_lanes, self.lanes)
+
+    def is_fixed(self, instruction: Instruction) -> bool:
+        """Whether its result depends on its operands alone."""
+        if instruction.op != "Load" or is_volatile(instruction):
+            return instruction.op in traits.PURE
+        pointer = instruction.operands[0]
+        return storage_of(pointer.type) in _READ_ONLY or root(pointer) in self.unwritten

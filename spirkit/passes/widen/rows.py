@@ -15,6 +15,7 @@ from spirkit.analysis.loops import loops
 from spirkit.analysis.pointers import root
 from spirkit.analysis.uniformity import with_dependents
 from spirkit.grammar import traits
+from spirkit.ir.types import is_float
 from spirkit.ir.values import Function, Instruction, Value
 from spirkit.passes.widen.analysis import Analysis
 from spirkit.passes.widen.request import Request
@@ -53,7 +54,9 @@ def choose_rows(analysis: Analysis, request: Request) -> int:
     ):
         return 1
     rows = request.rows
-    while rows > 1 and rows * len(by_row) > _MOST_REPEATED:
+    carried = _carried_floats(analysis, by_row) * request.lanes
+    room = request.register_lanes**2  # Half the registers, of which AVX2 has 16 and AVX-512 32.
+    while rows > 1 and (rows * len(by_row) > _MOST_REPEATED or rows * carried > room):
         rows //= 2
     return rows
 
@@ -63,6 +66,13 @@ def choose_margin(analysis: Analysis, request: Request) -> int:
     if request.group or past_return(analysis.function, request):
         return 0
     return _MARGIN * _reads_neighbours(analysis, lambda shape: isinstance(shape, Run))
+
+
+def _carried_floats(analysis: Analysis, by_row: set[Instruction]) -> int:
+    """The most that a loop keeps from round to round for one pixel."""
+    floats = {each for each in by_row if each.op == "Phi" and is_float(each.type)}
+    carried = (floats.intersection(loop[0].phis) for loop in loops(analysis.function))
+    return max((sum(phi.type.lanes for phi in phis) for phis in carried), default=0)
 
 
 def _counts_each_time(instruction: Instruction) -> bool:

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
 
 from spirkit.analysis.effects import has_effect, is_volatile
 from spirkit.analysis.groups import builtin_read
-from spirkit.analysis.pointers import strides
+from spirkit.analysis.pointers import index_of, root, strides
 from spirkit.analysis.ranges import value_range
 from spirkit.grammar import traits
 from spirkit.ir.types import Pointer, boolean, f32
-from spirkit.ir.values import Constant, Function, Instruction, Value, defined_by
+from spirkit.ir.values import Constant, Function, Instruction, Value
 from spirkit.passes.widen.opcodes import ANY_LANE, LANE
 from spirkit.passes.widen.request import Request
 from spirkit.passes.widen.restart import past_return
@@ -55,6 +56,9 @@ class Method(Enum):
     INDEX = auto()
     ON_BASE = auto()
     LOAD = auto()
+    FIRST_TWIN = auto()
+    SECOND_TWIN = auto()
+    """Loads of two texels that lie side by side. `twins.py` finds them after the analysis."""
     STORE = auto()
     ANY_LANE = auto()
     UNDER_MASK = auto()
@@ -115,14 +119,6 @@ def _sloping(step: int) -> Step:
     return Step(Method.ON_FIRST_LANE, Ramp(step) if step else Uniform())
 
 
-def index_of(chain: Instruction, position: int) -> tuple[Value, bool]:
-    """An index before its extension from 32 bits, and whether it is signed."""
-    extension = defined_by(chain.operands[position], "SConvert", "UConvert")
-    if extension and extension.operands[0].type.bits == 32 < extension.type.bits:
-        return extension.operands[0], extension.op == "SConvert"
-    return chain.operands[position], True
-
-
 class Rules:
     def __init__(
         self, function: Function, shape: Callable[[Value], Shape], request: Request
@@ -168,13 +164,12 @@ class Rules:
         if isinstance(index, Ramp) and (is_whole or old not in self.unguarded):
             shape = stepping(base, index.step * scale)
             return Step(Method.ON_BASE if is_whole else Method.ASSUME_NO_WRAP, shape)
-        if isinstance(base, Indexed):
-            return _BY_LANE
         value, is_signed = index_of(old, position)
+        if isinstance(base, Indexed):
+            is_in_a_row = root(old) in self.request.widths and base.scale == scale
+            return Step(Method.INDEX, replace(base, trend=Trend.NONE)) if is_in_a_row else _BY_LANE
         trend = _trend(self.shape(value)) if _slope(self.shape(value)) in (0, 1) else Trend.NONE
-        start = defined_by(old.operands[0], "Bitcast")
-        extents = self.request.extents.get((start or old).operands[0], ())
-        return Step(Method.INDEX, Indexed(scale, is_signed, trend, _slope(base), extents))
+        return Step(Method.INDEX, Indexed(scale, is_signed, trend, _slope(base)))
 
     def _is_lane_wise(self, old: Instruction) -> bool:
         if old.op not in traits.LANE_WISE or old.op in self.request.scalar_only:

@@ -79,8 +79,6 @@ class Indexed:
     trend: Trend
     """Of the index. With any, it is worth a test at run time whether the places are neighbours."""
     step: int = 0
-    extents: tuple[Value, ...] = ()
-    """If the base is the start of an image, its sizes."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +96,7 @@ def uniform(narrow: Value | None) -> Uniform:
 def stepping(pointer: Uniform | Run | Indexed, step: int) -> Shape:
     """With each lane this many more bytes behind the one before."""
     if isinstance(pointer, Indexed):
-        return replace(pointer, step=pointer.step + step, extents=())
+        return replace(pointer, step=pointer.step + step)
     total = step + (pointer.step if isinstance(pointer, Run) else 0)
     return Run(total) if total else Uniform()
 

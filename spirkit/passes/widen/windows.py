@@ -6,9 +6,17 @@ from collections.abc import Callable
 
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
-from spirkit.ir.types import vector
-from spirkit.ir.values import defined_by
+from spirkit.ir.types import Type, vector
 from spirkit.passes.widen.masks import in_all_lanes
+from spirkit.passes.widen.shapes import Indexed, Packed, Shape, Trend, from_memory
+
+
+def may_be_close(pointer: Shape, type: Type, window: int) -> bool:
+    """Whether it is worth a try, for a pointer into one row of an image."""
+    if not isinstance(pointer, Indexed) or pointer.step or pointer.trend is not Trend.SMOOTH:
+        return False
+    is_word = pointer.scale * 8 == type.bits * type.lanes == 32 and from_memory(type) != Packed()
+    return is_word and window in (8, 16)
 
 
 def load_nearby(start: Expr, indices: Expr, count: Expr, window: int) -> Expr:
@@ -16,21 +24,11 @@ def load_nearby(start: Expr, indices: Expr, count: Expr, window: int) -> Expr:
 
     `window` lanes go together. To pick from more than a register holds is slower than to gather.
     """
-    b, along, found = start.builder, _without_row(indices), list[Expr]()
+    b, found = start.builder, list[Expr]()
     for first in range(0, indices.type.lanes, window):
-        offsets = b.vector(*list(along)[first : first + window]) - along[first]
+        offsets = b.vector(*list(indices)[first : first + window]) - indices[first]
         found.extend(b.outline(_load, "load_nearby", _load, start, indices[first], offsets, count))
     return b.vector(*found)
-
-
-def _without_row(indices: Expr) -> Expr:
-    """What is left is the same in every row, so the driver tests it once."""
-    if made := defined_by(indices.value, "IAdd"):
-        for one, other in (made.operands, made.operands[::-1]):
-            splat = defined_by(one, "CompositeConstruct")
-            if splat and len(set(splat.operands)) == 1:
-                return indices.builder(other)
-    return indices
 
 
 def _load(b: Builder, start: Expr, first: Expr, offsets: Expr, count: Expr) -> Expr:
@@ -47,7 +45,7 @@ def _load(b: Builder, start: Expr, first: Expr, offsets: Expr, count: Expr) -> E
         True: lambda: [b.select(offsets < lanes, picked(0), picked(1))],
         False: lambda: [_gathered(start, offsets + first)],
     }
-    is_inside = first.to(count.type) + 2 * lanes <= count.unsigned
+    is_inside = first + 2 * lanes <= count.unsigned.to(first.type)
     (found,) = b.match(in_all_lanes(offsets < 2 * lanes) & is_inside, ways)
     return found
 

@@ -23,23 +23,25 @@ kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_
     bool v13 = as_int(v12) < as_int(v10);
     uint v14 = v13 ? v12 : v10;
     uint v15 = v14 * src_width_;
-    uint v16 = v15 + v9;
-    any_float global * v17 = (any_float global *)src_texels_;
-    ulong v18 = (ulong)v16;
-    any_float global * v19 = (v17 + (long)v18);
-    float v20 = *v19;
-    bool v21 = x_ < dst_width_;
-    bool v22 = y_ < dst_height_;
-    bool v23 = v21 & v22;
-    if (!v23) {
+    any_float global * v16 = (any_float global *)src_texels_;
+    ulong v17 = (ulong)v15;
+    any_float global * v18 = (v16 + (long)v17);
+    ulong v19 = (ulong)v9;
+    any_float global * v20 = (v18 + (long)v19);
+    float v21 = *v20;
+    bool v22 = x_ < dst_width_;
+    bool v23 = y_ < dst_height_;
+    bool v24 = v22 & v23;
+    if (!v24) {
         goto block3;
     }
-    uint v24 = y_ * dst_width_;
-    uint v25 = v24 + x_;
+    uint v25 = y_ * dst_width_;
     any_float global * v26 = (any_float global *)dst_texels_;
     ulong v27 = (ulong)v25;
     any_float global * v28 = (v26 + (long)v27);
-    *v28 = v20;
+    ulong v29 = (ulong)x_;
+    any_float global * v30 = (v28 + (long)v29);
+    *v30 = v21;
     goto block4;
 block3:;
 block4:;

@@ -22,23 +22,23 @@ kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_
     bool v13 = as_int(v12) < as_int(v10);
     uint v14 = v13 ? v12 : v10;
     uint v15 = v14 * src_width_;
-    uint v16 = v15 + v9;
-    uchar4 global * v17 = (uchar4 global *)src_texels_;
-    ulong v18 = (ulong)v16;
-    uchar4 global * v19 = (v17 + (long)v18);
-    uchar4 v20 = *v19;
-    uint4 v21 = convert_uint4(v20);
-    float4 v22 = convert_float4(as_int4(v21));
-    float4 v23 = v22 * ((float4)(0.003921569f));
-    bool v24 = x_ < dst_width_;
-    bool v25 = y_ < dst_height_;
-    bool v26 = v24 & v25;
-    if (!v26) {
+    uchar4 global * v16 = (uchar4 global *)src_texels_;
+    ulong v17 = (ulong)v15;
+    uchar4 global * v18 = (v16 + (long)v17);
+    ulong v19 = (ulong)v9;
+    uchar4 global * v20 = (v18 + (long)v19);
+    uchar4 v21 = *v20;
+    uint4 v22 = convert_uint4(v21);
+    float4 v23 = convert_float4(as_int4(v22));
+    float4 v24 = v23 * ((float4)(0.003921569f));
+    bool v25 = x_ < dst_width_;
+    bool v26 = y_ < dst_height_;
+    bool v27 = v25 & v26;
+    if (!v27) {
         goto block3;
     }
-    uint v27 = y_ * dst_width_;
-    uint v28 = v27 + x_;
-    float4 v29 = v23 * ((float4)(255.0f));
+    uint v28 = y_ * dst_width_;
+    float4 v29 = v24 * ((float4)(255.0f));
     int4 v30 = v29 > ((float4)(0.0f));
     float4 v31 = v30 ? v29 : ((float4)(0.0f));
     int4 v32 = v31 < ((float4)(255.0f));
@@ -49,7 +49,9 @@ kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_
     uchar4 global * v37 = (uchar4 global *)dst_texels_;
     ulong v38 = (ulong)v28;
     uchar4 global * v39 = (v37 + (long)v38);
-    *v39 = v36;
+    ulong v40 = (ulong)x_;
+    uchar4 global * v41 = (v39 + (long)v40);
+    *v41 = v36;
     goto block4;
 block3:;
 block4:;

@@ -61,23 +61,25 @@ kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_
     bool v51 = as_int(v50) < as_int(v48);
     uint v52 = v51 ? v50 : v48;
     uint v53 = v52 * src_width_;
-    uint v54 = v53 + v39;
-    any_float global * v55 = (any_float global *)src_texels_;
-    ulong v56 = (ulong)v54;
-    any_float global * v57 = (v55 + (long)v56);
-    float v58 = *v57;
-    bool v59 = x_ < dst_width_;
-    bool v60 = y_ < dst_height_;
-    bool v61 = v59 & v60;
-    if (!v61) {
+    any_float global * v54 = (any_float global *)src_texels_;
+    ulong v55 = (ulong)v53;
+    any_float global * v56 = (v54 + (long)v55);
+    ulong v57 = (ulong)v39;
+    any_float global * v58 = (v56 + (long)v57);
+    float v59 = *v58;
+    bool v60 = x_ < dst_width_;
+    bool v61 = y_ < dst_height_;
+    bool v62 = v60 & v61;
+    if (!v62) {
         goto block3;
     }
-    uint v62 = y_ * dst_width_;
-    uint v63 = v62 + x_;
+    uint v63 = y_ * dst_width_;
     any_float global * v64 = (any_float global *)dst_texels_;
     ulong v65 = (ulong)v63;
     any_float global * v66 = (v64 + (long)v65);
-    *v66 = v58;
+    ulong v67 = (ulong)x_;
+    any_float global * v68 = (v66 + (long)v67);
+    *v68 = v59;
     goto block4;
 block3:;
 block4:;

@@ -10,31 +10,31 @@ kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_
     ulong3 spirv_BuiltInGlobalInvocationId2_ = (ulong3)(get_global_id(0), get_global_id(1), get_global_id(2));
     ulong v1;
     ulong v2 = size_.s0;
-    ulong v3 = size_.s1;
-    ulong v4 = offset_.s0;
-    ulong v5 = offset_.s1;
-    ulong3 v6 = *(&spirv_BuiltInGlobalInvocationId2_);
-    ulong v7 = v6.s0;
-    ulong v8 = v6.s1;
-    ulong v9 = v7 * 16ul;
-    bool v10 = v9 >= v2;
-    bool v11 = v8 >= v3;
-    bool v12 = v10 | v11;
-    if (!v12) {
+    ulong3 v3 = *(&spirv_BuiltInGlobalInvocationId2_);
+    ulong v4 = v3.s1;
+    ulong v5 = v3.s0;
+    ulong v6 = v5 * 16ul;
+    ulong v7 = size_.s1;
+    bool v8 = v4 >= v7;
+    bool v9 = v6 >= v2;
+    bool v10 = v9 | v8;
+    if (!v10) {
         goto block3;
     }
     return;
 block3:;
-    ulong v13 = v9 + v4;
-    ulong v14 = v8 + v5;
-    ulong v15 = v2 - v9;
+    ulong v11 = offset_.s0;
+    ulong v12 = v6 + v11;
+    ulong v13 = offset_.s1;
+    ulong v14 = v4 + v13;
+    ulong v15 = v2 - v6;
     bool v16 = v15 < 16ul;
     ulong v17 = v16 ? v15 : 16ul;
     bool v18 = v17 == 16ul;
     if (!v18) {
         goto one_by_one_;
     }
-    uint v19 = (int)as_long(v13);
+    uint v19 = (int)as_long(v12);
     uint v20 = (int)as_long(v14);
     uint16 v21 = (uint16)(v19);
     uint16 v22 = v21 + ((uint16)(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u, 8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
@@ -50,72 +50,68 @@ block3:;
     if (!v31) {
         goto one_by_one_;
     }
-    float16 v32 = sin(v23);
-    uint v33 = v19 + 15u;
-    bool v34 = v19 < v33;
-    if (!v34) {
+    uint v32 = v19 + 15u;
+    bool v33 = v19 < v32;
+    if (!v33) {
         goto one_by_one_;
     }
-    uint v35 = v19 + 15u;
-    bool v36 = v19 < dst_width_;
-    bool v37 = v35 < dst_width_;
-    bool v38 = v36 == v37;
+    bool v34 = v19 < dst_width_;
+    bool v35 = v32 < dst_width_;
+    bool v36 = v34 == v35;
+    if (!v36) {
+        goto one_by_one_;
+    }
+    bool v37 = v20 < dst_height_;
+    bool v38 = v34 & v37;
     if (!v38) {
-        goto one_by_one_;
+        goto block9;
     }
-    bool v39 = v20 < dst_height_;
-    bool v40 = v36 & v39;
-    if (!v40) {
-        goto block10;
-    }
+    float16 v39 = sin(v23);
+    any_float global * v40 = (any_float global *)dst_texels_;
     uint v41 = v20 * dst_width_;
-    uint v42 = v41 + v19;
-    any_float global * v43 = (any_float global *)dst_texels_;
-    uint v44 = v42 + 15u;
-    bool v45 = v42 < v44;
-    if (!v45) {
-        goto one_by_one_;
-    }
-    ulong v46 = (ulong)v42;
-    any_float global * v47 = (v43 + (long)v46);
-    float16 global * v48 = (float16 global *)v47;
-    *((any_float16_aligned4 global *)v48) = v32;
-    goto block11;
+    ulong v42 = (ulong)v41;
+    any_float global * v43 = (v40 + (long)v42);
+    ulong v44 = (ulong)v19;
+    any_float global * v45 = (v43 + (long)v44);
+    float16 global * v46 = (float16 global *)v45;
+    *((any_float16_aligned4 global *)v46) = v39;
+    goto block10;
+block9:;
 block10:;
-block11:;
     return;
 one_by_one_:;
     *(&v1) = 0ul;
-block12:;
-    ulong v49 = *(&v1);
-    bool v50 = v49 < v17;
-    if (!v50) {
-        goto block17;
+block11:;
+    ulong v47 = *(&v1);
+    bool v48 = v47 < v17;
+    if (!v48) {
+        goto block16;
     }
-    ulong v51 = v13 + v49;
-    uint x_ = (int)as_long(v51);
-    uint y_ = (int)as_long(v14);
-    float v52 = (float)as_int(x_);
-    float v53 = sin(v52);
-    bool v54 = x_ < dst_width_;
-    bool v55 = y_ < dst_height_;
-    bool v56 = v54 & v55;
-    if (!v56) {
-        goto block15;
+    ulong v49 = v12 + v47;
+    uint v50 = (int)as_long(v49);
+    uint v51 = (int)as_long(v14);
+    bool v52 = v50 < dst_width_;
+    bool v53 = v51 < dst_height_;
+    bool v54 = v52 & v53;
+    if (!v54) {
+        goto block14;
     }
-    uint v57 = y_ * dst_width_;
-    uint v58 = v57 + x_;
-    any_float global * v59 = (any_float global *)dst_texels_;
-    ulong v60 = (ulong)v58;
-    any_float global * v61 = (v59 + (long)v60);
-    *v61 = v53;
-    goto block16;
+    float v55 = (float)as_int(v50);
+    float v56 = sin(v55);
+    any_float global * v57 = (any_float global *)dst_texels_;
+    uint v58 = v51 * dst_width_;
+    ulong v59 = (ulong)v58;
+    any_float global * v60 = (v57 + (long)v59);
+    ulong v61 = (ulong)v50;
+    any_float global * v62 = (v60 + (long)v61);
+    *v62 = v56;
+    goto block15;
+block14:;
 block15:;
+    ulong v63 = *(&v1);
+    ulong v64 = v63 + 1ul;
+    *(&v1) = v64;
+    goto block11;
 block16:;
-    ulong v62 = *(&v1);
-    ulong v63 = v62 + 1ul;
-    *(&v1) = v63;
-    goto block12;
-block17:;
     return;
 }

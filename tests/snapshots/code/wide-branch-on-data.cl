@@ -11,177 +11,161 @@ kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_
     ulong v1;
     float4 c_;
     ulong v2 = size_.s0;
-    ulong v3 = size_.s1;
-    ulong v4 = offset_.s0;
-    ulong v5 = offset_.s1;
-    ulong3 v6 = *(&spirv_BuiltInGlobalInvocationId2_);
-    ulong v7 = v6.s0;
-    ulong v8 = v6.s1;
-    ulong v9 = v7 * 16ul;
-    bool v10 = v9 >= v2;
-    bool v11 = v8 >= v3;
-    bool v12 = v10 | v11;
-    if (!v12) {
+    ulong3 v3 = *(&spirv_BuiltInGlobalInvocationId2_);
+    ulong v4 = v3.s1;
+    ulong v5 = v3.s0;
+    ulong v6 = v5 * 16ul;
+    ulong v7 = size_.s1;
+    bool v8 = v4 >= v7;
+    bool v9 = v6 >= v2;
+    bool v10 = v9 | v8;
+    if (!v10) {
         goto block3;
     }
     return;
 block3:;
-    ulong v13 = v9 + v4;
-    ulong v14 = v8 + v5;
-    ulong v15 = v2 - v9;
+    ulong v11 = offset_.s0;
+    ulong v12 = v6 + v11;
+    ulong v13 = offset_.s1;
+    ulong v14 = v4 + v13;
+    ulong v15 = v2 - v6;
     bool v16 = v15 < 16ul;
     ulong v17 = v16 ? v15 : 16ul;
     bool v18 = v17 == 16ul;
     if (!v18) {
         goto one_by_one_;
     }
-    uint v19 = (int)as_long(v13);
+    uint v19 = (int)as_long(v12);
     uint v20 = (int)as_long(v14);
-    uint v21 = src_width_ - 1u;
-    uint v22 = v19 + 15u;
-    bool v23 = as_int(v19) < as_int(v22);
-    if (!v23) {
+    uint v21 = v19 + 15u;
+    bool v22 = as_int(v19) < as_int(v21);
+    if (!v22) {
         goto one_by_one_;
     }
-    uint v24 = v19 + 15u;
-    bool v25 = as_int(v19) > 0;
-    bool v26 = as_int(v24) > 0;
-    bool v27 = v25 == v26;
-    if (!v27) {
-        goto one_by_one_;
-    }
+    bool v23 = as_int(v19) > 0;
+    bool v24 = as_int(v21) > 0;
+    bool v25 = v23 == v24;
     if (!v25) {
         goto one_by_one_;
     }
-    uint v28 = v19 + 15u;
-    bool v29 = as_int(v19) < as_int(v28);
+    if (!v23) {
+        goto one_by_one_;
+    }
+    uint v26 = src_width_ - 1u;
+    bool v27 = as_int(v19) < as_int(v26);
+    bool v28 = as_int(v21) < as_int(v26);
+    bool v29 = v27 == v28;
     if (!v29) {
         goto one_by_one_;
     }
-    uint v30 = v19 + 15u;
-    bool v31 = as_int(v19) < as_int(v21);
-    bool v32 = as_int(v30) < as_int(v21);
+    if (!v27) {
+        goto one_by_one_;
+    }
+    bool v30 = v19 < v21;
+    if (!v30) {
+        goto one_by_one_;
+    }
+    bool v31 = v19 < dst_width_;
+    bool v32 = v21 < dst_width_;
     bool v33 = v31 == v32;
     if (!v33) {
         goto one_by_one_;
     }
-    if (!v31) {
-        goto one_by_one_;
+    bool v34 = v20 < dst_height_;
+    bool v35 = v31 & v34;
+    if (!v35) {
+        goto block13;
     }
-    uint v34 = src_height_ - 1u;
-    bool v35 = as_int(v20) > 0;
-    uint v36 = v35 ? v20 : 0u;
-    bool v37 = as_int(v36) < as_int(v34);
-    uint v38 = v37 ? v36 : v34;
-    uint v39 = v38 * src_width_;
-    uint v40 = v39 + v19;
-    any_float global * v41 = (any_float global *)src_texels_;
-    uint v42 = v40 + 15u;
-    bool v43 = v40 < v42;
-    if (!v43) {
-        goto one_by_one_;
-    }
-    ulong v44 = (ulong)v40;
-    any_float global * v45 = (v41 + (long)v44);
-    float16 global * v46 = (float16 global *)v45;
-    float16 v47 = *((any_float16_aligned4 global *)v46);
-    int16 v48 = v47 > ((float16)(0.5f));
-    int16 v49 = !v48;
-    float16 v50 = ((float16)(1.0f)) - v47;
-    float16 v51 = v49 ? v47 : v50;
-    uint v52 = v19 + 15u;
-    bool v53 = v19 < v52;
-    if (!v53) {
-        goto one_by_one_;
-    }
-    uint v54 = v19 + 15u;
-    bool v55 = v19 < dst_width_;
-    bool v56 = v54 < dst_width_;
-    bool v57 = v55 == v56;
-    if (!v57) {
-        goto one_by_one_;
-    }
-    bool v58 = v20 < dst_height_;
-    bool v59 = v55 & v58;
-    if (!v59) {
-        goto block16;
-    }
-    uint v60 = v20 * dst_width_;
-    uint v61 = v60 + v19;
-    any_float global * v62 = (any_float global *)dst_texels_;
-    uint v63 = v61 + 15u;
-    bool v64 = v61 < v63;
-    if (!v64) {
-        goto one_by_one_;
-    }
-    ulong v65 = (ulong)v61;
-    any_float global * v66 = (v62 + (long)v65);
-    float16 global * v67 = (float16 global *)v66;
-    *((any_float16_aligned4 global *)v67) = v51;
-    goto block17;
-block16:;
-block17:;
+    any_float global * v36 = (any_float global *)src_texels_;
+    uint v37 = src_height_ - 1u;
+    bool v38 = as_int(v20) > 0;
+    uint v39 = v38 ? v20 : 0u;
+    bool v40 = as_int(v39) < as_int(v37);
+    uint v41 = v40 ? v39 : v37;
+    uint v42 = v41 * src_width_;
+    ulong v43 = (ulong)v42;
+    any_float global * v44 = (v36 + (long)v43);
+    ulong v45 = (ulong)v19;
+    any_float global * v46 = (v44 + (long)v45);
+    float16 global * v47 = (float16 global *)v46;
+    float16 v48 = *((any_float16_aligned4 global *)v47);
+    int16 v49 = v48 > ((float16)(0.5f));
+    int16 v50 = !v49;
+    float16 v51 = ((float16)(1.0f)) - v48;
+    float16 v52 = v50 ? v48 : v51;
+    any_float global * v53 = (any_float global *)dst_texels_;
+    uint v54 = v20 * dst_width_;
+    ulong v55 = (ulong)v54;
+    any_float global * v56 = (v53 + (long)v55);
+    any_float global * v57 = (v56 + (long)v45);
+    float16 global * v58 = (float16 global *)v57;
+    *((any_float16_aligned4 global *)v58) = v52;
+    goto block14;
+block13:;
+block14:;
     return;
 one_by_one_:;
     *(&v1) = 0ul;
-block18:;
-    ulong v68 = *(&v1);
-    bool v69 = v68 < v17;
-    if (!v69) {
-        goto block26;
+block15:;
+    ulong v59 = *(&v1);
+    bool v60 = v59 < v17;
+    if (!v60) {
+        goto block23;
     }
-    ulong v70 = v13 + v68;
-    uint x_ = (int)as_long(v70);
-    uint y_ = (int)as_long(v14);
-    uint v71 = src_width_ - 1u;
-    bool v72 = as_int(x_) > 0;
-    uint v73 = v72 ? x_ : 0u;
-    bool v74 = as_int(v73) < as_int(v71);
-    uint v75 = v74 ? v73 : v71;
-    uint v76 = src_height_ - 1u;
-    bool v77 = as_int(y_) > 0;
-    uint v78 = v77 ? y_ : 0u;
-    bool v79 = as_int(v78) < as_int(v76);
-    uint v80 = v79 ? v78 : v76;
-    uint v81 = v80 * src_width_;
-    uint v82 = v81 + v75;
-    any_float global * v83 = (any_float global *)src_texels_;
-    ulong v84 = (ulong)v82;
-    any_float global * v85 = (v83 + (long)v84);
-    float v86 = *v85;
-    float4 v87 = (float4)(v86, 0.0f, 0.0f, 0.0f);
-    float4 v88 = (float4)(v87.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s1);
-    bool v89 = v86 > 0.5f;
-    if (!v89) {
+    ulong v61 = v12 + v59;
+    uint v62 = (int)as_long(v61);
+    uint v63 = (int)as_long(v14);
+    any_float global * v64 = (any_float global *)src_texels_;
+    uint v65 = src_height_ - 1u;
+    bool v66 = as_int(v63) > 0;
+    uint v67 = v66 ? v63 : 0u;
+    bool v68 = as_int(v67) < as_int(v65);
+    uint v69 = v68 ? v67 : v65;
+    uint v70 = v69 * src_width_;
+    ulong v71 = (ulong)v70;
+    any_float global * v72 = (v64 + (long)v71);
+    uint v73 = src_width_ - 1u;
+    bool v74 = as_int(v62) > 0;
+    uint v75 = v74 ? v62 : 0u;
+    bool v76 = as_int(v75) < as_int(v73);
+    uint v77 = v76 ? v75 : v73;
+    ulong v78 = (ulong)v77;
+    any_float global * v79 = (v72 + (long)v78);
+    float v80 = *v79;
+    float4 v81 = (float4)(v80, 0.0f, 0.0f, 0.0f);
+    float4 v82 = (float4)(v81.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s1);
+    bool v83 = v80 > 0.5f;
+    if (!v83) {
+        goto block18;
+    }
+    float4 c2_ = ((float4)(1.0f)) - v82;
+    c_ = c2_;
+    goto block19;
+block18:;
+    c_ = v82;
+block19:;
+    bool v84 = v62 < dst_width_;
+    bool v85 = v63 < dst_height_;
+    bool v86 = v84 & v85;
+    if (!v86) {
         goto block21;
     }
-    float4 c2_ = ((float4)(1.0f)) - v88;
-    c_ = c2_;
+    float4 v87 = (float4)(c_.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0);
+    float v88 = v87.s0;
+    any_float global * v89 = (any_float global *)dst_texels_;
+    uint v90 = v63 * dst_width_;
+    ulong v91 = (ulong)v90;
+    any_float global * v92 = (v89 + (long)v91);
+    ulong v93 = (ulong)v62;
+    any_float global * v94 = (v92 + (long)v93);
+    *v94 = v88;
     goto block22;
 block21:;
-    c_ = v88;
 block22:;
-    bool v90 = x_ < dst_width_;
-    bool v91 = y_ < dst_height_;
-    bool v92 = v90 & v91;
-    if (!v92) {
-        goto block24;
-    }
-    uint v93 = y_ * dst_width_;
-    uint v94 = v93 + x_;
-    float4 v95 = (float4)(c_.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0);
-    float v96 = v95.s0;
-    any_float global * v97 = (any_float global *)dst_texels_;
-    ulong v98 = (ulong)v94;
-    any_float global * v99 = (v97 + (long)v98);
-    *v99 = v96;
-    goto block25;
-block24:;
-block25:;
-    ulong v100 = *(&v1);
-    ulong v101 = v100 + 1ul;
-    *(&v1) = v101;
-    goto block18;
-block26:;
+    ulong v95 = *(&v1);
+    ulong v96 = v95 + 1ul;
+    *(&v1) = v96;
+    goto block15;
+block23:;
     return;
 }

@@ -10,233 +10,217 @@ kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_
     ulong3 spirv_BuiltInGlobalInvocationId2_ = (ulong3)(get_global_id(0), get_global_id(1), get_global_id(2));
     ulong v1;
     ulong v2 = size_.s0;
-    ulong v3 = size_.s1;
-    ulong v4 = offset_.s0;
-    ulong v5 = offset_.s1;
-    ulong3 v6 = *(&spirv_BuiltInGlobalInvocationId2_);
-    ulong v7 = v6.s0;
-    ulong v8 = v6.s1;
-    ulong v9 = v7 * 16ul;
-    bool v10 = v9 >= v2;
-    bool v11 = v8 >= v3;
-    bool v12 = v10 | v11;
-    if (!v12) {
+    ulong3 v3 = *(&spirv_BuiltInGlobalInvocationId2_);
+    ulong v4 = v3.s1;
+    ulong v5 = v3.s0;
+    ulong v6 = v5 * 16ul;
+    ulong v7 = size_.s1;
+    bool v8 = v4 >= v7;
+    bool v9 = v6 >= v2;
+    bool v10 = v9 | v8;
+    if (!v10) {
         goto block3;
     }
     return;
 block3:;
-    ulong v13 = v9 + v4;
-    ulong v14 = v8 + v5;
-    ulong v15 = v2 - v9;
+    ulong v11 = offset_.s0;
+    ulong v12 = v6 + v11;
+    ulong v13 = offset_.s1;
+    ulong v14 = v4 + v13;
+    ulong v15 = v2 - v6;
     bool v16 = v15 < 16ul;
     ulong v17 = v16 ? v15 : 16ul;
     bool v18 = v17 == 16ul;
     if (!v18) {
         goto one_by_one_;
     }
-    uint v19 = (int)as_long(v13);
+    uint v19 = (int)as_long(v12);
     uint v20 = (int)as_long(v14);
-    uint v21 = src_width_ - 1u;
-    uint v22 = v19 + 15u;
-    bool v23 = as_int(v19) < as_int(v22);
-    if (!v23) {
+    uint v21 = v19 + 15u;
+    bool v22 = as_int(v19) < as_int(v21);
+    if (!v22) {
         goto one_by_one_;
     }
-    uint v24 = v19 + 15u;
-    bool v25 = as_int(v19) > 0;
-    bool v26 = as_int(v24) > 0;
-    bool v27 = v25 == v26;
-    if (!v27) {
-        goto one_by_one_;
-    }
+    bool v23 = as_int(v19) > 0;
+    bool v24 = as_int(v21) > 0;
+    bool v25 = v23 == v24;
     if (!v25) {
         goto one_by_one_;
     }
-    uint v28 = v19 + 15u;
-    bool v29 = as_int(v19) < as_int(v28);
+    if (!v23) {
+        goto one_by_one_;
+    }
+    uint v26 = src_width_ - 1u;
+    bool v27 = as_int(v19) < as_int(v26);
+    bool v28 = as_int(v21) < as_int(v26);
+    bool v29 = v27 == v28;
     if (!v29) {
         goto one_by_one_;
     }
-    uint v30 = v19 + 15u;
-    bool v31 = as_int(v19) < as_int(v21);
-    bool v32 = as_int(v30) < as_int(v21);
+    if (!v27) {
+        goto one_by_one_;
+    }
+    bool v30 = v19 < v21;
+    if (!v30) {
+        goto one_by_one_;
+    }
+    bool v31 = v19 < dst_width_;
+    bool v32 = v21 < dst_width_;
     bool v33 = v31 == v32;
     if (!v33) {
         goto one_by_one_;
     }
-    if (!v31) {
-        goto one_by_one_;
+    bool v34 = v20 < dst_height_;
+    bool v35 = v31 & v34;
+    if (!v35) {
+        goto block13;
     }
-    uint v34 = src_height_ - 1u;
-    bool v35 = as_int(v20) > 0;
-    uint v36 = v35 ? v20 : 0u;
-    bool v37 = as_int(v36) < as_int(v34);
-    uint v38 = v37 ? v36 : v34;
-    uint v39 = v38 * src_width_;
-    uint v40 = v39 + v19;
-    uchar4 global * v41 = (uchar4 global *)src_texels_;
-    uint v42 = v40 + 15u;
-    bool v43 = v40 < v42;
-    if (!v43) {
-        goto one_by_one_;
-    }
-    ulong v44 = (ulong)v40;
-    uchar4 global * v45 = (v41 + (long)v44);
-    any_uint global * v46 = (any_uint global *)v45;
-    uint16 global * v47 = (uint16 global *)v46;
-    uint16 v48 = *((any_uint16_aligned1 global *)v47);
-    uchar16 v49 = convert_uchar16(v48);
-    uint16 v50 = v48 >> ((uint16)(8u));
-    uchar16 v51 = convert_uchar16(v50);
-    uint16 v52 = v48 >> ((uint16)(16u));
-    uchar16 v53 = convert_uchar16(v52);
-    uint16 v54 = v48 >> ((uint16)(24u));
-    uchar16 v55 = convert_uchar16(v54);
-    uint16 v56 = convert_uint16(v49);
-    uint16 v57 = convert_uint16(v51);
-    uint16 v58 = convert_uint16(v53);
-    uint16 v59 = convert_uint16(v55);
-    float16 v60 = convert_float16(as_int16(v56));
-    float16 v61 = convert_float16(as_int16(v57));
-    float16 v62 = convert_float16(as_int16(v58));
-    float16 v63 = convert_float16(as_int16(v59));
-    float16 v64 = v60 * ((float16)(0.003921569f));
-    float16 v65 = v61 * ((float16)(0.003921569f));
-    float16 v66 = v62 * ((float16)(0.003921569f));
-    float16 v67 = v63 * ((float16)(0.003921569f));
-    uint v68 = v19 + 15u;
-    bool v69 = v19 < v68;
-    if (!v69) {
-        goto one_by_one_;
-    }
-    uint v70 = v19 + 15u;
-    bool v71 = v19 < dst_width_;
-    bool v72 = v70 < dst_width_;
-    bool v73 = v71 == v72;
-    if (!v73) {
-        goto one_by_one_;
-    }
-    bool v74 = v20 < dst_height_;
-    bool v75 = v71 & v74;
-    if (!v75) {
-        goto block16;
-    }
-    uint v76 = v20 * dst_width_;
-    uint v77 = v76 + v19;
-    float16 v78 = v64 * ((float16)(255.0f));
-    float16 v79 = v65 * ((float16)(255.0f));
-    float16 v80 = v66 * ((float16)(255.0f));
-    float16 v81 = v67 * ((float16)(255.0f));
-    int16 v82 = v78 > ((float16)(0.0f));
-    int16 v83 = v79 > ((float16)(0.0f));
-    int16 v84 = v80 > ((float16)(0.0f));
-    int16 v85 = v81 > ((float16)(0.0f));
-    float16 v86 = v82 ? v78 : ((float16)(0.0f));
-    float16 v87 = v83 ? v79 : ((float16)(0.0f));
-    float16 v88 = v84 ? v80 : ((float16)(0.0f));
-    float16 v89 = v85 ? v81 : ((float16)(0.0f));
-    int16 v90 = v86 < ((float16)(255.0f));
-    int16 v91 = v87 < ((float16)(255.0f));
-    int16 v92 = v88 < ((float16)(255.0f));
-    int16 v93 = v89 < ((float16)(255.0f));
-    float16 v94 = v90 ? v86 : ((float16)(255.0f));
-    float16 v95 = v91 ? v87 : ((float16)(255.0f));
-    float16 v96 = v92 ? v88 : ((float16)(255.0f));
-    float16 v97 = v93 ? v89 : ((float16)(255.0f));
-    float16 v98 = v94 + ((float16)(1.2582912e+07f));
-    float16 v99 = v95 + ((float16)(1.2582912e+07f));
-    float16 v100 = v96 + ((float16)(1.2582912e+07f));
-    float16 v101 = v97 + ((float16)(1.2582912e+07f));
-    uint16 v102 = as_uint16(v98);
-    uint16 v103 = as_uint16(v99);
-    uint16 v104 = as_uint16(v100);
-    uint16 v105 = as_uint16(v101);
-    uchar16 v106 = as_uchar16(convert_char16(as_int16(v102)));
-    uchar16 v107 = as_uchar16(convert_char16(as_int16(v103)));
-    uchar16 v108 = as_uchar16(convert_char16(as_int16(v104)));
-    uchar16 v109 = as_uchar16(convert_char16(as_int16(v105)));
-    uchar4 global * v110 = (uchar4 global *)dst_texels_;
-    uint v111 = v77 + 15u;
-    bool v112 = v77 < v111;
-    if (!v112) {
-        goto one_by_one_;
-    }
-    ulong v113 = (ulong)v77;
-    uchar4 global * v114 = (v110 + (long)v113);
-    uint16 v115 = convert_uint16(v106);
-    uint16 v116 = convert_uint16(v107);
-    uint16 v117 = v116 << ((uint16)(8u));
-    uint16 v118 = v115 | v117;
-    uint16 v119 = convert_uint16(v108);
-    uint16 v120 = v119 << ((uint16)(16u));
-    uint16 v121 = v118 | v120;
-    uint16 v122 = convert_uint16(v109);
-    uint16 v123 = v122 << ((uint16)(24u));
-    uint16 v124 = v121 | v123;
-    any_uint global * v125 = (any_uint global *)v114;
-    uint16 global * v126 = (uint16 global *)v125;
-    *((any_uint16_aligned1 global *)v126) = v124;
-    goto block17;
-block16:;
-block17:;
+    uchar4 global * v36 = (uchar4 global *)src_texels_;
+    uint v37 = src_height_ - 1u;
+    bool v38 = as_int(v20) > 0;
+    uint v39 = v38 ? v20 : 0u;
+    bool v40 = as_int(v39) < as_int(v37);
+    uint v41 = v40 ? v39 : v37;
+    uint v42 = v41 * src_width_;
+    ulong v43 = (ulong)v42;
+    uchar4 global * v44 = (v36 + (long)v43);
+    ulong v45 = (ulong)v19;
+    uchar4 global * v46 = (v44 + (long)v45);
+    any_uint global * v47 = (any_uint global *)v46;
+    uint16 global * v48 = (uint16 global *)v47;
+    uint16 v49 = *((any_uint16_aligned1 global *)v48);
+    uchar16 v50 = as_uchar16(convert_char16(as_int16(v49)));
+    uint16 v51 = convert_uint16(v50);
+    float16 v52 = convert_float16(as_int16(v51));
+    float16 v53 = v52 * ((float16)(0.003921569f));
+    float16 v54 = v53 * ((float16)(255.0f));
+    int16 v55 = v54 > ((float16)(0.0f));
+    float16 v56 = v55 ? v54 : ((float16)(0.0f));
+    int16 v57 = v56 < ((float16)(255.0f));
+    float16 v58 = v57 ? v56 : ((float16)(255.0f));
+    float16 v59 = v58 + ((float16)(1.2582912e+07f));
+    uint16 v60 = as_uint16(v59);
+    uchar16 v61 = as_uchar16(convert_char16(as_int16(v60)));
+    uint16 v62 = convert_uint16(v61);
+    uint16 v63 = v49 >> ((uint16)(8u));
+    uchar16 v64 = as_uchar16(convert_char16(as_int16(v63)));
+    uint16 v65 = convert_uint16(v64);
+    float16 v66 = convert_float16(as_int16(v65));
+    float16 v67 = v66 * ((float16)(0.003921569f));
+    float16 v68 = v67 * ((float16)(255.0f));
+    int16 v69 = v68 > ((float16)(0.0f));
+    float16 v70 = v69 ? v68 : ((float16)(0.0f));
+    int16 v71 = v70 < ((float16)(255.0f));
+    float16 v72 = v71 ? v70 : ((float16)(255.0f));
+    float16 v73 = v72 + ((float16)(1.2582912e+07f));
+    uint16 v74 = as_uint16(v73);
+    uchar16 v75 = as_uchar16(convert_char16(as_int16(v74)));
+    uint16 v76 = convert_uint16(v75);
+    uint16 v77 = v76 << ((uint16)(8u));
+    uint16 v78 = v62 | v77;
+    uint16 v79 = v49 >> ((uint16)(16u));
+    uchar16 v80 = as_uchar16(convert_char16(as_int16(v79)));
+    uint16 v81 = convert_uint16(v80);
+    float16 v82 = convert_float16(as_int16(v81));
+    float16 v83 = v82 * ((float16)(0.003921569f));
+    float16 v84 = v83 * ((float16)(255.0f));
+    uint16 v85 = v49 >> ((uint16)(24u));
+    uchar16 v86 = as_uchar16(convert_char16(as_int16(v85)));
+    uint16 v87 = convert_uint16(v86);
+    float16 v88 = convert_float16(as_int16(v87));
+    float16 v89 = v88 * ((float16)(0.003921569f));
+    float16 v90 = v89 * ((float16)(255.0f));
+    int16 v91 = v84 > ((float16)(0.0f));
+    float16 v92 = v91 ? v84 : ((float16)(0.0f));
+    int16 v93 = v92 < ((float16)(255.0f));
+    float16 v94 = v93 ? v92 : ((float16)(255.0f));
+    float16 v95 = v94 + ((float16)(1.2582912e+07f));
+    uint16 v96 = as_uint16(v95);
+    uchar16 v97 = as_uchar16(convert_char16(as_int16(v96)));
+    uint16 v98 = convert_uint16(v97);
+    uint16 v99 = v98 << ((uint16)(16u));
+    uint16 v100 = v78 | v99;
+    int16 v101 = v90 > ((float16)(0.0f));
+    float16 v102 = v101 ? v90 : ((float16)(0.0f));
+    int16 v103 = v102 < ((float16)(255.0f));
+    float16 v104 = v103 ? v102 : ((float16)(255.0f));
+    float16 v105 = v104 + ((float16)(1.2582912e+07f));
+    uint16 v106 = as_uint16(v105);
+    uchar16 v107 = as_uchar16(convert_char16(as_int16(v106)));
+    uint16 v108 = convert_uint16(v107);
+    uint16 v109 = v108 << ((uint16)(24u));
+    uint16 v110 = v100 | v109;
+    uchar4 global * v111 = (uchar4 global *)dst_texels_;
+    uint v112 = v20 * dst_width_;
+    ulong v113 = (ulong)v112;
+    uchar4 global * v114 = (v111 + (long)v113);
+    uchar4 global * v115 = (v114 + (long)v45);
+    any_uint global * v116 = (any_uint global *)v115;
+    uint16 global * v117 = (uint16 global *)v116;
+    *((any_uint16_aligned1 global *)v117) = v110;
+    goto block14;
+block13:;
+block14:;
     return;
 one_by_one_:;
     *(&v1) = 0ul;
-block18:;
-    ulong v127 = *(&v1);
-    bool v128 = v127 < v17;
-    if (!v128) {
-        goto block23;
+block15:;
+    ulong v118 = *(&v1);
+    bool v119 = v118 < v17;
+    if (!v119) {
+        goto block20;
     }
-    ulong v129 = v13 + v127;
-    uint x_ = (int)as_long(v129);
-    uint y_ = (int)as_long(v14);
-    uint v130 = src_width_ - 1u;
-    bool v131 = as_int(x_) > 0;
-    uint v132 = v131 ? x_ : 0u;
-    bool v133 = as_int(v132) < as_int(v130);
-    uint v134 = v133 ? v132 : v130;
-    uint v135 = src_height_ - 1u;
-    bool v136 = as_int(y_) > 0;
-    uint v137 = v136 ? y_ : 0u;
+    ulong v120 = v12 + v118;
+    uint v121 = (int)as_long(v120);
+    uint v122 = (int)as_long(v14);
+    bool v123 = v121 < dst_width_;
+    bool v124 = v122 < dst_height_;
+    bool v125 = v123 & v124;
+    if (!v125) {
+        goto block18;
+    }
+    uchar4 global * v126 = (uchar4 global *)src_texels_;
+    uint v127 = src_height_ - 1u;
+    bool v128 = as_int(v122) > 0;
+    uint v129 = v128 ? v122 : 0u;
+    bool v130 = as_int(v129) < as_int(v127);
+    uint v131 = v130 ? v129 : v127;
+    uint v132 = v131 * src_width_;
+    ulong v133 = (ulong)v132;
+    uchar4 global * v134 = (v126 + (long)v133);
+    uint v135 = src_width_ - 1u;
+    bool v136 = as_int(v121) > 0;
+    uint v137 = v136 ? v121 : 0u;
     bool v138 = as_int(v137) < as_int(v135);
     uint v139 = v138 ? v137 : v135;
-    uint v140 = v139 * src_width_;
-    uint v141 = v140 + v134;
-    uchar4 global * v142 = (uchar4 global *)src_texels_;
-    ulong v143 = (ulong)v141;
-    uchar4 global * v144 = (v142 + (long)v143);
-    uchar4 v145 = *v144;
-    uint4 v146 = convert_uint4(v145);
-    float4 v147 = convert_float4(as_int4(v146));
-    float4 v148 = v147 * ((float4)(0.003921569f));
-    bool v149 = x_ < dst_width_;
-    bool v150 = y_ < dst_height_;
-    bool v151 = v149 & v150;
-    if (!v151) {
-        goto block21;
-    }
-    uint v152 = y_ * dst_width_;
-    uint v153 = v152 + x_;
-    float4 v154 = v148 * ((float4)(255.0f));
-    int4 v155 = v154 > ((float4)(0.0f));
-    float4 v156 = v155 ? v154 : ((float4)(0.0f));
-    int4 v157 = v156 < ((float4)(255.0f));
-    float4 v158 = v157 ? v156 : ((float4)(255.0f));
-    float4 v159 = v158 + ((float4)(1.2582912e+07f));
-    uint4 v160 = as_uint4(v159);
-    uchar4 v161 = as_uchar4(convert_char4(as_int4(v160)));
-    uchar4 global * v162 = (uchar4 global *)dst_texels_;
-    ulong v163 = (ulong)v153;
-    uchar4 global * v164 = (v162 + (long)v163);
-    *v164 = v161;
-    goto block22;
-block21:;
-block22:;
-    ulong v165 = *(&v1);
-    ulong v166 = v165 + 1ul;
-    *(&v1) = v166;
-    goto block18;
-block23:;
+    ulong v140 = (ulong)v139;
+    uchar4 global * v141 = (v134 + (long)v140);
+    uchar4 v142 = *v141;
+    uint4 v143 = convert_uint4(v142);
+    float4 v144 = convert_float4(as_int4(v143));
+    float4 v145 = v144 * ((float4)(0.003921569f));
+    float4 v146 = v145 * ((float4)(255.0f));
+    int4 v147 = v146 > ((float4)(0.0f));
+    float4 v148 = v147 ? v146 : ((float4)(0.0f));
+    int4 v149 = v148 < ((float4)(255.0f));
+    float4 v150 = v149 ? v148 : ((float4)(255.0f));
+    float4 v151 = v150 + ((float4)(1.2582912e+07f));
+    uint4 v152 = as_uint4(v151);
+    uchar4 v153 = as_uchar4(convert_char4(as_int4(v152)));
+    uchar4 global * v154 = (uchar4 global *)dst_texels_;
+    uint v155 = v122 * dst_width_;
+    ulong v156 = (ulong)v155;
+    uchar4 global * v157 = (v154 + (long)v156);
+    ulong v158 = (ulong)v121;
+    uchar4 global * v159 = (v157 + (long)v158);
+    *v159 = v153;
+    goto block19;
+block18:;
+block19:;
+    ulong v160 = *(&v1);
+    ulong v161 = v160 + 1ul;
+    *(&v1) = v161;
+    goto block15;
+block20:;
     return;
 }

@@ -10,159 +10,143 @@ kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_
     ulong3 spirv_BuiltInGlobalInvocationId2_ = (ulong3)(get_global_id(0), get_global_id(1), get_global_id(2));
     ulong v1;
     ulong v2 = size_.s0;
-    ulong v3 = size_.s1;
-    ulong v4 = offset_.s0;
-    ulong v5 = offset_.s1;
-    ulong3 v6 = *(&spirv_BuiltInGlobalInvocationId2_);
-    ulong v7 = v6.s0;
-    ulong v8 = v6.s1;
-    ulong v9 = v7 * 16ul;
-    bool v10 = v9 >= v2;
-    bool v11 = v8 >= v3;
-    bool v12 = v10 | v11;
-    if (!v12) {
+    ulong3 v3 = *(&spirv_BuiltInGlobalInvocationId2_);
+    ulong v4 = v3.s1;
+    ulong v5 = v3.s0;
+    ulong v6 = v5 * 16ul;
+    ulong v7 = size_.s1;
+    bool v8 = v4 >= v7;
+    bool v9 = v6 >= v2;
+    bool v10 = v9 | v8;
+    if (!v10) {
         goto block3;
     }
     return;
 block3:;
-    ulong v13 = v9 + v4;
-    ulong v14 = v8 + v5;
-    ulong v15 = v2 - v9;
+    ulong v11 = offset_.s0;
+    ulong v12 = v6 + v11;
+    ulong v13 = offset_.s1;
+    ulong v14 = v4 + v13;
+    ulong v15 = v2 - v6;
     bool v16 = v15 < 16ul;
     ulong v17 = v16 ? v15 : 16ul;
     bool v18 = v17 == 16ul;
     if (!v18) {
         goto one_by_one_;
     }
-    uint v19 = (int)as_long(v13);
+    uint v19 = (int)as_long(v12);
     uint v20 = (int)as_long(v14);
-    uint v21 = src_width_ - 1u;
-    uint v22 = v19 + 15u;
-    bool v23 = as_int(v19) < as_int(v22);
-    if (!v23) {
+    uint v21 = v19 + 15u;
+    bool v22 = as_int(v19) < as_int(v21);
+    if (!v22) {
         goto one_by_one_;
     }
-    uint v24 = v19 + 15u;
-    bool v25 = as_int(v19) > 0;
-    bool v26 = as_int(v24) > 0;
-    bool v27 = v25 == v26;
-    if (!v27) {
-        goto one_by_one_;
-    }
+    bool v23 = as_int(v19) > 0;
+    bool v24 = as_int(v21) > 0;
+    bool v25 = v23 == v24;
     if (!v25) {
         goto one_by_one_;
     }
-    uint v28 = v19 + 15u;
-    bool v29 = as_int(v19) < as_int(v28);
+    if (!v23) {
+        goto one_by_one_;
+    }
+    uint v26 = src_width_ - 1u;
+    bool v27 = as_int(v19) < as_int(v26);
+    bool v28 = as_int(v21) < as_int(v26);
+    bool v29 = v27 == v28;
     if (!v29) {
         goto one_by_one_;
     }
-    uint v30 = v19 + 15u;
-    bool v31 = as_int(v19) < as_int(v21);
-    bool v32 = as_int(v30) < as_int(v21);
+    if (!v27) {
+        goto one_by_one_;
+    }
+    bool v30 = v19 < v21;
+    if (!v30) {
+        goto one_by_one_;
+    }
+    bool v31 = v19 < dst_width_;
+    bool v32 = v21 < dst_width_;
     bool v33 = v31 == v32;
     if (!v33) {
         goto one_by_one_;
     }
-    if (!v31) {
-        goto one_by_one_;
+    bool v34 = v20 < dst_height_;
+    bool v35 = v31 & v34;
+    if (!v35) {
+        goto block13;
     }
-    uint v34 = src_height_ - 1u;
-    bool v35 = as_int(v20) > 0;
-    uint v36 = v35 ? v20 : 0u;
-    bool v37 = as_int(v36) < as_int(v34);
-    uint v38 = v37 ? v36 : v34;
-    uint v39 = v38 * src_width_;
-    uint v40 = v39 + v19;
-    any_float global * v41 = (any_float global *)src_texels_;
-    uint v42 = v40 + 15u;
-    bool v43 = v40 < v42;
-    if (!v43) {
-        goto one_by_one_;
-    }
-    ulong v44 = (ulong)v40;
-    any_float global * v45 = (v41 + (long)v44);
-    float16 global * v46 = (float16 global *)v45;
-    float16 v47 = *((any_float16_aligned4 global *)v46);
-    uint v48 = v19 + 15u;
-    bool v49 = v19 < v48;
-    if (!v49) {
-        goto one_by_one_;
-    }
-    uint v50 = v19 + 15u;
-    bool v51 = v19 < dst_width_;
-    bool v52 = v50 < dst_width_;
-    bool v53 = v51 == v52;
-    if (!v53) {
-        goto one_by_one_;
-    }
-    bool v54 = v20 < dst_height_;
-    bool v55 = v51 & v54;
-    if (!v55) {
-        goto block16;
-    }
-    uint v56 = v20 * dst_width_;
-    uint v57 = v56 + v19;
-    any_float global * v58 = (any_float global *)dst_texels_;
-    uint v59 = v57 + 15u;
-    bool v60 = v57 < v59;
-    if (!v60) {
-        goto one_by_one_;
-    }
-    ulong v61 = (ulong)v57;
-    any_float global * v62 = (v58 + (long)v61);
-    float16 global * v63 = (float16 global *)v62;
-    *((any_float16_aligned4 global *)v63) = v47;
-    goto block17;
-block16:;
-block17:;
+    any_float global * v36 = (any_float global *)src_texels_;
+    uint v37 = src_height_ - 1u;
+    bool v38 = as_int(v20) > 0;
+    uint v39 = v38 ? v20 : 0u;
+    bool v40 = as_int(v39) < as_int(v37);
+    uint v41 = v40 ? v39 : v37;
+    uint v42 = v41 * src_width_;
+    ulong v43 = (ulong)v42;
+    any_float global * v44 = (v36 + (long)v43);
+    ulong v45 = (ulong)v19;
+    any_float global * v46 = (v44 + (long)v45);
+    float16 global * v47 = (float16 global *)v46;
+    float16 v48 = *((any_float16_aligned4 global *)v47);
+    any_float global * v49 = (any_float global *)dst_texels_;
+    uint v50 = v20 * dst_width_;
+    ulong v51 = (ulong)v50;
+    any_float global * v52 = (v49 + (long)v51);
+    any_float global * v53 = (v52 + (long)v45);
+    float16 global * v54 = (float16 global *)v53;
+    *((any_float16_aligned4 global *)v54) = v48;
+    goto block14;
+block13:;
+block14:;
     return;
 one_by_one_:;
     *(&v1) = 0ul;
-block18:;
-    ulong v64 = *(&v1);
-    bool v65 = v64 < v17;
-    if (!v65) {
-        goto block23;
+block15:;
+    ulong v55 = *(&v1);
+    bool v56 = v55 < v17;
+    if (!v56) {
+        goto block20;
     }
-    ulong v66 = v13 + v64;
-    uint x_ = (int)as_long(v66);
-    uint y_ = (int)as_long(v14);
-    uint v67 = src_width_ - 1u;
-    bool v68 = as_int(x_) > 0;
-    uint v69 = v68 ? x_ : 0u;
-    bool v70 = as_int(v69) < as_int(v67);
-    uint v71 = v70 ? v69 : v67;
-    uint v72 = src_height_ - 1u;
-    bool v73 = as_int(y_) > 0;
-    uint v74 = v73 ? y_ : 0u;
+    ulong v57 = v12 + v55;
+    uint v58 = (int)as_long(v57);
+    uint v59 = (int)as_long(v14);
+    bool v60 = v58 < dst_width_;
+    bool v61 = v59 < dst_height_;
+    bool v62 = v60 & v61;
+    if (!v62) {
+        goto block18;
+    }
+    any_float global * v63 = (any_float global *)src_texels_;
+    uint v64 = src_height_ - 1u;
+    bool v65 = as_int(v59) > 0;
+    uint v66 = v65 ? v59 : 0u;
+    bool v67 = as_int(v66) < as_int(v64);
+    uint v68 = v67 ? v66 : v64;
+    uint v69 = v68 * src_width_;
+    ulong v70 = (ulong)v69;
+    any_float global * v71 = (v63 + (long)v70);
+    uint v72 = src_width_ - 1u;
+    bool v73 = as_int(v58) > 0;
+    uint v74 = v73 ? v58 : 0u;
     bool v75 = as_int(v74) < as_int(v72);
     uint v76 = v75 ? v74 : v72;
-    uint v77 = v76 * src_width_;
-    uint v78 = v77 + v71;
-    any_float global * v79 = (any_float global *)src_texels_;
-    ulong v80 = (ulong)v78;
-    any_float global * v81 = (v79 + (long)v80);
-    float v82 = *v81;
-    bool v83 = x_ < dst_width_;
-    bool v84 = y_ < dst_height_;
-    bool v85 = v83 & v84;
-    if (!v85) {
-        goto block21;
-    }
-    uint v86 = y_ * dst_width_;
-    uint v87 = v86 + x_;
-    any_float global * v88 = (any_float global *)dst_texels_;
-    ulong v89 = (ulong)v87;
-    any_float global * v90 = (v88 + (long)v89);
-    *v90 = v82;
-    goto block22;
-block21:;
-block22:;
-    ulong v91 = *(&v1);
-    ulong v92 = v91 + 1ul;
-    *(&v1) = v92;
-    goto block18;
-block23:;
+    ulong v77 = (ulong)v76;
+    any_float global * v78 = (v71 + (long)v77);
+    float v79 = *v78;
+    any_float global * v80 = (any_float global *)dst_texels_;
+    uint v81 = v59 * dst_width_;
+    ulong v82 = (ulong)v81;
+    any_float global * v83 = (v80 + (long)v82);
+    ulong v84 = (ulong)v58;
+    any_float global * v85 = (v83 + (long)v84);
+    *v85 = v79;
+    goto block19;
+block18:;
+block19:;
+    ulong v86 = *(&v1);
+    ulong v87 = v86 + 1ul;
+    *(&v1) = v87;
+    goto block15;
+block20:;
     return;
 }

@@ -10,216 +10,205 @@ kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_
     ulong3 spirv_BuiltInGlobalInvocationId2_ = (ulong3)(get_global_id(0), get_global_id(1), get_global_id(2));
     ulong v1;
     ulong v2 = size_.s0;
-    ulong v3 = size_.s1;
-    ulong v4 = offset_.s0;
-    ulong v5 = offset_.s1;
-    ulong3 v6 = *(&spirv_BuiltInGlobalInvocationId2_);
-    ulong v7 = v6.s0;
-    ulong v8 = v6.s1;
-    ulong v9 = v7 * 16ul;
-    bool v10 = v9 >= v2;
-    bool v11 = v8 >= v3;
-    bool v12 = v10 | v11;
-    if (!v12) {
+    ulong3 v3 = *(&spirv_BuiltInGlobalInvocationId2_);
+    ulong v4 = v3.s1;
+    ulong v5 = v3.s0;
+    ulong v6 = v5 * 16ul;
+    ulong v7 = size_.s1;
+    bool v8 = v4 >= v7;
+    bool v9 = v6 >= v2;
+    bool v10 = v9 | v8;
+    if (!v10) {
         goto block3;
     }
     return;
 block3:;
-    ulong v13 = v9 + v4;
-    ulong v14 = v8 + v5;
-    ulong v15 = v2 - v9;
+    ulong v11 = offset_.s0;
+    ulong v12 = v6 + v11;
+    ulong v13 = offset_.s1;
+    ulong v14 = v4 + v13;
+    ulong v15 = v2 - v6;
     bool v16 = v15 < 16ul;
     ulong v17 = v16 ? v15 : 16ul;
     bool v18 = v17 == 16ul;
     if (!v18) {
         goto one_by_one_;
     }
-    uint v19 = (int)as_long(v13);
+    uint v19 = (int)as_long(v12);
     uint v20 = (int)as_long(v14);
     uint16 v21 = (uint16)(v19);
     uint16 v22 = v21 + ((uint16)(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u, 8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
     float16 v23 = convert_float16(as_int16(v22));
     float16 v24 = v23 + ((float16)(0.75f));
-    float v25 = (float)as_int(v20);
-    float v26 = v25 + 0.5f;
+    int16 v25 = v24 > ((float16)(((float)-1.0f)));
+    float16 v26 = v25 ? v24 : ((float16)(((float)-1.0f)));
     float v27 = (float)as_int(src_width_);
     float v28 = v27 + 1.0f;
-    int16 v29 = v24 > ((float16)(((float)-1.0f)));
-    float16 v30 = v29 ? v24 : ((float16)(((float)-1.0f)));
-    float16 v31 = (float16)(v28);
-    int16 v32 = v30 < v31;
-    float16 v33 = (float16)(v28);
-    float16 v34 = v32 ? v30 : v33;
-    float v35 = (float)as_int(src_height_);
-    float v36 = v35 + 1.0f;
-    bool v37 = v26 > ((float)-1.0f);
-    float v38 = v37 ? v26 : ((float)-1.0f);
-    bool v39 = v38 < v36;
-    float v40 = v39 ? v38 : v36;
-    float16 v41 = floor(v34);
-    uint16 v42 = as_uint16(convert_int16(v41));
-    uint v43 = v42.s0;
-    uint16 v44 = (uint16)(v43);
-    uint16 v45 = v44 + ((uint16)(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u, 8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
-    int16 v46 = v42 == v45;
-    uchar16 v47 = convert_char16(v46) ? ((uchar16)(((uchar)1))) : ((uchar16)(((uchar)0)));
-    ulong2 v48 = as_ulong2(v47);
-    ulong v49 = v48.s0;
-    ulong v50 = v48.s1;
-    ulong v51 = v49 & v50;
-    bool v52 = v51 == 0x101010101010101ul;
+    float16 v29 = (float16)(v28);
+    int16 v30 = v26 < v29;
+    float16 v31 = v30 ? v26 : v29;
+    float16 v32 = floor(v31);
+    uint16 v33 = as_uint16(convert_int16(v32));
+    uint v34 = v33.s0;
+    uint16 v35 = (uint16)(v34);
+    uint16 v36 = v35 + ((uint16)(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u, 8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
+    int16 v37 = v33 == v36;
+    uchar16 v38 = convert_char16(v37) ? ((uchar16)(((uchar)1))) : ((uchar16)(((uchar)0)));
+    ulong2 v39 = as_ulong2(v38);
+    ulong v40 = v39.s0;
+    ulong v41 = v39.s1;
+    ulong v42 = v40 & v41;
+    bool v43 = v42 == 0x101010101010101ul;
+    if (!v43) {
+        goto one_by_one_;
+    }
+    uint v44 = v34 + 15u;
+    bool v45 = as_int(v34) < as_int(v44);
+    if (!v45) {
+        goto one_by_one_;
+    }
+    bool v46 = as_int(v34) > 0;
+    bool v47 = as_int(v44) > 0;
+    bool v48 = v46 == v47;
+    if (!v48) {
+        goto one_by_one_;
+    }
+    if (!v46) {
+        goto one_by_one_;
+    }
+    uint v49 = src_width_ - 1u;
+    bool v50 = as_int(v34) < as_int(v49);
+    bool v51 = as_int(v44) < as_int(v49);
+    bool v52 = v50 == v51;
     if (!v52) {
         goto one_by_one_;
     }
-    uint v53 = src_width_ - 1u;
-    uint v54 = v43 + 15u;
-    bool v55 = as_int(v43) < as_int(v54);
+    if (!v50) {
+        goto one_by_one_;
+    }
+    bool v53 = v34 < v44;
+    if (!v53) {
+        goto one_by_one_;
+    }
+    uint v54 = v19 + 15u;
+    bool v55 = v19 < v54;
     if (!v55) {
         goto one_by_one_;
     }
-    uint v56 = v43 + 15u;
-    bool v57 = as_int(v43) > 0;
-    bool v58 = as_int(v56) > 0;
-    bool v59 = v57 == v58;
-    if (!v59) {
+    bool v56 = v19 < dst_width_;
+    bool v57 = v54 < dst_width_;
+    bool v58 = v56 == v57;
+    if (!v58) {
         goto one_by_one_;
     }
-    if (!v57) {
-        goto one_by_one_;
+    bool v59 = v20 < dst_height_;
+    bool v60 = v56 & v59;
+    if (!v60) {
+        goto block15;
     }
-    uint v60 = v43 + 15u;
-    bool v61 = as_int(v43) < as_int(v60);
-    if (!v61) {
-        goto one_by_one_;
-    }
-    uint v62 = v43 + 15u;
-    bool v63 = as_int(v43) < as_int(v53);
-    bool v64 = as_int(v62) < as_int(v53);
-    bool v65 = v63 == v64;
-    if (!v65) {
-        goto one_by_one_;
-    }
-    if (!v63) {
-        goto one_by_one_;
-    }
-    float v66 = floor(v40);
-    uint v67 = (int)v66;
-    uint v68 = src_height_ - 1u;
-    bool v69 = as_int(v67) > 0;
-    uint v70 = v69 ? v67 : 0u;
-    bool v71 = as_int(v70) < as_int(v68);
-    uint v72 = v71 ? v70 : v68;
-    uint v73 = v72 * src_width_;
-    uint v74 = v73 + v43;
-    any_float global * v75 = (any_float global *)src_texels_;
-    uint v76 = v74 + 15u;
-    bool v77 = v74 < v76;
-    if (!v77) {
-        goto one_by_one_;
-    }
-    ulong v78 = (ulong)v74;
-    any_float global * v79 = (v75 + (long)v78);
-    float16 global * v80 = (float16 global *)v79;
-    float16 v81 = *((any_float16_aligned4 global *)v80);
-    uint v82 = v19 + 15u;
-    bool v83 = v19 < v82;
-    if (!v83) {
-        goto one_by_one_;
-    }
-    uint v84 = v19 + 15u;
-    bool v85 = v19 < dst_width_;
-    bool v86 = v84 < dst_width_;
-    bool v87 = v85 == v86;
-    if (!v87) {
-        goto one_by_one_;
-    }
-    bool v88 = v20 < dst_height_;
-    bool v89 = v85 & v88;
-    if (!v89) {
-        goto block17;
-    }
-    uint v90 = v20 * dst_width_;
-    uint v91 = v90 + v19;
-    any_float global * v92 = (any_float global *)dst_texels_;
-    uint v93 = v91 + 15u;
-    bool v94 = v91 < v93;
-    if (!v94) {
-        goto one_by_one_;
-    }
-    ulong v95 = (ulong)v91;
-    any_float global * v96 = (v92 + (long)v95);
-    float16 global * v97 = (float16 global *)v96;
-    *((any_float16_aligned4 global *)v97) = v81;
-    goto block18;
-block17:;
-block18:;
+    any_float global * v61 = (any_float global *)src_texels_;
+    uint v62 = src_height_ - 1u;
+    float v63 = (float)as_int(src_height_);
+    float v64 = v63 + 1.0f;
+    float v65 = (float)as_int(v20);
+    float v66 = v65 + 0.5f;
+    bool v67 = v66 > ((float)-1.0f);
+    float v68 = v67 ? v66 : ((float)-1.0f);
+    bool v69 = v68 < v64;
+    float v70 = v69 ? v68 : v64;
+    float v71 = floor(v70);
+    uint v72 = (int)v71;
+    bool v73 = as_int(v72) > 0;
+    uint v74 = v73 ? v72 : 0u;
+    bool v75 = as_int(v74) < as_int(v62);
+    uint v76 = v75 ? v74 : v62;
+    uint v77 = v76 * src_width_;
+    ulong v78 = (ulong)v77;
+    any_float global * v79 = (v61 + (long)v78);
+    ulong v80 = (ulong)v34;
+    any_float global * v81 = (v79 + (long)v80);
+    float16 global * v82 = (float16 global *)v81;
+    float16 v83 = *((any_float16_aligned4 global *)v82);
+    any_float global * v84 = (any_float global *)dst_texels_;
+    uint v85 = v20 * dst_width_;
+    ulong v86 = (ulong)v85;
+    any_float global * v87 = (v84 + (long)v86);
+    ulong v88 = (ulong)v19;
+    any_float global * v89 = (v87 + (long)v88);
+    float16 global * v90 = (float16 global *)v89;
+    *((any_float16_aligned4 global *)v90) = v83;
+    goto block16;
+block15:;
+block16:;
     return;
 one_by_one_:;
     *(&v1) = 0ul;
-block19:;
-    ulong v98 = *(&v1);
-    bool v99 = v98 < v17;
-    if (!v99) {
-        goto block24;
-    }
-    ulong v100 = v13 + v98;
-    uint x_ = (int)as_long(v100);
-    uint y_ = (int)as_long(v14);
-    float v101 = (float)as_int(x_);
-    float v102 = v101 + 0.75f;
-    float v103 = (float)as_int(y_);
-    float v104 = v103 + 0.5f;
-    float v105 = (float)as_int(src_width_);
-    float v106 = v105 + 1.0f;
-    bool v107 = v102 > ((float)-1.0f);
-    float v108 = v107 ? v102 : ((float)-1.0f);
-    bool v109 = v108 < v106;
-    float v110 = v109 ? v108 : v106;
-    float v111 = (float)as_int(src_height_);
-    float v112 = v111 + 1.0f;
-    bool v113 = v104 > ((float)-1.0f);
-    float v114 = v113 ? v104 : ((float)-1.0f);
-    bool v115 = v114 < v112;
-    float v116 = v115 ? v114 : v112;
-    float v117 = floor(v110);
-    uint v118 = (int)v117;
-    uint v119 = src_width_ - 1u;
-    bool v120 = as_int(v118) > 0;
-    uint v121 = v120 ? v118 : 0u;
-    bool v122 = as_int(v121) < as_int(v119);
-    uint v123 = v122 ? v121 : v119;
-    float v124 = floor(v116);
-    uint v125 = (int)v124;
-    uint v126 = src_height_ - 1u;
-    bool v127 = as_int(v125) > 0;
-    uint v128 = v127 ? v125 : 0u;
-    bool v129 = as_int(v128) < as_int(v126);
-    uint v130 = v129 ? v128 : v126;
-    uint v131 = v130 * src_width_;
-    uint v132 = v131 + v123;
-    any_float global * v133 = (any_float global *)src_texels_;
-    ulong v134 = (ulong)v132;
-    any_float global * v135 = (v133 + (long)v134);
-    float v136 = *v135;
-    bool v137 = x_ < dst_width_;
-    bool v138 = y_ < dst_height_;
-    bool v139 = v137 & v138;
-    if (!v139) {
+block17:;
+    ulong v91 = *(&v1);
+    bool v92 = v91 < v17;
+    if (!v92) {
         goto block22;
     }
-    uint v140 = y_ * dst_width_;
-    uint v141 = v140 + x_;
-    any_float global * v142 = (any_float global *)dst_texels_;
-    ulong v143 = (ulong)v141;
-    any_float global * v144 = (v142 + (long)v143);
-    *v144 = v136;
-    goto block23;
+    ulong v93 = v12 + v91;
+    uint v94 = (int)as_long(v93);
+    uint v95 = (int)as_long(v14);
+    bool v96 = v94 < dst_width_;
+    bool v97 = v95 < dst_height_;
+    bool v98 = v96 & v97;
+    if (!v98) {
+        goto block20;
+    }
+    any_float global * v99 = (any_float global *)src_texels_;
+    uint v100 = src_height_ - 1u;
+    float v101 = (float)as_int(src_height_);
+    float v102 = v101 + 1.0f;
+    float v103 = (float)as_int(v95);
+    float v104 = v103 + 0.5f;
+    bool v105 = v104 > ((float)-1.0f);
+    float v106 = v105 ? v104 : ((float)-1.0f);
+    bool v107 = v106 < v102;
+    float v108 = v107 ? v106 : v102;
+    float v109 = floor(v108);
+    uint v110 = (int)v109;
+    bool v111 = as_int(v110) > 0;
+    uint v112 = v111 ? v110 : 0u;
+    bool v113 = as_int(v112) < as_int(v100);
+    uint v114 = v113 ? v112 : v100;
+    uint v115 = v114 * src_width_;
+    ulong v116 = (ulong)v115;
+    any_float global * v117 = (v99 + (long)v116);
+    uint v118 = src_width_ - 1u;
+    float v119 = (float)as_int(src_width_);
+    float v120 = v119 + 1.0f;
+    float v121 = (float)as_int(v94);
+    float v122 = v121 + 0.75f;
+    bool v123 = v122 > ((float)-1.0f);
+    float v124 = v123 ? v122 : ((float)-1.0f);
+    bool v125 = v124 < v120;
+    float v126 = v125 ? v124 : v120;
+    float v127 = floor(v126);
+    uint v128 = (int)v127;
+    bool v129 = as_int(v128) > 0;
+    uint v130 = v129 ? v128 : 0u;
+    bool v131 = as_int(v130) < as_int(v118);
+    uint v132 = v131 ? v130 : v118;
+    ulong v133 = (ulong)v132;
+    any_float global * v134 = (v117 + (long)v133);
+    float v135 = *v134;
+    any_float global * v136 = (any_float global *)dst_texels_;
+    uint v137 = v95 * dst_width_;
+    ulong v138 = (ulong)v137;
+    any_float global * v139 = (v136 + (long)v138);
+    ulong v140 = (ulong)v94;
+    any_float global * v141 = (v139 + (long)v140);
+    *v141 = v135;
+    goto block21;
+block20:;
+block21:;
+    ulong v142 = *(&v1);
+    ulong v143 = v142 + 1ul;
+    *(&v1) = v143;
+    goto block17;
 block22:;
-block23:;
-    ulong v145 = *(&v1);
-    ulong v146 = v145 + 1ul;
-    *(&v1) = v146;
-    goto block19;
-block24:;
     return;
 }

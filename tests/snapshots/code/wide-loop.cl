@@ -9,389 +9,236 @@ kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_
 {
     ulong3 spirv_BuiltInGlobalInvocationId2_ = (ulong3)(get_global_id(0), get_global_id(1), get_global_id(2));
     ulong v1;
-    ulong v2;
-    uint v3;
+    uint v2;
+    float16 v3;
     float16 v4;
-    float16 v5;
-    float16 v6;
-    float16 v7;
-    float16 v8;
-    float16 v9;
-    float16 v10;
-    float16 v11;
-    ulong2 v12;
+    ulong2 v5;
     uint d_;
     float4 c_;
     float4 c2_;
-    ulong v13 = size_.s0;
-    ulong v14 = size_.s1;
-    ulong v15 = offset_.s0;
-    ulong v16 = offset_.s1;
-    ulong3 v17 = *(&spirv_BuiltInGlobalInvocationId2_);
-    ulong v18 = v17.s0;
-    ulong v19 = v17.s1;
-    ulong v20 = v18 * 16ul;
-    ulong v21 = v19 * 4ul;
-    bool v22 = v20 >= v13;
-    bool v23 = v21 >= v14;
-    bool v24 = v22 | v23;
-    if (!v24) {
+    ulong v6 = size_.s0;
+    ulong3 v7 = *(&spirv_BuiltInGlobalInvocationId2_);
+    ulong v8 = v7.s1;
+    ulong v9 = v7.s0;
+    ulong v10 = v9 * 16ul;
+    ulong v11 = size_.s1;
+    bool v12 = v8 >= v11;
+    bool v13 = v10 >= v6;
+    bool v14 = v13 | v12;
+    if (!v14) {
         goto block3;
     }
     return;
 block3:;
-    ulong v25 = v20 + v15;
-    ulong v26 = v21 + v16;
-    ulong v27 = v13 - v20;
-    bool v28 = v27 < 16ul;
-    ulong v29 = v28 ? v27 : 16ul;
-    ulong v30 = v14 - v21;
-    bool v31 = v30 < 4ul;
-    ulong v32 = v31 ? v30 : 4ul;
-    bool v33 = v13 >= 24ul;
-    ulong v34 = v13 - 20ul;
-    bool v35 = v20 > 4ul;
-    ulong v36 = v35 ? v20 : 4ul;
-    bool v37 = v36 < v34;
-    ulong v38 = v37 ? v36 : v34;
-    ulong v39 = v38 - v20;
-    ulong v40 = v33 ? v39 : 0ul;
-    bool v41 = v32 == 4ul;
-    bool v42 = v33 & v41;
-    ulong v43 = v25 + v40;
-    ulong v44 = v26 + 1ul;
-    ulong v45 = v26 + 2ul;
-    ulong v46 = v26 + 3ul;
-    if (!v42) {
+    ulong v15 = offset_.s0;
+    ulong v16 = v10 + v15;
+    ulong v17 = offset_.s1;
+    ulong v18 = v8 + v17;
+    ulong v19 = v6 - v10;
+    bool v20 = v19 < 16ul;
+    ulong v21 = v20 ? v19 : 16ul;
+    bool v22 = v6 >= 24ul;
+    ulong v23 = v6 - 20ul;
+    bool v24 = v10 > 4ul;
+    ulong v25 = v24 ? v10 : 4ul;
+    bool v26 = v25 < v23;
+    ulong v27 = v26 ? v25 : v23;
+    ulong v28 = v27 - v10;
+    ulong v29 = v22 ? v28 : 0ul;
+    if (!v22) {
         goto one_by_one_;
     }
-    uint v47 = (int)as_long(v43);
-    uint v48 = (int)as_long(v26);
-    uint v49 = (int)as_long(v44);
-    uint v50 = (int)as_long(v45);
-    uint v51 = (int)as_long(v46);
-    bool v52 = 0 < as_int(n_);
-    if (!v52) {
-        goto block19;
+    ulong v30 = v16 + v29;
+    uint v31 = (int)as_long(v30);
+    uint v32 = (int)as_long(v18);
+    bool v33 = 0 < as_int(n_);
+    if (!v33) {
+        goto block15;
     }
-    v3 = 0u;
-    v4 = ((float16)(0.0f));
-    v5 = ((float16)(0.0f));
-    v6 = ((float16)(0.0f));
-    v7 = ((float16)(0.0f));
+    v2 = 0u;
+    v3 = ((float16)(0.0f));
 block6:;
-    uint v53 = v47 + v3;
-    uint v54 = src_width_ - 1u;
-    uint v55 = v53 + 15u;
-    bool v56 = as_int(v53) < as_int(v55);
-    if (!v56) {
+    uint v34 = v31 + v2;
+    uint v35 = v34 + 15u;
+    bool v36 = as_int(v34) < as_int(v35);
+    if (!v36) {
         goto one_by_one_;
     }
-    uint v57 = v53 + 15u;
-    bool v58 = as_int(v53) > 0;
-    bool v59 = as_int(v57) > 0;
-    bool v60 = v58 == v59;
+    bool v37 = as_int(v34) > 0;
+    bool v38 = as_int(v35) > 0;
+    bool v39 = v37 == v38;
+    if (!v39) {
+        goto one_by_one_;
+    }
+    if (!v37) {
+        goto one_by_one_;
+    }
+    uint v40 = src_width_ - 1u;
+    bool v41 = as_int(v34) < as_int(v40);
+    bool v42 = as_int(v35) < as_int(v40);
+    bool v43 = v41 == v42;
+    if (!v43) {
+        goto one_by_one_;
+    }
+    if (!v41) {
+        goto one_by_one_;
+    }
+    bool v44 = v34 < v35;
+    if (!v44) {
+        goto one_by_one_;
+    }
+    any_float global * v45 = (any_float global *)src_texels_;
+    uint v46 = src_height_ - 1u;
+    bool v47 = as_int(v32) > 0;
+    uint v48 = v47 ? v32 : 0u;
+    bool v49 = as_int(v48) < as_int(v46);
+    uint v50 = v49 ? v48 : v46;
+    uint v51 = v50 * src_width_;
+    ulong v52 = (ulong)v51;
+    any_float global * v53 = (v45 + (long)v52);
+    ulong v54 = (ulong)v34;
+    any_float global * v55 = (v53 + (long)v54);
+    float16 global * v56 = (float16 global *)v55;
+    float16 v57 = *((any_float16_aligned4 global *)v56);
+    float16 v58 = v3 + v57;
+    uint v59 = v2 + 1u;
+    bool v60 = as_int(v59) < as_int(n_);
     if (!v60) {
-        goto one_by_one_;
+        goto block14;
     }
-    if (!v58) {
-        goto one_by_one_;
-    }
-    uint v61 = v53 + 15u;
-    bool v62 = as_int(v53) < as_int(v61);
+    v2 = v59;
+    v3 = v58;
+    goto block6;
+block14:;
+    v4 = v58;
+    goto block16;
+block15:;
+    v4 = ((float16)(0.0f));
+block16:;
+    uint v61 = v31 + 15u;
+    bool v62 = v31 < v61;
     if (!v62) {
         goto one_by_one_;
     }
-    uint v63 = v53 + 15u;
-    bool v64 = as_int(v53) < as_int(v54);
-    bool v65 = as_int(v63) < as_int(v54);
-    bool v66 = v64 == v65;
-    if (!v66) {
+    bool v63 = v31 < dst_width_;
+    bool v64 = v61 < dst_width_;
+    bool v65 = v63 == v64;
+    if (!v65) {
         goto one_by_one_;
     }
-    if (!v64) {
-        goto one_by_one_;
+    bool v66 = v32 < dst_height_;
+    bool v67 = v63 & v66;
+    if (!v67) {
+        goto block20;
     }
-    uint v67 = src_height_ - 1u;
-    bool v68 = as_int(v48) > 0;
-    bool v69 = as_int(v49) > 0;
-    bool v70 = as_int(v50) > 0;
-    bool v71 = as_int(v51) > 0;
-    uint v72 = v68 ? v48 : 0u;
-    uint v73 = v69 ? v49 : 0u;
-    uint v74 = v70 ? v50 : 0u;
-    uint v75 = v71 ? v51 : 0u;
-    bool v76 = as_int(v72) < as_int(v67);
-    bool v77 = as_int(v73) < as_int(v67);
-    bool v78 = as_int(v74) < as_int(v67);
-    bool v79 = as_int(v75) < as_int(v67);
-    uint v80 = v76 ? v72 : v67;
-    uint v81 = v77 ? v73 : v67;
-    uint v82 = v78 ? v74 : v67;
-    uint v83 = v79 ? v75 : v67;
-    uint v84 = v80 * src_width_;
-    uint v85 = v81 * src_width_;
-    uint v86 = v82 * src_width_;
-    uint v87 = v83 * src_width_;
-    uint v88 = v84 + v53;
-    uint v89 = v85 + v53;
-    uint v90 = v86 + v53;
-    uint v91 = v87 + v53;
-    any_float global * v92 = (any_float global *)src_texels_;
-    uint v93 = v88 + 15u;
-    bool v94 = v88 < v93;
-    if (!v94) {
-        goto one_by_one_;
-    }
-    ulong v95 = (ulong)v88;
-    uint v96 = v89 + 15u;
-    bool v97 = v89 < v96;
-    if (!v97) {
-        goto one_by_one_;
-    }
-    ulong v98 = (ulong)v89;
-    uint v99 = v90 + 15u;
-    bool v100 = v90 < v99;
-    if (!v100) {
-        goto one_by_one_;
-    }
-    ulong v101 = (ulong)v90;
-    uint v102 = v91 + 15u;
-    bool v103 = v91 < v102;
-    if (!v103) {
-        goto one_by_one_;
-    }
-    ulong v104 = (ulong)v91;
-    any_float global * v105 = (v92 + (long)v95);
-    any_float global * v106 = (v92 + (long)v98);
-    any_float global * v107 = (v92 + (long)v101);
-    any_float global * v108 = (v92 + (long)v104);
-    float16 global * v109 = (float16 global *)v105;
-    float16 v110 = *((any_float16_aligned4 global *)v109);
-    float16 global * v111 = (float16 global *)v106;
-    float16 v112 = *((any_float16_aligned4 global *)v111);
-    float16 global * v113 = (float16 global *)v107;
-    float16 v114 = *((any_float16_aligned4 global *)v113);
-    float16 global * v115 = (float16 global *)v108;
-    float16 v116 = *((any_float16_aligned4 global *)v115);
-    float16 v117 = v4 + v110;
-    float16 v118 = v5 + v112;
-    float16 v119 = v6 + v114;
-    float16 v120 = v7 + v116;
-    uint v121 = v3 + 1u;
-    bool v122 = as_int(v121) < as_int(n_);
-    if (!v122) {
-        goto block18;
-    }
-    v3 = v121;
-    v4 = v117;
-    v5 = v118;
-    v6 = v119;
-    v7 = v120;
-    goto block6;
-block18:;
-    v8 = v117;
-    v9 = v118;
-    v10 = v119;
-    v11 = v120;
-    goto block20;
-block19:;
-    v8 = ((float16)(0.0f));
-    v9 = ((float16)(0.0f));
-    v10 = ((float16)(0.0f));
-    v11 = ((float16)(0.0f));
+    any_float global * v68 = (any_float global *)dst_texels_;
+    uint v69 = v32 * dst_width_;
+    ulong v70 = (ulong)v69;
+    any_float global * v71 = (v68 + (long)v70);
+    ulong v72 = (ulong)v31;
+    any_float global * v73 = (v71 + (long)v72);
+    float16 global * v74 = (float16 global *)v73;
+    *((any_float16_aligned4 global *)v74) = v4;
+    goto block21;
 block20:;
-    uint v123 = v47 + 15u;
-    bool v124 = v47 < v123;
-    if (!v124) {
-        goto one_by_one_;
-    }
-    uint v125 = v47 + 15u;
-    bool v126 = v47 < dst_width_;
-    bool v127 = v125 < dst_width_;
-    bool v128 = v126 == v127;
-    if (!v128) {
-        goto one_by_one_;
-    }
-    bool v129 = v48 < dst_height_;
-    bool v130 = v49 < dst_height_;
-    bool v131 = v50 < dst_height_;
-    bool v132 = v51 < dst_height_;
-    bool v133 = v126 & v129;
-    bool v134 = v126 & v130;
-    bool v135 = v126 & v131;
-    bool v136 = v126 & v132;
-    bool v137 = v134 == v133;
-    if (!v137) {
-        goto one_by_one_;
-    }
-    bool v138 = v135 == v133;
-    if (!v138) {
-        goto one_by_one_;
-    }
-    bool v139 = v136 == v133;
-    if (!v139) {
-        goto one_by_one_;
-    }
-    if (!v133) {
-        goto block31;
-    }
-    uint v140 = v48 * dst_width_;
-    uint v141 = v49 * dst_width_;
-    uint v142 = v50 * dst_width_;
-    uint v143 = v51 * dst_width_;
-    uint v144 = v140 + v47;
-    uint v145 = v141 + v47;
-    uint v146 = v142 + v47;
-    uint v147 = v143 + v47;
-    any_float global * v148 = (any_float global *)dst_texels_;
-    uint v149 = v144 + 15u;
-    bool v150 = v144 < v149;
-    if (!v150) {
-        goto one_by_one_;
-    }
-    ulong v151 = (ulong)v144;
-    uint v152 = v145 + 15u;
-    bool v153 = v145 < v152;
-    if (!v153) {
-        goto one_by_one_;
-    }
-    ulong v154 = (ulong)v145;
-    uint v155 = v146 + 15u;
-    bool v156 = v146 < v155;
-    if (!v156) {
-        goto one_by_one_;
-    }
-    ulong v157 = (ulong)v146;
-    uint v158 = v147 + 15u;
-    bool v159 = v147 < v158;
-    if (!v159) {
-        goto one_by_one_;
-    }
-    ulong v160 = (ulong)v147;
-    any_float global * v161 = (v148 + (long)v151);
-    any_float global * v162 = (v148 + (long)v154);
-    any_float global * v163 = (v148 + (long)v157);
-    any_float global * v164 = (v148 + (long)v160);
-    float16 global * v165 = (float16 global *)v161;
-    *((any_float16_aligned4 global *)v165) = v8;
-    float16 global * v166 = (float16 global *)v162;
-    *((any_float16_aligned4 global *)v166) = v9;
-    float16 global * v167 = (float16 global *)v163;
-    *((any_float16_aligned4 global *)v167) = v10;
-    float16 global * v168 = (float16 global *)v164;
-    *((any_float16_aligned4 global *)v168) = v11;
-    goto block32;
-block31:;
-block32:;
-    bool v169 = v40 == 0ul;
-    if (!v169) {
-        goto block34;
+block21:;
+    bool v75 = v29 == 0ul;
+    if (!v75) {
+        goto block23;
     }
     return;
-block34:;
-    ulong v170 = v40 + 16ul;
-    bool v171 = as_long(v170) > as_long(0ul);
-    ulong v172 = v171 ? v170 : 0ul;
-    ulong2 v173 = (ulong2)(v172, v29);
-    bool v174 = as_long(v40) > as_long(0ul);
-    ulong2 v175 = (ulong2)(0ul, v40);
-    int2 v176 = (int2)(-(int)v174);
-    ulong2 v177 = convert_long2(v176) ? v175 : v173;
-    v12 = v177;
-    goto block35;
+block23:;
+    ulong v76 = v29 + 16ul;
+    bool v77 = as_long(v76) > as_long(0ul);
+    ulong v78 = v77 ? v76 : 0ul;
+    ulong2 v79 = (ulong2)(v78, v21);
+    ulong2 v80 = (ulong2)(0ul, v29);
+    bool v81 = as_long(v29) > as_long(0ul);
+    int2 v82 = (int2)(-(int)v81);
+    ulong2 v83 = convert_long2(v82) ? v80 : v79;
+    v5 = v83;
+    goto block24;
 one_by_one_:;
-    bool v178 = as_long(v40) > as_long(0ul);
-    ulong v179 = v40 + 16ul;
-    ulong v180 = v178 ? v179 : v29;
-    bool v181 = as_long(v40) < as_long(0ul);
-    ulong v182 = v181 ? v40 : 0ul;
-    ulong2 v183 = (ulong2)(v182, v180);
-    v12 = v183;
-block35:;
-    *(&v1) = 0ul;
-block36:;
-    ulong v184 = *(&v1);
-    bool v185 = v184 < v32;
-    if (!v185) {
-        goto block47;
+    bool v84 = as_long(v29) > as_long(0ul);
+    ulong v85 = v29 + 16ul;
+    ulong v86 = v84 ? v85 : v21;
+    bool v87 = as_long(v29) < as_long(0ul);
+    ulong v88 = v87 ? v29 : 0ul;
+    ulong2 v89 = (ulong2)(v88, v86);
+    v5 = v89;
+block24:;
+    ulong v90 = v5.s0;
+    ulong v91 = v5.s1;
+    *(&v1) = v90;
+block25:;
+    ulong v92 = *(&v1);
+    bool v93 = as_long(v92) < as_long(v91);
+    if (!v93) {
+        goto block33;
     }
-    ulong v186 = v12.s0;
-    ulong v187 = v12.s1;
-    *(&v2) = v186;
-block38:;
-    ulong v188 = *(&v2);
-    bool v189 = as_long(v188) < as_long(v187);
-    if (!v189) {
-        goto block46;
-    }
-    ulong v190 = v25 + v188;
-    ulong v191 = v26 + v184;
-    uint x_ = (int)as_long(v190);
-    uint y_ = (int)as_long(v191);
-    bool v192 = 0 < as_int(n_);
-    if (!v192) {
+    ulong v94 = v16 + v92;
+    uint v95 = (int)as_long(v94);
+    uint v96 = (int)as_long(v18);
+    bool v97 = 0 < as_int(n_);
+    if (!v97) {
         c2_ = ((float4)(0.0f));
-        goto block42;
+        goto block29;
     }
     d_ = 0u;
     c_ = ((float4)(0.0f));
-block41:;
-    uint v193 = x_ + d_;
-    uint v194 = src_width_ - 1u;
-    bool v195 = as_int(v193) > 0;
-    uint v196 = v195 ? v193 : 0u;
-    bool v197 = as_int(v196) < as_int(v194);
-    uint v198 = v197 ? v196 : v194;
-    uint v199 = src_height_ - 1u;
-    bool v200 = as_int(y_) > 0;
-    uint v201 = v200 ? y_ : 0u;
-    bool v202 = as_int(v201) < as_int(v199);
-    uint v203 = v202 ? v201 : v199;
-    uint v204 = v203 * src_width_;
-    uint v205 = v204 + v198;
-    any_float global * v206 = (any_float global *)src_texels_;
-    ulong v207 = (ulong)v205;
-    any_float global * v208 = (v206 + (long)v207);
-    float v209 = *v208;
-    float4 v210 = (float4)(v209, 0.0f, 0.0f, 0.0f);
-    float4 v211 = (float4)(v210.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s1);
-    float4 c3_ = c_ + v211;
-    uint v212 = d_ + 1u;
-    bool v213 = as_int(v212) < as_int(n_);
-    if (v213) {
-        d_ = v212;
+block28:;
+    any_float global * v98 = (any_float global *)src_texels_;
+    uint v99 = src_height_ - 1u;
+    bool v100 = as_int(v96) > 0;
+    uint v101 = v100 ? v96 : 0u;
+    bool v102 = as_int(v101) < as_int(v99);
+    uint v103 = v102 ? v101 : v99;
+    uint v104 = v103 * src_width_;
+    ulong v105 = (ulong)v104;
+    any_float global * v106 = (v98 + (long)v105);
+    uint v107 = src_width_ - 1u;
+    uint v108 = v95 + d_;
+    uint v109 = d_ + 1u;
+    bool v110 = as_int(v108) > 0;
+    uint v111 = v110 ? v108 : 0u;
+    bool v112 = as_int(v111) < as_int(v107);
+    uint v113 = v112 ? v111 : v107;
+    ulong v114 = (ulong)v113;
+    any_float global * v115 = (v106 + (long)v114);
+    float v116 = *v115;
+    float4 v117 = (float4)(v116, 0.0f, 0.0f, 0.0f);
+    float4 v118 = (float4)(v117.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s1);
+    float4 c3_ = c_ + v118;
+    bool v119 = as_int(v109) < as_int(n_);
+    if (v119) {
+        d_ = v109;
         c_ = c3_;
-        goto block41;
+        goto block28;
     }
     c2_ = c3_;
-block42:;
-    bool v214 = x_ < dst_width_;
-    bool v215 = y_ < dst_height_;
-    bool v216 = v214 & v215;
-    if (!v216) {
-        goto block44;
+block29:;
+    bool v120 = v95 < dst_width_;
+    bool v121 = v96 < dst_height_;
+    bool v122 = v120 & v121;
+    if (!v122) {
+        goto block31;
     }
-    uint v217 = y_ * dst_width_;
-    uint v218 = v217 + x_;
-    float4 v219 = (float4)(c2_.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0);
-    float v220 = v219.s0;
-    any_float global * v221 = (any_float global *)dst_texels_;
-    ulong v222 = (ulong)v218;
-    any_float global * v223 = (v221 + (long)v222);
-    *v223 = v220;
-    goto block45;
-block44:;
-block45:;
-    ulong v224 = *(&v2);
-    ulong v225 = v224 + 1ul;
-    *(&v2) = v225;
-    goto block38;
-block46:;
-    ulong v226 = *(&v1);
-    ulong v227 = v226 + 1ul;
-    *(&v1) = v227;
-    goto block36;
-block47:;
+    float4 v123 = (float4)(c2_.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0);
+    float v124 = v123.s0;
+    any_float global * v125 = (any_float global *)dst_texels_;
+    uint v126 = v96 * dst_width_;
+    ulong v127 = (ulong)v126;
+    any_float global * v128 = (v125 + (long)v127);
+    ulong v129 = (ulong)v95;
+    any_float global * v130 = (v128 + (long)v129);
+    *v130 = v124;
+    goto block32;
+block31:;
+block32:;
+    ulong v131 = *(&v1);
+    ulong v132 = v131 + 1ul;
+    *(&v1) = v132;
+    goto block25;
+block33:;
     return;
 }
