@@ -66,7 +66,7 @@ def give_registers(monkeypatch, queue, lanes):
 def test_the_sums_of_all_rows_have_to_fit_the_registers(queue, monkeypatch, type, channels, rows):
     give_registers(monkeypatch, queue, 8)
     body = f"{type} s = 0; for (int i = -n; i <= n; i++) s += AT(x, y + i).{channels}; PUT(s / 8);"
-    assert result(queue, body, "buffer")[1] == rows
+    assert result(queue, body, "buffer", channels=4)[1] == rows
 
 
 @pytest.mark.oclgrind
@@ -119,7 +119,9 @@ def test_a_resize_is_right_at_every_scale(queue, dtype, channels):
 def test_lanes_that_are_near_read_from_a_window(queue, monkeypatch, sixteenths, is_near, lanes):
     give_registers(monkeypatch, queue, lanes)
     expected, _ = result(queue, RESIZE, Narrow(), sixteenths)
-    monkeypatch.setattr(windows, "_gathered", lambda start, indices: indices.to(start.type.pointee))
+    monkeypatch.setattr(
+        windows, "_gathered", lambda _, start, indices: indices.to(start.type.pointee)
+    )
     got, _ = result(queue, RESIZE, "buffer", sixteenths)
     # With the gather spoilt, only a window gives the right pixels, or code that has no window.
     assert (got == expected)[1:16, 16:48].all() == (is_near or lanes == 4)

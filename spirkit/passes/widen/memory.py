@@ -64,26 +64,34 @@ class Memory:
             return Form.of(Packed(), *self._as_in_memory(lanes, held))
 
         if width and may_be_close(pointer.shape, type, self.window):
-            row, x = self.forms.first(pointer).pointing_to(held), pointer.components[0]
-            near = load_nearby(row, self.forms.varying(x), self.b(width), self.window)
-            return self._taken_apart([near.value], type)
+            return self._from_windows(pointer, type, width)[0]
         chunks = self.forms.either(self.is_run(pointer, type), as_vectors, gathered).values
         return self._taken_apart(chunks, type)
 
-    def load_twin(self, first: Form, x: Form, distance: Form, type: Type, is_second: bool) -> Form:
+    def load_twins(
+        self, first: Form, x: Form, distance: Form, type: Type, width: Value
+    ) -> Sequence[Form]:
         """A texel that is its own twin is loaded with the one before it, unless it starts its row."""
         b, forms, word = self.b, self.forms, Int(type.bits * type.lanes)
+        if may_be_close(first.shape, type, self.window):
+            return self._from_windows(first, type, width, forms.varying(distance))
         is_alone, starts_row = forms.varying(distance) == 0, forms.varying(x) == 0
         is_late, index = is_alone & ~starts_row, forms.varying(first.components[0])
-        start = Form.of(Varying(), index - is_late.to(index.type.scalar))
-        loaded = self._gather(
-            first._replace(components=(start,)), Int(2 * word.bits), type.bits // 8
+        start = first._replace(
+            components=(Form.of(Varying(), index - is_late.to(index.type.scalar)),)
         )
-        pairs = forms.varying(loaded).unsigned
-        is_right = ~(is_alone & starts_row) if is_second else is_late
-        texels = b.select(is_right, (pairs >> word.bits).to(word), pairs.to(word))
+        pairs = forms.varying(self._gather(start, Int(2 * word.bits), type.bits // 8)).unsigned
+        left, right = pairs.to(word), (pairs >> word.bits).to(word)
+        twins = b.select(is_late, right, left), b.select(is_alone & starts_row, left, right)
         held = vector(word_for(type) or type, forms.lanes)
-        return self._taken_apart([texels.bitcast(held).value], type)
+        return [self._taken_apart([each.bitcast(held).value], type) for each in twins]
+
+    def _from_windows(self, pointer: Form, type: Type, width: Value, *further: Expr) -> list[Form]:
+        row = self.forms.first(pointer).pointing_to(word_for(type) or type)
+        x = self.forms.varying(pointer.components[0])
+        taps = [x, *(x + each.to(x.type.scalar) for each in further)]
+        found = load_nearby(row, taps, self.b(width), self.window)
+        return [self._taken_apart([each.value], type) for each in found]
 
     def _taken_apart(self, chunks: Sequence[Value], type: Type) -> Form:
         if word_for(type) is None:

@@ -32,6 +32,8 @@ from spirkit.passes.widen.shapes import (
 )
 
 _LARGE_ANGLE = 2.0**23
+_ANEW = frozenset({"Volatile", "Aligned"})
+"""Otherwise Intel's runtime makes a masked store of a blend, which is slow on AMD's processors."""
 _COMBINED_BY = {"Dot": add, "Any": or_, "All": and_}
 
 
@@ -53,6 +55,7 @@ class Operations:
         self.b, self.forms, self.guards, self.request = forms.b, forms, guards, request
         self.memory = Memory(forms, request.window)
         self._made: dict[object, Form] = {}
+        self._second_twins: dict[tuple[Form, Form], Form] = {}
 
     def emit_all(self, rows: Sequence[Operation]) -> list[Form]:
         """For each row of one instruction."""
@@ -199,10 +202,16 @@ class Operations:
         width = self.request.widths.get(root(old.operands[0]))
         return self.memory.load(pointer, operation.type, *_alignment(old), width=width)
 
-    def _load_twin(self, operation: Operation) -> Form:
-        first, x, distance = operation.operands
-        is_second = operation.step.method is Method.SECOND_TWIN
-        return self.memory.load_twin(first, x, distance, operation.type, is_second)
+    def _first_twin(self, operation: Operation) -> Form:
+        (pointer, x, distance), type = operation.operands, operation.type
+        width = self.request.widths[root(operation.old.operands[0])]
+        first, second = self.memory.load_twins(pointer, x, distance, type, width)
+        self._second_twins[pointer, distance] = second
+        return first
+
+    def _second_twin(self, operation: Operation) -> Form:
+        pointer, _, distance = operation.operands
+        return self._second_twins[pointer, distance]
 
     def _store(self, operation: Operation) -> Form:
         (pointer, stored), old = operation.operands, operation.old
@@ -258,10 +267,11 @@ class Operations:
     def _blend(self, store: Operation, mask: Expr) -> Form:
         """The lanes that are off store what they have there already."""
         (pointer, stored), type = store.operands, store.old.operands[1].type
-        if type.lanes > 1:
+        if type.lanes > 1 or self.memory.is_run(pointer, type).known != 1:
             return self._in_turns(store, mask)
-        before = self.memory.load(pointer, type)
-        after = self.b.select(mask, *map(self.forms.varying, (stored, before)))
+        place = self.forms.first(pointer).pointing_to(vector(type, self.forms.lanes))
+        before = self.b.op("Load", place.pointer_type.pointee, place, _ANEW, type.bits // 8)
+        after = self.b.select(mask, self.forms.varying(stored), before)
         return self._store(store._replace(operands=[pointer, Form.of(Varying(), after)]))
 
     def _like_an_active_lane(self, pointer: Form, mask: Expr) -> Form:
@@ -288,8 +298,8 @@ _EMITTERS: dict[Method, Callable[[Operations, Operation], Form]] = {
     Method.INDEX: Operations._index,
     Method.ON_BASE: Operations._on_base,
     Method.LOAD: Operations._load,
-    Method.FIRST_TWIN: Operations._load_twin,
-    Method.SECOND_TWIN: Operations._load_twin,
+    Method.FIRST_TWIN: Operations._first_twin,
+    Method.SECOND_TWIN: Operations._second_twin,
     Method.STORE: Operations._store,
     Method.ANY_LANE: Operations._any_lane,
     Method.UNDER_MASK: Operations._under_mask,

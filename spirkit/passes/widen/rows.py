@@ -20,7 +20,7 @@ from spirkit.ir.values import Function, Instruction, Value
 from spirkit.passes.widen.analysis import Analysis
 from spirkit.passes.widen.request import Request
 from spirkit.passes.widen.restart import past_return
-from spirkit.passes.widen.shapes import Indexed, Run, Shape
+from spirkit.passes.widen.shapes import Indexed, Run, Shape, Uniform, component
 
 _MOST_REPEATED = 2400
 """In instructions for all rows together, as the driver's time to build grows with them."""
@@ -70,9 +70,14 @@ def choose_margin(analysis: Analysis, request: Request) -> int:
 
 def _carried_floats(analysis: Analysis, by_row: set[Instruction]) -> int:
     """The most that a loop keeps from round to round for one pixel."""
+
+    def varying(phi: Instruction) -> int:
+        shapes = (component(analysis.shape(phi), index) for index in range(phi.type.lanes))
+        return sum(not isinstance(each, Uniform) for each in shapes)
+
     floats = {each for each in by_row if each.op == "Phi" and is_float(each.type)}
     carried = (floats.intersection(loop[0].phis) for loop in loops(analysis.function))
-    return max((sum(phi.type.lanes for phi in phis) for phis in carried), default=0)
+    return max((sum(map(varying, phis)) for phis in carried), default=0)
 
 
 def _counts_each_time(instruction: Instruction) -> bool:

@@ -1,4 +1,4 @@
-"""A linear filter reads a texel and the next in its row. Where lanes gather, one load gets both."""
+"""A linear filter reads a texel and the next in its row. Lanes that gather get both at once."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from spirkit.analysis.ranges import Range, value_range
 from spirkit.ir.values import Block, Instruction, Value, defined_by
 from spirkit.passes.widen.analysis import Analysis
 from spirkit.passes.widen.request import Request
-from spirkit.passes.widen.shapes import Indexed, Varying
-from spirkit.passes.widen.windows import may_be_close
+from spirkit.passes.widen.shapes import Indexed, Trend, Varying
 
 _WIDEST_TEXEL = 32
+_APART = (Varying(Trend.NONE), Varying(Trend.SMOOTH))
 
 
 class Twin(NamedTuple):
@@ -41,6 +41,7 @@ def find_twins(analysis: Analysis, request: Request) -> dict[Instruction, Twin]:
             if first and is_ready and value_range(distance) == Range(0, 1):
                 twin = Twin(first.operands[0], before, distance, request.widths[root(row)], False)
                 found[first], found[load] = twin, twin._replace(is_second=True)
+                del firsts[row, before]
             else:
                 firsts[row, x] = load
     return found
@@ -55,7 +56,6 @@ def _gathers(
         shape, bits = analysis.shape(load.operands[0]), load.type.bits * load.type.lanes
         if not chain or root(chain) not in request.widths or bits > _WIDEST_TEXEL:
             continue
-        (x, _), is_close = index_of(chain, 1), may_be_close(shape, load.type, request.window)
-        varies = isinstance(shape, Indexed) and isinstance(analysis.shape(x), Varying)
-        if varies and not is_close:
+        x, _ = index_of(chain, 1)
+        if isinstance(shape, Indexed) and analysis.shape(x) in _APART:
             yield load, chain.operands[0], x

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import reduce
+from itertools import chain
+from operator import and_, or_
 
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
@@ -19,36 +22,41 @@ def may_be_close(pointer: Shape, type: Type, window: int) -> bool:
     return is_word and window in (8, 16)
 
 
-def load_nearby(start: Expr, indices: Expr, count: Expr, window: int) -> Expr:
-    """The elements at these indices, of the `count` that follow `start`.
+def load_nearby(start: Expr, taps: Sequence[Expr], count: Expr, window: int) -> Sequence[Expr]:
+    """The elements at each vector of indices, of the `count` that follow `start`.
 
     `window` lanes go together. To pick from more than a register holds is slower than to gather.
     """
-    b, found = start.builder, list[Expr]()
-    for first in range(0, indices.type.lanes, window):
-        offsets = b.vector(*list(indices)[first : first + window]) - indices[first]
-        found.extend(b.outline(_load, "load_nearby", _load, start, indices[first], offsets, count))
-    return b.vector(*found)
+    b, lanes = start.builder, taps[0].type.lanes
+    parts = [slice(first, first + window) for first in range(0, lanes, window)]
+    firsts = [taps[0][part.start].unsigned for part in parts]
+    origins = b.vector(*(first for first in firsts for _ in range(window)))
+    offsets = [(tap - origins).unsigned for tap in taps]
 
-
-def _load(b: Builder, start: Expr, first: Expr, offsets: Expr, count: Expr) -> Expr:
-    lanes, element = offsets.type.lanes, start.pointer_type.pointee
-    first, offsets = first.unsigned, offsets.unsigned
-
-    def picked(window: int) -> Expr:
-        """In this form, LLVM makes one permutation of it."""
-        place = start.at(first + window * lanes).pointing_to(vector(element, lanes))
-        loaded = place.load(element.bits // 8)
-        return b.vector(*map(loaded.__getitem__, offsets & lanes - 1))
+    def picked(tap: Expr) -> Expr:
+        pieces = (
+            b.outline(_picked, "pick_nearby", _picked, start.at(first), b.vector(*list(tap)[part]))
+            for first, part in zip(firsts, parts, strict=True)
+        )
+        return b.vector(*chain(*pieces))
 
     ways: dict[int, Callable[[], list[Expr]]] = {
-        True: lambda: [b.select(offsets < lanes, picked(0), picked(1))],
-        False: lambda: [_gathered(start, offsets + first)],
+        True: lambda: [*map(picked, offsets)],
+        False: lambda: [b.outline(_gathered, "gather", _gathered, start, tap) for tap in taps],
     }
-    is_inside = first + 2 * lanes <= count.unsigned.to(first.type)
-    (found,) = b.match(in_all_lanes(offsets < 2 * lanes) & is_inside, ways)
-    return found
+    are_inside = (first + 2 * window <= count.unsigned.to(first.type) for first in firsts)
+    is_near = in_all_lanes(reduce(or_, offsets) < 2 * window)
+    return b.match(is_near & reduce(and_, are_inside), ways)
 
 
-def _gathered(start: Expr, indices: Expr) -> Expr:
-    return start.builder.vector(*(start[each] for each in indices))
+def _picked(b: Builder, start: Expr, offsets: Expr) -> Expr:
+    """In this form, LLVM makes one permutation of each register."""
+    lanes, element, offsets = offsets.type.lanes, start.pointer_type.pointee, offsets.unsigned
+    places = (start.at(first).pointing_to(vector(element, lanes)) for first in (0, lanes))
+    registers = [place.load(element.bits // 8) for place in places]
+    low, high = (b.vector(*map(each.__getitem__, offsets & lanes - 1)) for each in registers)
+    return b.select(offsets < lanes, low, high)
+
+
+def _gathered(b: Builder, start: Expr, indices: Expr) -> Expr:
+    return b.vector(*(start[each] for each in indices.unsigned))

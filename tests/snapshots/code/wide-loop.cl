@@ -9,236 +9,346 @@ kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_
 {
     ulong3 spirv_BuiltInGlobalInvocationId2_ = (ulong3)(get_global_id(0), get_global_id(1), get_global_id(2));
     ulong v1;
-    uint v2;
-    float16 v3;
+    ulong v2;
+    uint v3;
     float16 v4;
-    ulong2 v5;
+    float16 v5;
+    float16 v6;
+    float16 v7;
+    float16 v8;
+    float16 v9;
+    float16 v10;
+    float16 v11;
+    ulong2 v12;
     uint d_;
     float4 c_;
     float4 c2_;
-    ulong v6 = size_.s0;
-    ulong3 v7 = *(&spirv_BuiltInGlobalInvocationId2_);
-    ulong v8 = v7.s1;
-    ulong v9 = v7.s0;
-    ulong v10 = v9 * 16ul;
-    ulong v11 = size_.s1;
-    bool v12 = v8 >= v11;
-    bool v13 = v10 >= v6;
-    bool v14 = v13 | v12;
-    if (!v14) {
+    ulong v13 = size_.s0;
+    ulong v14 = size_.s1;
+    ulong3 v15 = *(&spirv_BuiltInGlobalInvocationId2_);
+    ulong v16 = v15.s0;
+    ulong v17 = v16 * 16ul;
+    ulong v18 = v15.s1;
+    ulong v19 = v18 * 4ul;
+    bool v20 = v17 >= v13;
+    bool v21 = v19 >= v14;
+    bool v22 = v20 | v21;
+    if (!v22) {
         goto block3;
     }
     return;
 block3:;
-    ulong v15 = offset_.s0;
-    ulong v16 = v10 + v15;
-    ulong v17 = offset_.s1;
-    ulong v18 = v8 + v17;
-    ulong v19 = v6 - v10;
-    bool v20 = v19 < 16ul;
-    ulong v21 = v20 ? v19 : 16ul;
-    bool v22 = v6 >= 24ul;
-    ulong v23 = v6 - 20ul;
-    bool v24 = v10 > 4ul;
-    ulong v25 = v24 ? v10 : 4ul;
-    bool v26 = v25 < v23;
-    ulong v27 = v26 ? v25 : v23;
-    ulong v28 = v27 - v10;
-    ulong v29 = v22 ? v28 : 0ul;
-    if (!v22) {
+    ulong v23 = offset_.s0;
+    ulong v24 = v17 + v23;
+    ulong v25 = offset_.s1;
+    ulong v26 = v19 + v25;
+    ulong v27 = v13 - v17;
+    bool v28 = v27 < 16ul;
+    ulong v29 = v28 ? v27 : 16ul;
+    ulong v30 = v14 - v19;
+    bool v31 = v30 < 4ul;
+    ulong v32 = v31 ? v30 : 4ul;
+    bool v33 = v13 >= 24ul;
+    ulong v34 = v13 - 20ul;
+    bool v35 = v17 > 4ul;
+    ulong v36 = v35 ? v17 : 4ul;
+    bool v37 = v36 < v34;
+    ulong v38 = v37 ? v36 : v34;
+    ulong v39 = v38 - v17;
+    ulong v40 = v33 ? v39 : 0ul;
+    bool v41 = v32 == 4ul;
+    bool v42 = v33 & v41;
+    if (!v42) {
         goto one_by_one_;
     }
-    ulong v30 = v16 + v29;
-    uint v31 = (int)as_long(v30);
-    uint v32 = (int)as_long(v18);
-    bool v33 = 0 < as_int(n_);
-    if (!v33) {
+    ulong v43 = v24 + v40;
+    uint v44 = (int)as_long(v43);
+    uint v45 = (int)as_long(v26);
+    uint v46 = v45 + 1u;
+    uint v47 = v45 + 2u;
+    uint v48 = v45 + 3u;
+    bool v49 = 0 < as_int(n_);
+    if (!v49) {
         goto block15;
     }
-    v2 = 0u;
-    v3 = ((float16)(0.0f));
+    v3 = 0u;
+    v4 = ((float16)(0.0f));
+    v5 = ((float16)(0.0f));
+    v6 = ((float16)(0.0f));
+    v7 = ((float16)(0.0f));
 block6:;
-    uint v34 = v31 + v2;
-    uint v35 = v34 + 15u;
-    bool v36 = as_int(v34) < as_int(v35);
-    if (!v36) {
+    uint v50 = v44 + v3;
+    uint v51 = v50 + 15u;
+    bool v52 = as_int(v50) < as_int(v51);
+    if (!v52) {
         goto one_by_one_;
     }
-    bool v37 = as_int(v34) > 0;
-    bool v38 = as_int(v35) > 0;
-    bool v39 = v37 == v38;
-    if (!v39) {
+    bool v53 = as_int(v50) > 0;
+    bool v54 = as_int(v51) > 0;
+    bool v55 = v53 == v54;
+    if (!v55) {
         goto one_by_one_;
     }
-    if (!v37) {
+    if (!v53) {
         goto one_by_one_;
     }
-    uint v40 = src_width_ - 1u;
-    bool v41 = as_int(v34) < as_int(v40);
-    bool v42 = as_int(v35) < as_int(v40);
-    bool v43 = v41 == v42;
-    if (!v43) {
+    uint v56 = src_width_ - 1u;
+    bool v57 = as_int(v50) < as_int(v56);
+    bool v58 = as_int(v51) < as_int(v56);
+    bool v59 = v57 == v58;
+    if (!v59) {
         goto one_by_one_;
     }
-    if (!v41) {
+    if (!v57) {
         goto one_by_one_;
     }
-    bool v44 = v34 < v35;
-    if (!v44) {
-        goto one_by_one_;
-    }
-    any_float global * v45 = (any_float global *)src_texels_;
-    uint v46 = src_height_ - 1u;
-    bool v47 = as_int(v32) > 0;
-    uint v48 = v47 ? v32 : 0u;
-    bool v49 = as_int(v48) < as_int(v46);
-    uint v50 = v49 ? v48 : v46;
-    uint v51 = v50 * src_width_;
-    ulong v52 = (ulong)v51;
-    any_float global * v53 = (v45 + (long)v52);
-    ulong v54 = (ulong)v34;
-    any_float global * v55 = (v53 + (long)v54);
-    float16 global * v56 = (float16 global *)v55;
-    float16 v57 = *((any_float16_aligned4 global *)v56);
-    float16 v58 = v3 + v57;
-    uint v59 = v2 + 1u;
-    bool v60 = as_int(v59) < as_int(n_);
+    bool v60 = v50 < v51;
     if (!v60) {
+        goto one_by_one_;
+    }
+    any_float global * v61 = (any_float global *)src_texels_;
+    uint v62 = src_height_ - 1u;
+    bool v63 = as_int(v45) > 0;
+    uint v64 = v63 ? v45 : 0u;
+    bool v65 = as_int(v64) < as_int(v62);
+    uint v66 = v65 ? v64 : v62;
+    uint v67 = v66 * src_width_;
+    ulong v68 = (ulong)v67;
+    any_float global * v69 = (v61 + (long)v68);
+    ulong v70 = (ulong)v50;
+    any_float global * v71 = (v69 + (long)v70);
+    float16 global * v72 = (float16 global *)v71;
+    float16 v73 = *((any_float16_aligned4 global *)v72);
+    float16 v74 = v4 + v73;
+    bool v75 = as_int(v46) > 0;
+    uint v76 = v75 ? v46 : 0u;
+    bool v77 = as_int(v76) < as_int(v62);
+    uint v78 = v77 ? v76 : v62;
+    uint v79 = v78 * src_width_;
+    ulong v80 = (ulong)v79;
+    any_float global * v81 = (v61 + (long)v80);
+    any_float global * v82 = (v81 + (long)v70);
+    float16 global * v83 = (float16 global *)v82;
+    float16 v84 = *((any_float16_aligned4 global *)v83);
+    float16 v85 = v5 + v84;
+    bool v86 = as_int(v47) > 0;
+    uint v87 = v86 ? v47 : 0u;
+    bool v88 = as_int(v87) < as_int(v62);
+    uint v89 = v88 ? v87 : v62;
+    uint v90 = v89 * src_width_;
+    ulong v91 = (ulong)v90;
+    any_float global * v92 = (v61 + (long)v91);
+    any_float global * v93 = (v92 + (long)v70);
+    float16 global * v94 = (float16 global *)v93;
+    float16 v95 = *((any_float16_aligned4 global *)v94);
+    float16 v96 = v6 + v95;
+    bool v97 = as_int(v48) > 0;
+    uint v98 = v97 ? v48 : 0u;
+    bool v99 = as_int(v98) < as_int(v62);
+    uint v100 = v99 ? v98 : v62;
+    uint v101 = v100 * src_width_;
+    ulong v102 = (ulong)v101;
+    any_float global * v103 = (v61 + (long)v102);
+    any_float global * v104 = (v103 + (long)v70);
+    float16 global * v105 = (float16 global *)v104;
+    float16 v106 = *((any_float16_aligned4 global *)v105);
+    float16 v107 = v7 + v106;
+    uint v108 = v3 + 1u;
+    bool v109 = as_int(v108) < as_int(n_);
+    if (!v109) {
         goto block14;
     }
-    v2 = v59;
-    v3 = v58;
+    v3 = v108;
+    v4 = v74;
+    v5 = v85;
+    v6 = v96;
+    v7 = v107;
     goto block6;
 block14:;
-    v4 = v58;
+    v8 = v74;
+    v9 = v85;
+    v10 = v96;
+    v11 = v107;
     goto block16;
 block15:;
-    v4 = ((float16)(0.0f));
+    v8 = ((float16)(0.0f));
+    v9 = ((float16)(0.0f));
+    v10 = ((float16)(0.0f));
+    v11 = ((float16)(0.0f));
 block16:;
-    uint v61 = v31 + 15u;
-    bool v62 = v31 < v61;
-    if (!v62) {
+    uint v110 = v44 + 15u;
+    bool v111 = v44 < v110;
+    if (!v111) {
         goto one_by_one_;
     }
-    bool v63 = v31 < dst_width_;
-    bool v64 = v61 < dst_width_;
-    bool v65 = v63 == v64;
-    if (!v65) {
+    bool v112 = v44 < dst_width_;
+    bool v113 = v110 < dst_width_;
+    bool v114 = v112 == v113;
+    if (!v114) {
         goto one_by_one_;
     }
-    bool v66 = v32 < dst_height_;
-    bool v67 = v63 & v66;
-    if (!v67) {
-        goto block20;
+    bool v115 = v45 < dst_height_;
+    bool v116 = v112 & v115;
+    bool v117 = v46 < dst_height_;
+    bool v118 = v112 & v117;
+    bool v119 = v118 == v116;
+    if (!v119) {
+        goto one_by_one_;
     }
-    any_float global * v68 = (any_float global *)dst_texels_;
-    uint v69 = v32 * dst_width_;
-    ulong v70 = (ulong)v69;
-    any_float global * v71 = (v68 + (long)v70);
-    ulong v72 = (ulong)v31;
-    any_float global * v73 = (v71 + (long)v72);
-    float16 global * v74 = (float16 global *)v73;
-    *((any_float16_aligned4 global *)v74) = v4;
-    goto block21;
-block20:;
-block21:;
-    bool v75 = v29 == 0ul;
-    if (!v75) {
+    bool v120 = v47 < dst_height_;
+    bool v121 = v112 & v120;
+    bool v122 = v121 == v116;
+    if (!v122) {
+        goto one_by_one_;
+    }
+    bool v123 = v48 < dst_height_;
+    bool v124 = v112 & v123;
+    bool v125 = v124 == v116;
+    if (!v125) {
+        goto one_by_one_;
+    }
+    if (!v116) {
         goto block23;
     }
-    return;
-block23:;
-    ulong v76 = v29 + 16ul;
-    bool v77 = as_long(v76) > as_long(0ul);
-    ulong v78 = v77 ? v76 : 0ul;
-    ulong2 v79 = (ulong2)(v78, v21);
-    ulong2 v80 = (ulong2)(0ul, v29);
-    bool v81 = as_long(v29) > as_long(0ul);
-    int2 v82 = (int2)(-(int)v81);
-    ulong2 v83 = convert_long2(v82) ? v80 : v79;
-    v5 = v83;
+    any_float global * v126 = (any_float global *)dst_texels_;
+    uint v127 = v45 * dst_width_;
+    ulong v128 = (ulong)v127;
+    any_float global * v129 = (v126 + (long)v128);
+    ulong v130 = (ulong)v44;
+    any_float global * v131 = (v129 + (long)v130);
+    float16 global * v132 = (float16 global *)v131;
+    *((any_float16_aligned4 global *)v132) = v8;
+    uint v133 = v46 * dst_width_;
+    ulong v134 = (ulong)v133;
+    any_float global * v135 = (v126 + (long)v134);
+    any_float global * v136 = (v135 + (long)v130);
+    float16 global * v137 = (float16 global *)v136;
+    *((any_float16_aligned4 global *)v137) = v9;
+    uint v138 = v47 * dst_width_;
+    ulong v139 = (ulong)v138;
+    any_float global * v140 = (v126 + (long)v139);
+    any_float global * v141 = (v140 + (long)v130);
+    float16 global * v142 = (float16 global *)v141;
+    *((any_float16_aligned4 global *)v142) = v10;
+    uint v143 = v48 * dst_width_;
+    ulong v144 = (ulong)v143;
+    any_float global * v145 = (v126 + (long)v144);
+    any_float global * v146 = (v145 + (long)v130);
+    float16 global * v147 = (float16 global *)v146;
+    *((any_float16_aligned4 global *)v147) = v11;
     goto block24;
-one_by_one_:;
-    bool v84 = as_long(v29) > as_long(0ul);
-    ulong v85 = v29 + 16ul;
-    ulong v86 = v84 ? v85 : v21;
-    bool v87 = as_long(v29) < as_long(0ul);
-    ulong v88 = v87 ? v29 : 0ul;
-    ulong2 v89 = (ulong2)(v88, v86);
-    v5 = v89;
+block23:;
 block24:;
-    ulong v90 = v5.s0;
-    ulong v91 = v5.s1;
-    *(&v1) = v90;
-block25:;
-    ulong v92 = *(&v1);
-    bool v93 = as_long(v92) < as_long(v91);
-    if (!v93) {
-        goto block33;
+    bool v148 = v40 == 0ul;
+    if (!v148) {
+        goto block26;
     }
-    ulong v94 = v16 + v92;
-    uint v95 = (int)as_long(v94);
-    uint v96 = (int)as_long(v18);
-    bool v97 = 0 < as_int(n_);
-    if (!v97) {
+    return;
+block26:;
+    ulong v149 = v40 + 16ul;
+    bool v150 = as_long(v149) > as_long(0ul);
+    ulong v151 = v150 ? v149 : 0ul;
+    ulong2 v152 = (ulong2)(v151, v29);
+    ulong2 v153 = (ulong2)(0ul, v40);
+    bool v154 = as_long(v40) > as_long(0ul);
+    int2 v155 = (int2)(-(int)v154);
+    ulong2 v156 = convert_long2(v155) ? v153 : v152;
+    v12 = v156;
+    goto block27;
+one_by_one_:;
+    bool v157 = as_long(v40) > as_long(0ul);
+    ulong v158 = v40 + 16ul;
+    ulong v159 = v157 ? v158 : v29;
+    bool v160 = as_long(v40) < as_long(0ul);
+    ulong v161 = v160 ? v40 : 0ul;
+    ulong2 v162 = (ulong2)(v161, v159);
+    v12 = v162;
+block27:;
+    *(&v1) = 0ul;
+block28:;
+    ulong v163 = *(&v1);
+    bool v164 = v163 < v32;
+    if (!v164) {
+        goto block39;
+    }
+    ulong v165 = v12.s0;
+    *(&v2) = v165;
+    ulong v166 = v12.s1;
+block30:;
+    ulong v167 = *(&v2);
+    bool v168 = as_long(v167) < as_long(v166);
+    if (!v168) {
+        goto block38;
+    }
+    ulong v169 = v24 + v167;
+    uint v170 = (int)as_long(v169);
+    ulong v171 = v26 + v163;
+    uint v172 = (int)as_long(v171);
+    bool v173 = 0 < as_int(n_);
+    if (!v173) {
         c2_ = ((float4)(0.0f));
-        goto block29;
+        goto block34;
     }
     d_ = 0u;
     c_ = ((float4)(0.0f));
-block28:;
-    any_float global * v98 = (any_float global *)src_texels_;
-    uint v99 = src_height_ - 1u;
-    bool v100 = as_int(v96) > 0;
-    uint v101 = v100 ? v96 : 0u;
-    bool v102 = as_int(v101) < as_int(v99);
-    uint v103 = v102 ? v101 : v99;
-    uint v104 = v103 * src_width_;
-    ulong v105 = (ulong)v104;
-    any_float global * v106 = (v98 + (long)v105);
-    uint v107 = src_width_ - 1u;
-    uint v108 = v95 + d_;
-    uint v109 = d_ + 1u;
-    bool v110 = as_int(v108) > 0;
-    uint v111 = v110 ? v108 : 0u;
-    bool v112 = as_int(v111) < as_int(v107);
-    uint v113 = v112 ? v111 : v107;
-    ulong v114 = (ulong)v113;
-    any_float global * v115 = (v106 + (long)v114);
-    float v116 = *v115;
-    float4 v117 = (float4)(v116, 0.0f, 0.0f, 0.0f);
-    float4 v118 = (float4)(v117.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s1);
-    float4 c3_ = c_ + v118;
-    bool v119 = as_int(v109) < as_int(n_);
-    if (v119) {
-        d_ = v109;
+block33:;
+    any_float global * v174 = (any_float global *)src_texels_;
+    uint v175 = src_height_ - 1u;
+    bool v176 = as_int(v172) > 0;
+    uint v177 = v176 ? v172 : 0u;
+    bool v178 = as_int(v177) < as_int(v175);
+    uint v179 = v178 ? v177 : v175;
+    uint v180 = v179 * src_width_;
+    ulong v181 = (ulong)v180;
+    any_float global * v182 = (v174 + (long)v181);
+    uint v183 = src_width_ - 1u;
+    uint v184 = v170 + d_;
+    uint v185 = d_ + 1u;
+    bool v186 = as_int(v184) > 0;
+    uint v187 = v186 ? v184 : 0u;
+    bool v188 = as_int(v187) < as_int(v183);
+    uint v189 = v188 ? v187 : v183;
+    ulong v190 = (ulong)v189;
+    any_float global * v191 = (v182 + (long)v190);
+    float v192 = *v191;
+    float4 v193 = (float4)(v192, 0.0f, 0.0f, 0.0f);
+    float4 v194 = (float4)(v193.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s1);
+    float4 c3_ = c_ + v194;
+    bool v195 = as_int(v185) < as_int(n_);
+    if (v195) {
+        d_ = v185;
         c_ = c3_;
-        goto block28;
+        goto block33;
     }
     c2_ = c3_;
-block29:;
-    bool v120 = v95 < dst_width_;
-    bool v121 = v96 < dst_height_;
-    bool v122 = v120 & v121;
-    if (!v122) {
-        goto block31;
+block34:;
+    bool v196 = v170 < dst_width_;
+    bool v197 = v172 < dst_height_;
+    bool v198 = v196 & v197;
+    if (!v198) {
+        goto block36;
     }
-    float4 v123 = (float4)(c2_.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0);
-    float v124 = v123.s0;
-    any_float global * v125 = (any_float global *)dst_texels_;
-    uint v126 = v96 * dst_width_;
-    ulong v127 = (ulong)v126;
-    any_float global * v128 = (v125 + (long)v127);
-    ulong v129 = (ulong)v95;
-    any_float global * v130 = (v128 + (long)v129);
-    *v130 = v124;
-    goto block32;
-block31:;
-block32:;
-    ulong v131 = *(&v1);
-    ulong v132 = v131 + 1ul;
-    *(&v1) = v132;
-    goto block25;
-block33:;
+    float4 v199 = (float4)(c2_.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0);
+    float v200 = v199.s0;
+    any_float global * v201 = (any_float global *)dst_texels_;
+    uint v202 = v172 * dst_width_;
+    ulong v203 = (ulong)v202;
+    any_float global * v204 = (v201 + (long)v203);
+    ulong v205 = (ulong)v170;
+    any_float global * v206 = (v204 + (long)v205);
+    *v206 = v200;
+    goto block37;
+block36:;
+block37:;
+    ulong v207 = *(&v2);
+    ulong v208 = v207 + 1ul;
+    *(&v2) = v208;
+    goto block30;
+block38:;
+    ulong v209 = *(&v1);
+    ulong v210 = v209 + 1ul;
+    *(&v1) = v210;
+    goto block28;
+block39:;
     return;
 }
