@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opaque_types import Format
-from opaque_types.formats import CHANNEL_ORDERS, CHANNEL_TYPES, ChannelOrder, ChannelType
+from opaque_types.formats import CHANNEL_ORDERS, CHANNEL_TYPES, FORMATS, ChannelOrder, ChannelType
 from spirkit.conversion.half import float_to_half, half_to_float
 from spirkit.ir import Expr, Type, f32, i32, vector
 from spirkit.ir.types import Int, is_int
@@ -22,6 +22,14 @@ from spirkit.strategies.layout import Plane
 
 _ROUNDER = 1.5 * 2**23
 """Adding it rounds a small float to an integer, which ends up in the sum's low bits."""
+
+_AS_INTEGERS = {
+    normalized.packed: (normalized, each)
+    for each in FORMATS
+    if each.channel_type in ("UNSIGNED_INT8", "UNSIGNED_INT16")
+    for normalized in [Format(each.channel_order, each.channel_type.replace("UNSIGNED", "UNORM"))]
+}
+"""Luminance, intensity, depth and sRGB have no format of integers."""
 
 
 class Place(NamedTuple):
@@ -90,14 +98,11 @@ def border(format: Expr, scalar: Type) -> Expr:
 
 def unscaled(format: Expr) -> tuple[Expr, Expr] | None:
     """A format that reads the same texels as integers, and the factors that make colours of those."""
-    if (known := format.known) is None:
+    if format.known not in _AS_INTEGERS:
         return None
-    b, given = format.builder, Format.from_codes(known >> 16, known & 0xFFFF)
-    if given.type.kind != "unorm" or given.type.fields or given.order.srgb:
-        return None
-    integers = CHANNEL_TYPES[given.channel_type.replace("UNORM", "UNSIGNED")]
+    b, (given, integers) = format.builder, _AS_INTEGERS[format.known]
     factors = _decode(b.constant(vector(i32, 4), 1), given.type)
-    return format & ~0xFFFF | integers.code, _to_colour(factors, *_layout(given.order))
+    return b.constant(format.type, integers.packed), _to_colour(factors, *_layout(given.order))
 
 
 def fill_missing(format: Expr, colour: Expr) -> Expr:

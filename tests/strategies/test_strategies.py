@@ -15,6 +15,7 @@ from support import ROOT, on_one_driver, sampled
 
 import spirkit
 from opaque_types import Format, Sampler
+from opaque_types.formats import FORMATS
 from spirkit import ir, strategies
 from spirkit.strategies import Bit, Bits, BufferImages, PackedSampler, Strategy
 from spirkit.testing import Case, check_strategy
@@ -66,6 +67,19 @@ def test_odd_texel_sizes(context, name):
         ),
     ]
     assert_conforms(check_strategy(find(name), context, cases=cases), name)
+
+
+@pytest.mark.parametrize(
+    "format",
+    sampled(
+        [str(each) for each in FORMATS if each.type.kind == "unorm"],
+        ("LUMINANCE,UNORM_INT8", "DEPTH,UNORM_INT16", "sRGBA,UNORM_INT8", "RA,UNORM_INT16"),
+    ),
+)
+def test_normalized_integers_are_filtered_with_their_border(context, format):
+    type = "image2d_depth_t" if format.startswith("DEPTH") else "image2d_t"
+    case = Case(type, Format.parse(format), Sampler(False, "clamp", "linear"))
+    assert_conforms(check_strategy("buffer", context, cases=[case]), "buffer")
 
 
 @pytest.mark.exhaustive
