@@ -39,12 +39,12 @@ WARP = """float2 at = (float2)((x + y / 3.0f) * (n + 4) / 69 - 2, x / 5.0f - y /
 class Seen(NamedTuple):
     op: str
     type: Type
-    streams: bool
+    access: frozenset
 
     @classmethod
     def of(cls, instruction):
         masks = (each for each in instruction.operands if isinstance(each, frozenset))
-        return cls(instruction.op, instruction.type, any("Nontemporal" in each for each in masks))
+        return cls(instruction.op, instruction.type, frozenset().union(*masks))
 
 
 def result(queue, body, strategy, n=2, dtype=np.float32, channels=1, shape=SHAPE):
@@ -172,13 +172,21 @@ def test_twins_are_right_up_to_the_ends_of_a_row(
     np.testing.assert_array_equal(warped("buffer"), narrow if width > 1 else UNWRITTEN)
 
 
+def test_a_private_array_under_a_mask_is_loaded_anew_and_blended(queue, widened):
+    body = f"""float a[8]; {ROLLED} a[i + 2] = AT(x + i, y).x;
+        {ROLLED} if (a[i + 2] > c.x) a[n] = a[i + 2]; PUT(a[n] + a[4 - n]);"""
+    got, _ = result(queue, body, "buffer", n=1)
+    assert any(each.op == "Load" and "Volatile" in each.access for each in widened)
+    np.testing.assert_array_equal(got, result(queue, body, Narrow(), n=1)[0])
+
+
 @pytest.mark.parametrize(("channels", "streams"), [(4, True), (1, False)])
 def test_large_texels_of_a_large_launch_go_past_the_cache(
     queue, monkeypatch, widened, channels, streams
 ):
     def launched():
         pixels, _ = result(queue, "PUT(c * n);", "buffer", channels=channels)
-        return pixels, any(each.streams for each in widened)
+        return pixels, any("Nontemporal" in each.access for each in widened)
 
     expected, has_streamed = launched()
     assert not has_streamed
