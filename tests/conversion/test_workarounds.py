@@ -183,6 +183,7 @@ def workaround(request, context, driver):
     return request.param
 
 
+@pytest.mark.once
 def test_the_fault_shows_on_the_bare_driver(workaround, tmp_path):
     # `import spirkit` would switch off one of them.
     found = outcome(DEMONSTRATIONS[workaround], True, tmp_path, POCL_PREGION_VALUE_REMAT="1")

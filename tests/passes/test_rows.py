@@ -145,6 +145,7 @@ def test_rows_load_the_texels_that_they_share_once(queue, widened):
     assert sum(each.op == "Load" and each.type.lanes == 16 for each in widened) == 4 + 2 * 2
 
 
+@pytest.mark.once
 @pytest.mark.oclgrind
 @pytest.mark.parametrize("width", [1, 2, 40])
 @pytest.mark.parametrize(

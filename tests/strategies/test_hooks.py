@@ -7,7 +7,7 @@ import numpy as np
 import pyopencl as cl
 import pytest
 from spirkit_kestrel import Kestrel
-from support import ROOT, launch, opcodes, produce, spirv_val
+from support import ROOT, launch, opcodes, produce, sampled, spirv_val
 
 import spirkit
 from spirkit import Format, Sampler
@@ -114,9 +114,11 @@ def test_two_kernels_share_a_call():
 
 # Samplers
 
+MIXED = Struct((i8, i64, f32))
+
 
 @pytest.mark.once
-@pytest.mark.parametrize("kind", [i8, i64, vector(i16, 3), Struct((i8, i64, f32))], ids=str)
+@pytest.mark.parametrize("kind", sampled([i8, i64, vector(i16, 3), MIXED], [MIXED]), ids=str)
 def test_a_sampler_of_any_type(context, route, kind):
     class Own(PackedSampler):
         type = kind

@@ -11,6 +11,7 @@ from support import (
     produce,
     produce_with_care,
     refused_unless,
+    sampled,
     small_input,
     spirv_val,
 )
@@ -182,7 +183,7 @@ def multisampled_uses():
             yield f"read_only {name}", "*out = get_image_num_samples(image)"
 
 
-@pytest.mark.parametrize("producer", PRODUCERS)
+@pytest.mark.parametrize("producer", sampled(PRODUCERS, ["clang22-O2"]))
 @pytest.mark.parametrize(
     ("uses", "feature", "message"),
     [

@@ -40,11 +40,9 @@ def assert_conforms(report, name):
 def test_a_share_of_the_cases(context, driver, name):
     cases = default_cases()
     specialized = random.Random(name).sample([case for case in cases if case.specialized], 4)
-    cases = [
-        CLAMP,
-        *specialized,
-        *(case for case in cases if not case.specialized and name != "tiled"),
-    ]
+    # Those that decide at run time are slow to build, and `test_every_case` has them for the rest.
+    at_run_time = [case for case in cases if not case.specialized]
+    cases = [CLAMP, *specialized, *at_run_time * (name in ("buffer", "i32-sampler"))]
     if driver == "pocl3" and name == "i32-sampler":  # It stores one-channel halves wrongly.
         cases = [
             c
@@ -55,20 +53,22 @@ def test_a_share_of_the_cases(context, driver, name):
 
 
 @pytest.mark.oclgrind
+@pytest.mark.parametrize("specialized", sampled([True, False], [True]))
 @pytest.mark.parametrize("name", ["buffer", *sampled(["tiled", *EXAMPLES], ())])
-def test_odd_texel_sizes(context, name):
+def test_odd_texel_sizes(context, name, specialized):
     cases = [
         Case("image2d_t", Format("RGB", "UNORM_INT8"), Sampler(True, "repeat", "linear")),
         Case(
             "image3d_t",
             Format("RGB", "UNORM_SHORT_565"),
             Sampler(False, "clamp", "linear"),
-            specialized=False,
+            specialized=specialized,
         ),
     ]
     assert_conforms(check_strategy(find(name), context, cases=cases), name)
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     "format",
     sampled(
