@@ -45,6 +45,6 @@ def draw(figure: Any, timings: Mapping[str, Timings], title: str, suffix: str) -
     axes.minorticks_off()
     axes.grid(axis="x", alpha=0.3)
     axes.legend(loc="lower right")
-    figure.suptitle(title, fontsize="medium", parse_math=False)
+    figure.suptitle(title, fontsize="medium", parse_math=False, wrap=True)
     figure.savefig(picture := io.BytesIO(), format=suffix.removeprefix("."))
     return picture.getvalue()

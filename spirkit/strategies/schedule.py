@@ -12,7 +12,7 @@ from spirkit.strategies.strategy import Strategy
 
 
 class Scale(Enum):
-    """What a launch is large enough for. Anything but `PLAIN` takes two to four times as long to build."""
+    """What a launch is large enough for. Anything but `PLAIN` takes longer to build."""
 
     PLAIN = auto()
     SHORT_ROWS = auto()

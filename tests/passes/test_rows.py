@@ -173,6 +173,18 @@ def test_twins_are_right_up_to_the_ends_of_a_row(
     np.testing.assert_array_equal(warped("buffer"), narrow if width > 1 else UNWRITTEN)
 
 
+def test_a_window_of_four_channels_is_unrolled_only_for_the_largest_launches(
+    queue, monkeypatch, widened
+):
+    body = f"{ROLLED} for (int j = -2; j <= 2; j++) c += AT(x + j, y + i); PUT(c / 26);"
+    rolled, _ = result(queue, body, "buffer", dtype=np.uint8, channels=4)
+    size = len(widened)
+    monkeypatch.setattr(geometry, "_UNCACHED_PIXELS", 0)
+    unrolled, _ = result(queue, body, "buffer", dtype=np.uint8, channels=4)
+    assert len(widened) > size
+    np.testing.assert_array_equal(unrolled, rolled)
+
+
 def test_a_private_array_under_a_mask_is_loaded_anew_and_blended(queue, widened):
     body = f"""float a[8]; {ROLLED} a[i + 2] = AT(x + i, y).x;
         {ROLLED} if (a[i + 2] > c.x) a[n] = a[i + 2]; PUT(a[n] + a[4 - n]);"""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from spirkit.analysis.groups import builtin_read
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.types import Array, Struct, void
@@ -44,7 +45,8 @@ class Candidate:
         cleanup_function(unit, self.flat)
         # What one row reads in one round of a loop, the next reads in another, and can then share.
         if request.rows > 1 and not request.group:
-            unroll_loops_with("Load", _alone(unit, self.flat), self.flat, _LARGEST_UNROLLED)
+            largest = _largest_unrolled(self.flat, request)
+            unroll_loops_with("Load", _alone(unit, self.flat), self.flat, largest)
         number_values(unit, self.flat, request.is_fixed)
 
     def __enter__(self) -> Candidate:
@@ -57,6 +59,13 @@ class Candidate:
 
 def _alone(unit: Unit, function: Function) -> Unit:
     return replace(unit, entry_points=[EntryPoint("", function)], functions=[function], helpers={})
+
+
+def _largest_unrolled(function: Function, request: Request) -> int:
+    """Each channel adds to the driver's build, which only the largest launches make up for."""
+    loads = (each for each in function.instructions() if each.op == "Load")
+    channels = max((each.type.lanes for each in loads if not builtin_read(each)), default=1)
+    return _LARGEST_UNROLLED // (1 if request.streams else channels)
 
 
 def _copy(unit: Unit, function: Function) -> Function:
