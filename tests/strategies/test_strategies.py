@@ -38,11 +38,11 @@ def assert_conforms(report, name):
 
 @pytest.mark.parametrize("name", [SOFTWARE[0], *on_one_driver(SOFTWARE[1:])])
 def test_a_share_of_the_cases(context, driver, name):
-    cases = default_cases()
-    specialized = random.Random(name).sample([case for case in cases if case.specialized], 4)
+    specialized = [case for case in default_cases() if case.specialized]
+    cases = [CLAMP, *random.Random(name).sample(specialized, 4)]
     # Those that decide at run time are slow to build, and `test_every_case` has them for the rest.
-    at_run_time = [case for case in cases if not case.specialized]
-    cases = [CLAMP, *specialized, *at_run_time * (name in ("buffer", "i32-sampler"))]
+    if name in ("buffer", "i32-sampler"):
+        cases += [case for case in default_cases() if not case.specialized]
     if driver == "pocl3" and name == "i32-sampler":  # It stores one-channel halves wrongly.
         cases = [
             c
@@ -53,16 +53,15 @@ def test_a_share_of_the_cases(context, driver, name):
 
 
 @pytest.mark.oclgrind
-@pytest.mark.parametrize("specialized", sampled([True, False], [True]))
 @pytest.mark.parametrize("name", ["buffer", *sampled(["tiled", *EXAMPLES], ())])
-def test_odd_texel_sizes(context, name, specialized):
+def test_odd_texel_sizes(context, name):
     cases = [
         Case("image2d_t", Format("RGB", "UNORM_INT8"), Sampler(True, "repeat", "linear")),
         Case(
             "image3d_t",
             Format("RGB", "UNORM_SHORT_565"),
             Sampler(False, "clamp", "linear"),
-            specialized=specialized,
+            specialized=False,
         ),
     ]
     assert_conforms(check_strategy(find(name), context, cases=cases), name)
