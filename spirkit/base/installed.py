@@ -1,5 +1,6 @@
 """What pip installs beside the packages."""
 
+import os
 import site
 import sys
 from pathlib import Path
@@ -7,4 +8,4 @@ from pathlib import Path
 
 def pip_library(name: str) -> Path | None:
     libraries = (Path(prefix, "lib", name) for prefix in (sys.prefix, site.getuserbase()))
-    return next(filter(Path.exists, libraries), None)
+    return next(filter(os.path.exists, libraries), None)

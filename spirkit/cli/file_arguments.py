@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import io
 import math
 import re
@@ -83,7 +84,7 @@ class FileArguments:
         return value
 
     def _read_array(self, word: str) -> tuple[Array, Path | None]:
-        source, _, target = (word, "", "") if Path(word).exists() else word.partition("=")
+        source, _, target = (word, "", "") if os.path.exists(word) else word.partition("=")
         array = _decode(Path(source))
         self.first_input = array if self.first_input is None else self.first_input
         return array, Path(target) if target else None

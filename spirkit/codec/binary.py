@@ -13,6 +13,7 @@ from spirkit.base import limits
 from spirkit.base.collector import collector_paused
 from spirkit.codec.context import Definitions
 from spirkit.codec.listing import LATEST_VERSION, SURPLUS, ByteOrder, Listing, Number, Record
+from spirkit.codec.other_formats import refuse_other_formats
 from spirkit.errors import ReadError
 from spirkit.grammar import CORE, ENUMS, Entry, Slot, walk
 
@@ -30,6 +31,7 @@ def decode(data: bytes) -> Listing:
     limits.check_size(len(data), "the module")
     order = next((o for o in _DTYPES if data[:4] == MAGIC.to_bytes(4, o)), None)
     if order is None:
+        refuse_other_formats(data)
         start = f"starts with {data[:4]!r}" if data else "is empty"
         raise ReadError(f"this is not a SPIR-V binary: it {start}, not the magic number {MAGIC:#x}")
     if len(data) % 4 or len(data) < 4 * _HEADER_WORDS:

@@ -15,7 +15,7 @@ from spirkit.errors import UnsupportedError
 from spirkit.grammar import traits
 from spirkit.ir.builder import Builder
 from spirkit.ir.types import Array, Struct, image_kind
-from spirkit.ir.unit import Unit, callees_first, storage_of
+from spirkit.ir.unit import EntryPoint, Unit, callees_first, storage_of
 from spirkit.ir.values import Function, Instruction, defined_by
 from spirkit.passes.addresses import compute_addresses_in
 from spirkit.passes.repair_clang import is_from_the_back_end
@@ -64,11 +64,15 @@ def _guard_divisions(unit: Unit) -> None:
     rewrite(unit, rule)
 
 
-def _keep_from_vectorising(unit: Unit) -> None:
+def keep_from_vectorising(entry: EntryPoint) -> None:
     """A vector hint switches the driver's vectoriser off."""
+    entry.modes["VecTypeHint"] = (_FLOAT4,)
+
+
+def _keep_recurrences_scalar(unit: Unit) -> None:
     for entry in unit.entry_points:
         if any(map(_has_second_order_recurrence, callees_first(entry.function))):
-            entry.modes["VecTypeHint"] = (_FLOAT4,)
+            keep_from_vectorising(entry)
 
 
 def _has_second_order_recurrence(function: Function) -> bool:
@@ -175,7 +179,7 @@ _REWRITES = {
         _refuse_queries_of_buffer_images,
     ),
     Workaround.NO_VECTORISING_OF_RECURRENCES: _Rewrite(
-        lambda unit: any(map(_has_second_order_recurrence, unit.functions)), _keep_from_vectorising
+        lambda unit: any(map(_has_second_order_recurrence, unit.functions)), _keep_recurrences_scalar
     ),
     Workaround.GUARD_DIVISORS: _Rewrite(
         lambda unit: any(map(_is_risky_division, unit.instructions())), _guard_divisions

@@ -168,7 +168,10 @@ def _run(
     command: Sequence[str], input: bytes = b"", reads_source: bool = False, name: str = ""
 ) -> tuple[bytes, str]:
     """What it writes, and what it remarks."""
-    done = subprocess.run(command, input=input, capture_output=True, check=False)
+    with tempfile.TemporaryDirectory() as empty:
+        # clang crashes in a folder that it may not enter, and could include nothing from there.
+        folder = None if os.path.isdir(os.curdir) else empty
+        done = subprocess.run(command, input=input, cwd=folder, capture_output=True, check=False)
     remarks = done.stderr.decode(errors="replace").strip()
     if done.returncode:
         ending = f"it ended with status {done.returncode}"

@@ -11,6 +11,7 @@ from spirkit.base import limits
 from spirkit.codec import binary
 from spirkit.codec.assemble import assemble
 from spirkit.codec.listing import Listing
+from spirkit.codec.other_formats import refuse_wide_text
 from spirkit.errors import ReadError
 from spirkit.frontends import clang
 from spirkit.frontends.llvm import compile_llvm
@@ -26,7 +27,9 @@ def _read(path: Path) -> bytes:
 def check_source_file(path: Path) -> Path:
     """For a compiler to read. It would spend minutes on a file past the limit."""
     with suppress(OSError):  # The compiler says why it cannot.
-        limits.check_size(len(_read(path)), f"{path}: the source")
+        data = _read(path)
+        limits.check_size(len(data), f"{path}: the source")
+        refuse_wide_text(data, f"{path}: the source")
     return path
 
 

@@ -173,7 +173,10 @@ def _memory(type: Pointer, context: cl.Context, check_dtype: Converter, given: A
         return _array_memory(given)
     if isinstance(given, cl.MemoryObjectHolder) and not isinstance(given, _NOT_BUFFERS):
         _check_context(given, context)
-    elif given is not None and not isinstance(given, SVMPointer):
+    elif isinstance(given, SVMPointer):
+        if isinstance(viewed := getattr(given, "mem", None), np.ndarray):
+            check_dtype(viewed.dtype)
+    elif given is not None:
         refuse(f"{type}: a cl.Buffer, a pyopencl.array.Array, SVM or None", given)
     return given
 

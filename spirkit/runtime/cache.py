@@ -9,7 +9,7 @@ from __future__ import annotations
 import hashlib
 import os
 import pickle
-import tempfile
+import secrets
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -86,11 +86,15 @@ def read(entry: Path) -> bytes | None:
 
 def write(entry: Path, data: bytes) -> None:
     """A reader sees the whole entry or none. What a killed writer leaves is evicted in its turn."""
+    partial = entry.with_stem(secrets.token_hex())
     with suppress(OSError):
         entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=entry.parent, suffix=_SUFFIX, delete=False) as partial:
-            partial.write(_checksum(entry, data) + data)
-        Path(partial.name).replace(entry)
+        try:
+            partial.touch(mode=0o600)
+            partial.write_bytes(_checksum(entry, data) + data)
+            partial.replace(entry)
+        finally:
+            partial.unlink(missing_ok=True)
         # Looking at every entry takes long beside writing a small one.
         _written[entry.parent] = _written.get(entry.parent, capacity()) + len(data)
         if _written[entry.parent] > capacity() // 16:
@@ -99,7 +103,7 @@ def write(entry: Path, data: bytes) -> None:
 
 
 def _evict(folder: Path) -> None:
-    """The least recently used go first. Other files in the folder are not ours."""
+    """Empty files go, and then the least recently used. Other files in the folder are not ours."""
     entries = []
     for path in folder.glob(f"*{_SUFFIX}"):
         with suppress(OSError):
@@ -108,5 +112,5 @@ def _evict(folder: Path) -> None:
     room = capacity()
     for _, size, path in sorted(entries, reverse=True):
         room -= size
-        if room < 0:
+        if room < 0 or not size:
             path.unlink(missing_ok=True)

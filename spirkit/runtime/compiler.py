@@ -215,6 +215,8 @@ class Compiler:
             or needs_lowering(self.source.sections, unit, plan, self.target(device))
         )
         code = driver.generate(unit, self.route, device, is_uneven)
+        if not plan.is_optimised:
+            code = code._replace(options=(*code.options, "-cl-opt-disable"))
         return _Lowered(code, replace(plan, arguments=()), obstacle, memory, is_needed)
 
     def _explaining(

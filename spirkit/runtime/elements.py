@@ -1,27 +1,26 @@
-"""Warns of an array whose elements are not those that the kernel declares.
+"""Refuses an array whose elements are not those that the kernel declares.
 
-It is no error, since a program may reinterpret memory on purpose.
+An error's message continues a sentence about the argument.
 """
 
 from __future__ import annotations
 
 import re
-import sys
-import traceback
-import warnings
 from collections.abc import Callable
 from functools import partial
-from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
+from spirkit.errors import ArgumentError
 from spirkit.ir.signature import Argument
 
-_DTYPES = {"char": "i1", "short": "i2", "int": "i4", "long": "i8"}
+_DTYPES = {"short": "i2", "int": "i4", "long": "i8"}
 _DTYPES |= {f"u{name}": code.replace("i", "u") for name, code in _DTYPES.items()}
 _DTYPES |= {"half": "f2", "float": "f4", "double": "f8"}
-_POINTER = re.compile(rf"({'|'.join(_DTYPES)})(?:[2348]|16| __attribute__\(\(ext_vector_type.*)?\*")
+"""`char` and `uchar` are left out, since any memory can be taken as bytes."""
+_VECTOR = r"[2348]|16| __attribute__\(\(ext_vector_type.*"
+_POINTER = re.compile(rf"({'|'.join(_DTYPES)})(?:{_VECTOR})?(?:\[\d+\])*\*")
 
 
 def dtype_check(argument: Argument) -> Callable[[np.dtype[Any]], None]:
@@ -31,20 +30,21 @@ def dtype_check(argument: Argument) -> Callable[[np.dtype[Any]], None]:
 
 
 def _check(argument: Argument, expected: np.dtype[Any], given: np.dtype[Any]) -> None:
-    if given != expected and _layouts(given) != _layouts(expected):
-        modules = [
-            str(frame.f_globals.get("__name__"))
-            for frame, _ in traceback.walk_stack(sys._getframe())
-        ]
-        warnings.warn(
-            f"the argument {argument.name!r} is {argument.type}, but got an array of {given}, whose "
-            f"bytes are taken as they are: pass .astype(np.{expected}), or a .view of that type",
-            stacklevel=1 + len(list(takewhile(lambda name: name.startswith("spirkit."), modules))),
+    if given != expected and not _layouts(given) <= _layouts(expected):
+        raise ArgumentError(
+            f"is {argument.type}, but got an array of {given}: convert it with "
+            f".astype(np.{expected}), or pass .view(np.{expected}) to keep its bytes"
         )
 
 
 def _layouts(dtype: np.dtype[Any]) -> set[tuple[bool, int, bool]]:
-    """Whether each of its numbers is a float, its size and its byte order. A sign changes no bit."""
+    """For each of its numbers: whether it is a float, its size and its byte order.
+
+    A sign changes no bit, and plain bytes have no layout.
+    """
     if dtype.names:
         return set().union(*(_layouts(dtype[name].base) for name in dtype.names))
-    return {(dtype.kind in "fc", dtype.itemsize // (1 + (dtype.kind == "c")), dtype.isnative)}
+    if dtype.itemsize == 1 or dtype.kind in "SV":
+        return set()
+    size = dtype.itemsize // 2 if dtype.kind == "c" else dtype.itemsize
+    return {(dtype.kind in "fc", size, dtype.isnative)}

@@ -51,9 +51,14 @@ def named_drivers(environment: Mapping[str, str]) -> list[str]:
 def registered_drivers(environment: Mapping[str, str]) -> Iterator[str]:
     """The libraries that the loader finds by itself."""
     place = Path(environment.get("OCL_ICD_VENDORS") or _SYSTEM_FOLDER)
-    if not place.is_dir() and place.suffix != ".icd":
+    if place.suffix == ".icd":
+        entries = [_SYSTEM_FOLDER / place]
+    elif os.path.isdir(place):
+        entries = [*place.glob("*.icd")]
+    else:
         yield str(place)
-    for entry in [_SYSTEM_FOLDER / place] if place.suffix == ".icd" else place.glob("*.icd"):
+        return
+    for entry in entries:
         with suppress(OSError):
             yield os.fsdecode(entry.read_bytes()).strip()
 
@@ -62,4 +67,4 @@ def _is_intels(library: str) -> bool:
     """An entry that is left over from an old installation does not count."""
     path = Path(library)
     search = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
-    return path.name.startswith(_INTEL) and any(Path(each, path).exists() for each in search)
+    return path.name.startswith(_INTEL) and any(os.path.exists(Path(each, path)) for each in search)

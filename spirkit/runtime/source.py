@@ -98,8 +98,8 @@ class Recipe(NamedTuple):
 
 def _toolchain_state() -> list[object]:
     """Asking clang for its version takes longer than a warm build may."""
-    folders = map(Path, os.environ.get("PATH", "").split(os.pathsep))
-    state: list[object] = [(each, each.stat().st_mtime_ns) for each in folders if each.is_dir()]
+    folders = filter(os.path.isdir, os.get_exec_path())
+    state: list[object] = [(each, Path(each).stat().st_mtime_ns) for each in folders]
     state.append(pip_library(opencl_clang.LIBRARY))
     return [*state, *map(os.environ.get, ("SPIRKIT_CLANG", "CPATH", "C_INCLUDE_PATH"))]
 

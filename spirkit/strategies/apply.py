@@ -43,10 +43,13 @@ from spirkit.strategies.plan import (
 )
 from spirkit.strategies.samplers import as_constant
 from spirkit.strategies.strategy import Strategy
-from spirkit.strategies.uses import check_accesses, find_accesses, state_signedness
+from spirkit.strategies.uses import accesses_in, check_accesses, find_accesses, state_signedness
 
 Take = Callable[[DeviceArgument, Type], Expr]
 """Adds a parameter to the kernel, and returns its value. A struct comes as a pointer to it."""
+_MOST_INLINE_ACCESSES, _MOST_OPTIMISED_ACCESSES = 256, 2048
+"""An optimiser's time grows with the square of their number. Beyond the first, the accesses of a
+kernel share their code, and beyond the second the driver is kept from inlining that again."""
 
 
 def apply_strategy(
@@ -83,6 +86,7 @@ class _Kernel:
         keep_first_level(unit, entry.function, self.mipmaps)
         self.uses_levels = any(map(is_mipmapped, entry.function.instructions()))
         self.accesses = find_accesses(entry.function)
+        self.access_count = sum(1 for _ in accesses_in(entry.function))
         self.bound: dict[Value, Format | Sampler] = {}
         self.signs: dict[Value, bool] = {self.parameters[i]: s for i, s in bindings.signs.items()}
         for index, parameter in enumerate(self.parameters):
@@ -118,7 +122,9 @@ class _Kernel:
         device_arguments += map(BufferSize, self.signature.sized)
         launch = Launch(self.signature.local_size)
         plan = Plan(self.signature.name, arguments, tuple(device_arguments), launch, self.accesses)
-        plan = replace(plan, has_levels=self.uses_levels and is_in_software)
+        if is_in_software:
+            is_optimised = self.access_count <= _MOST_OPTIMISED_ACCESSES
+            plan = replace(plan, has_levels=self.uses_levels, is_optimised=is_optimised)
         check_accesses(plan, {i: each.bound for i, each in enumerate(arguments) if each.bound})
         return plan
 
@@ -134,6 +140,7 @@ class _Lowering:
             p for k in using for p in k.parameters if p in k.mipmaps or p.type is sampler
         }
         """The images that bring their number of levels, and the samplers that bring their filter."""
+        self.is_crowded = any(kernel.access_count > _MOST_INLINE_ACCESSES for kernel in kernels)
         self.owner = f"strategy {strategy.name!r}"
         self.passed: dict[Parameter, list[DeviceArgument]] = {}
 
@@ -180,6 +187,7 @@ class _Lowering:
                 self.owner,
                 none_is_clamp,
                 self.has_levels,
+                self.is_crowded,
             ).patterns()
         own = self.strategy.patterns()
         check_keys(self.strategy.patterns, own, INSTRUCTIONS, "the name of an instruction")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -34,6 +35,8 @@ class ImageOperations:
     none_is_clamp: bool
     has_levels: bool
     """If not, an image has no part for their number, and a sampler none for their filter."""
+    is_crowded: bool
+    """Whether there are so many accesses that they have to share their code."""
 
     def patterns(self) -> dict[str, Pattern]:
         def answering(name: str, decode: Any) -> Pattern:
@@ -62,7 +65,7 @@ class ImageOperations:
             return checked(self.images.sample, colour, vector(scalar, 4))
 
         def of(image: ImageValue) -> Expr:
-            return shared(
+            return self.shared(
                 "sample", scalar, emit, image, sampler.bits, coordinate, deciding=[sampler.bits]
             )
 
@@ -95,8 +98,14 @@ class ImageOperations:
         image, (coordinate,) = self.image(old, operands[0]), operands[1]
         for number in self.asked_level(old, operands, 2):
             image = self.level(image, levels.existing(image, number))
-        texel = partial(fetch, self.images, image, _channel_type(old.type))
-        return [_as_result(sampling.read(image, coordinate.to(i32), texel), old.type)]
+        scalar = _channel_type(old.type)
+
+        def emit(image: ImageValue, coordinate: Expr) -> Expr:
+            return sampling.read(image, coordinate, partial(fetch, self.images, image, scalar))
+
+        # Unless the kernel is crowded, only the fetch is long enough to be shared.
+        read = partial(self.shared, "read", scalar, emit) if self.is_crowded else emit
+        return [_as_result(read(image, coordinate.to(i32)), old.type)]
 
     def write(self, b: Builder, old: Instruction, operands: list[Any]) -> Parts:
         image, (coordinate,), (texel,) = self.image(old, operands[0]), *operands[1:3]
@@ -113,9 +122,9 @@ class ImageOperations:
         if asked := self.asked_level(old, operands, 3):
             number = asked[0].to(i32)
             with b.if_(number.unsigned < image.levels):
-                shared("write", scalar, emit, self.level(image, number), coordinate.to(i32), colour)
+                self.shared("write", scalar, emit, self.level(image, number), coordinate.to(i32), colour)
         else:
-            shared("write", scalar, emit, image, coordinate.to(i32), colour)
+            self.shared("write", scalar, emit, image, coordinate.to(i32), colour)
         return []
 
     def size(self, b: Builder, old: Instruction, operands: list[Any]) -> Parts:
@@ -124,6 +133,10 @@ class ImageOperations:
             image = self.level(image, levels.existing(image, operands[1][0]))
         sizes: list[Any] = [self.query(image, name) for name in image.type.extents]
         return [b.vector(*(sizes + [0] * 3)[: old.type.lanes]).to(old.type)]
+
+    @property
+    def shared(self) -> Callable[..., Expr]:
+        return partial(shared, is_crowded=self.is_crowded)
 
     def image(self, old: Instruction, parts: Parts) -> ImageValue:
         return from_parts(image_kind(old.operands[0].type), parts, self.index_type, self.has_levels)

@@ -6,11 +6,12 @@ import math
 from dataclasses import replace
 
 from spirkit.analysis.groups import use_of_groups
+from spirkit.conversion.driver_faults import keep_from_vectorising
 from spirkit.conversion.target import Target
 from spirkit.conversion.workarounds import Workaround
 from spirkit.ir.unit import Unit
 from spirkit.ir.values import Parameter, Value
-from spirkit.passes.widen import Refusal, Request, widen
+from spirkit.passes.widen import Refusal, Request, is_too_long, widen
 from spirkit.strategies.images import BufferImages
 from spirkit.strategies.plan import Bindings, GlobalOffset, GlobalSize, Plan, Texels
 from spirkit.strategies.schedule import Scale, Schedule, schedule_for
@@ -35,6 +36,8 @@ def tune(unit: Unit, plan: Plan, strategy: Strategy, target: Target, bindings: B
         request = request._replace(unwritten=read, unread=written)
         for parameter in (*read, *written):
             parameter.decorations += (("FuncParamAttr", "NoAlias"),)
+    if read + written + both and is_too_long(unit):
+        keep_from_vectorising(unit.kernel)
     if schedule.lanes == 1:
         return _left_narrow(
             plan, Refusal(f"strategy {strategy.name!r} asks for no lanes on this device")

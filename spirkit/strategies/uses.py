@@ -22,7 +22,7 @@ _COUNTERPARTS = [
 _EXTENSIONS = {"SignExtend", "ZeroExtend"}
 
 
-def _accesses(function: Function) -> Iterator[tuple[Instruction, Value, Value | None, bool]]:
+def accesses_in(function: Function) -> Iterator[tuple[Instruction, Value, Value | None, bool]]:
     """Each read and write, with its image, its sampler, and whether its colour is integers."""
     for access in function.instructions():
         if access.op == "ImageTexelPointer":
@@ -39,7 +39,7 @@ def _accesses(function: Function) -> Iterator[tuple[Instruction, Value, Value | 
 def find_accesses(kernel: Function) -> tuple[Access, ...]:
     positions: dict[Value | None, int] = {p: index for index, p in enumerate(kernel.parameters)}
     found: dict[Access, None] = {}
-    for access, image, sampler, integer in _accesses(kernel):
+    for access, image, sampler, integer in accesses_in(kernel):
         if image in positions:
             source = sampler.data if isinstance(sampler, Constant) else positions.get(sampler)
             is_atomic = access.op == "ImageTexelPointer"
@@ -97,7 +97,7 @@ def _as_keyword(format: Format, channel_type: str) -> str:
 def state_signedness(unit: Unit, signs: Mapping[Value, bool], target: Target) -> None:
     """Tell the driver whether an integer access is signed. Only SPIR-V 1.4 has a way to."""
     for function in unit.functions:
-        for access, image, _, integer in _accesses(function):
+        for access, image, _, integer in accesses_in(function):
             if (
                 access.op in _MASK_POSITIONS
                 and integer

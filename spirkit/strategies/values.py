@@ -109,14 +109,15 @@ def shared(
     image: ImageValue,
     *values: Expr,
     deciding: Sequence[Expr] = (),
+    is_crowded: bool = False,
 ) -> Expr:
     """`emit(image, *values)`: in place if the format and the deciding values are known.
 
-    Otherwise the code is long, so it is a function. An access to one of the driver's images has to
-    go on naming its kernel argument.
+    Otherwise the code is long, so it is a function, as it is in a kernel that `is_crowded` with
+    accesses. An access to one of the driver's images has to go on naming its kernel argument.
     """
     is_known = all(isinstance(each.value, Constant) for each in (image.format, *deciding))
-    if is_known or image_type(image.handle.type):
+    if (is_known and not is_crowded) or image_type(image.handle.type):
         return emit(image, *values)
 
     def inside(_: Builder, *passed: Expr) -> Expr:

@@ -19,6 +19,7 @@ from spirkit.passes.widen.candidate import Candidate
 from spirkit.passes.widen.decision import (
     Refusal,
     gains_from_guards,
+    is_too_long,
     refuse_branches,
     refuse_code,
     refuse_outright,
@@ -32,7 +33,7 @@ from spirkit.passes.widen.private import give_each_lane_its_own
 from spirkit.passes.widen.request import Request
 from spirkit.passes.widen.rows import choose_margin, choose_rows
 
-__all__ = ["Refusal", "Request", "widen"]
+__all__ = ["Refusal", "Request", "is_too_long", "widen"]
 
 
 def widen(unit: Unit, request: Request) -> int | Refusal:

@@ -53,9 +53,14 @@ def refuse_outright(unit: Unit, request: Request) -> Refusal | None:
     for each in unit.instructions():
         if reason := _obstacle(each):
             return Refusal(reason, each.origin)
-    if inlined_size(unit, lambda _: True) > _LARGEST_KERNEL:
+    if is_too_long(unit):
         return Refusal(f"it has more than {_LARGEST_KERNEL} instructions")
     return None
+
+
+def is_too_long(unit: Unit) -> bool:
+    """For any vectoriser: a driver's takes minutes where this one would take seconds."""
+    return inlined_size(unit, lambda _: True) > _LARGEST_KERNEL
 
 
 def _obstacle(instruction: Instruction) -> str | None:
