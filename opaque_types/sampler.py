@@ -73,12 +73,22 @@ class Sampler:
         addressing = ADDRESSING_MODES.index(self.addressing)
         return self.normalized | addressing << 1 | 0x10 << FILTER_MODES.index(self.filter)
 
-    @classmethod
-    def from_packed(cls, packed: int) -> Sampler:
-        for sampler in SAMPLERS:
-            if sampler.packed == packed:
-                return sampler
-        raise Error(f"{packed:#x} is not a valid combination of CLK_* sampler constants")
+    @staticmethod
+    def from_modes(normalized: bool, addressing: str, *others: Any) -> Sampler:
+        """As the constructor, but it also takes the modes that OpenCL leaves undefined together."""
+        if addressing in _REPEATING and not normalized:
+            return UnnormalizedRepeat(False, "clamp_to_edge", *others)
+        return Sampler(normalized, addressing, *others)
+
+    @staticmethod
+    def from_packed(packed: int) -> Sampler:
+        """Without a filter's flag it is nearest, as it is to drivers."""
+        addressing, filter = packed >> 1 & 7, packed >> 4
+        if addressing >= len(ADDRESSING_MODES) or filter not in (0, 1, 2):
+            raise Error(f"{packed:#x} is not a valid combination of CLK_* sampler constants")
+        return Sampler.from_modes(
+            bool(packed & 1), ADDRESSING_MODES[addressing], "linear" if filter == 2 else "nearest"
+        )
 
     @property
     def spirv(self) -> tuple[str, int, str]:
@@ -86,10 +96,10 @@ class Sampler:
         addressing = _SPIRV_ADDRESSING[ADDRESSING_MODES.index(self.addressing)]
         return addressing, int(self.normalized), self.filter.capitalize()
 
-    @classmethod
-    def from_spirv(cls, addressing: str, normalized: int, filter: str) -> Sampler:
+    @staticmethod
+    def from_spirv(addressing: str, normalized: int, filter: str) -> Sampler:
         mode = ADDRESSING_MODES[_SPIRV_ADDRESSING.index(addressing)]
-        return cls(normalized != 0, mode, filter.lower())
+        return Sampler.from_modes(normalized != 0, mode, filter.lower())
 
     @classmethod
     def parse(cls, text: str) -> Sampler:
@@ -112,6 +122,10 @@ class Sampler:
         words += [f"lod_min={self.lod_min}"] * (self.lod_min != 0)
         words += [f"lod_max={self.lod_max}"] * (self.lod_max != math.inf)
         return ",".join(words)
+
+
+class UnnormalizedRepeat(Sampler):
+    """It was asked to repeat without normalized coordinates, which is undefined. So it clamps."""
 
 
 SAMPLERS = tuple(

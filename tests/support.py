@@ -213,7 +213,10 @@ def body_of(unit):
 def lowered_as_at_launch(module, target, strategy="buffer", known=None):
     """The unit and plan of a module's only kernel, with what only the runtime may ask for."""
     (name,) = module.kernels
-    bindings = Bindings(known or {}, small_images=True, for_runtime=True, may_widen=True)
+    apart = tuple(range(len(module.kernels[name])))
+    bindings = Bindings(
+        known or {}, small_images=True, for_runtime=True, may_widen=True, apart=apart
+    )
     unit, plans = lowering.lower(
         module._declarations, [name], target, registry.find(strategy), bindings
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from opaque_types import Error, Sampler
+from opaque_types import Sampler
 from spirkit.base import limits
 from spirkit.codec.listing import SURPLUS, Record
 from spirkit.codec.sections import ALIAS_DECLARATIONS, Sections
@@ -259,6 +259,10 @@ class Declarations:
             raise VerifyError(f"the operands of Op{op} do not make a constant of type {type}")
         if SURPLUS in record.slots:
             self._tolerate(f"Op{op} has a surplus word")
+        if op == "ConstantSampler" and not _is_as_written(value, record):
+            self._tolerate(
+                "a literal sampler lacks a mode, or repeats without normalized coordinates"
+            )
         if record.id not in self._chosen:
             return value
         key, number = self._chosen[record.id]
@@ -300,11 +304,14 @@ def _composite(type: Type, *parts: Value) -> Value | None:
 def _sampler(type: Type, addressing: str, normalized: int, filter: str) -> Value | None:
     if type is not t.sampler or normalized > 1:
         return None
-    try:
-        return Constant(type, Sampler.from_spirv(addressing, normalized, filter))
-    except Error:
-        # Only the kernels that use it are at fault, so it stays in the form it came in.
-        return Constant(type, (addressing, normalized, filter))
+    addressing = addressing if addressing in ENUMS["SamplerAddressingMode"].by_name else "None"
+    filter = filter if filter in ENUMS["SamplerFilterMode"].by_name else "Nearest"
+    return Constant(type, Sampler.from_spirv(addressing, normalized, filter))
+
+
+def _is_as_written(sampler: Value, record: Record) -> bool:
+    assert isinstance(sampler, Constant)
+    return bool(sampler.data.spirv == tuple(map(literal, record.slots, record.operands)))
 
 
 def _operation(type: Type, opcode: int, *operands: Any) -> Value:

@@ -179,7 +179,8 @@ _REWRITES = {
         _refuse_queries_of_buffer_images,
     ),
     Workaround.NO_VECTORISING_OF_RECURRENCES: _Rewrite(
-        lambda unit: any(map(_has_second_order_recurrence, unit.functions)), _keep_recurrences_scalar
+        lambda unit: any(map(_has_second_order_recurrence, unit.functions)),
+        _keep_recurrences_scalar,
     ),
     Workaround.GUARD_DIVISORS: _Rewrite(
         lambda unit: any(map(_is_risky_division, unit.instructions())), _guard_divisions

@@ -11,6 +11,8 @@ from typing import Any
 
 Version = tuple[int, int]
 SET_OF_PREFIX = {"cl": "OpenCL.std", "glsl": "GLSL.std.450"}
+_OF_SAMPLERS = ("SamplerAddressingMode", "SamplerFilterMode")
+"""The Khronos translator writes any bits of a literal sampler, such as -1 for no filter."""
 _DEBUG_SETS = ("DebugInfo", "OpenCL.DebugInfo.100")
 
 
@@ -62,7 +64,7 @@ class Table:
         self.is_mask = is_mask
         self.by_name: dict[str, Entry] = {}
         # Producers put numbers of their own into debug information, which nothing here reads.
-        is_open = name.rpartition(":")[0] in _DEBUG_SETS and not is_mask
+        is_open = name in _OF_SAMPLERS or (name.rpartition(":")[0] in _DEBUG_SETS and not is_mask)
         self.by_number: dict[int, Entry] = _AnyNumber() if is_open else {}
         prefix = "Op" if name == "core" else ""
         for title, number, operands, category, version, capabilities, extensions, aliases in rows:

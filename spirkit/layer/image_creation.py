@@ -232,20 +232,20 @@ def _view(
         _check_is_alike(description, parent._description)
         require(given.row_pitch in (0, home.row_pitch) and parent.context == context, invalid)
         require(parent.levels == 1, invalid)
-        origin, root = replace(origin, row_pitch=home.row_pitch), parent.root
+        origin = replace(origin, row_pitch=home.row_pitch)
     else:
         buffer = as_buffer(given.parent, invalid)
         require(buffer.context == context, invalid)
         home, inherited = _host_surface(description, given, buffer), buffer.flags
         require(home.slice_pitch <= buffer.size, Status.INVALID_IMAGE_SIZE)
         address = asked_number(below.clGetMemObjectInfo, given.parent, cl.mem_info.HOST_PTR)
-        root, address = root_of(given.parent), address if inherited & Flags.USE_HOST_PTR else 0
+        address = address if inherited & Flags.USE_HOST_PTR else 0
     ruled_out = [each for flag, each in _RULED_OUT_BY_PARENT.items() if inherited & flag]
     flags = origin.flags
     require(not any(flags & each for each in (_PLACEMENT, *ruled_out)), Status.INVALID_VALUE)
     for group in (_ACCESS, _HOST_ACCESS, _PLACEMENT):
         flags |= 0 if flags & group else inherited & group
-    return home, replace(origin, flags=flags, address=address, parent=given.parent, root=root)
+    return home, replace(origin, flags=flags, address=address, parent=given.parent)
 
 
 def _check_is_alike(view: Description, parent: Description) -> None:
@@ -262,8 +262,3 @@ def as_buffer(handle: int, invalid: int) -> Any:
         if asked_number(below.clGetMemObjectInfo, handle, cl.mem_info.TYPE) == _Kind.BUFFER:
             return cl.Buffer.from_int_ptr(handle)
     raise Refused(invalid)
-
-
-def root_of(buffer: int) -> int:
-    whole = asked_number(below.clGetMemObjectInfo, buffer, cl.mem_info.ASSOCIATED_MEMOBJECT)
-    return whole or buffer

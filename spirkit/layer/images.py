@@ -12,6 +12,7 @@ from opaque_types import ImageType
 from spirkit.layer.calls import answer_from, handles, if_ours, require, uint, word
 from spirkit.layer.objects import Object
 from spirkit.layer.shim import NOT_FROM_PYTHON, below
+from spirkit.runtime.aliasing import span_of_buffer
 from spirkit.runtime.failures import Status
 from spirkit.runtime.storage import Description, StoredImage, object_type
 from spirkit.runtime.surfaces import Surface, Triple
@@ -35,8 +36,6 @@ class Origin:
     """Of the texels, where they lie in the host's own memory."""
     parent: int = 0
     """The buffer or image whose memory it shares."""
-    root: int = 0
-    """The last in the line of parents."""
     levels: int = 0
     """As the host gave it: both 0 and 1 mean one."""
 
@@ -73,12 +72,15 @@ class Image(Object, StoredImage):
         """If not, each launch works on a copy."""
         own = cl.Buffer(context, Flags.READ_WRITE, 1) if origin.parent else home.memory
         below.clRetainMemObject(own.int_ptr)
-        handle, self.root = own.int_ptr, origin.root or own.int_ptr
+        handle = own.int_ptr
         del own  # Its reference is not to be counted among the host's.
         Object.__init__(self, handle)
         self._parent = Image.find(origin.parent)
         if self._parent:
             self._parent.retain()
+            self._span, self._is_exposed = self._parent._span, self._parent._is_exposed
+        elif origin.parent or origin.address:
+            self._span, self._is_exposed = span_of_buffer(home.memory), True
 
     @property
     def home(self) -> Surface:

@@ -8,7 +8,6 @@ from typing import Any
 import pyopencl as cl
 
 from spirkit.errors import ArgumentError
-from spirkit.ir.types import Pointer
 from spirkit.layer import report
 from spirkit.layer.calls import (
     EVERY_CALL,
@@ -20,7 +19,6 @@ from spirkit.layer.calls import (
     require,
 )
 from spirkit.layer.events import CommandType, Steps
-from spirkit.layer.image_creation import root_of
 from spirkit.layer.images import Image
 from spirkit.layer.kernels import Bound, Kernel
 from spirkit.layer.shim import below
@@ -140,30 +138,14 @@ def _launch(
 
 def _bind(kernel: Kernel, device: cl.Device, sizes: Geometry) -> Bound:
     images = {i: v for i in kernel.binders.images if isinstance(v := kernel.values[i], Image)}
-    has_views = any(each.origin.parent for each in images.values())
     try:
-        overlapping = has_views and _overlap(kernel, images)
-        binder = kernel.binders.find(device, kernel.values, sizes, overlapping)
+        binder = kernel.binders.find(device, kernel.values, sizes)
     except ArgumentError as error:
         raise with_code(error, Status.INVALID_KERNEL_ARGS) from None
-    if has_views:
-        kernel.deciding.update(range(len(kernel.values)))
+    if kernel.binders.aliasing.depends_on_pointers(kernel.values):
+        kernel.deciding.update(kernel.binders.aliasing.pointers)
     is_direct = all(each.suits_kernels for each in images.values())
     return Bound(sizes, binder, is_direct and not report.IS_WANTED)
-
-
-def _overlap(kernel: Kernel, images: dict[int, Image]) -> bool:
-    """Whether memory that the kernel may write through one argument is also that of another."""
-    roots = {index: image.root for index, image in images.items()}
-    for index, argument in enumerate(kernel.signature):
-        value = kernel.values[index]
-        if isinstance(argument.ir_type, Pointer) and isinstance(value, bytes) and any(value):
-            roots[index] = root_of(int.from_bytes(value, "little"))
-    every = list(roots.values())
-    written = (
-        root for index, root in roots.items() if kernel.signature[index].access != "read_only"
-    )
-    return any(every.count(root) > 1 for root in written)
 
 
 def _launch_in_steps(

@@ -62,7 +62,6 @@ class Sampler(OwnObject):
 
     @cached_property
     def state(self) -> opaque_types.Sampler:
-        """Drivers make a sampler whose modes do not go together, so only its use is refused."""
         return sampler_state(*struct.unpack("=4I2f", uint(*self.modes.values())))
 
 

@@ -107,6 +107,13 @@ def as_kernels(source: Declarations, names: Sequence[str], target: Target) -> Un
     return unit
 
 
+def prepared(source: Declarations, name: str, target: Target) -> Unit:
+    """The kernel as a strategy gets it, in which each image operation names its arguments."""
+    job = Job(as_kernels(source, [name], target), target)
+    run(STAGES["prepare"], job)
+    return job.unit
+
+
 @collector_paused()
 def lower(
     source: Declarations,

@@ -17,9 +17,11 @@ from spirkit.conversion.target import Target
 from spirkit.conversion.vulkan import RUNNABLE
 from spirkit.errors import ArgumentError, UnsupportedError
 from spirkit.ir.unit import Unit, storage_of
+from spirkit.lowering.rehearsal import LaunchFacts, Rehearsal
 from spirkit.module.module import Module, check_is
 from spirkit.strategies import registry
 from spirkit.strategies.images import BufferImages
+from spirkit.strategies.mistakes import may_be_mistaken
 from spirkit.strategies.plan import Bindings, Plan
 from spirkit.strategies.plan_file import Vendor, plans_to_json
 from spirkit.strategies.schedule import widenable_group
@@ -103,7 +105,16 @@ def lower(
             unit, plans = _widened(module, source, names, target, chosen, known)
         else:
             unit, plans = lowering.lower(source, names, target, chosen, known)
+        for plan in plans.values():
+            _refuse_certain_mistakes(source, plan, target)
     return Lowered(unit, chosen, plans, _vendors_parts(module, unit, chosen, target))
+
+
+def _refuse_certain_mistakes(source: Declarations, plan: Plan, target: Target) -> None:
+    """Those that every launch with the given bindings would make."""
+    bound = {index: each.bound for index, each in enumerate(plan.arguments) if each.bound}
+    if bound and may_be_mistaken(plan, bound):
+        Rehearsal(source, plan.kernel, target).check(LaunchFacts(bound))
 
 
 def _vendors_parts(original: Module, lowered: Unit, strategy: Strategy, target: Target) -> Vendor:
@@ -144,8 +155,7 @@ def _widened(
     on_a_cpu, units, plans = replace(target, is_cpu=True), [], dict[str, Plan]()
     for name in names:
         group = widenable_group(module._signature(name, source).local_size)
-        # Nothing is known of the launches, so two images may be the same.
-        wide = replace(bindings, small_images=True, may_widen=True, overlapping=True, group=group)
+        wide = replace(bindings, small_images=True, may_widen=True, group=group)
         unit, plan = lowering.lower(source, [name], on_a_cpu, strategy, wide)
         units.append(unit)
         plans |= plan

@@ -7,15 +7,17 @@ from collections.abc import Callable
 from spirkit.analysis.dominance import Dominators
 from spirkit.analysis.effects import is_volatile
 from spirkit.ir.types import Pointer, Type
-from spirkit.ir.unit import Unit
-from spirkit.ir.values import Block, Function, Instruction, Undef, Value
+from spirkit.ir.unit import Unit, storage_of
+from spirkit.ir.values import Block, Function, Instruction, Undef, Value, defined_by
 
 
 def promote(unit: Unit, wanted: Callable[[Type], bool]) -> None:
     """Promote the variables that hold a wanted type. Every block must be reachable."""
     for function in unit.functions:
         # Promoting a variable that held another's address can free that one.
-        while chosen := [v for v in function.variables if _is_plain(v) and wanted(_held(v))]:
+        while chosen := [
+            v for v in function.variables if is_plain_variable(v) and wanted(_held(v))
+        ]:
             promote_variables(function, chosen)
 
 
@@ -24,7 +26,11 @@ def _held(variable: Instruction) -> Type:
     return variable.type.pointee
 
 
-def _is_plain(variable: Instruction) -> bool:
+def is_plain_variable(pointer: Value) -> bool:
+    """Whether it is a private variable that is only loaded and stored whole."""
+    variable = defined_by(pointer, "Variable")
+    if variable is None or storage_of(variable.type) != "Function":
+        return False
     return variable.decoration("Volatile") is None and all(
         use.op in ("Load", "Store") and variable not in use.operands[1:] and not is_volatile(use)
         for use in variable.uses

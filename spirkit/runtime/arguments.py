@@ -116,7 +116,7 @@ def sampler_state(
     lod_max: float = math.inf,
 ) -> Sampler:
     """From OpenCL's constants."""
-    return Sampler(
+    return Sampler.from_modes(
         bool(normalized),
         ADDRESSING_MODES[addressing - cl.addressing_mode.NONE],
         FILTER_MODES[filter - cl.filter_mode.NEAREST],

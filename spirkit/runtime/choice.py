@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import pyopencl as cl
 
 from opaque_types import Format, Sampler
 from spirkit.errors import UnsupportedError
-from spirkit.ir.signature import Signature
+from spirkit.ir.signature import Argument, Signature
 from spirkit.ir.types import image_type, sampler
+from spirkit.runtime.aliasing import Aliasing
 from spirkit.runtime.arguments import format_of
 from spirkit.runtime.compiler import Compiler
 from spirkit.runtime.geometry import Geometry, scale_of, whole_group
@@ -19,10 +20,10 @@ from spirkit.runtime.targets import device_target, has_mipmaps
 from spirkit.runtime.variant import Binder, Variant
 from spirkit.strategies import registry, transfers
 from spirkit.strategies.images import BufferImages
+from spirkit.strategies.mistakes import check_atomics
 from spirkit.strategies.plan import Bindings
 from spirkit.strategies.schedule import Scale
 from spirkit.strategies.strategy import Strategy
-from spirkit.strategies.uses import check_accesses
 
 _SMALL = 2**31
 _MOST_BINDERS = 1024
@@ -44,21 +45,18 @@ class Binders:
         types = [argument.ir_type for argument in signature]
         self.images = [index for index, type in enumerate(types) if image_type(type)]
         self.samplers = [index for index, type in enumerate(types) if type is sampler]
+        self.aliasing = Aliasing(signature)
         self._known: dict[Any, Binder] = {}
 
-    def find(
-        self, device: cl.Device, values: Sequence[Any], sizes: Geometry, overlapping: bool = False
-    ) -> Binder:
+    def find(self, device: cl.Device, values: Sequence[Any], sizes: Geometry) -> Binder:
         images = [values[index] for index in self.images]
         kinds = [
             m._kind if isinstance(m, StoredImage) else (format_of(m), _is_mipmap(m, device))
             for m in images
         ]
-        if len(set(map(id, images))) < len(images):
-            overlapping = overlapping or is_in_place(self.signature, values)
         key = (
             device,
-            overlapping,
+            self.aliasing.apart(values),
             whole_group(sizes),
             scale_of(sizes),
             *kinds,
@@ -68,9 +66,7 @@ class Binders:
         if binder is None:
             if len(self._known) > _MOST_BINDERS:
                 self._known.clear()  # They are only shortcuts: the compiler keeps what it built.
-            variant = choose(
-                self.compiler, self.signature, device, values, sizes, overlapping
-            ).variant
+            variant = choose(self.compiler, self.signature, device, values, sizes).variant
             binder = self._known[key] = Binder(variant, values)
         return binder
 
@@ -81,20 +77,13 @@ def choose(
     device: cl.Device,
     values: Sequence[Any],
     sizes: Geometry,
-    overlapping: bool = False,
 ) -> Choice:
-    """The first strategy that does not refuse these arguments, with the kernel built under it.
-
-    `overlapping` says that different arguments share memory.
-    """
+    """The first strategy that does not refuse these arguments, with the kernel built under it."""
     images = {i: values[i] for i, each in enumerate(signature) if image_type(each.ir_type)}
-    samplers = {i: values[i] for i, each in enumerate(signature) if each.ir_type is sampler}
-    formats = {
-        i: m.format if isinstance(m, StoredImage) else format_of(m) for i, m in images.items()
-    }
-    known: dict[Any, Format | Sampler] = {**formats, **samplers}
+    known = formats_and_samplers(signature, values)
+    formats = {index: each for index, each in known.items() if isinstance(each, Format)}
     signs = {i: f.type.kind == "signed" for i, f in formats.items() if f.type.integer}
-    overlapping, refusals = overlapping or is_in_place(signature, values), []
+    apart, refusals = Aliasing(signature).apart(values), []
     mipmaps = tuple(index for index, image in images.items() if _is_mipmap(image, device))
     shape = (whole_group(sizes), scale_of(sizes)) if images else (None, Scale.PLAIN)
     for strategy, reason in _candidates(compiler, device, list(images.values())):
@@ -103,30 +92,34 @@ def choose(
         try:
             for index, image in images.items():
                 small &= _admit(compiler.context, device, strategy, signature, index, image)
-            bindings = Bindings(
-                bound, signs, small, True, True, overlapping, *shape, mipmaps=mipmaps
-            )
+            bindings = Bindings(bound, signs, small, True, True, apart, *shape, mipmaps=mipmaps)
             variant = compiler.variant(signature.name, device, strategy, bindings)
         except UnsupportedError as refusal:
             refusals.append(refusal)
             continue
         with compiler.module._explaining(signature.name):
-            check_accesses(variant.plan, known)
+            check_atomics(variant.plan.accesses, signature.arguments, known)
         return Choice(variant, bindings, reason, refusals)
     raise refusals[0]
+
+
+def formats_and_samplers(
+    arguments: Iterable[Argument], values: Sequence[Any]
+) -> dict[Any, Format | Sampler]:
+    """By position."""
+    found: dict[Any, Format | Sampler] = {}
+    for index, (argument, value) in enumerate(zip(arguments, values, strict=True)):
+        if image_type(argument.ir_type):
+            found[index] = value.format if isinstance(value, StoredImage) else format_of(value)
+        elif argument.ir_type is sampler:
+            found[index] = value
+    return found
 
 
 def _is_mipmap(image: Any, device: cl.Device) -> bool:
     if isinstance(image, StoredImage):
         return image.levels > 1
     return has_mipmaps(device) and bool(image.num_mip_levels > 1)
-
-
-def is_in_place(signature: Signature, values: Sequence[Any]) -> bool:
-    """Whether an image that the kernel writes is also another of its arguments."""
-    images = [(id(v), a) for v, a in zip(values, signature, strict=True) if image_type(a.ir_type)]
-    ids = [identity for identity, _ in images]
-    return any(a.access != "read_only" and ids.count(identity) > 1 for identity, a in images)
 
 
 def _candidates(

@@ -24,6 +24,7 @@ from spirkit.errors import Error, UnsupportedError
 from spirkit.ir.signature import Signature
 from spirkit.ir.unit import Unit
 from spirkit.lowering.job import verifies_passes
+from spirkit.lowering.rehearsal import Rehearsal
 from spirkit.module import Module
 from spirkit.runtime import cache, driver
 from spirkit.runtime.adapter import DriverProgram
@@ -100,6 +101,7 @@ class Compiler:
         self.route, self.route_reason = _choose_route(settings.route, context.devices, listing)
         self._shared = {device: SharedBuffers(context, device) for device in context.devices}
         self._variants: dict[Any, Variant] = {}
+        self._rehearsals: dict[str, Rehearsal] = {}
         self._programs: dict[Any, DriverProgram] = {}
         is_left_to_us = (
             strategy is None and settings.route == "auto" and settings.may_be_left_as_written
@@ -127,7 +129,7 @@ class Compiler:
             *bindings.known.items(),
             *bindings.signs.items(),
             bindings.small_images,
-            bindings.overlapping,
+            bindings.apart,
             bindings.scale,
             bindings.mipmaps,
         )
@@ -143,6 +145,12 @@ class Compiler:
     def general_variant(self, kernel: str, device: cl.Device) -> Variant:
         """For any formats and samplers. It is the only one of a kernel without images."""
         return self.variant(kernel, device, self.first_choice(device), _UNBOUND)
+
+    def rehearsal(self, kernel: str, device: cl.Device) -> Rehearsal:
+        with self._lock, self.module._explaining(kernel):
+            if kernel not in self._rehearsals:
+                self._rehearsals[kernel] = Rehearsal(self.source, kernel, self.target(device))
+            return self._rehearsals[kernel]
 
     def first_choice(self, device: cl.Device) -> Strategy:
         return self.strategy or registry.preferences(device_target(device))[0][0]

@@ -19,6 +19,7 @@ from spirkit.runtime.failures import Status, code_of, coded, with_code
 from spirkit.runtime.geometry import Geometry, check_group_size, geometry
 from spirkit.runtime.image import Image, context_of
 from spirkit.runtime.pending import PendingUses
+from spirkit.runtime.rehearsing import LaunchCheck, check_for
 from spirkit.runtime.slices import Slice, is_array
 from spirkit.runtime.variant import Binder
 
@@ -44,6 +45,9 @@ class _Prepared(NamedTuple):
     locks: list[Any]
     uses: list[tuple[PendingUses, bool]]
     """Of each image, with whether the kernel writes it."""
+    apart: tuple[int, ...] | None
+    """What the binder counts on, if other pointers could change that."""
+    check: LaunchCheck | None
 
 
 class _Latest(NamedTuple):
@@ -87,6 +91,8 @@ class Launcher:
             on, sizes, values, events = self.checked(queue, *given[:2], args, given[2], wait_for)
             prepared = self._prepare(on, sizes, values)
             self._remember(given, args, prepared)
+        if prepared.check:
+            prepared.check(values)
         for index in self._pointers:
             if args[index] is not values[index]:
                 return self._launch_on_arrays(prepared, args, values, events)
@@ -109,7 +115,8 @@ class Launcher:
                 values[index] = convert(args[index])
         except (Error, ValueError):  # NumPy raises the latter where an array is compared.
             return None
-        return values
+        apart = latest.prepared.apart
+        return values if apart is None or apart == self._binders.aliasing.apart(values) else None
 
     def _remember(self, given: tuple[Any, ...], args: Sequence[Any], prepared: _Prepared) -> None:
         """Unless a size may change in place, or an image is one that cannot be referred to weakly."""
@@ -132,7 +139,12 @@ class Launcher:
         images = [(values[i], writes) for i, writes in self._images if isinstance(values[i], Image)]
         # One order for every thread, so that no two wait for each other.
         locks = sorted([image._lock for image, _ in images], key=id)
-        return _Prepared(on, sizes, binder, locks, [(image._uses, w) for image, w in images])
+        check = check_for(self.compiler, on.device, binder.variant.plan, values, sizes)
+        aliasing = self._binders.aliasing
+        apart = aliasing.apart(values) if aliasing.depends_on_pointers(values) else None
+        return _Prepared(
+            on, sizes, binder, locks, [(image._uses, w) for image, w in images], apart, check
+        )
 
     def _launch_on_arrays(
         self, prepared: _Prepared, args: Sequence[Any], values: list[Any], events: list[cl.Event]
@@ -233,7 +245,7 @@ class Launcher:
     def _launch(
         self, prepared: _Prepared, args: Sequence[Any], values: list[Any], events: list[cl.Event]
     ) -> cl.Event:
-        (queue, _, in_order, _), sizes, binder, locks, images = prepared
+        (queue, _, in_order, _), sizes, binder, locks, images, *_ = prepared
         name = self.signature.name
         for lock in locks:
             lock.acquire()

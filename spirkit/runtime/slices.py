@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from spirkit.errors import ArgumentError
 from spirkit.runtime.adapter import SVMPointer
+from spirkit.runtime.aliasing import Span, span_of
 from spirkit.runtime.copies import copy
 from spirkit.runtime.surfaces import START, Events, Surface
 
@@ -46,12 +47,13 @@ class Slice:
 
     def overlaps(self, other: Any) -> bool:
         """Whether a different argument has some of its elements."""
-        if not is_array(other):
-            return bool(other is self.array.base_data)
-        ours, theirs = _outline(self.array), _outline(other)
-        is_same = ours.__array_interface__ == theirs.__array_interface__
-        is_related = other.base_data is self.array.base_data
-        return is_related and not is_same and np.shares_memory(ours, theirs)
+        memory = other.base_data if is_array(other) else other
+        if memory is not self.array.base_data or not is_array(other):
+            ours, theirs = _span(self.array), _span(other) if is_array(other) else span_of(other)
+            return bool(ours and theirs and ours.meets(theirs))
+        one, another = _outline(self.array), _outline(other)
+        is_same = one.__array_interface__ == another.__array_interface__
+        return not is_same and np.shares_memory(one, another)
 
     def gather(self, queue: cl.CommandQueue, block: cl.Buffer, wait_for: Events) -> cl.Event:
         sizes = self.surface.sizes
@@ -62,6 +64,15 @@ class Slice:
         sizes = self.surface.sizes
         tight = Surface.tight(block, 1, sizes)
         return copy(queue, tight, START, self.surface, START, sizes, wait_for)[-1]
+
+
+def _span(array: Any) -> Span | None:
+    """From its first element to its last."""
+    if not array.size or not (whole := span_of(array.base_data)):
+        return None
+    last = sum((n - 1) * step for n, step in zip(array.shape, array.strides, strict=True))
+    start = whole.start + array.offset
+    return Span(whole.owner, start, start + last + array.dtype.itemsize)
 
 
 def _outline(array: Any) -> NDArray[Any]:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from opaque_types import Format, ImageType
 from spirkit.errors import UnsupportedError
 from spirkit.runtime import adapter, pages
+from spirkit.runtime.aliasing import Span
 from spirkit.runtime.copies import copy
 from spirkit.runtime.rearranging import stretches
 from spirkit.runtime.surfaces import START, Laid, Surface, Triple
@@ -68,10 +69,15 @@ class Description(NamedTuple):
 class StoredImage(ABC):
     """An image whose storage spirkit decides: a `spirkit.Image`, or one of the layer's."""
 
+    _is_exposed = False
+    """Whether a pointer argument can reach its texels."""
+
     def __init__(self, description: Description, levels: int = 1) -> None:
         self._description, self.format, self.levels = description, description.format, levels
         self._kind = f"{description.type.name} {self.format} {description.sizes} {levels}"
         """The description in a form that is quick to hash."""
+        self._span = Span(id(self), 0, 1)
+        """Where its texels lie. By default, no other object has them."""
 
     @abstractmethod
     def _memory(self, layout: BufferImages | None, buffer: int = 0) -> cl.MemoryObject:

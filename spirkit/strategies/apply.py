@@ -25,6 +25,7 @@ from spirkit.passes.handles import check_driver_handles
 from spirkit.strategies.faults import check_keys, fault
 from spirkit.strategies.images import BufferImages
 from spirkit.strategies.levels import FILTER_TYPE, filter_of
+from spirkit.strategies.mistakes import check_atomics, make_harmless
 from spirkit.strategies.operations import ImageOperations
 from spirkit.strategies.plan import (
     ArgumentPlan,
@@ -43,7 +44,7 @@ from spirkit.strategies.plan import (
 )
 from spirkit.strategies.samplers import as_constant
 from spirkit.strategies.strategy import Strategy
-from spirkit.strategies.uses import accesses_in, check_accesses, find_accesses, state_signedness
+from spirkit.strategies.uses import accesses_by_instruction, state_signedness
 
 Take = Callable[[DeviceArgument, Type], Expr]
 """Adds a parameter to the kernel, and returns its value. A struct comes as a pointer to it."""
@@ -85,8 +86,8 @@ class _Kernel:
         self.mipmaps = self._mipmaps(entry, bindings.mipmaps)
         keep_first_level(unit, entry.function, self.mipmaps)
         self.uses_levels = any(map(is_mipmapped, entry.function.instructions()))
-        self.accesses = find_accesses(entry.function)
-        self.access_count = sum(1 for _ in accesses_in(entry.function))
+        accesses = accesses_by_instruction(entry.function).values()
+        self.accesses, self.access_count = tuple(dict.fromkeys(accesses)), len(accesses)
         self.bound: dict[Value, Format | Sampler] = {}
         self.signs: dict[Value, bool] = {self.parameters[i]: s for i, s in bindings.signs.items()}
         for index, parameter in enumerate(self.parameters):
@@ -95,6 +96,9 @@ class _Kernel:
                 self.bound[parameter] = known
             if isinstance(known, Format):
                 self.signs[parameter] = known.type.kind == "signed"
+        bound = {i: self.bound[p] for i, p in enumerate(self.parameters) if p in self.bound}
+        check_atomics(self.accesses, self.signature.arguments, bound)
+        make_harmless(unit, entry.function, bound)
 
     def _mipmaps(self, entry: EntryPoint, given: Collection[int | str] | None) -> set[Value]:
         if given is None:
@@ -125,7 +129,6 @@ class _Kernel:
         if is_in_software:
             is_optimised = self.access_count <= _MOST_OPTIMISED_ACCESSES
             plan = replace(plan, has_levels=self.uses_levels, is_optimised=is_optimised)
-        check_accesses(plan, {i: each.bound for i, each in enumerate(arguments) if each.bound})
         return plan
 
 

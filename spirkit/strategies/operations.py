@@ -122,7 +122,9 @@ class ImageOperations:
         if asked := self.asked_level(old, operands, 3):
             number = asked[0].to(i32)
             with b.if_(number.unsigned < image.levels):
-                self.shared("write", scalar, emit, self.level(image, number), coordinate.to(i32), colour)
+                self.shared(
+                    "write", scalar, emit, self.level(image, number), coordinate.to(i32), colour
+                )
         else:
             self.shared("write", scalar, emit, image, coordinate.to(i32), colour)
         return []

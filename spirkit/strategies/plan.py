@@ -28,8 +28,8 @@ class Bindings:
     """Whether the launcher can pass a `Variable`."""
     may_widen: bool = False
     """Whether the launcher can follow `Launch.lanes`."""
-    overlapping: bool = False
-    """Whether memory that is written through one argument is also that of another."""
+    apart: tuple[int, ...] = ()
+    """The images and constant pointers that share no memory with an argument, if either is written."""
     group: tuple[int, ...] | None = None
     """The local size on three axes, if it divides the global size and is a multiple of 8 wide."""
     scale: Scale = Scale.MANY_ROWS

@@ -17,6 +17,7 @@ from opaque_types import Format
 from opaque_types.formats import CHANNEL_ORDERS, CHANNEL_TYPES, FORMATS, ChannelOrder, ChannelType
 from spirkit.conversion.half import float_to_half, half_to_float
 from spirkit.ir import Expr, Type, f32, i32, vector
+from spirkit.ir.builder import Case
 from spirkit.ir.types import Int, is_int
 from spirkit.strategies.layout import Plane
 
@@ -75,7 +76,7 @@ def load(places: Sequence[Place], format: Expr, scalar: Type) -> Expr:
         (raw,) = _by_order(format, _count, partial(_load_elements, places, type))
         return [_decode(raw, type)]
 
-    (stored,) = _by_type(format, scalar, of_type)
+    (stored,) = _by_type(format, scalar, of_type, [format.builder.constant(vector(scalar, 4), 0)])
     return _by_order(format, _layout, lambda layout: [_to_colour(stored, *layout)])[0]
 
 
@@ -88,7 +89,7 @@ def store(places: Sequence[Place], format: Expr, colour: Expr) -> None:
         encoded = _encode(stored, type)
         return _by_order(format, _count, partial(_store_elements, places, encoded))
 
-    _by_type(format, colour.type.scalar, of_type)
+    _by_type(format, colour.type.scalar, of_type, [])
 
 
 def border(format: Expr, scalar: Type) -> Expr:
@@ -128,10 +129,15 @@ def _by_order(
 
 
 def _by_type(
-    format: Expr, scalar: Type, emit: Callable[[ChannelType], Sequence[Expr]]
+    format: Expr,
+    scalar: Type,
+    emit: Callable[[ChannelType], Sequence[Expr]],
+    otherwise: Sequence[Expr],
 ) -> list[Expr]:
+    """Integers and floats do not mix. Such an access touches no memory, as it could overrun that."""
     types = (type for type in CHANNEL_TYPES.values() if type.integer == is_int(scalar))
-    return format.builder.match(format & 0xFFFF, {type.code: partial(emit, type) for type in types})
+    cases: dict[int, Case] = {type.code: partial(emit, type) for type in types}
+    return format.builder.match(format & 0xFFFF, cases | {0: lambda: otherwise})
 
 
 def _count(order: ChannelOrder) -> int:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
 
 from spirkit.analysis.groups import use_of_groups
 from spirkit.conversion.driver_faults import keep_from_vectorising
 from spirkit.conversion.target import Target
 from spirkit.conversion.workarounds import Workaround
-from spirkit.ir.unit import Unit
-from spirkit.ir.values import Parameter, Value
+from spirkit.ir.types import is_int, reachable_types
+from spirkit.ir.unit import Unit, storage_of
+from spirkit.ir.values import Instruction, Parameter, Value
+from spirkit.passes.promote import is_plain_variable
 from spirkit.passes.widen import Refusal, Request, is_too_long, widen
 from spirkit.strategies.images import BufferImages
 from spirkit.strategies.plan import Bindings, GlobalOffset, GlobalSize, Plan, Texels
@@ -24,7 +27,8 @@ _MAD_SAT = ["cl.s_mad_sat", "cl.u_mad_sat"]
 def tune(unit: Unit, plan: Plan, strategy: Strategy, target: Target, bindings: Bindings) -> Plan:
     """For a unit of one kernel."""
     schedule = schedule_for(strategy, target, bindings.scale)
-    read, written, both = (_texels(unit, plan, access) for access in _ACCESSES)
+    every = range(len(plan.arguments))
+    read, written, both = (_texels(unit, plan, access, every) for access in _ACCESSES)
     request = _request(schedule, target, bindings)._replace(
         inputs=[*read, *both],
         widths=_widths(unit, plan, strategy),
@@ -32,10 +36,10 @@ def tune(unit: Unit, plan: Plan, strategy: Strategy, target: Target, bindings: B
         has_short_rows=bindings.scale is Scale.SHORT_ROWS,
         address_bits=unit.size_type.width,
     )
-    if not bindings.overlapping:
-        request = request._replace(unwritten=read, unread=written)
-        for parameter in (*read, *written):
-            parameter.decorations += (("FuncParamAttr", "NoAlias"),)
+    if not any(map(_is_of_unknown_origin, unit.instructions())):
+        request = _counting_on(bindings.apart, request, unit, plan)
+    for parameter in (*request.unwritten, *request.unread):
+        parameter.decorations += (("FuncParamAttr", "NoAlias"),)
     if read + written + both and is_too_long(unit):
         keep_from_vectorising(unit.kernel)
     if schedule.lanes == 1:
@@ -60,16 +64,40 @@ def tune(unit: Unit, plan: Plan, strategy: Strategy, target: Target, bindings: B
     return wide.adding(GlobalSize(), GlobalOffset())
 
 
+def _counting_on(apart: Collection[int], request: Request, unit: Unit, plan: Plan) -> Request:
+    types = enumerate(each.argument.ir_type for each in plan.arguments)
+    constants = (index for index, type in types if storage_of(type) == "UniformConstant")
+    return request._replace(
+        unwritten=_texels(unit, plan, "read_only", apart),
+        unread=_texels(unit, plan, "write_only", apart),
+        has_fixed_constants=all(index in apart for index in constants),
+    )
+
+
+def _is_of_unknown_origin(instruction: Instruction) -> bool:
+    """Whether it gives a pointer that may lead to any shared virtual memory, unseen by the launch."""
+    if instruction.op == "Load":
+        is_unknown = not is_plain_variable(instruction.operands[0])
+    else:
+        is_unknown = instruction.op in ("ConvertUToPtr", "Bitcast") and is_int(
+            instruction.operands[0].type
+        )
+    parts = reachable_types(instruction.type, through_pointers=False) if is_unknown else ()
+    return any(storage_of(each) in ("CrossWorkgroup", "Generic") for each in parts)
+
+
 def _left_narrow(plan: Plan, refusal: Refusal) -> Plan:
     return replace(plan, launch=plan.launch._replace(why_narrow=refusal))
 
 
-def _texels(unit: Unit, plan: Plan, access: str) -> list[Parameter]:
+def _texels(unit: Unit, plan: Plan, access: str, among: Collection[int]) -> list[Parameter]:
     pairs = zip(plan.device_arguments, unit.kernel.function.parameters, strict=True)
     return [
         parameter
         for each, parameter in pairs
-        if isinstance(each, Texels) and plan.arguments[each.source].argument.access == access
+        if isinstance(each, Texels)
+        and each.source in among
+        and plan.arguments[each.source].argument.access == access
     ]
 
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from opaque_types import IMAGE_TYPES, Error, Sampler
+from opaque_types import IMAGE_TYPES
 from spirkit.errors import VerifyError
 from spirkit.grammar import INSTRUCTIONS, spelling, traits
 from spirkit.ir import types as t
 from spirkit.ir.survey import Survey
 from spirkit.ir.unit import EntryPoint, Unit, storage_of
-from spirkit.ir.values import Constant, Instruction, Parameter, Undef, defined_by
+from spirkit.ir.values import Constant, Instruction, Parameter, Undef
 from spirkit.ir.work_items import ORDERS, SUB_GROUP, WORK_GROUP, builtin_types
 
 _STORAGE = (*t.ADDRESS_SPACES, "Input", "Image")
@@ -122,30 +122,6 @@ def _of_variable(unit: Unit, variable: Instruction) -> Faults:
         yield "a variable in constant memory needs an initializer"
 
 
-def _of_literal_samplers(unit: Unit, user: Instruction) -> Faults:
-    for operand in user.operands:
-        if (
-            isinstance(operand, Constant)
-            and operand.type is t.sampler
-            and isinstance(operand.data, tuple)
-        ):
-            try:
-                Sampler.from_spirv(*operand.data)
-            except Error:
-                mode = operand.data[0]
-                yield f"a literal sampler has the addressing {mode}, and repeating needs normalized coordinates"
-
-
-def _of_sample(unit: Unit, sample: Instruction) -> Faults:
-    pairing = defined_by(sample.operands[0], "SampledImage")
-    state = getattr(pairing.operands[1], "data", None) if pairing else None
-    if t.is_int(sample.type) and isinstance(state, Sampler) and state.filter == "linear":
-        yield (
-            f"OpImageSampleExplicitLod reads {sample.type} with linear filtering, "
-            "which an integer format does not have"
-        )
-
-
 def _of_scopes(unit: Unit, user: Instruction) -> Faults:
     for slot, operand in zip(INSTRUCTIONS[user.op].slots, user.operands, strict=False):
         number = operand.data if isinstance(operand, Constant) else None
@@ -184,10 +160,5 @@ _RULES: dict[str, Callable[[Unit, Instruction], Faults]] = {
         if any(s.kind == "IdScope" for s in entry.slots)
     },
     **dict.fromkeys(traits.VECTOR_ACCESSES, _of_offset),
-    **dict.fromkeys(
-        ("Store", "FunctionCall", "Select", "Phi", "CopyObject", "Variable"), _of_literal_samplers
-    ),
-    "SampledImage": _of_literal_samplers,
-    "ImageSampleExplicitLod": _of_sample,
     "Bitcast": _of_cast,
 }

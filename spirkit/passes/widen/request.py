@@ -10,11 +10,10 @@ from spirkit.analysis.effects import is_volatile
 from spirkit.analysis.pointers import root
 from spirkit.grammar import traits
 from spirkit.ir.unit import storage_of
-from spirkit.ir.values import Instruction, Value
+from spirkit.ir.values import Instruction, Parameter, Value
 
 MOST_IDS = 1 << 30
 """No global id reaches it in a launch that has a `group`."""
-_READ_ONLY = ("Input", "UniformConstant")
 
 
 class Request(NamedTuple):
@@ -23,10 +22,12 @@ class Request(NamedTuple):
     """The most. It takes fewer where they would share too little."""
     inputs: Collection[Value] = ()
     """The pointers of the images that are read. A work-item may load whichever way it branches."""
-    unwritten: Collection[Value] = ()
+    unwritten: Collection[Parameter] = ()
     """Those of them that no store can reach."""
-    unread: Collection[Value] = ()
+    unread: Collection[Parameter] = ()
     """The pointers of the images that are written, and that no load can reach."""
+    has_fixed_constants: bool = False
+    """Whether no store can reach constant memory. A buffer may be given as global memory too."""
     widths: Mapping[Value, Value] = MappingProxyType({})
     """Those of the images in which a texel's pointer is that of its row, plus its x."""
     streams: bool = False
@@ -56,5 +57,11 @@ class Request(NamedTuple):
         """Whether its result depends on its operands alone."""
         if instruction.op != "Load" or is_volatile(instruction):
             return instruction.op in traits.PURE
-        pointer = instruction.operands[0]
-        return storage_of(pointer.type) in _READ_ONLY or root(pointer) in self.unwritten
+        return self.is_unwritten(instruction.operands[0])
+
+    def is_unwritten(self, pointer: Value) -> bool:
+        """Whether no store can reach what it points to."""
+        storage = storage_of(pointer.type)
+        if storage == "UniformConstant":
+            return self.has_fixed_constants
+        return storage == "Input" or root(pointer) in self.unwritten

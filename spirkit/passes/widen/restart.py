@@ -13,7 +13,6 @@ from spirkit.ir.values import Function, Instruction, Value
 from spirkit.passes.widen.opcodes import ANY_LANE, LANE
 from spirkit.passes.widen.request import Request
 
-_UNSHARED_OR_FIXED = ("Function", "Input", "UniformConstant")
 _WRITES = traits.STORES | traits.VECTOR_STORES | traits.RETURNS_THROUGH_POINTER
 
 
@@ -27,8 +26,7 @@ def past_return(function: Function, request: Request) -> set[Instruction]:
     if has_barrier(function) or not request.has_guards:
         return set(function.instructions())
     reads_shared = any(
-        storage_of(pointer.type) not in _UNSHARED_OR_FIXED
-        and root(pointer) not in request.unwritten
+        storage_of(pointer.type) != "Function" and not request.is_unwritten(pointer)
         for each in function.instructions()
         for pointer in _read_through(each)
     )

@@ -1,0 +1,66 @@
+"""Keeps a launch from making a mistake that it is certain to make. The layer does without this."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import pyopencl as cl
+
+from spirkit.codec.declarations import Declarations
+from spirkit.errors import Error
+from spirkit.lowering.rehearsal import LaunchFacts, Rehearsal
+from spirkit.runtime.choice import formats_and_samplers
+from spirkit.runtime.compiler import Compiler
+from spirkit.runtime.failures import Status, with_code
+from spirkit.runtime.geometry import Geometry
+from spirkit.runtime.source_lines import fault_in_source
+from spirkit.runtime.storage import StoredImage
+from spirkit.strategies.mistakes import may_be_mistaken
+from spirkit.strategies.plan import Plan
+
+
+class LaunchCheck:
+    """For launches with these images, samplers and sizes, and any other arguments."""
+
+    def __init__(
+        self, compiler: Compiler, device: cl.Device, kernel: str, facts: LaunchFacts
+    ) -> None:
+        self.compiler, self.device, self.kernel, self.facts = compiler, device, kernel, facts
+        self.rehearsal = compiler.rehearsal(kernel, device)
+        self._passed: dict[int, bytes] | None = None
+
+    def __call__(self, values: Sequence[Any]) -> None:
+        numbers = {i: values[i] for i in self.rehearsal.deciding if isinstance(values[i], bytes)}
+        if numbers != self._passed:
+            facts = self.facts._replace(numbers=numbers)
+            again = partial(self._check_anew, facts)
+            in_source = partial(fault_in_source, self.compiler.settings.recipe, again)
+            try:
+                with self.compiler.module._explaining(self.kernel, in_source):
+                    self.rehearsal.check(facts)
+            except Error as error:
+                raise with_code(error, Status.INVALID_KERNEL_ARGS) from None
+            self._passed = numbers
+
+    def _check_anew(self, facts: LaunchFacts, source: Declarations) -> None:
+        Rehearsal(source, self.kernel, self.compiler.target(self.device)).check(facts)
+
+
+def check_for(
+    compiler: Compiler, device: cl.Device, plan: Plan, values: Sequence[Any], sizes: Geometry
+) -> LaunchCheck | None:
+    """None where no access of the kernel would be a mistake."""
+    bound = formats_and_samplers([each.argument for each in plan.arguments], values)
+    if 0 in sizes.global_size or not may_be_mistaken(plan, bound):
+        return None
+    extents = {i: m._description.sizes for i, m in enumerate(values) if isinstance(m, StoredImage)}
+    extents |= {i: _extents(m) for i, m in enumerate(values) if isinstance(m, cl.Image)}
+    facts = LaunchFacts(bound, extents, {}, sizes.global_size, sizes.global_offset or ())
+    return LaunchCheck(compiler, device, plan.kernel, facts)
+
+
+def _extents(image: Any) -> tuple[int, ...]:
+    """An extent that an image lacks is zero to OpenCL."""
+    return tuple(filter(None, (image.width, image.height, image.depth, image.array_size)))
