@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from spirkit.analysis.loops import loops
+from spirkit.analysis.loops import jumps_into_a_loop, loops
 from spirkit.analysis.pointers import final_uses, root
 from spirkit.analysis.ranges import may_trap
 from spirkit.analysis.uniformity import divergent_blocks, varying
+from spirkit.conversion import vector_faults
 from spirkit.conversion.target import Target
 from spirkit.conversion.workarounds import Workaround
 from spirkit.errors import UnsupportedError
 from spirkit.grammar import traits
 from spirkit.ir.builder import Builder
-from spirkit.ir.types import Array, Struct, image_kind
+from spirkit.ir.expr import Expr
+from spirkit.ir.types import Array, Struct, i32, image_kind
 from spirkit.ir.unit import EntryPoint, Unit, callees_first, storage_of
 from spirkit.ir.values import Function, Instruction, defined_by
 from spirkit.passes.addresses import compute_addresses_in
+from spirkit.passes.cleanup import cleanup
 from spirkit.passes.repair_clang import is_from_the_back_end
-from spirkit.passes.rewrite import rewrite
+from spirkit.passes.rewrite import Rule, rewrite
 
 _FLOAT4 = 4 << 16 | 5
 
@@ -29,23 +32,37 @@ class _Rewrite(NamedTuple):
     avoid: Callable[[Unit], None]
 
 
-def avoid_driver_faults(unit: Unit, target: Target) -> None:
-    for each in _rewrites(target):
+def _replacing(is_faulty: Callable[[Instruction], bool], stand_in: Rule) -> _Rewrite:
+    def avoid(unit: Unit) -> None:
+        rewrite(unit, lambda b, old: stand_in(b, old) if is_faulty(old) else None)
+        cleanup(unit)
+
+    return _Rewrite(lambda unit: any(map(is_faulty, unit.instructions())), avoid)
+
+
+def _without_the_vectoriser(is_faulty: Callable[[Function], bool]) -> _Rewrite:
+    def kernels(unit: Unit) -> list[EntryPoint]:
+        return [e for e in unit.entry_points if any(map(is_faulty, callees_first(e.function)))]
+
+    def avoid(unit: Unit) -> None:
+        for entry in kernels(unit):
+            keep_from_vectorising(entry)
+
+    return _Rewrite(lambda unit: bool(kernels(unit)), avoid)
+
+
+def avoid_driver_faults(unit: Unit, workarounds: Collection[Workaround]) -> bool:
+    """Returns whether the unit would have met one."""
+    met = [each for name, each in _REWRITES.items() if name in workarounds and each.is_met(unit)]
+    for each in met:
         each.avoid(unit)
+    return bool(met)
 
 
 def guard_hoisted_divisions(unit: Unit, target: Target) -> None:
     """clang 22 moves a division above the test of its divisor, which a driver then drops."""
     if is_from_the_back_end(unit) and Workaround.GUARD_DIVISORS not in target.workarounds:
         _guard_divisions(unit)
-
-
-def meets_driver_faults(unit: Unit, target: Target) -> bool:
-    return any(each.is_met(unit) for each in _rewrites(target))
-
-
-def _rewrites(target: Target) -> list[_Rewrite]:
-    return [each for name, each in _REWRITES.items() if name in target.workarounds]
 
 
 def _is_risky_division(instruction: Instruction) -> bool:
@@ -67,12 +84,6 @@ def _guard_divisions(unit: Unit) -> None:
 def keep_from_vectorising(entry: EntryPoint) -> None:
     """A vector hint switches the driver's vectoriser off."""
     entry.modes["VecTypeHint"] = (_FLOAT4,)
-
-
-def _keep_recurrences_scalar(unit: Unit) -> None:
-    for entry in unit.entry_points:
-        if any(map(_has_second_order_recurrence, callees_first(entry.function))):
-            keep_from_vectorising(entry)
 
 
 def _has_second_order_recurrence(function: Function) -> bool:
@@ -99,6 +110,11 @@ def _carries_an_aggregate(function: Function) -> bool:
         and isinstance(each.type, Array | Struct)
     }
     return bool(made) and any(made.intersection(loop) for loop in loops(function))
+
+
+def _elect_by_minimum(b: Builder, elect: Instruction) -> Expr:
+    own = b.builtin("SubgroupLocalInvocationId", i32)
+    return own == b.op("GroupNonUniformUMin", i32, elect.operands[0], "Reduce", own)
 
 
 def _queries_a_buffer_image(each: Instruction) -> bool:
@@ -167,6 +183,19 @@ def _disguise_nested_loops(unit: Unit) -> None:
         b.block.append(branch)
 
 
+_ON_VECTORS = {
+    Workaround.NO_VECTORS_FOR_MAD_SAT: _replacing(
+        vector_faults.is_wide_mad_sat, vector_faults.spell_out_mad_sat
+    ),
+    Workaround.GUARD_LARGE_ANGLES: _replacing(
+        vector_faults.has_several_angles, vector_faults.part_large_angles
+    ),
+    Workaround.NO_VECTORS_FOR_POWERS_OF_DOUBLES: _replacing(
+        vector_faults.is_wrong_on_doubles, vector_faults.lane_by_lane
+    ),
+}
+FOR_ANY_WIDE_CODE = frozenset(_ON_VECTORS)
+"""Where it is not known which driver will get the vectors that spirkit has made."""
 _REWRITES = {
     Workaround.DISGUISE_NESTED_LOOPS: _Rewrite(
         lambda unit: bool(_exits_of_nested_loops(unit)), _disguise_nested_loops
@@ -178,10 +207,12 @@ _REWRITES = {
         lambda unit: any(map(_queries_a_buffer_image, unit.instructions())),
         _refuse_queries_of_buffer_images,
     ),
-    Workaround.NO_VECTORISING_OF_RECURRENCES: _Rewrite(
-        lambda unit: any(map(_has_second_order_recurrence, unit.functions)),
-        _keep_recurrences_scalar,
+    Workaround.NO_VECTORISING_OF_RECURRENCES: _without_the_vectoriser(_has_second_order_recurrence),
+    Workaround.NO_VECTORISING_OF_JUMPS_INTO_LOOPS: _without_the_vectoriser(jumps_into_a_loop),
+    Workaround.NO_ELECTIONS: _replacing(
+        lambda each: each.op == "GroupNonUniformElect", _elect_by_minimum
     ),
+    **_ON_VECTORS,
     Workaround.GUARD_DIVISORS: _Rewrite(
         lambda unit: any(map(_is_risky_division, unit.instructions())), _guard_divisions
     ),

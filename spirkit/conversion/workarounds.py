@@ -29,6 +29,16 @@ class Workaround(_Fault, Enum):
         _EVERY_VERSION,
         "Its vectoriser crashes on a loop like `a, b = b, a + b`.",
     )
+    NO_VECTORISING_OF_JUMPS_INTO_LOOPS = (
+        _INTEL,
+        _EVERY_VERSION,
+        "Its vectoriser gives wrong results for SPIR-V that jumps into the middle of a loop.",
+    )
+    NO_ELECTIONS = (
+        _INTEL,
+        _EVERY_VERSION,
+        "It ends the process where it builds `sub_group_elect` without its vectoriser.",
+    )
     NO_VECTORS_FOR_MAD_SAT = (
         _INTEL,
         _EVERY_VERSION,
@@ -42,7 +52,27 @@ class Workaround(_Fault, Enum):
     GUARD_LARGE_ANGLES = (
         _POCL,
         _EVERY_VERSION,
-        "In `sin`, `cos` and `tan` of floats, a lane that is NaN or at least 2^23 spoils the others.",
+        "In the trigonometry of floats, a lane that is NaN or at least 2^23 spoils the others.",
+    )
+    NO_VECTORS_FOR_POWERS_OF_DOUBLES = (
+        _POCL,
+        r"[0-3]\.",
+        "Its `pow`, `powr`, `fmod` and `remainder` are wrong on vectors of doubles.",
+    )
+    FILL_IN_ALPHA = (
+        _POCL,
+        _EVERY_VERSION,
+        "An image without alpha has 0 for it on the border, and in reads of integers.",
+    )
+    ROUND_LAYERS = (
+        _POCL,
+        r"[0-3]\.",
+        "It takes an array's layer to be normalized as the coordinates are, and rounds a half up.",
+    )
+    NO_IMAGES_OF_ONE_HALF = (
+        _POCL,
+        r"[0-3]\.",
+        "It misreads an image with one channel of halves, and drops what is written to it.",
     )
     GUARD_DIVISORS = (
         _POCL,

@@ -8,7 +8,7 @@ from spirkit.base.collector import collector_paused
 from spirkit.codec.declarations import Declarations
 from spirkit.codec.lift import lift
 from spirkit.conversion.address_spaces import infer_address_spaces
-from spirkit.conversion.driver_faults import avoid_driver_faults, guard_hoisted_divisions
+from spirkit.conversion.driver_faults import guard_hoisted_divisions
 from spirkit.conversion.emulation.atomics import swap_for_float_atomics
 from spirkit.conversion.emulation.dot_products import spell_out_dot_products
 from spirkit.conversion.features import state_language
@@ -82,7 +82,7 @@ STAGES: dict[str, list[Pass]] = {
         of_unit(cleanup),
         of_unit(state_language),
         of_target(guard_hoisted_divisions),
-        of_target(avoid_driver_faults),
+        of_job(planning.work_around_faults),
         of_plugin("final"),
         of_unit(internalize),
         of_target(check_legal),

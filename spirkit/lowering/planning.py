@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from spirkit.analysis.groups import use_of_groups
+from spirkit.conversion.driver_faults import FOR_ANY_WIDE_CODE, avoid_driver_faults
 from spirkit.conversion.emulation import emulate
 from spirkit.conversion.groups import stand_in_for_groups
 from spirkit.lowering.job import Job
@@ -45,3 +46,11 @@ def widen_kernel(job: Job) -> None:
 def emulate_types(job: Job) -> None:
     padded = emulate(job.unit, job.target)
     job.plans = {name: replace(plan, padded=padded) for name, plan in job.plans.items()}
+
+
+def work_around_faults(job: Job) -> None:
+    is_wide = any(plan.launch.lanes > 1 for plan in job.plans.values())
+    is_for_any_driver = is_wide and not job.bindings.for_runtime and not job.target.vendor
+    workarounds = FOR_ANY_WIDE_CODE if is_for_any_driver else job.target.workarounds
+    if avoid_driver_faults(job.unit, workarounds):
+        job.plans = {name: replace(plan, avoids_faults=True) for name, plan in job.plans.items()}

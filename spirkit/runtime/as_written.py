@@ -11,25 +11,23 @@ from contextlib import suppress
 import pyopencl as cl
 
 from spirkit.codec.sections import Sections
-from spirkit.conversion.driver_faults import meets_driver_faults
 from spirkit.conversion.target import Target
 from spirkit.errors import Error
 from spirkit.ir.signature import Signature
-from spirkit.ir.unit import Unit
 from spirkit.module import Module
 from spirkit.runtime.driver import Code
 from spirkit.runtime.source import Recipe, module_of
 from spirkit.strategies.plan import Given, Plan
 
 
-def needs_lowering(original: Sections, lowered: Unit, plan: Plan, target: Target) -> bool:
+def needs_lowering(original: Sections, plan: Plan, target: Target) -> bool:
     """For a module without images."""
     return (
         not set(original.capabilities).issubset(target.capabilities)
         or plan.padded
         or plan.launch.sub_group is not None
         or plan.device_arguments != tuple(map(Given, range(len(plan.arguments))))
-        or meets_driver_faults(lowered, target)
+        or plan.avoids_faults
     )
 
 

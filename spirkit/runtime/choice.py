@@ -18,7 +18,7 @@ from spirkit.runtime.geometry import Geometry, scale_of, whole_group
 from spirkit.runtime.storage import StoredImage, check_driver_has
 from spirkit.runtime.targets import device_target, has_mipmaps
 from spirkit.runtime.variant import Binder, Variant
-from spirkit.strategies import registry, transfers
+from spirkit.strategies import driver_images, registry, transfers
 from spirkit.strategies.images import BufferImages
 from spirkit.strategies.mistakes import check_atomics
 from spirkit.strategies.plan import Bindings
@@ -87,7 +87,10 @@ def choose(
     mipmaps = tuple(index for index, image in images.items() if _is_mipmap(image, device))
     shape = (whole_group(sizes), scale_of(sizes)) if images else (None, Scale.PLAIN)
     for strategy, reason in _candidates(compiler, device, list(images.values())):
-        bound = known if compiler.settings.specialize and strategy.images else {}
+        if strategy.images:
+            bound = known if compiler.settings.specialize else {}
+        else:
+            bound = driver_images.worth_binding(signature, known, device_target(device))
         small = True
         try:
             for index, image in images.items():
@@ -143,6 +146,8 @@ def _admit(
     """Refuse an image that the strategy cannot store. Returns whether 32 bits can index it."""
     try:
         if not isinstance(strategy.images, BufferImages):
+            format = image.format if isinstance(image, StoredImage) else format_of(image)
+            driver_images.check_format(format, device_target(device))
             if isinstance(image, StoredImage):
                 if image.levels > 1:
                     raise UnsupportedError("spirkit keeps a mipmap only in buffers: use 'buffer'")

@@ -220,7 +220,7 @@ class Compiler:
         is_needed = (
             self.module._takes_images
             or not registry.is_built_in(strategy)
-            or needs_lowering(self.source.sections, unit, plan, self.target(device))
+            or needs_lowering(self.source.sections, plan, self.target(device))
         )
         code = driver.generate(unit, self.route, device, is_uneven)
         if not plan.is_optimised:

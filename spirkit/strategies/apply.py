@@ -22,6 +22,7 @@ from spirkit.ir.types import Opaque, image_type, is_sampled_image, sampler
 from spirkit.ir.unit import EntryPoint, Unit, storage_of
 from spirkit.ir.values import Constant, Instruction, Parameter, Value, constant
 from spirkit.passes.handles import check_driver_handles
+from spirkit.strategies.driver_images import mend_reads
 from spirkit.strategies.faults import check_keys, fault
 from spirkit.strategies.images import BufferImages
 from spirkit.strategies.levels import FILTER_TYPE, filter_of
@@ -63,6 +64,9 @@ def apply_strategy(
         repr(key) for key in (*bindings.known, *(bindings.mipmaps or ())) if key not in keys
     ]:
         raise ArgumentError(f"there is no argument {' or '.join(unknown)} to bind")
+    if strategy.images is None:
+        for entry, kernel in zip(unit.entry_points, kernels, strict=True):
+            mend_reads(unit, entry.function, kernel.by_position, target)
     lowering = _Lowering(strategy, kernels)
     index_type = i32 if bindings.small_images else unit.size_type
     converter = TypeConverter(lowering.parts, lowering.literal)
@@ -96,9 +100,11 @@ class _Kernel:
                 self.bound[parameter] = known
             if isinstance(known, Format):
                 self.signs[parameter] = known.type.kind == "signed"
-        bound = {i: self.bound[p] for i, p in enumerate(self.parameters) if p in self.bound}
-        check_atomics(self.accesses, self.signature.arguments, bound)
-        make_harmless(unit, entry.function, bound)
+        self.by_position = {
+            i: self.bound[p] for i, p in enumerate(self.parameters) if p in self.bound
+        }
+        check_atomics(self.accesses, self.signature.arguments, self.by_position)
+        make_harmless(unit, entry.function, self.by_position)
 
     def _mipmaps(self, entry: EntryPoint, given: Collection[int | str] | None) -> set[Value]:
         if given is None:

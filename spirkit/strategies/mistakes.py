@@ -38,7 +38,7 @@ def mistake_of(
 ) -> Error | None:
     """What to tell a user whose launch is certain to make this access."""
     image, format = _named(access.image, arguments), bound.get(access.image)
-    state = _state(access, bound)
+    state = sampler_of(access, bound)
     if isinstance(format, Format) and access.integer != format.type.integer:
         kind = "integers" if access.integer else "floats"
         return ArgumentError(
@@ -80,7 +80,7 @@ def make_harmless(unit: Unit, kernel: Function, bound: Bound) -> None:
     def rule(b: Builder, old: Instruction) -> Expr | None:
         if (access := accesses.get(old)) is None or access.is_atomic:
             return None
-        format, state = bound.get(access.image), _state(access, bound)
+        format, state = bound.get(access.image), sampler_of(access, bound)
         if isinstance(format, Format) and access.integer != format.type.integer:
             return erase(b, old) if access.writes else b(null(old.type))
         if access.integer and state and state.filter == "linear":
@@ -95,7 +95,7 @@ def _named(index: int, arguments: Sequence[Argument]) -> str:
     return f"argument {index} ({arguments[index].name!r})"
 
 
-def _state(access: Access, bound: Bound) -> Sampler | None:
+def sampler_of(access: Access, bound: Bound) -> Sampler | None:
     state = bound.get(access.sampler) if isinstance(access.sampler, int) else access.sampler
     return state if isinstance(state, Sampler) else None
 

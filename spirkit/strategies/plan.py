@@ -199,6 +199,8 @@ class Plan:
     """Whether each value is passed with zeros after it, up to a multiple of four bytes."""
     has_levels: bool = False
     """Whether it finds the levels of a mipmap itself."""
+    avoids_faults: bool = False
+    """Whether the kernel as it was written would meet a fault of the driver."""
     is_optimised: bool = True
     """If not, it is too long for the driver's optimiser, which is then switched off."""
 

@@ -9,7 +9,6 @@ from dataclasses import replace
 from spirkit.analysis.groups import use_of_groups
 from spirkit.conversion.driver_faults import keep_from_vectorising
 from spirkit.conversion.target import Target
-from spirkit.conversion.workarounds import Workaround
 from spirkit.ir.types import is_int, reachable_types
 from spirkit.ir.unit import Unit, storage_of
 from spirkit.ir.values import Instruction, Parameter, Value
@@ -17,11 +16,10 @@ from spirkit.passes.promote import is_plain_variable
 from spirkit.passes.widen import Refusal, Request, is_too_long, widen
 from spirkit.strategies.images import BufferImages
 from spirkit.strategies.plan import Bindings, GlobalOffset, GlobalSize, Plan, Texels
-from spirkit.strategies.schedule import Scale, Schedule, schedule_for
+from spirkit.strategies.schedule import Scale, schedule_for
 from spirkit.strategies.strategy import Strategy
 
 _ACCESSES = ("read_only", "write_only", "read_write")
-_MAD_SAT = ["cl.s_mad_sat", "cl.u_mad_sat"]
 
 
 def tune(unit: Unit, plan: Plan, strategy: Strategy, target: Target, bindings: Bindings) -> Plan:
@@ -29,7 +27,10 @@ def tune(unit: Unit, plan: Plan, strategy: Strategy, target: Target, bindings: B
     schedule = schedule_for(strategy, target, bindings.scale)
     every = range(len(plan.arguments))
     read, written, both = (_texels(unit, plan, access, every) for access in _ACCESSES)
-    request = _request(schedule, target, bindings)._replace(
+    request = Request(
+        schedule.lanes,
+        schedule.rows,
+        register_lanes=target.register_lanes,
         inputs=[*read, *both],
         widths=_widths(unit, plan, strategy),
         streams=bindings.scale is Scale.BEYOND_THE_CACHE,
@@ -112,15 +113,3 @@ def _widths(unit: Unit, plan: Plan, strategy: Strategy) -> dict[Value, Value]:
             if "width" in parts and "levels" not in parts:
                 found[texels] = parts["width"]
     return found
-
-
-def _request(schedule: Schedule, target: Target, bindings: Bindings) -> Request:
-    # Ahead of time, any driver may get the code.
-    workarounds = target.workarounds if bindings.for_runtime or target.vendor else {*Workaround}
-    return Request(
-        schedule.lanes,
-        schedule.rows,
-        register_lanes=target.register_lanes,
-        scalar_only=_MAD_SAT if Workaround.NO_VECTORS_FOR_MAD_SAT in workarounds else [],
-        guards_large_angles=Workaround.GUARD_LARGE_ANGLES in workarounds,
-    )

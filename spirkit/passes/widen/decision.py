@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from typing import NamedTuple
 
 from spirkit.analysis.effects import is_volatile, only_reads
@@ -101,9 +100,8 @@ def _polls(instruction: Instruction) -> bool:
 
 def gains_from_guards(function: Function, request: Request) -> bool:
     """They make the middle of a row faster, and its ends many times slower."""
-    ops = Counter(each.op for each in function.instructions())
-    has_angles = request.guards_large_angles and not traits.TRIGONOMETRY.isdisjoint(ops)
-    return not request.has_short_rows or has_angles or ops["Load"] > _MOST_UNGUARDED_LOADS
+    loads = sum(each.op == "Load" for each in function.instructions())
+    return not request.has_short_rows or loads > _MOST_UNGUARDED_LOADS
 
 
 def refuse_branches(analysis: Analysis) -> Refusal | None:

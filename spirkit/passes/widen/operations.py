@@ -9,9 +9,8 @@ from operator import add, and_, or_
 from typing import NamedTuple
 
 from spirkit.analysis.pointers import root
-from spirkit.grammar import traits
 from spirkit.ir.expr import Expr
-from spirkit.ir.types import Type, f32, vector, void
+from spirkit.ir.types import Type, vector, void
 from spirkit.ir.values import ROUNDING_DECORATIONS, Instruction, Undef, Value
 from spirkit.passes.widen.forms import NOTHING, Form, Forms
 from spirkit.passes.widen.guards import Guards
@@ -31,7 +30,6 @@ from spirkit.passes.widen.shapes import (
     picks,
 )
 
-_LARGE_ANGLE = 2.0**23
 _ANEW = frozenset({"Volatile", "Aligned"})
 """Otherwise Intel's runtime makes a masked store of a blend, which is slow on AMD's processors."""
 _COMBINED_BY = {"Dot": add, "Any": or_, "All": and_}
@@ -86,9 +84,6 @@ class Operations:
         return self.b(self.b.place(twin))
 
     def _again_on_vectors(self, old: Instruction, vectors: Sequence[Expr]) -> Expr:
-        is_angle = old.op in traits.TRIGONOMETRY and old.type.scalar is f32
-        if is_angle and self.request.guards_large_angles:
-            self.guards.require_all(self.b.math("fabs", vectors[0]) < _LARGE_ANGLE)
         return self._again(old, vector(old.type.scalar, self.forms.lanes), vectors)
 
     # Arithmetic

@@ -43,10 +43,6 @@ class Request(NamedTuple):
     register_lanes: int = 8
     """How many floats the device can permute at once."""
     address_bits: int = 64
-    scalar_only: Collection[str] = ()
-    """The opcodes that the driver gets wrong on vectors."""
-    guards_large_angles: bool = False
-    """Whether one large angle in a vector spoils the sines of the others."""
 
     @property
     def window(self) -> int:

@@ -12,7 +12,7 @@ from spirkit.analysis.groups import builtin_read
 from spirkit.analysis.pointers import index_of, root, strides
 from spirkit.analysis.ranges import value_range
 from spirkit.grammar import traits
-from spirkit.ir.types import Pointer, boolean, f32
+from spirkit.ir.types import Pointer, boolean
 from spirkit.ir.values import Constant, Function, Instruction, Value
 from spirkit.passes.widen.opcodes import ANY_LANE, LANE
 from spirkit.passes.widen.request import Request
@@ -172,10 +172,7 @@ class Rules:
         return Step(Method.INDEX, Indexed(scale, is_signed, trend, _slope(base)))
 
     def _is_lane_wise(self, old: Instruction) -> bool:
-        if old.op not in traits.LANE_WISE or old.op in self.request.scalar_only:
-            return False
-        is_angle = old.op in traits.TRIGONOMETRY and old.type.scalar is f32
-        if is_angle and self.request.guards_large_angles and old in self.unguarded:
+        if old.op not in traits.LANE_WISE:
             return False
         if not all(
             isinstance(each, Value) and is_number(each.type) for each in (old, *old.operands)
