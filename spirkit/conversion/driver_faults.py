@@ -25,6 +25,7 @@ from spirkit.passes.repair_clang import is_from_the_back_end
 from spirkit.passes.rewrite import Rule, rewrite
 
 _FLOAT4 = 4 << 16 | 5
+_OF_THE_FIRST_MEMBER = ("GroupNonUniformElect", "GroupNonUniformBroadcastFirst")
 
 
 class _Rewrite(NamedTuple):
@@ -57,6 +58,17 @@ def avoid_driver_faults(unit: Unit, workarounds: Collection[Workaround]) -> bool
     for each in met:
         each.avoid(unit)
     return bool(met)
+
+
+def needs_the_vectoriser(unit: Unit, target: Target) -> bool:
+    """For the driver's own sub-groups to be right."""
+    is_prone = Workaround.NO_SUB_GROUPS_WITHOUT_THE_VECTORISER in target.workarounds
+    return is_prone and any(each.op.startswith("GroupNonUniform") for each in unit.instructions())
+
+
+def goes_without_the_vectoriser(unit: Unit) -> bool:
+    has_hint = any("VecTypeHint" in entry.modes for entry in unit.entry_points)
+    return has_hint or any(each.is_met(unit) for each in _OF_THE_VECTORISER.values())
 
 
 def guard_hoisted_divisions(unit: Unit, target: Target) -> None:
@@ -112,9 +124,12 @@ def _carries_an_aggregate(function: Function) -> bool:
     return bool(made) and any(made.intersection(loop) for loop in loops(function))
 
 
-def _elect_by_minimum(b: Builder, elect: Instruction) -> Expr:
-    own = b.builtin("SubgroupLocalInvocationId", i32)
-    return own == b.op("GroupNonUniformUMin", i32, elect.operands[0], "Reduce", own)
+def _by_the_least_id(b: Builder, old: Instruction) -> Expr:
+    scope, own = old.operands[0], b.builtin("SubgroupLocalInvocationId", i32)
+    first = b.op("GroupNonUniformUMin", i32, scope, "Reduce", own)
+    if old.op == "GroupNonUniformElect":
+        return own == first
+    return b.op("GroupNonUniformShuffle", old.type, scope, old.operands[1], first)
 
 
 def _queries_a_buffer_image(each: Instruction) -> bool:
@@ -183,6 +198,10 @@ def _disguise_nested_loops(unit: Unit) -> None:
         b.block.append(branch)
 
 
+_OF_THE_VECTORISER = {
+    Workaround.NO_VECTORISING_OF_RECURRENCES: _without_the_vectoriser(_has_second_order_recurrence),
+    Workaround.NO_VECTORISING_OF_JUMPS_INTO_LOOPS: _without_the_vectoriser(jumps_into_a_loop),
+}
 _ON_VECTORS = {
     Workaround.NO_VECTORS_FOR_MAD_SAT: _replacing(
         vector_faults.is_wide_mad_sat, vector_faults.spell_out_mad_sat
@@ -207,11 +226,10 @@ _REWRITES = {
         lambda unit: any(map(_queries_a_buffer_image, unit.instructions())),
         _refuse_queries_of_buffer_images,
     ),
-    Workaround.NO_VECTORISING_OF_RECURRENCES: _without_the_vectoriser(_has_second_order_recurrence),
-    Workaround.NO_VECTORISING_OF_JUMPS_INTO_LOOPS: _without_the_vectoriser(jumps_into_a_loop),
-    Workaround.NO_ELECTIONS: _replacing(
-        lambda each: each.op == "GroupNonUniformElect", _elect_by_minimum
+    Workaround.FIND_THE_FIRST_MEMBER: _replacing(
+        lambda each: each.op in _OF_THE_FIRST_MEMBER, _by_the_least_id
     ),
+    **_OF_THE_VECTORISER,
     **_ON_VECTORS,
     Workaround.GUARD_DIVISORS: _Rewrite(
         lambda unit: any(map(_is_risky_division, unit.instructions())), _guard_divisions

@@ -34,10 +34,15 @@ class Workaround(_Fault, Enum):
         _EVERY_VERSION,
         "Its vectoriser gives wrong results for SPIR-V that jumps into the middle of a loop.",
     )
-    NO_ELECTIONS = (
+    FIND_THE_FIRST_MEMBER = (
         _INTEL,
         _EVERY_VERSION,
-        "It ends the process where it builds `sub_group_elect` without its vectoriser.",
+        "It can end the process on `sub_group_elect` and `sub_group_broadcast_first`.",
+    )
+    NO_SUB_GROUPS_WITHOUT_THE_VECTORISER = (
+        _INTEL,
+        _EVERY_VERSION,
+        "Without its vectoriser, non-uniform sub-group functions are wrong or end the process.",
     )
     NO_VECTORS_FOR_MAD_SAT = (
         _INTEL,
@@ -78,6 +83,11 @@ class Workaround(_Fault, Enum):
         _POCL,
         _EVERY_VERSION,
         "It survives an integer division by zero only by a signal handler, which others replace.",
+    )
+    OPENCL_C_3_BY_DEFAULT = (
+        _POCL,
+        r"[3-9]|\d\d",
+        "Without `-cl-std` it compiles OpenCL C 3.0, where the specification says 1.2.",
     )
     OPENCL_C_3_FOR_IMAGES = (
         _POCL,

@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,8 +21,9 @@ from spirkit.base.installed import pip_library
 from spirkit.errors import BuildError
 from spirkit.frontends import llvm_fixes, opencl_clang
 from spirkit.frontends.declared import record_declared_types
-from spirkit.frontends.dialect import Dialect, with_known_version
+from spirkit.frontends.dialect import Dialect, leniency
 from spirkit.frontends.lines import mark_lines, restore_lines
+from spirkit.frontends.typedefs import names_typedefs, record_base_types
 
 TEXT_FILE = "spirkit-source.cl"
 """What source that is given as text is compiled as. Messages call it `<source>`."""
@@ -114,11 +116,11 @@ class Toolchain:
             header, listed = Path(folder, "device.h"), Path(folder, "included")
             listing = ["-sys-header-deps", "-header-include-file", str(listed)]
             output = [word for each in listing for word in ("-Xclang", each)]
-            for offered in dialect.choices(known):
+            for offered, given in product(dialect.choices(known), dialect.languages(options)):
                 header.write_text(dialect.header(offered, known, options))
                 enabled = "".join(f",+{name}" for name in sorted(offered & known))
                 device = ["-Xclang", f"-cl-ext=-all{enabled}", "-include", str(header)]
-                words = ["-cl-std=CL1.2", *device, *with_known_version(options), *output]
+                words = [*device, *leniency(options), *given, *output]
                 try:
                     text, log = self.call(source.absolute(), words, dialect.address_bits)
                 except BuildError as error:
@@ -139,7 +141,11 @@ class IntelToolchain(Toolchain):
 
     def compile(self, source: Path, options: Sequence[str], dialect: Dialect) -> Compiled:
         writing = ["-emit-spirv", f"-spirv-ext=-all,{_extensions_for(None)}"]
-        return self._front_end(source, [*options, *writing], dialect)
+        compiled = self._front_end(source, [*options, *writing], dialect)
+        if not names_typedefs(compiled.binary):
+            return compiled
+        text = self.preprocess(source, options, dialect).binary.decode(errors="replace")
+        return compiled._replace(binary=record_base_types(compiled.binary, text))
 
     def call(self, source: Path, options: Sequence[str], address_bits: int) -> tuple[bytes, str]:
         with tempfile.TemporaryDirectory() as folder:

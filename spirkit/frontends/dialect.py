@@ -15,11 +15,14 @@ _STOOD_IN = (
 )
 """What lowering can give a device that lacks it."""
 _NEWEST = "-cl-std=CL3.1"
+"""clang does not know it. It is 3.0 with more of its features required."""
+_PORTABLE = "CL1.2"
+_ONLY_WARNINGS = ("implicit-int", "int-conversion", "incompatible-pointer-types")
+"""Drivers' compilers are older than ours, and only warn of these."""
 
 
-def with_known_version(options: Sequence[str]) -> list[str]:
-    """OpenCL C 3.1, which clang does not know, is 3.0 with more of its features required."""
-    return ["-cl-std=CL3.0" if option == _NEWEST else option for option in options]
+def leniency(options: Sequence[str]) -> list[str]:
+    return [] if "-Werror" in options else [f"-Wno-error={name}" for name in _ONLY_WARNINGS]
 
 
 class Dialect(NamedTuple):
@@ -31,6 +34,14 @@ class Dialect(NamedTuple):
     """As `Target.features` has them."""
     address_bits: int = 64
     is_embedded: bool = False
+    language: str = _PORTABLE
+    """What its driver compiles where the options name none."""
+
+    def languages(self, options: Sequence[str]) -> list[list[str]]:
+        """The options to try, until the source compiles. What is valid elsewhere is not refused."""
+        if any(option.startswith("-cl-std=") for option in options):
+            return [["-cl-std=CL3.0" if each == _NEWEST else each for each in options]]
+        return [[f"-cl-std={each}", *options] for each in dict.fromkeys([self.language, _PORTABLE])]
 
     def choices(self, known: Collection[str]) -> Iterator[frozenset[str]]:
         """What to offer a source, until it compiles. `known` is all that the compiler has.
@@ -68,6 +79,8 @@ class Dialect(NamedTuple):
                     for name, value in macros.items()
                 ),
                 *extensions,
+                # Intel's driver has `half` without being asked.
+                *["#pragma OPENCL EXTENSION cl_khr_fp16 : enable"] * ("cl_khr_fp16" in offered),
                 *("#if __OPENCL_C_VERSION__ >= 300", *features, "#endif\n"),
             ]
         )

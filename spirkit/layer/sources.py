@@ -22,8 +22,6 @@ from spirkit.runtime.targets import device_target
 _MAY_LEAD_TO_IMAGES = re.compile(rb"image|sampler|include|IMAGE")
 _IMAGE_TYPE = re.compile(rb"\b(image[123]d\w*_t|sampler_t)\b")
 _PRAGMA = re.compile(rb"#\s*pragma.*")
-_LENIENCE = ("-Wno-error=incompatible-pointer-types", "-Wno-error=int-conversion")
-"""Drivers' compilers are older than ours, and only warn of these."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +68,7 @@ class Source:
     def recipe(self, *first_options: str) -> Recipe:
         dialect = common_dialect(self.on.devices)
         dialect = dialect._replace(features=frozenset({*(dialect.features or ()), *self._added}))
-        options = (*first_options, *_LENIENCE, *split_options([self.options]))
+        options = (*first_options, *split_options([self.options]))
         return Recipe(self.text, options, dialect)
 
     @contextmanager

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from spirkit.analysis.groups import use_of_groups
-from spirkit.conversion.driver_faults import FOR_ANY_WIDE_CODE, avoid_driver_faults
+from spirkit.conversion import driver_faults
 from spirkit.conversion.emulation import emulate
 from spirkit.conversion.groups import stand_in_for_groups
 from spirkit.lowering.job import Job
@@ -20,7 +20,12 @@ def lower_opaque_types(job: Job) -> None:
 
 
 def stand_in_for_collectives(job: Job) -> None:
-    for name, size in stand_in_for_groups(job.unit, job.target).items():
+    unit, target = job.unit, job.target
+    if driver_faults.needs_the_vectoriser(unit, target):
+        is_optimised = job.bindings.optimises and all(p.is_optimised for p in job.plans.values())
+        if not is_optimised or driver_faults.goes_without_the_vectoriser(unit):
+            target = target.without(["Groups"])
+    for name, size in stand_in_for_groups(unit, target).items():
         plan = job.plans[name]
         job.plans[name] = replace(plan, launch=plan.launch._replace(sub_group=size))
 
@@ -51,6 +56,6 @@ def emulate_types(job: Job) -> None:
 def work_around_faults(job: Job) -> None:
     is_wide = any(plan.launch.lanes > 1 for plan in job.plans.values())
     is_for_any_driver = is_wide and not job.bindings.for_runtime and not job.target.vendor
-    workarounds = FOR_ANY_WIDE_CODE if is_for_any_driver else job.target.workarounds
-    if avoid_driver_faults(job.unit, workarounds):
+    workarounds = driver_faults.FOR_ANY_WIDE_CODE if is_for_any_driver else job.target.workarounds
+    if driver_faults.avoid_driver_faults(job.unit, workarounds):
         job.plans = {name: replace(plan, avoids_faults=True) for name, plan in job.plans.items()}

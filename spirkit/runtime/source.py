@@ -13,6 +13,7 @@ from typing import NamedTuple, cast
 import pyopencl as cl
 
 from spirkit.base.installed import pip_library
+from spirkit.conversion.workarounds import Workaround
 from spirkit.frontends import clang, opencl_clang
 from spirkit.frontends.dialect import Dialect
 from spirkit.frontends.options import Options, split_options
@@ -118,9 +119,12 @@ def common_dialect(devices: Sequence[cl.Device]) -> Dialect:
         return Dialect()
     major, minor = min(map(opencl_version, devices))
     features = (frozenset(device_target(device).features or ()) for device in devices)
-    return Dialect(
+    faults = (device_target(device).workarounds for device in devices)
+    is_later = all(Workaround.OPENCL_C_3_BY_DEFAULT in each for each in faults)
+    dialect = Dialect(
         100 * major + 10 * minor,
         frozenset.intersection(*features),
         devices[0].address_bits,
         any(device.profile == "EMBEDDED_PROFILE" for device in devices),
     )
+    return dialect._replace(language="CL3.0") if is_later else dialect

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from spirkit.analysis.groups import use_of_groups
-from spirkit.conversion.driver_faults import keep_from_vectorising
+from spirkit.conversion.driver_faults import keep_from_vectorising, needs_the_vectoriser
 from spirkit.conversion.target import Target
 from spirkit.ir.types import is_int, reachable_types
 from spirkit.ir.unit import Unit, storage_of
@@ -41,7 +41,7 @@ def tune(unit: Unit, plan: Plan, strategy: Strategy, target: Target, bindings: B
         request = _counting_on(bindings.apart, request, unit, plan)
     for parameter in (*request.unwritten, *request.unread):
         parameter.decorations += (("FuncParamAttr", "NoAlias"),)
-    if read + written + both and is_too_long(unit):
+    if read + written + both and is_too_long(unit) and not needs_the_vectoriser(unit, target):
         keep_from_vectorising(unit.kernel)
     if schedule.lanes == 1:
         return _left_narrow(

@@ -61,6 +61,8 @@ def stand_in_for_groups(unit: Unit, target: Target) -> dict[str, int]:
     if lacks or any(each.op in _RULES for each in unit.instructions()):
         rewrite(unit, on_plain_types)
         cleanup(unit)
+    if any(builtin_read(each) in w.SUB_GROUP_MASKS for each in unit.instructions()):
+        unit.version = max(unit.version, NON_UNIFORM_SINCE)  # clang 22 states an older one.
     return widths
 
 
