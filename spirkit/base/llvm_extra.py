@@ -13,11 +13,10 @@ def require_llvmlite(feature: str) -> None:
         )
 
 
-def spirv_machine() -> tuple[Any, Any]:
+def spirv_machine(address_bits: int = 64) -> tuple[Any, Any]:
     """llvmlite's binding module, and its target machine for SPIR-V."""
     llvm = import_module("llvmlite.binding")
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    return llvm, llvm.Target.from_triple("spirv64v1.4-unknown-unknown").create_target_machine(
-        codemodel="default"
-    )
+    target = llvm.Target.from_triple(f"spirv{address_bits}v1.4-unknown-unknown")
+    return llvm, target.create_target_machine(codemodel="default")

@@ -6,11 +6,11 @@ import re
 import struct
 from collections.abc import Collection
 
-from opaque_types import PipeType
 from spirkit.errors import UnsupportedError
-from spirkit.grammar import ENUMS, traits
+from spirkit.grammar import traits
 from spirkit.ir import types as t
 from spirkit.ir.layout import layout
+from spirkit.ir.llvm_names import target_type
 from spirkit.ir.unit import Unit, storage_of
 from spirkit.ir.values import Constant, Instruction, Node, Undef, Value
 
@@ -149,14 +149,7 @@ class File:
     def _opaque(self, type: t.Opaque) -> str:
         if type.op == "TypeOpaque":
             return "i8"  # It is only ever pointed to.
-        operands = ["void"] * (type.op == "TypeImage")
-        if image := t.image_type(type):
-            dim, depth, arrayed, multisampled, *_, access = image.spirv[1:]
-            numbers = [ENUMS["Dim"].to_number(dim), depth, arrayed, multisampled, 0, 0]
-            operands += map(str, [*numbers, ENUMS["AccessQualifier"].to_number(access)])
-        elif isinstance(type.meaning, PipeType):
-            operands.append(str(ENUMS["AccessQualifier"].to_number(type.operands[0])))
-        return f"target({', '.join([quoted('spirv.' + type.op.removeprefix('Type')), *operands])})"
+        return target_type(type)
 
     def _spir_opaque(self, type: t.Opaque) -> str:
         return (

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from spirkit.backends.llvm.file import SPACES, File, identifier
 from spirkit.ir import types as t
+from spirkit.ir.llvm_names import ACCESS_SUFFIXES
 from spirkit.ir.types import Type
 from spirkit.ir.values import Constant, Node, Value, constant
 
 _UNSIGNED = {t.i8: "h", t.i16: "t", t.i32: "j", t.i64: "m"}
 _SIGNED = {t.i8: "c", t.i16: "s", t.i32: "i", t.i64: "l"}
 _OTHERS = {t.f16: "Dh", t.f32: "f", t.f64: "d", t.void: "v"}
-_ACCESS = {"read_only": "_ro", "write_only": "_wo", "read_write": "_rw"}
 
 
 class Operand(NamedTuple):
@@ -157,5 +157,9 @@ class Scope:
     def _opaque_code(self, type: t.Opaque) -> str:
         name, image = getattr(type.meaning, "name", "").removesuffix("_t"), t.image_type(type)
         if image:
-            name = name.replace("_", "") if self.file.spir_1_2 else name + _ACCESS[image.access]
+            name = (
+                name.replace("_", "")
+                if self.file.spir_1_2
+                else name + ACCESS_SUFFIXES[image.access]
+            )
         return f"{len(name) + 4}ocl_{name}"
