@@ -352,6 +352,53 @@ def test_compare_survives_a_driver_that_lacks_its_linker(queue, monkeypatch):
 
 # Notebooks
 
+# A plugin's lines
+
+VENDOR = """\
+from spirkit.strategies import *
+from spirkit.testing import *
+import spirkit
+def check(images):
+    case = Case("image2d_t", spirkit.Format("R", "FLOAT"), spirkit.Sampler(), may_widen=False)
+    return check_strategy(type("Vendor", (Strategy,), {"images": images})(), context, cases=[case])
+class Mine(BufferImages):
+"""
+HALVES_X = """\
+    def fetch(self, image, position, scalar):  # here
+        return super().fetch(image, [position[0] // 2, position[1]], scalar)
+"""
+
+
+def run_vendors_cell(shell, context, top, body):
+    """It gives the cell's name, and the number of the line that is marked."""
+    shell.push({"context": context})
+    cell, name = top + VENDOR + body, f"Cell In[{shell.execution_count}]"
+    shell.run_cell(cell, store_history=True).raise_error()
+    return name, cell[: cell.index("# here")].count("\n") + 1
+
+
+@pytest.mark.parametrize("top", ["", "\n\n", "%%time\n\n"])
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ("    def offset(self, image, x, y):  # here\n        return x", "{}, in Mine.offset: for"),
+        ("    def fetch(self, image, *_):\n        image.y  # here", "{}, in Mine.fetch: Attrib"),
+        ("    tile_width = 4\n    planes = (Plane((0,)),)  # here", "{}, in Mine: `planes`"),
+        (HALVES_X, "it passes without Mine.fetch ({})"),
+    ],
+)
+def test_a_report_names_a_plugins_cell(shell, shown, context, top, body, said):
+    cell, line = run_vendors_cell(shell, context, top, body)
+    report = shell.run_cell("check(Mine())", store_history=True).result
+    assert said.format(f"{cell}, line {line}") in shown(report)["text/plain"]
+
+
+def test_a_misspelt_hook_is_warned_of_at_its_cell(shell, context):
+    with pytest.warns(UserWarning, match="did you mean 'offset'") as caught:
+        place = run_vendors_cell(shell, context, "\n", "    tile_width = 4\n    ofset = 1  # here")
+    assert [(each.filename, each.lineno) for each in caught] == [place]
+
+
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 
 

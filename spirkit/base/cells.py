@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import linecache
 import re
 import sys
 import traceback
@@ -52,6 +53,17 @@ def cells_behind(file: str) -> Iterator[Cell]:
         if ("%%time" in top) == (file == TIMED):
             code = shell.transform_cell(text.removeprefix(top))
             yield Cell(f"Cell In[{number}]", code, top.count("\n"))
+
+
+def cell_defining(file: str, qualified_name: str) -> Cell | None:
+    """The one with this function or class. Under `%%time`, only the name tells which that is."""
+    text = "".join(linecache.getlines(file)).rstrip()
+    names = {each for each in qualified_name.split(".") if each.isidentifier()}
+    for cell in cells_behind(file):
+        defined = re.findall(r"\b(?:def|class)\s+(\w+)", cell.code)
+        if cell.code.rstrip() == text if text else names.issubset(defined):
+            return cell
+    return None
 
 
 def _top(pattern: re.Pattern[str], text: str) -> str:

@@ -4,24 +4,32 @@ from __future__ import annotations
 
 import difflib
 import inspect
-import linecache
 import sys
 import traceback
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from operator import ne
+from types import FrameType
 from typing import Any
+from weakref import WeakKeyDictionary
 
+from spirkit.base.lines import Line, Source
 from spirkit.errors import ArgumentError, Error, PluginError, UnsupportedError
 from spirkit.ir import Expr, Type
 
 _NO_PLUGINS = {"spirkit", "opaque_types", "numpy", "pyopencl", *sys.stdlib_module_names}
+_CLASS_STATEMENTS: WeakKeyDictionary[type, tuple[str, int]] = WeakKeyDictionary()
+"""The file and the line of each class with hooks. `inspect` cannot find a notebook's classes."""
 
 
 def is_plugins(module: str) -> bool:
     return module.partition(".")[0] not in _NO_PLUGINS
+
+
+def _in_plugins(frames: Iterable[tuple[FrameType, int]]) -> list[tuple[FrameType, int]]:
+    return [pair for pair in frames if is_plugins(pair[0].f_globals.get("__name__", ""))]
 
 
 @contextmanager
@@ -32,43 +40,44 @@ def naming_plugins_lines() -> Iterator[None]:
     except (PluginError, UnsupportedError, ArgumentError):
         raise
     except Exception as error:
-        frames = traceback.walk_tb(error.__traceback__)
-        own = [pair for pair in frames if is_plugins(pair[0].f_globals.get("__name__", ""))]
+        own = _in_plugins(traceback.walk_tb(error.__traceback__))
         if not own:
             raise
         (frame, line), kind = own[-1], f"{type(error).__name__}: " * (not isinstance(error, Error))
-        code = frame.f_code
-        raise PluginError(
-            _shown(code.co_filename, line, code.co_qualname, f"{kind}{error}")
-        ) from error
+        name = frame.f_code.co_qualname
+        at = Source(frame.f_code.co_filename, name).line(line)
+        raise PluginError(_shown(at, name, f"{kind}{error}")) from error
 
 
 def fault(hook: Any, message: str, text: str = "") -> PluginError:
     """Of a function or a class, at its first line that has the text, or else where it starts."""
-    name = getattr(hook, "__qualname__", type(hook).__name__)
-    if place := _find(hook, text):
-        return PluginError(_shown(*place, name, message))
-    return PluginError(f"in {name}: {message}")
+    name, line = _name(hook), _find(hook, text)
+    return PluginError(_shown(line, name, message) if line else f"in {name}: {message}")
 
 
-def location(hook: Any, text: str = "") -> str:
-    """The hook's name, and its file and line where those are known."""
-    name, place = getattr(hook, "__qualname__", type(hook).__name__), _find(hook, text)
-    return "{} ({}:{})".format(name, *place) if place else name
+def location(hook: Any, attribute: str = "") -> str:
+    """The name of a function or of a class's attribute, and its line where that is known."""
+    name, line = f"{_name(hook)}.{attribute}".rstrip("."), _find(hook, attribute)
+    return f"{name} ({line})" if line else name
 
 
-def _find(hook: Any, text: str) -> tuple[str, int] | None:
-    with suppress(OSError, TypeError):
-        lines, first = inspect.getsourcelines(hook)
-        found = (number for number, line in enumerate(lines, first) if text in line)
-        return inspect.getfile(hook), next(found, first)
-    return None
+def _name(hook: Any) -> str:
+    return str(getattr(hook, "__qualname__", type(hook).__name__))
 
 
-def _shown(file: str, line: int, name: str, message: str) -> str:
-    return (
-        f"{file}:{line}, in {name}: {message}\n    {linecache.getline(file, line).strip()}".rstrip()
-    )
+def _find(hook: Any, text: str) -> Line | None:
+    hook = inspect.unwrap(hook)
+    if code := getattr(hook, "__code__", None):
+        file, first = code.co_filename, code.co_firstlineno
+    elif isinstance(hook, type) and hook in _CLASS_STATEMENTS:
+        file, first = _CLASS_STATEMENTS[hook]
+    else:
+        return None
+    return Source(file, _name(hook)).find(text, first)
+
+
+def _shown(line: Line, name: str, message: str) -> str:
+    return f"{line}, in {name}: {message}\n    {line.text}".rstrip()
 
 
 def check_keys(hook: Any, keys: Collection[Any], known: Collection[str], what: str) -> None:
@@ -84,6 +93,10 @@ class HasHooks:
     """A misspelt hook would otherwise leave the default in force, and the kit would pass that."""
 
     def __init_subclass__(cls) -> None:
+        frames = _in_plugins(traceback.walk_stack(inspect.currentframe()))
+        if frames and is_plugins(cls.__module__):
+            frame, number = frames[0]
+            _CLASS_STATEMENTS[cls] = frame.f_code.co_filename, number
         ours = [each for each in cls.__mro__ if not is_plugins(each.__module__)]
         defined = {name for each in cls.__mro__ if each not in ours for name in vars(each)}
         hooks = {name for each in ours for name in vars(each) if not name.startswith("_")}
@@ -94,7 +107,8 @@ class HasHooks:
             near = [each for each in hooks - defined if _is_slip_for(each, name)]
             if near and name not in hooks:
                 message = f"{name!r} is no hook of {cls.__name__}; did you mean {min(near)!r}?"
-                warnings.warn_explicit(message, UserWarning, *_find(cls, name) or ("<plugin>", 0))
+                line = _find(cls, name) or Line("<plugin>", 0)
+                warnings.warn_explicit(message, UserWarning, line.file, line.number)
 
 
 def _is_slip_for(hook: str, name: str) -> bool:
