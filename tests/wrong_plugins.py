@@ -62,7 +62,7 @@ class FixedTilesPerRow(Tiles):
         return (y // 16 * 256 + x // 16) * 256 + y % 16 * 16 + x % 16
 
 
-@wrong("RoundsTilesDown.offset", OUTSIDE)
+@wrong("RoundsTilesDown.offset", SHARED)
 class RoundsTilesDown(Tiles):
     def offset(self, image, x, y):
         return (y // 16 * (image.width // 16) + x // 16) * 256 + y % 16 * 16 + x % 16
@@ -83,7 +83,7 @@ class RowsInTwelveBits(BufferImages):
         return image.width * image.height
 
 
-@wrong("ShortSlices.slice_size", OUTSIDE)
+@wrong("ShortSlices.slice_size", SHARED, OUTSIDE)
 class ShortSlices(Tiles):
     def slice_size(self, image):
         return image.tiles_per_row * 16 * image.height

@@ -50,6 +50,9 @@ class Sizes(tuple[Any, ...]):
     def of(cls, sizes: Sequence[Any], format: Format) -> Sizes:
         return cls(sizes, format.type.dtype.itemsize, format.elements)
 
+    def resized(self, sizes: Sequence[Any]) -> Sizes:
+        return Sizes(sizes, self.element_size, self.elements)
+
     @property
     def texel_size(self) -> Any:
         is_single = isinstance(self.elements, int) and self.elements == 1
@@ -128,10 +131,12 @@ class Layout:
         return is_plain and not self.overrides("room", "upload", "download")
 
     @property
+    def has_own_places(self) -> bool:
+        return self.overrides("offset", "slice_size", "locate", "capacity")
+
+    @property
     def is_linear(self) -> bool:
-        return self.is_interleaved and not self.overrides(
-            "offset", "slice_size", "locate", "capacity"
-        )
+        return self.is_interleaved and not self.has_own_places
 
     def lies_in_rows(self, axes: int) -> bool:
         return self.is_linear or (
@@ -164,6 +169,11 @@ class Layout:
         _, *later = sorted(plane.elements)
         return Sizes(sizes, sizes.element_size, sum((_has(sizes, each) for each in later), 1))
 
+    def distinct_planes(self, sizes: Sizes) -> list[Sizes]:
+        """The sizes of each plane, but once for planes that hold as many elements."""
+        planes = (self.plane_sizes(sizes, each) for each in self.planes)
+        return list({each.elements: each for each in planes}.values())
+
     def plane_start(self, sizes: Sizes, plane: Plane) -> Any:
         """In bytes from where the level starts in the plane's buffer."""
         return self._bytes(sizes, self.planes[: self.planes.index(plane)], plane.buffer)
@@ -187,8 +197,8 @@ class Layout:
                 data = buffers[plane.buffer][start : start + self.capacity(own) * own.texel_size]
                 stored = data.view(format.type.dtype).reshape(-1, len(held))
                 elements = slice(None) if held == [*range(format.elements)] else held
-                for run, places in places_in_runs(self, own):
-                    yield stored, places, run, elements
+                for run, position in texels_in_runs(own):
+                    yield stored, self.locate(own, position), run, elements
 
 
 def _has(sizes: Sizes, element: int) -> Any:
@@ -196,10 +206,9 @@ def _has(sizes: Sizes, element: int) -> Any:
     return (sizes.elements + (3 - element)) // 4 if element else 1
 
 
-def places_in_runs(layout: Layout, sizes: Sizes) -> Iterator[tuple[slice, Any]]:
-    """Bounded runs of texels in row order, each with the places that the layout gives them."""
+def texels_in_runs(sizes: Sequence[int]) -> Iterator[tuple[slice, Sequence[Array]]]:
+    """Bounded runs of texels in row order, each with an array of coordinates for each axis."""
     total = math.prod(sizes)
     for start in range(0, total, _TEXELS_PER_STEP):
         run = slice(start, min(start + _TEXELS_PER_STEP, total))
-        position = np.unravel_index(np.arange(run.start, run.stop), sizes[::-1])[::-1]
-        yield run, layout.locate(sizes, position)
+        yield run, np.unravel_index(np.arange(run.start, run.stop), sizes[::-1])[::-1]

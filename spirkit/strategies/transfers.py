@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
-from itertools import islice
 
 import numpy as np
 
 from opaque_types import Format
 from opaque_types.reference import Array
 from spirkit.strategies.faults import fault, naming_plugins_lines
-from spirkit.strategies.layout import LARGEST_TEXEL, Layout, Sizes, places_in_runs
+from spirkit.strategies.flaws import OVERLAP, Flaw, Size, find_flaw, smallest
+from spirkit.strategies.layout import Layout, Sizes
+
+_MOST_RETRIED = 1 << 20
+"""In texels: the largest image that is tried in search of a smaller one with the same flaw."""
 
 
 def rooms(layout: Layout, sizes: Sequence[int], format: Format) -> tuple[int, ...]:
@@ -48,44 +53,18 @@ def downloaded(
 @naming_plugins_lines()
 def _checked_rooms(layout: Layout, sizes: tuple[int, ...], *texel: int) -> tuple[int, ...]:
     whole = Sizes(sizes, *texel)
-    least = Layout.room(layout, whole)
-    if layout.overrides("offset", "slice_size", "locate", "capacity"):
-        planes = (layout.plane_sizes(whole, each) for each in layout.planes)
-        for own in {each.texel_size: each for each in planes}.values():
-            _check_places(layout, own)
-    found = [*layout.room(whole)]
-    if len(found) != len(least) or any(
-        size % LARGEST_TEXEL or size < needed for size, needed in zip(found, least, strict=True)
-    ):
-        message = f"it has to give multiples of {LARGEST_TEXEL} from {least} up, not {found}"
-        raise fault(layout.room, message)
-    return tuple(map(int, found))
+    if flaw := find_flaw(layout, whole):
+        raise fault(flaw.hook, flaw.message + _smaller_overlap(layout, whole, flaw))
+    return tuple(map(int, layout.room(whole)))
 
 
-def _check_places(layout: Layout, sizes: Sizes) -> None:
-    hook = layout.locate if layout.overrides("locate") else layout.offset
-    limit = "capacity" if layout.overrides("capacity") else "slice_size"
-    of = f"for an image of size {tuple(sizes)} and texels of {sizes.texel_size} bytes"
-    of += f", {hook.__name__}"
+def _smaller_overlap(layout: Layout, sizes: Sizes, flaw: Flaw) -> str:
+    def overlaps(size: Size) -> bool:
+        with suppress(Exception):  # What else the layout says of other sizes is beside the point.
+            is_quick = math.prod(size) <= _MOST_RETRIED
+            found = find_flaw(layout, sizes.resized(size)) if is_quick else None
+            return found is not None and found.kind == OVERLAP
+        return False
 
-    def texels_at(place: int) -> list[tuple[int, ...]]:
-        numbers = (
-            n + run.start
-            for run, at in places_in_runs(layout, sizes)
-            for n in np.flatnonzero(at == place)
-        )
-        return [tuple(map(int, np.unravel_index(n, sizes[::-1])[::-1])) for n in islice(numbers, 2)]
-
-    taken = np.zeros(layout.capacity(sizes), bool)
-    for run, places in places_in_runs(layout, sizes):
-        if np.shape(places) != (run.stop - run.start,) or places.dtype.kind not in "iu":
-            raise fault(hook, f"{of} has to give an integer for each texel")
-        if (outside := places[(places < 0) | (places >= len(taken))]).size:
-            where = f"{texels_at(outside[0])[0]} at {outside[0]}, of {len(taken)}"
-            culprit = getattr(layout, limit) if layout.overrides(limit) else hook
-            raise fault(culprit, f"{of} puts a texel outside {limit}: {where}")
-        was_taken, taken[places] = taken[places], True
-        if np.count_nonzero(taken) < run.stop:
-            shared = places[was_taken | (np.bincount(places)[places] > 1)]
-            first, second = texels_at(shared[0])
-            raise fault(hook, f"{of} gives two texels the same place: {first} and {second}")
+    size = smallest(sizes, overlaps) if flaw.kind == OVERLAP else sizes
+    return "" if size == sizes else f"; the smallest size that shows an overlap is {size}"

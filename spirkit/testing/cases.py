@@ -10,7 +10,7 @@ from opaque_types import FORMATS, IMAGE_TYPES, SAMPLERS, Format, Sampler
 from spirkit.errors import ArgumentError
 
 Trait = Callable[["Case"], Hashable]
-_COMMON = Format("RGBA", "FLOAT")
+COMMON = Format("RGBA", "FLOAT")
 """Every driver has it, so no strategy passes by refusing the others."""
 _BYTES = Format("R", "UNORM_INT8")
 _BETWEEN_LEVELS = (
@@ -40,7 +40,7 @@ class Case:
         return f"{'mipmapped ' * self.mipmapped}{self.type} of {self.format} with sampler {self.sampler}, {binding}"
 
 
-_WIDE = [Case("image2d_t", each, Sampler(filter="linear")) for each in (_BYTES, _COMMON)]
+_WIDE = [Case("image2d_t", each, Sampler(filter="linear")) for each in (_BYTES, COMMON)]
 
 
 def _combinations() -> list[Case]:
@@ -95,7 +95,7 @@ def all_cases() -> list[Case]:
     types = [
         name for name, type in IMAGE_TYPES.items() if not type.multisampled and type.dim != "Buffer"
     ]
-    built = _specialized(_covering(pairs) + _mipmapped(types, [_COMMON])[::2])
+    built = _specialized(_covering(pairs) + _mipmapped(types, [COMMON])[::2])
     return [*dict.fromkeys([*_combinations(), *_mipmapped(types, FORMATS), *built, *_WIDE])]
 
 
@@ -113,10 +113,10 @@ def default_cases() -> list[Case]:
         lambda case: case.format.channel_type,
     ]
     common = [
-        Case(c.type, _COMMON, c.sampler) for c in _covering(singles[:1]) if "depth" not in c.type
+        Case(c.type, COMMON, c.sampler) for c in _covering(singles[:1]) if "depth" not in c.type
     ]
     with_levels = _mipmapped(
-        ["image2d_t", "image3d_t"], [_COMMON, _BYTES, Format("RGB", "HALF_FLOAT")]
+        ["image2d_t", "image3d_t"], [COMMON, _BYTES, Format("RGB", "HALF_FLOAT")]
     )
     narrow = [*usual, *formats.values(), *with_levels, *common, *_specialized(_covering(singles))]
     return [*dict.fromkeys(replace(each, may_widen=False) for each in narrow), *_WIDE]

@@ -12,14 +12,15 @@ import numpy as np
 import pyopencl as cl
 
 from opaque_types import IMAGE_TYPES
-from spirkit.errors import PluginError, UnsupportedError
+from spirkit.errors import UnsupportedError
 from spirkit.module import Module
 from spirkit.runtime.program import Program
+from spirkit.strategies.flaws import Size
 from spirkit.strategies.strategy import Strategy
 from spirkit.testing import causes, kernels, sizes
 from spirkit.testing.cases import Case
-from spirkit.testing.report import Failure, Refusal
-from spirkit.testing.sizes import Size
+from spirkit.testing.refusals import Refusals
+from spirkit.testing.report import Failure, Refusal, described
 from spirkit.testing.trial import Comparison, Trial
 
 Step = Callable[[Trial], Iterator[Comparison]]
@@ -39,6 +40,7 @@ class Checker:
         self.queue = cl.CommandQueue(context)
         self.strategy, self.route = strategy, route
         self.program, self.tile = cache(self._program), cache(partial(sizes.tile, strategy.images))
+        self.refusals = Refusals(strategy)
         self._seen: set[object] = set()
         self._failures = 0
         self._causes: dict[str, str] = {}
@@ -108,8 +110,9 @@ class Checker:
         except UnsupportedError:
             raise
         except Exception as error:  # A strategy is somebody else's code.
-            kind = f"it raised {type(error).__name__}: " * (not isinstance(error, PluginError))
-            return _Wrong(Failure(case, size, f"{kind}{error}"))
+            if reason := self.refusals.reason(case, size):
+                raise UnsupportedError(reason) from error
+            return _Wrong(Failure(case, size, described(error)))
         return None
 
     def _explained(self, wrong: _Wrong, step: Step, tile: Size) -> Failure:

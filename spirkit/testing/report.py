@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from spirkit.errors import PluginError
 from spirkit.testing.cases import Case
 
 OUTCOMES = ("passed", "unsupported", "failed")
@@ -14,6 +15,10 @@ OUTCOMES = ("passed", "unsupported", "failed")
 
 class Refusal(NamedTuple):
     reason: str
+
+
+def described(error: Exception) -> str:
+    return f"it raised {type(error).__name__}: " * (not isinstance(error, PluginError)) + str(error)
 
 
 @dataclass(frozen=True)
@@ -26,15 +31,26 @@ class Failure:
     actual: tuple[float, ...] = ()
     cause: str = ""
 
+    def _subject(self) -> str:
+        return str(self.case)
+
     def __str__(self) -> str:
         def shown(values: tuple[float, ...]) -> str:
             return f"({', '.join(f'{v:.7g}' if isinstance(v, float) else str(v) for v in values)})"
 
         where = f" at {shown(self.coordinate)}" if self.coordinate else ""
-        lines = [f"{self.case}, size {'×'.join(map(str, self.size))}", f"  {self.operation}{where}"]
+        size = "×".join(map(str, self.size))
+        lines = [f"{self._subject()}, size {size}", f"  {self.operation}{where}"]
         if self.expected:
             lines += [f"  expected {shown(self.expected)}", f"  actual   {shown(self.actual)}"]
         return "\n".join([*lines, *(f"  {line}" for line in self.cause.splitlines())])
+
+
+class LayoutFailure(Failure):
+    """Found on the host. Of its case, only the type and the format matter."""
+
+    def _subject(self) -> str:
+        return f"the layout of an {self.case.type} of {self.case.format}"
 
 
 @dataclass(repr=False)
@@ -77,7 +93,10 @@ class Report:
 
     def __repr__(self) -> str:
         totals = ", ".join(f"{self.total(outcome)} {outcome}" for outcome in OUTCOMES)
-        details = [str(failure) for failure in self.smallest_failures()[:10]]
+        if any(isinstance(each, LayoutFailure) for each in self.failures):
+            details = [*map(str, self.failures), "No case runs until the layout is right."]
+        else:
+            details = [str(failure) for failure in self.smallest_failures()[:10]]
         if self.unsupported and not self.total("passed"):
             details.append(f"It refused: {next(iter(self.unsupported.values()))}")
         return "\n\n".join([f"{self.strategy} on {self.device}: {totals}", *details])

@@ -7,29 +7,33 @@ from contextlib import suppress
 import numpy as np
 
 from opaque_types import Format
+from spirkit.strategies.flaws import Size
 from spirkit.strategies.images import BufferImages, Images
 from spirkit.strategies.layout import Sizes
 
-Size = tuple[int, ...]
 SMALL = (19, 10, 3)
 """Unequal, and not powers of two."""
 _SMALLEST = ((1, 1, 1), (2, 1, 1), (2, 2, 2), (3, 2, 2), (5, 4, 3), (9, 9, 3), SMALL)
 _USUAL_TILE = (16, 16, 1)
 """A plugin's own `fetch` may have tiles that its layout does not show."""
-_LARGEST_TILE = 256
+LARGEST_TILE = 256
 _UNENDING_TILE = 32
 """For an order such as Morton's over the whole image, which never repeats."""
-_LONG = (1 << 14) + 3
+LONG = (1 << 14) + 3
 """Beyond any pitch that would pass for large enough."""
 
 
 def tile(images: Images | None, format: Format, axes: int) -> Size:
+    return tuple(map(max, periods(images, format, axes), _USUAL_TILE))
+
+
+def periods(images: Images | None, format: Format, axes: int) -> Size:
     """After how many texels the layout repeats on each axis, in the plane that takes longest."""
-    found = [_USUAL_TILE[:axes]]
+    found = [(1,) * axes]
     if isinstance(images, BufferImages):
-        # A faulty layout is named by the trial that follows.
+        # A faulty layout is named by the check that follows.
         with suppress(Exception):
-            whole = Sizes.of([8 * _LARGEST_TILE] * axes, format)
+            whole = Sizes.of([8 * LARGEST_TILE] * axes, format)
             for plane in images.planes:
                 sizes = images.plane_sizes(whole, plane)
                 found.append(tuple(_period(images, sizes, axis) for axis in range(axes)))
@@ -37,10 +41,10 @@ def tile(images: Images | None, format: Format, axes: int) -> Size:
 
 
 def _period(images: BufferImages, sizes: Sizes, axis: int) -> int:
-    along = np.arange(4 * _LARGEST_TILE)
+    along = np.arange(4 * LARGEST_TILE)
     steps = np.diff(images.locate(sizes, [along * (each == axis) for each in range(len(sizes))]))
-    periods = (n for n in range(1, _LARGEST_TILE + 1) if np.array_equal(steps[n:], steps[:-n]))
-    return next(periods, _UNENDING_TILE)
+    fitting = (n for n in range(1, LARGEST_TILE + 1) if np.array_equal(steps[n:], steps[:-n]))
+    return next(fitting, _UNENDING_TILE)
 
 
 def several(tile: Size) -> Size:
@@ -50,7 +54,7 @@ def several(tile: Size) -> Size:
 
 def stretched(tile: Size) -> list[Size]:
     """Of two axes: very wide, and very tall."""
-    return [(_LONG, tile[1] + 1), (tile[0] + 37, _LONG // 2)]
+    return [(LONG, tile[1] + 1), (tile[0] + 37, LONG // 2)]
 
 
 def smaller_than(size: Size, tile: Size) -> list[Size]:
