@@ -142,7 +142,7 @@ class NeverLinear(PackedSampler):
     ("parts", "size", "message"),
     [
         ({"images": Overlapping()}, (2, 1), "gives two texels the same place"),
-        ({"images": Escaping()}, (2, 2), "outside slice_size"),
+        ({"images": Escaping()}, (1, 2, 2), "outside slice_size"),
         ({"images": WrongOnTheDevice()}, (2, 1), r"a read with no sampler at (1, 0)"),
         ({"images": Forgetful()}, (1, 1), "a write at (0, 0)"),
         ({"images": BufferImages(), "samplers": NeverLinear()}, (1, 1), "float coordinates"),
