@@ -138,8 +138,9 @@ class _Decoder:
             raise ReadError(
                 f"Op{entry.name} has {operands[-1]} as its {slots[-1].name}, which is not a known one"
             ) from None
-        if entry.name == "ConstantNull" and len(words) == 1:  # As clang 22 writes a null event.
-            return words, (SURPLUS,)
+        # LLVM 22's back end adds its type to a null event, once for each use.
+        if entry.name == "ConstantNull" and (len(words) == 1 or set(words) == {type}):
+            return words, (SURPLUS,) * len(words)
         if used < len(words):
             raise ReadError(f"Op{entry.name} has {len(words) - used} more words than operands")
         return operands, tuple(slots)
