@@ -27,12 +27,14 @@ from spirkit.ir.unit import Unit, storage_of
 from spirkit.ir.values import Function, Instruction, Value
 from spirkit.passes import repair_clang
 from spirkit.passes.imports import instruction_for_import
+from spirkit.passes.repair_builtins import repair_builtins
 from spirkit.passes.repair_globals import repair_globals
 from spirkit.passes.rewrite import Rule, rewrite_block
 
 
 def repair(unit: Unit) -> None:
     """Each repair is noted in `unit.defects`."""
+    repair_builtins(unit)
     repair_globals(unit)
     for function in unit.functions:
         _repair_phis(unit, function)

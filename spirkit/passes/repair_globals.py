@@ -1,4 +1,4 @@
-"""The repairs of what stands outside functions: built-in variables, and constant addresses."""
+"""The repairs of constant addresses, which stand outside functions."""
 
 from __future__ import annotations
 
@@ -6,19 +6,16 @@ from collections.abc import Sequence
 
 from spirkit.codec.declarations import as_null_pointer
 from spirkit.grammar import traits
-from spirkit.ir.types import Pointer, Struct, Type, i8, i32, i64, is_int
+from spirkit.ir.types import Pointer, Struct, Type, i8, i32, i64
 from spirkit.ir.unit import Unit, storage_of
 from spirkit.ir.values import Instruction, Value, null
-from spirkit.ir.work_items import builtin_types
 
 
 def repair_globals(unit: Unit) -> None:
     if unit.memory_model != "OpenCL":
         return
     for value in unit.global_values():
-        if builtin := value.decoration("BuiltIn"):
-            _repair_builtin(unit, value, builtin_types(unit.size_type).get(builtin[0]))
-        elif value.op in traits.ACCESS_CHAINS:
+        if value.op in traits.ACCESS_CHAINS:
             _repair_byte_offset(unit, value)
         elif value.op == "Variable" and value.operands[1:] and storage_of(value.type):
             _cast_addresses(unit, value, [None, value.type.children[0]])
@@ -26,49 +23,6 @@ def repair_globals(unit: Unit) -> None:
             _cast_addresses(unit, value, [Pointer("CrossWorkgroup", value.type.pointee)])
         elif value.op == "CompositeConstruct":
             _cast_addresses(unit, value, [*map(value.type.member, range(len(value.operands)))])
-
-
-def _repair_builtin(unit: Unit, variable: Instruction, wanted: Type | None) -> None:
-    """Producers that also serve Vulkan declare ids as 32 bits, and old ones as constant memory."""
-    if wanted is None or not isinstance(variable.type, Pointer):
-        return
-    held = variable.type.pointee
-    is_alike = is_int(held) and held.lanes == wanted.lanes
-    if variable.type is Pointer("Input", wanted) or not is_alike or not _is_only_read(variable):
-        return
-    unit.defects.append((variable.origin, "a built-in variable has another width or storage class"))
-    variable.set_operands(["Input", *variable.operands[1:]])
-    _retype(variable, wanted.scalar)
-
-
-def _is_only_read(variable: Instruction) -> bool:
-    """Whole or by the lane, and as the type that it has."""
-
-    def is_load(use: Instruction, pointee: Type) -> bool:
-        return use.op == "Load" and use.type is pointee
-
-    def is_load_of_lane(use: Instruction) -> bool:
-        is_chain = (
-            use.op in traits.ACCESS_CHAINS and use.block and use.type.children == (held.scalar,)
-        )
-        return bool(is_chain) and all(is_load(each, held.scalar) for each in use.uses)
-
-    held = variable.type.children[0]
-    return all(is_load(use, held) or is_load_of_lane(use) for use in variable.uses)
-
-
-def _retype(pointer: Instruction, scalar: Type) -> None:
-    pointer.type = Pointer("Input", pointer.type.children[0].with_scalar(scalar))
-    for use in list(pointer.uses):
-        assert use.block
-        if use.op != "Load":
-            _retype(use, scalar)
-        elif use.type.scalar is not scalar:
-            load = Instruction("Load", pointer.type.pointee, [pointer])
-            load.block, load.origin = use.block, use.origin
-            use.block.body.insert(use.block.body.index(use), load)
-            use.op = "UConvert"
-            use.set_operands([load])
 
 
 def _repair_byte_offset(unit: Unit, chain: Instruction) -> None:

@@ -125,6 +125,71 @@ def test_format_queries_give_the_constants_that_the_source_means(run, queue, pro
     assert out.tolist() == [1, 1]
 
 
+IDS = """%id3 = OpTypeVector {id} 3
+%array = OpTypeArray {id} %2_
+%to_ids = OpTypePointer {storage} %id3
+%to_id = OpTypePointer {storage} {id}
+%to_array = OpTypePointer {storage} %array
+%to_address = OpTypePointer Function %to_ids
+%of_address = OpTypeFunction {id} %to_ids
+%global = OpVariable %to_ids {storage}
+%local = OpVariable %to_ids {storage}"""
+FIRST_ID = """%first = OpFunction {id} DontInline %of_address
+%address = OpFunctionParameter %to_ids
+%start = OpLabel
+%lane = OpInBoundsAccessChain %to_id %address %0_
+%loaded = OpLoad {id} %lane
+OpReturnValue %loaded
+OpFunctionEnd"""
+WAYS_TO_AN_ID = {
+    "casts that change nothing": (
+        "%p = OpBitcast %to_ids %local\n%q = OpAccessChain %to_id %p %0_\n%r = OpCopyObject %to_id %q",
+        [0, 1, 0, 1],
+    ),
+    "a lane chosen at run time": (
+        "%axis = OpShiftRightLogical {id} %i %1_\n%r = OpAccessChain %to_id %global %axis",
+        [0, 1, 0, 0],
+    ),
+    "a cast to its first lane": ("%r = OpBitcast %to_id %local", [0, 1, 0, 1]),
+    "a cast to an array": (
+        """%axis = OpShiftRightLogical {id} %i %1_
+        %p = OpBitcast %to_array %global\n%r = OpAccessChain %to_id %p %axis""",
+        [0, 1, 0, 0],
+    ),
+    "a choice that is kept in a variable, and a helper": (
+        """%last = OpUGreaterThan %bool %x %2_
+        %p = OpSelect %to_ids %last %local %global
+        OpStore %kept %p\n%q = OpLoad %to_ids %kept
+        %it = OpFunctionCall {id} %first %q""",
+        [0, 1, 2, 1],
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("way", "id", "storage"),
+    [
+        *((way, id, "Input") for way in WAYS_TO_AN_ID for id in ("%int", "%long")),
+        ("a lane chosen at run time", "%int", "UniformConstant"),
+    ],
+)
+def test_an_id_of_either_width_is_read_through_any_pointer(run, route, way, id, storage):
+    lines, expected = WAYS_TO_AN_ID[way]
+    lines += "\n%it = OpLoad {id} %r" * ("%it" not in lines)
+    narrowed = "OpUConvert" if id == "%long" else "OpCopyObject"
+    body = f"""%kept = OpVariable %to_address Function
+        %ids = OpLoad %id3 %global\n%i = OpCompositeExtract {id} %ids 0\n%x = {narrowed} %int %i
+        {lines}
+        %out = OpPtrAccessChain %int_p %data %i\n%result = {narrowed} %int %it\nOpStore %out %result"""
+    builtins = """OpDecorate %global BuiltIn GlobalInvocationId
+        OpDecorate %local BuiltIn LocalInvocationId"""
+    text = kernel_text(body, IDS, builtins, functions=FIRST_ID).format(id=id, storage=storage)
+    module = spirkit.load(spirv_as(text))
+    assert spirv_val(spirkit.lower(module).module) == ""
+    (out,) = run(module, (4,), np.full(4, -1, np.int32), local=(2,), route=route)
+    assert out.tolist() == expected
+
+
 def test_a_helper_named_like_an_intrinsic_stays_a_helper(run):
     source = """kernel void k(global uint *v) {
         v[0] = v[0] << 9 | v[0] >> 23; v[1] = v[1] << 11 | v[1] >> 21; }"""
