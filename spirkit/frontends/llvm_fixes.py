@@ -12,8 +12,9 @@ from dataclasses import replace
 
 from spirkit.codec.binary import decode, encode
 from spirkit.codec.listing import Record
+from spirkit.frontends.llvm_atomics import with_explicit_atomics
 from spirkit.grammar import ENUMS
-from spirkit.ir.work_items import DEVICE, FENCE_FLAGS, ORDER_NUMBERS, SCOPE_NUMBERS, SEQUENTIAL
+from spirkit.ir.work_items import FENCE_FLAGS
 
 _BITS = {"char": 8, "short": 16, "int": 32, "long": 64}
 _TYPE = r"<\d+ x \w+>|ptr(?: addrspace\(\d+\))?|void|half|float|double|i\d+"
@@ -36,19 +37,20 @@ _CONVERSION = re.compile(
     r"(?P<saturated>_sat)?(_rt[enpz])?(Dv\d+_)?(?P<code>[chstijlm])"
 )
 _HALF3 = re.compile(r"_Z12vloada_half3(?P<code>\w+)")
-_ATOMIC = re.compile(
-    r"_Z\d+(?P<name>atomic_(fetch_(add|sub|or|xor|and|min|max)|exchange|load|store"
-    r"|compare_exchange_(strong|weak)|flag_(test_and_set|clear)))(?P<explicit>_explicit)?"
-    r"(?P<code>P(?!.*memory_scope)\w+)"
-)
 _LDEXP = re.compile(r"llvm\.ldexp\.(?:v(?P<lanes>\d+))?f(?P<bits>16|32|64)\.(?:v\d+)?i32")
 _MISREAD = re.compile(
-    r"_Z\d+(read_image\w+ocl_sampler(ff|Dv\d_f(f|S\d*_|Dv)|fff)\w*"
-    r"|write_image(f|i|ui)\d+ocl_image\w+_(wo|rw)(i|Dv\d_i)i\w+|\w+_barrierj12memory_scope"
-    r"|dotDv4_[ch]\w+|(sub|work)_group_(?!barrier|\w+_pipe)\w+)"
+    r"_Z\d+("
+    # It drops the level of a mipmapped access.
+    r"read_image\w+ocl_sampler(ff|Dv\d_f(f|S\d*_|Dv)|fff)\w*"
+    r"|write_image(f|i|ui)\d+ocl_image\w+_(wo|rw)(i|Dv\d_i)i\w+"
+    r"|\w+_barrierj12memory_scope"  # It takes the scope for the group.
+    r"|dotDv4_[ch]\w+"  # It takes the integers for floats.
+    r"|atomic_(load|store)_explicit\w+"  # It swaps the order and the scope, or drops them.
+    r"|async_work_group_\w+"  # It guesses the type of the elements.
+    r"|wait_group_eventsiP9ocl_event|(sub|work)_group_(?!barrier|\w+_pipe)\w+"  # It may crash.
+    r")"
 )
-"""The back end drops the level of a mipmapped access, takes a barrier's scope for its group, makes
-the `dot` of integers one of floats, and crashes on some collectives."""
+"""The functions that the back end gets wrong."""
 _HIDDEN = "_Y"
 """In place of `_Z`, it keeps the back end from knowing a function, which then stays an import."""
 _LOCAL_VARIABLE = re.compile(r"^(@.* addrspace\(3\) global .*) (?:undef|poison)\b", re.M)
@@ -70,6 +72,7 @@ def odd_width(text: str) -> int | None:
 
 def avoid_back_end_faults(text: str) -> str:
     """What comes of the result has to pass through `restore`."""
+    text = with_explicit_atomics(text)
     replaced: set[str] = set()
     declared = {match["symbol"] for match in _DECLARATION.finditer(text)}
     definitions = []
@@ -101,7 +104,7 @@ def restore(binary: bytes, text: str) -> bytes:
         binary = encode(
             replace(listing, records=[*map(_unless_local_initializer, listing.records)])
         )
-    hidden = rb"(?=\d+(read_image|write_image|work_group_|sub_group_|dotDv4_))"
+    hidden = rb"(?=\d+((read|write)_image|(async_work|work|sub|wait)_group_|dotDv4_|atomic_))"
     return re.sub(_HIDDEN.encode() + hidden, b"_Z", binary)
 
 
@@ -193,17 +196,7 @@ def _aligned_half3(function: _StandIn, name: re.Match[str]) -> None:
     function.return_call(f"_Z11vload_half3{name['code']}", [f"{size} 0", f"{pointer} %at"])
 
 
-def _explicit_atomic(function: _StandIn, name: re.Match[str]) -> None:
-    """The back end's own defaults are relaxed and the work-group, far weaker than OpenCL C's."""
-    orders = 0 if name["explicit"] else 2 if "compare" in name["name"] else 1
-    added = [ORDER_NUMBERS[SEQUENTIAL]] * orders + [SCOPE_NUMBERS[DEVICE]]
-    full = f"{name['name']}_explicit"
-    symbol = f"_Z{len(full)}{full}{name['code']}{'12memory_order' * orders}12memory_scope"
-    function.return_call(symbol, [*function.arguments, *(f"i32 {number}" for number in added)])
-
-
 _STAND_INS: dict[re.Pattern[str], Callable[[_StandIn, re.Match[str]], None]] = {
     _CONVERSION: _conversion,
     _HALF3: _aligned_half3,
-    _ATOMIC: _explicit_atomic,
 }

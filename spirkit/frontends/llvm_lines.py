@@ -10,7 +10,32 @@ from itertools import count
 NAME = r'%(?:"[^"]*"|[-\w$.]+)'
 VALUE = rf"(?:{NAME}|-?\w+)"
 FLAGS = r"(?: (?:nuw|nsw|nneg|exact|disjoint|samesign))*"
+SYMBOL = r'@(?:"[^"]*"|[-\w$.]+)'
+DECLARATION = re.compile(rf"^declare .*?({SYMBOL})\(.*", re.M)
+_PUNCTUATION = re.compile(r'"[^"]*"|[][(){}<>,\n]|\Z')
 _numbers: Iterator[int] = count()
+
+
+def listed(text: str, start: int) -> list[slice]:
+    """Where the items lie that commas separate, from `start` to a closing bracket or the line's end."""
+    items, depth = [], 0
+    for mark in _PUNCTUATION.finditer(text, start):
+        if mark[0] in ("(", "[", "{", "<"):
+            depth += 1
+        elif depth:
+            depth -= mark[0] in (")", "]", "}", ">")
+        elif not mark[0].startswith('"'):
+            items.append(slice(start, mark.start()))
+            start = mark.end() + text.startswith(" ", mark.end())
+            if mark[0] != ",":
+                break
+    return [item for item in items if item.stop > item.start]
+
+
+def declared_once(text: str) -> str:
+    """Renaming may have given several declarations one name. The last one stays."""
+    last = {match[1]: match.start() for match in DECLARATION.finditer(text)}
+    return DECLARATION.sub(lambda match: match[0] * (last[match[1]] == match.start()), text)
 
 
 class Lines(list[str]):

@@ -1,7 +1,7 @@
 """Turns calls of OpenCL C's built-in functions, left as imports, into their instructions.
 
-These are the ones that lowering has to see: those of images, fences, atomics, groups, address
-spaces and conversions to half and double.
+These are the ones that lowering has to see: those of images, fences, atomics, groups, copies,
+address spaces and conversions to half and double.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from spirkit.ir import work_items as w
 from spirkit.ir.builder import Builder
 from spirkit.ir.collectives import NON_UNIFORM_SINCE, REDUCTIONS, by_function_name
 from spirkit.ir.expr import Expr
-from spirkit.ir.mangling import demangle
+from spirkit.ir.mangling import demangle, first_pointee
 from spirkit.ir.types import (
     Pointer,
     Type,
@@ -25,6 +25,7 @@ from spirkit.ir.types import (
     i32,
     image_kind,
     is_float,
+    opaque,
     sampled,
     sampler,
     vector,
@@ -44,6 +45,7 @@ class _Call(NamedTuple):
     name: str
     type: Type
     signed: tuple[bool, ...]
+    symbol: str
 
 
 def instruction_for_import(b: Builder, call: Instruction) -> Expr | None:
@@ -56,7 +58,9 @@ def instruction_for_import(b: Builder, call: Instruction) -> Expr | None:
         if builtin and re.fullmatch(pattern, builtin.name):
             if len(arguments) not in counts:
                 raise VerifyError(f"no {builtin.name} takes {len(arguments)} arguments")
-            return emit(_Call(b, builtin.name, call.type, builtin.signed), *map(b, arguments))
+            return emit(
+                _Call(b, builtin.name, call.type, builtin.signed, symbol), *map(b, arguments)
+            )
     return None
 
 
@@ -171,8 +175,24 @@ def _relaxed_atomic(call: _Call, pointer: Expr, *value: Expr) -> Expr:
     return b.op(f"Atomic{op}", call.type, pointer.pointing_to(call.type), *memory, *value)
 
 
-def _atomic_fetch(call: _Call, pointer: Expr, value: Expr, *given: Expr) -> Expr:
+def _scope_and_order(b: Builder, *given: Expr) -> list[Expr]:
     """`given` are the order and the scope, as far as they are explicit."""
+    order = _translated(given[0], w.ORDER_NUMBERS, w.SEQUENTIAL) if given else w.SEQUENTIAL
+    scope = _translated(given[1], w.SCOPE_NUMBERS, w.ALL_DEVICES) if given[1:] else w.DEVICE
+    return [b.constant(i32, number) for number in (scope, order)]
+
+
+def _atomic_load(call: _Call, pointer: Expr, *given: Expr) -> Expr:
+    memory = _scope_and_order(call.b, *given)
+    return call.b.op("AtomicLoad", call.type, pointer.pointing_to(call.type), *memory)
+
+
+def _atomic_store(call: _Call, pointer: Expr, value: Expr, *given: Expr) -> Expr:
+    memory = _scope_and_order(call.b, *given)
+    return call.b.do("AtomicStore", pointer.pointing_to(value.type), *memory, value)
+
+
+def _atomic_fetch(call: _Call, pointer: Expr, value: Expr, *given: Expr) -> Expr:
     b, operation = call.b, call.name.split("_")[2].title()
     if is_float(call.type):
         op = "AtomicFAddEXT" if operation in ("Add", "Sub") else f"AtomicF{operation}EXT"
@@ -182,10 +202,7 @@ def _atomic_fetch(call: _Call, pointer: Expr, value: Expr, *given: Expr) -> Expr
             ("Min", "Max"), "S" if call.signed[0] else "U"
         )
         op = f"Atomic{kinds.get(operation, '')}{operation}"
-    order = _translated(given[0], w.ORDER_NUMBERS, w.SEQUENTIAL) if given else w.SEQUENTIAL
-    scope = _translated(given[1], w.SCOPE_NUMBERS, w.ALL_DEVICES) if given[1:] else w.DEVICE
-    memory = (b.constant(i32, number) for number in (scope, order))
-    return b.op(op, call.type, pointer.pointing_to(call.type), *memory, value)
+    return b.op(op, call.type, pointer.pointing_to(call.type), *_scope_and_order(b, *given), value)
 
 
 # Groups
@@ -210,6 +227,22 @@ def _collective(call: _Call, *values: Expr) -> Expr:
     type = boolean if _GIVES_TRUTH.fullmatch(op) else call.type
     result = b.op(op, type, scope, *operation, *values)
     return result.to(call.type) if type is boolean else result
+
+
+def _async_copy(call: _Call, destination: Expr, source: Expr, count: Expr, *rest: Expr) -> Expr:
+    """Only the name tells the element's type, since LLVM's pointers have none."""
+    b, (*stride, event) = call.b, rest
+    if (element := first_pointee(call.symbol)) is None:
+        raise VerifyError(f"no {call.name} is named {call.symbol}")
+    places = (each.pointing_to(element) for each in (destination, source))
+    steps = stride or [b.constant(count.type, 1)]
+    scope = b.constant(i32, w.WORK_GROUP)
+    return b.op("GroupAsyncCopy", call.type, scope, *places, count, *steps, event)
+
+
+def _wait_for_copies(call: _Call, count: Expr, events: Expr) -> Expr:
+    scope = call.b.constant(i32, w.WORK_GROUP)
+    return call.b.do("GroupWaitEvents", scope, count, events.pointing_to(opaque("event_t")))
 
 
 def _of_the_sub_group(call: _Call) -> Expr:
@@ -245,12 +278,17 @@ _FUNCTIONS: list[tuple[str, Container[int], Callable[..., Expr]]] = [
     ("intel_sub_group_shuffle(_xor|_up|_down)?", [2, 3], _intels_shuffle),
     (r"intel_sub_group_block_(read|write)(_u[csil])?\d*", [1, 2, 3], _intels_block),
     (f"((intel_)?sub|work)_group_({'|'.join(_COLLECTIVES)})", range(5), _collective),
+    ("async_work_group_copy", [4], _async_copy),
+    ("async_work_group_strided_copy", [5], _async_copy),
+    ("wait_group_events", [2], _wait_for_copies),
     ("|".join(_VARIABLES), [0], _of_the_sub_group),
     ("get_fence", [1], _fence_flags),
     ("(read_|write_)?mem_fence", [1], _group_fence),
     ("atomic_work_item_fence", [3], _fence),
     ("atom(ic)?_(inc|dec)", [1], _relaxed_atomic),
     ("atom(ic)?_(xchg|min|max)", [2], _relaxed_atomic),
+    ("atomic_load(_explicit)?", [1, 2, 3], _atomic_load),
+    ("atomic_store(_explicit)?", [2, 3, 4], _atomic_store),
     ("atomic_fetch_(add|sub|min|max|and|or|xor)(_explicit)?", [2, 3, 4], _atomic_fetch),
 ]
 """A pattern for the name, how many arguments it may have, and what emits the instruction."""

@@ -36,7 +36,10 @@ def repair_event_array(unit: Unit, function: Function, variable: Instruction) ->
     count = max(sizes, default=0) // (unit.size_type.bits // 8)
     if count > 1 and function.blocks:
         first = Instruction("InBoundsAccessChain", variable.type)
+        into_array = [u for u in variable.uses if u.op in traits.STEPPING_CHAINS and u.operands[2:]]
         variable.replace_uses(first)
+        for chain in into_array:
+            chain.set_operands([variable, *chain.operands[1:]])
         variable.type = pointer(Array(opaque("event_t"), count), "Function")
         first.set_operands([variable, constant(i32, 0)])
         first.block = function.blocks[0]
