@@ -33,14 +33,26 @@ class Declared(NamedTuple):
     """With typedefs resolved, where the module has that too."""
 
 
+def argument_lists(ir: str) -> dict[str, dict[str, list[str]]]:
+    """By kernel, the lists of strings in its metadata, such as `kernel_arg_type`."""
+    nodes = {number: re.findall(r'!"([^"]*)"', node) for number, node in _STRINGS.findall(ir)}
+    return {
+        unescaped(kernel): {
+            kind: [*map(unescaped, nodes[number])]
+            for kind, number in re.findall(r"!(\w+) !(\d+)", rest)
+            if number in nodes
+        }
+        for kernel, rest in _KERNEL.findall(ir)
+    }
+
+
 def record_declared_types(binary: bytes, ir: str) -> bytes:
     """Copies them from the metadata of the LLVM IR that the module was written from."""
-    nodes = {number: re.findall(r'!"([^"]*)"', node) for number, node in _STRINGS.findall(ir)}
     strings = [
-        _string(kind, unescaped(kernel), map(unescaped, nodes[number]))
-        for kernel, rest in _KERNEL.findall(ir)
-        for kind, number in re.findall(r"!(\w+) !(\d+)", rest)
-        if kind in _KINDS and number in nodes
+        _string(kind, kernel, entries)
+        for kernel, lists in argument_lists(ir).items()
+        for kind, entries in lists.items()
+        if kind in _KINDS
     ]
     return encode(with_strings(decode(binary), strings)) if strings else binary
 

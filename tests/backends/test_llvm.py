@@ -214,8 +214,7 @@ def test_opaque_types_follow_the_strategy():
     assert "target" not in head("buffer")
     old = spirkit.lower(produce(COPY)).llvm(spir_1_2=True)
     assert '!"opencl.image2d_t"' in old
-    with pytest.raises(spirkit.BuildError, match=r"as SPIR 1\.2 does"):
-        back(old)
+    assert str(back(old).kernels["copy"]) == str(produce(COPY).kernels["copy"])
 
 
 def from_clang(source, *flags):
