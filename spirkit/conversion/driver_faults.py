@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
+from spirkit.analysis.groups import builtin_read
 from spirkit.analysis.loops import jumps_into_a_loop, loops
 from spirkit.analysis.pointers import final_uses, root
 from spirkit.analysis.ranges import may_trap
 from spirkit.analysis.uniformity import divergent_blocks, varying
 from spirkit.conversion import vector_faults
+from spirkit.conversion.groups.members import Shuffling
+from spirkit.conversion.groups.operations import MASKS
 from spirkit.conversion.target import Target
 from spirkit.conversion.workarounds import Workaround
 from spirkit.errors import UnsupportedError
@@ -124,12 +127,17 @@ def _carries_an_aggregate(function: Function) -> bool:
     return bool(made) and any(made.intersection(loop) for loop in loops(function))
 
 
-def _by_the_least_id(b: Builder, old: Instruction) -> Expr:
-    scope, own = old.operands[0], b.builtin("SubgroupLocalInvocationId", i32)
-    first = b.op("GroupNonUniformUMin", i32, scope, "Reduce", own)
-    if old.op == "GroupNonUniformElect":
-        return own == first
-    return b.op("GroupNonUniformShuffle", old.type, scope, old.operands[1], first)
+def _asks_for_membership(each: Instruction) -> bool:
+    return each.op in _OF_THE_FIRST_MEMBER or builtin_read(each) in MASKS
+
+
+def _membership_from_ids(b: Builder, old: Instruction) -> Expr:
+    group = Shuffling(b)
+    if name := builtin_read(old):
+        return MASKS[name](group)
+    first = b.op("GroupNonUniformUMin", i32, group.scope, "Reduce", group.id)
+    is_election = old.op == "GroupNonUniformElect"
+    return group.id == first if is_election else group.read(b(old.operands[1]), first)
 
 
 def _queries_a_buffer_image(each: Instruction) -> bool:
@@ -226,9 +234,7 @@ _REWRITES = {
         lambda unit: any(map(_queries_a_buffer_image, unit.instructions())),
         _refuse_queries_of_buffer_images,
     ),
-    Workaround.FIND_THE_FIRST_MEMBER: _replacing(
-        lambda each: each.op in _OF_THE_FIRST_MEMBER, _by_the_least_id
-    ),
+    Workaround.SPELL_OUT_MEMBERSHIP: _replacing(_asks_for_membership, _membership_from_ids),
     **_OF_THE_VECTORISER,
     **_ON_VECTORS,
     Workaround.GUARD_DIVISORS: _Rewrite(

@@ -34,10 +34,10 @@ class Workaround(_Fault, Enum):
         _EVERY_VERSION,
         "Its vectoriser gives wrong results for SPIR-V that jumps into the middle of a loop.",
     )
-    FIND_THE_FIRST_MEMBER = (
+    SPELL_OUT_MEMBERSHIP = (
         _INTEL,
         _EVERY_VERSION,
-        "It can end the process on `sub_group_elect` and `sub_group_broadcast_first`.",
+        "It can end the process on `sub_group_elect`, `sub_group_broadcast_first` and the masks.",
     )
     NO_SUB_GROUPS_WITHOUT_THE_VECTORISER = (
         _INTEL,

@@ -19,13 +19,13 @@ from spirkit.runtime.storage import StoredImage, check_driver_has
 from spirkit.runtime.targets import device_target, has_mipmaps
 from spirkit.runtime.variant import Binder, Variant
 from spirkit.strategies import driver_images, registry, transfers
+from spirkit.strategies.arithmetic import SMALL_IMAGE
 from spirkit.strategies.images import BufferImages
 from spirkit.strategies.mistakes import check_atomics
 from spirkit.strategies.plan import Bindings
 from spirkit.strategies.schedule import Scale
 from spirkit.strategies.strategy import Strategy
 
-_SMALL = 2**31
 _MOST_BINDERS = 1024
 
 
@@ -163,5 +163,6 @@ def _admit(
         ) from None
     _, format, sizes = image._description
     return (
-        max(transfers.rooms(strategy.images, sizes, format)) < _SMALL * format.type.dtype.itemsize
+        max(transfers.rooms(strategy.images, sizes, format))
+        < SMALL_IMAGE * format.type.dtype.itemsize
     )
