@@ -25,10 +25,24 @@ kernel void k(read_only image2d_t src, write_only image2d_t dst, global uint *ou
     write_imageui(dst, (int2)(x, y), v + (uint4)(a, b, c, LAST));
 }}
 """
+# `old` may be the buffer `out`, and `before` the image `dst`. `any` has one of several types.
+SHARING = """
+uint of_any(read_only image2d_t any, int2 p) {
+    switch (get_image_channel_data_type(any)) {
+    case CLK_FLOAT: return read_imagef(any, edge, p).x;
+    case CLK_UNORM_INT8: return rint(read_imagef(any, edge, p).x * 255);
+    case CLK_SIGNED_INT16: return read_imagei(any, edge, p).x;
+    default: return read_imageui(any, edge, p).x; } }
+kernel void k(constant uint *old, read_only image2d_t before, read_only image2d_t any, int is_whole,
+"""
+BY_TYPE = """if (get_image_channel_data_type(dst) == CLK_FLOAT) write_imagef(dst, (int2)(x, y), (float4)0);
+else write_imageui(dst, (int2)(x, y), v + VALUE);"""
 
 
 class RandomKernel:
-    def __init__(self, seed):
+    def __init__(self, seed, shares=False):
+        """With `shares`, it has the arguments above too, and updates its own part of them."""
+        self.shares = shares
         self.random = random.Random(seed)
         self.features = {each for each in FEATURES if self.random.random() < 0.45}
         self.has_groups = bool(self.features & {"groups", "barriers"})
@@ -42,6 +56,17 @@ class RandomKernel:
             .replace("LAST", "t[c & 7] + pairs[n].y" if "arrays" in self.features else "0")
             .replace("POSITION", by_group if "groups" in self.features else "get_global_id(0)")
         )
+        if shares:
+            self.source = self.sharing(self.source)
+
+    def sharing(self, source):
+        """It reads the old values before any store, so that copies of them give the same result."""
+        around = " + ".join(f"read_imageui(src, edge, (int2)(x + {n}, y)).y" for n in (-1, 1, 2))
+        start = self.pick("old[2 * N + at]", "read_imageui(before, (int2)(x, y)).w")
+        first = f"a += {start} + {around}; out[2 * N + at] = a;"
+        source = source.replace("write_imageui(dst, (int2)(x, y), (uint4)(1));", first)
+        source = source.replace("global const uint *table", "constant uint *table")
+        return source.replace("kernel void k(", SHARING)
 
     def pick(self, *choices):
         return self.random.choice(choices)
@@ -61,8 +86,17 @@ class RandomKernel:
             f"read_imageui(src, edge, (float2)({self.near('x')} + 0.5f, y)).{channel}",
             f"table[{self.near('x')} + 2]",
             *self.given("buffers", f"out[{self.place()}]"),
+            *(self.reads_of_any() if self.shares else ()),
             *self.given("arrays", "t[n]", "t[3]"),
             *self.given("groups", "(uint)get_local_id(0)", "(uint)get_num_groups(0)"),
+        )
+
+    def reads_of_any(self):
+        at = f"(int2)({self.near('x')}, y)"
+        whole, real = (f"read_image{each}(any, edge, {at}).x" for each in ("ui", "f"))
+        return (
+            f"of_any(any, {at})",
+            f"(is_whole ? {whole} : (uint)(get_image_channel_data_type(any) == CLK_FLOAT ? {real} : 1))",
         )
 
     def value(self, depth=2):
@@ -100,6 +134,7 @@ class RandomKernel:
             *(f"{name} {self.pick('=', '+=', '^=')} {value};" for name in ("a", "b", "c", "v.w")),
             f"v = v.yzwx + {value};",
             f"write_imageui(dst, (int2)(x, y), v ^ {value});",
+            *[BY_TYPE.replace("VALUE", value)] * self.shares,
             *self.given("buffers", f"out[{self.place()}] {self.pick('=', '+=')} {value};") * 3,
             *self.given("atomics", f"atomic_add(counts + {index} % {COUNTS}, {value});"),
             *self.given("atomics", "atomic_inc(counts);"),

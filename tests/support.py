@@ -1,4 +1,4 @@
-"""Tools and data that tests share. With SPIRKIT_REQUIRE_TOOLS set, a missing one is a failure."""
+"""Tools and data that tests share. With SPIRKIT_REQUIRE_TOOLS set, a missing or old one fails."""
 
 import os
 import re
@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 import pytest
+from platformdirs import user_cache_path
 
 import spirkit
 from spirkit import lowering
@@ -38,6 +39,9 @@ PRODUCERS = {
 }
 BOTH_PRODUCERS = ("clang22-O2", "clang19-O0")
 EVERY_PRODUCER = (*BOTH_PRODUCERS, "intel")
+SPIRV_TOOLS = ("spirv-as", "spirv-dis", "spirv-link", "spirv-opt", "spirv-val")
+OLDEST_SPIRV_TOOLS = (2026, 1)
+"""Earlier ones lack instructions of the grammar that spirkit's tables are made from."""
 CLANG_FLAGS = ("-x", "cl", "-cl-std=CL1.2", "-fgnu89-inline", "-fno-discard-value-names", "-c")
 COPIED = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
 
@@ -88,7 +92,26 @@ def unavailable(what):
 
 
 def tool(name):
-    return shutil.which(name) or unavailable(name)
+    path = shutil.which(name) or unavailable(name)
+    if name in SPIRV_TOOLS and spirv_tools_version(path) < OLDEST_SPIRV_TOOLS:
+        unavailable("{} from SPIRV-Tools {}.{} or later".format(name, *OLDEST_SPIRV_TOOLS))
+    return path
+
+
+@cache
+def spirv_tools_version(path):
+    report = subprocess.run([path, "--version"], capture_output=True, text=True, check=False)
+    found = re.match(r"SPIRV-Tools v?(\d+)\.(\d+)", report.stdout)
+    return tuple(map(int, found.groups())) if found else ()
+
+
+def environment_with(package, version, *others):
+    """The Python of an environment in the user's cache, into which pip has put the package."""
+    folder = user_cache_path("spirkit-ci") / f"{package}-{version}" / "environment"
+    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    install = [folder / "bin/pip", "install", "--quiet", f"{package}=={version}", *others]
+    subprocess.run(install, check=True)
+    return folder / "bin/python"
 
 
 def data_folder(variable):

@@ -13,7 +13,7 @@ import spirkit
 from spirkit.conversion.workarounds import Workaround
 
 START = """
-    import os, pathlib, signal
+    import os, pathlib, signal, string
     queue = cl.CommandQueue(spirkit.create_context())
     context, is_bare = queue.context, BARE
     Program = cl.Program if is_bare else spirkit.Program
@@ -21,20 +21,32 @@ START = """
     def report(is_right):
         print("right" if np.all(is_right) else "wrong")
 
-    def pixels_from(expression, pixels):
-        '''Of `c`, for each pixel. The bare driver gets the vectors that widening makes for spirkit.'''
-        size, type = (pixels.size, 1), {"f": "float", "i": "int", "u": "uint"}[pixels.dtype.kind]
-        if is_bare:
-            source = f'''kernel void k(global {type}16 *p) {{
-                p += get_global_id(0); {type}16 c = *p; *p = {expression}; }}'''
-            return launch(cl.Program(context, source).build().k, queue, (size[0] // 16,), pixels)[0]
-        suffix = {"float": "f", "int": "i", "uint": "ui"}[type]
+    def computed(expression, type, *arrays):
+        '''Of `x`, `y` and `z`, which are vectors or scalars of this type.'''
+        source = f'''kernel void k(global {type} *a, global {type} *b, global {type} *c) {{
+            size_t i = get_global_id(0); {type} x = a[i], y = b[i], z = c[i]; a[i] = {expression}; }}'''
+        size = arrays[0].size // int(type.lstrip(string.ascii_letters) or 1)
+        return launch(Program(context, source).build().k, queue, (size,), *(arrays * 3)[:3])[0]
+
+    def widened(expression, pixels):
+        '''Of `x`. The vectors are spirkit's own.'''
+        type, suffix = {"f": ("float", "f"), "i": ("int", "i")}[pixels.dtype.kind]
         source = f'''kernel void k(read_only image2d_t src, write_only image2d_t dst) {{
-            int2 at = (int2)(get_global_id(0), 0); {type} c = read_image{suffix}(src, at).x;
+            int2 at = (int2)(get_global_id(0), 0); {type} x = read_image{suffix}(src, at).x;
             write_image{suffix}(dst, at, {expression}); }}'''
         src, dst = (spirkit.Image.from_array(queue, pixels[None]) for _ in range(2))
-        spirkit.Program(context, source).build().k(queue, size, None, src, dst)
+        spirkit.Program(context, source).build().k(queue, (pixels.size, 1), None, src, dst)
         return dst.get()[0]
+
+    def colour(read, pixels, format, type="image2d_t"):
+        '''From one of the driver's own images, `m`.'''
+        source = f'''kernel void k({type} m, global float4 *out) {{
+            const sampler_t border = CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST;
+            const sampler_t normalized = CLK_NORMALIZED_COORDS_TRUE | CLK_FILTER_NEAREST;
+            *out = convert_float4({read}); }}'''
+        owner = spirkit.Image.from_array(queue, pixels, type, spirkit.Format.parse(format))
+        kernel = Program(context, source).build().k
+        return launch(kernel, queue, (1,), owner._memory(None), np.zeros(4, np.float32))[0].tolist()
 """
 EXCHANGE = """
     source = '''kernel void k(global int *data) { local int ring[8]; int i = get_local_id(0);
@@ -79,17 +91,89 @@ DEMONSTRATIONS = {
         (got,) = launch(kernel, queue, (8,), np.ones(8, np.float32), np.int32(1), local=(8,))
         report(got == np.arange(8) // 2 + 2)
     """,
+    Workaround.NO_VECTORISING_OF_JUMPS_INTO_LOOPS: """
+        os.environ["SPIRKIT_CLANG"] = "intel"
+        source = (ROOT / "tests/data/inputs/jump_into_a_loop.cl").read_text()
+        numbers = np.random.default_rng(1).integers(0, 2**32, 1024, np.uint32)
+        expected = launch(cl.Program(context, source).build().k, queue, (256,), numbers, numbers, numbers)
+        if is_bare:  # Only SPIR-V that no optimiser has seen shows it.
+            code = spirkit.lower(produce(source, "intel")).module.to_bytes()
+        program = Program(context, code if is_bare else source, *["auto", "il"] * (not is_bare))
+        report(np.equal(launch(program.build().k, queue, (256,), numbers, numbers, numbers), expected))
+    """,
+    Workaround.SPELL_OUT_MEMBERSHIP: """
+        def of_five(call):
+            source = f"kernel void k(global int *p) {{ p += get_global_id(0); *p = {call}; }}"
+            kernel = Program(context, source).build("-cl-std=CL2.0").k
+            return launch(kernel, queue, (5,), np.arange(5, dtype=np.int32) + 7, local=(5,))[0][:4]
+        calls = "!!sub_group_elect()", "sub_group_broadcast_first(*p)", "get_sub_group_lt_mask().x"
+        report(np.equal([*map(of_five, calls)], [[1, 0, 0, 0], [7, 7, 7, 7], [0, 1, 3, 7]]))
+    """,
+    Workaround.NO_SUB_GROUPS_WITHOUT_THE_VECTORISER: """
+        source = '''HINT kernel void k(global int *p, global int *sizes) { int i = get_global_id(0);
+            sizes[i] = get_max_sub_group_size();
+            if (p[i] % 2) p[i] = sub_group_non_uniform_reduce_add(p[i]); }'''
+        def is_right(option):
+            kernel, data = Program(context, source).build(["-cl-std=CL2.0", *option]).k, np.arange(16, dtype=np.int32)
+            got, sizes = launch(kernel, queue, (16,), data, data, local=(16,))
+            sums = (data * (data % 2)).reshape(-1, sizes[0]).sum(1).repeat(sizes[0])
+            return got == np.where(data % 2, sums, data)
+        hint = "-DHINT=__attribute__((vec_type_hint(float4)))"
+        report([is_right([hint]), is_right(["-DHINT=", "-cl-opt-disable"])])
+    """,
     Workaround.NO_VECTORS_FOR_MAD_SAT: """
-        signed, unsigned = np.full(64, 100, np.int32), np.full(64, 2**32 - 100, np.uint32)
-        report([
-            pixels_from("mad_sat(c, -c, c - 100 + INT_MAX)", signed) == 2**31 - 1 - 10_000,
-            pixels_from("mad_sat(c, c, c + 101)", unsigned) == 2**32 - 1,
-        ])
+        def is_right(type, dtype):
+            limits, random = np.iinfo(dtype), np.random.default_rng(0)
+            numbers = random.integers(limits.min, limits.max, (3, 512), dtype)
+            numbers >>= random.integers(0, limits.bits, numbers.shape).astype(dtype)
+            x, y, z = numbers.astype(object)
+            return computed("mad_sat(x, y, z)", type, *numbers) == np.clip(x * y + z, limits.min, limits.max)
+        types = {"int16": "i4", "uint4": "u4", "int": "i4", "long8": "i8", "ulong2": "u8"}
+        hundreds = widened("mad_sat(x, -x, x - 100 + INT_MAX)", np.full(512, 100, np.int32))
+        report([*map(is_right, types, types.values()), hundreds == 2**31 - 1 - 10_000])
     """,
     Workaround.GUARD_LARGE_ANGLES: """
         angles = np.full(64, 1e-3, np.float32)
-        angles[20] = 1e9
-        report(np.isclose(np.delete(pixels_from("sin(c)", angles), 20), np.sin(1e-3), 1e-6))
+        angles[[20, 21, 41, 62]] = 1e9, -3e30, np.nan, np.inf
+        results = [
+            (computed("sin(x)", "float16", angles), np.sin),
+            (computed("tan(x)", "float3", angles)[:3], np.tan),
+            (computed("cos(x)", "float", angles), np.cos),
+            (computed("(sincos(x, &y), y)", "float4", angles), np.cos),
+            (widened("tan(x)", angles), np.tan),
+        ]
+        report([np.allclose(got, f(np.float64(angles[: got.size])), 1e-6, 0, True) for got, f in results])
+    """,
+    Workaround.NO_VECTORS_FOR_POWERS_OF_DOUBLES: """
+        x, y = np.full(64, 8.4e-4), np.full(64, 2.1)
+        x[3::8], y[5::8] = -1e30, np.inf
+        found = [(computed("pow(x, y)", "double8", x, y), np.power(x, y))]
+        found.append((computed("fmod(y, x)", "double8", x, y * 7), np.fmod(y * 7, x)))
+        report([np.allclose(got, expected, 1e-14, 0, True) for got, expected in found])
+    """,
+    Workaround.FILL_IN_ALPHA: """
+        outside = colour("read_imagef(m, border, (int2)(-1, 0))", np.float32([[7]]), "R,FLOAT")
+        inside = colour("read_imagei(m, (int2)(0))", np.int32([[7]]), "R,SIGNED_INT32")
+        report([outside, inside] == [[0, 0, 0, 1], [7, 0, 0, 1]])
+    """,
+    Workaround.ROUND_LAYERS: """
+        layers = np.float32([5, 6, 7]).reshape(3, 1, 1, 1).repeat(4, 3)
+        reads = "normalized, (float4)(0.5f, 0.5f, 1, 0)", "border, (float4)(0.5f)"
+        found = [colour(f"read_imagef(m, {each})", layers, "RGBA,FLOAT", "image2d_array_t") for each in reads]
+        report(found == [[6] * 4, [5] * 4])
+    """,
+    Workaround.NO_IMAGES_OF_ONE_HALF: """
+        try:
+            report(colour("read_imagef(m, (int2)(0))", np.float16([[0.5]]), "R,HALF_FLOAT")[0] == 0.5)
+        except spirkit.UnsupportedError as refusal:
+            report("gets its own images of R,HALF_FLOAT wrong" in str(refusal))
+    """,
+    Workaround.OPENCL_C_3_BY_DEFAULT: """
+        source = "kernel void k(global int *out) { *out = __OPENCL_C_VERSION__; }"
+        def version(program):
+            return launch(program.build().k, queue, (1,), np.zeros(1, np.int32))[0]
+        ours = 120 if is_bare else version(Program(context, source, route="source"))
+        report(version(cl.Program(context, source)) == ours)
     """,
     Workaround.GUARD_DIVISORS: """
         source = "kernel void k(global int *data) { data[0] /= data[1]; data[1] = 7; }"
@@ -143,11 +227,14 @@ DEMONSTRATIONS = {
     """,
 }
 # By the drivers of these tests, what the table has to give them.
-ON_EVERY_POCL = "GUARD_LARGE_ANGLES GUARD_DIVISORS GROUPS_THAT_FIT_THE_STACK NO_BINARIES"
+ON_EVERY_POCL = """GUARD_LARGE_ANGLES GUARD_DIVISORS GROUPS_THAT_FIT_THE_STACK NO_BINARIES
+    FILL_IN_ALPHA OPENCL_C_3_BY_DEFAULT"""
 EXPECTED = {
-    "intel": "NO_VECTORISING_OF_RECURRENCES NO_VECTORS_FOR_MAD_SAT HIDE_LOCAL_VARIABLES",
+    "intel": """NO_VECTORISING_OF_RECURRENCES NO_VECTORISING_OF_JUMPS_INTO_LOOPS HIDE_LOCAL_VARIABLES
+        NO_VECTORS_FOR_MAD_SAT SPELL_OUT_MEMBERSHIP NO_SUB_GROUPS_WITHOUT_THE_VECTORISER""",
     "pocl7": f"{ON_EVERY_POCL} OPENCL_C_3_FOR_IMAGES NO_REPEATED_LOADS NO_BALLOTS DISGUISE_NESTED_LOOPS",
-    "pocl3": f"{ON_EVERY_POCL} NO_QUERIES_OF_BUFFER_IMAGES LOOK_FOR_THE_LINKER",
+    "pocl3": f"""{ON_EVERY_POCL} NO_QUERIES_OF_BUFFER_IMAGES LOOK_FOR_THE_LINKER ROUND_LAYERS
+        NO_VECTORS_FOR_POWERS_OF_DOUBLES NO_IMAGES_OF_ONE_HALF""",
     "oclgrind": "NO_OPTIMISER",
 }
 pytestmark = pytest.mark.oclgrind

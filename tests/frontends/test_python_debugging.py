@@ -112,3 +112,24 @@ def test_a_search_that_runs_off_the_end_stops(queue):
     assert launch(search, queue, (1,), np.int32([4, 5, 6]), 6)[0].tolist() == [2, 5, 6]
     with pytest.raises(IndexError, match="3 is outside a length of 3"):
         launch(search, queue, (1,), np.int32([4, 5, 6]), 7)
+
+
+@spirkit.kernel(check_bounds=True)
+def waits(data: k.Global[int], out: k.Global[int]):
+    i = 0
+    while data[i] != 5:
+        i += 1
+    while True:
+        found = data[i]
+        if found == 5:
+            break
+    k.barrier()
+    out[0] = found
+
+
+def test_a_loop_that_waits_for_a_value_from_outside_ends(queue):
+    data, out = (cl.array.zeros(queue, 4, np.int32) for _ in range(2))
+    with pytest.raises(IndexError, match="the index 4 is outside a length of 4"):
+        waits(queue, (2,), None, data, out)
+    waits(queue, (2,), None, data + 5, out)
+    assert out.get()[0] == 5

@@ -1,11 +1,7 @@
 """dpnp, unchanged, gives NumPy's results when spirkit lowers all its kernels."""
 
-import subprocess
-import sys
-
 import pytest
-from platformdirs import user_cache_path
-from support import ROOT
+from support import ROOT, environment_with
 from sycl_modules import VERSION
 
 FLOAT_ATOMICS = [f"AtomicFloat{bits}{kind}EXT" for bits in (32, 64) for kind in ("Add", "MinMax")]
@@ -16,10 +12,7 @@ def python(driver):
     """Of an environment with dpnp and Intel's libraries, which take 3 GB."""
     if driver != "intel":
         pytest.skip("dpnp runs only on Intel's runtime")
-    folder = user_cache_path("spirkit-ci") / f"dpnp-{VERSION}" / "environment"
-    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-    subprocess.run([folder / "bin/pip", "install", "--quiet", f"dpnp=={VERSION}"], check=True)
-    return folder / "bin/python"
+    return environment_with("dpnp", VERSION)
 
 
 @pytest.mark.exhaustive

@@ -1,12 +1,12 @@
 """Widened random kernels give what Intel's build of the source gives on its own images."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pyopencl as cl
 import pytest
 from random_kernels import COUNTS, HEIGHT, PLANES, TABLE, WIDTH, RandomKernel
-from support import from_device, need_clang, sampled, to_device
+from support import driver_image, from_device, need_clang, read_driver_image, sampled, to_device
 
 import spirkit
 from spirkit.passes.widen import emission
@@ -91,3 +91,41 @@ def test_a_kernel_that_is_not_optimised_stays_narrow_and_right(queue):
     (variant,) = program._compiler._variants.values()
     assert "-cl-opt-disable" in variant.plan.launch.why_narrow.reason
     np.testing.assert_array_equal(dst.get(), by_the_driver(random)[0])
+
+
+OTHER_TYPES = {"FLOAT": "f4", "UNORM_INT8": "u1", "SIGNED_INT16": "i2", "UNSIGNED_INT8": "u1"}
+
+
+@pytest.mark.parametrize("seed", sampled(range(500), in_ci=range(4)))
+def test_a_random_kernel_that_updates_in_place_and_branches_on_types(queue, seed):
+    need_clang()
+    random, (_, reference) = RandomKernel(seed, shares=True), reference_queue()
+    type, dtype = [*OTHER_TYPES.items()][seed % 4]
+    other = (PIXELS % 256).astype(dtype), spirkit.Format("RGBA", type)
+    ours = spirkit.Format("RGBA", "UNSIGNED_INT32")
+
+    def results(queue, kernel, image, is_in_place):
+        src, dst, before = (image(PIXELS, ours) for _ in range(3))
+        out, table, counts, old = (to_device(queue, each) for each in (*BUFFERS, BUFFERS[0]))
+        if "constants" in is_in_place:
+            old = out
+        if "images" in is_in_place:
+            before = dst
+        first = old, before, image(*other), np.int32(type == "UNSIGNED_INT8")
+        kernel(
+            queue, (WIDTH, HEIGHT), random.group, *first, src, dst, out, table, counts, np.int32(2)
+        )
+        pixels = read_driver_image(queue, dst, PIXELS) if isinstance(dst, cl.Image) else dst.get()
+        return pixels, from_device(queue, out, BUFFERS[0]), from_device(queue, counts, BUFFERS[2])
+
+    def spirkits(pixels, format):
+        return spirkit.Image.from_array(queue, pixels, format=format)
+
+    drivers = cl.Program(reference.context, random.source).build("-w").k
+    expected = results(reference, drivers, partial(driver_image, reference), ())
+    program = spirkit.Program(queue.context, random.source, "buffer").build("-w")
+    shared = [["constants"], ["images"], ["constants", "images"]][seed % 3]
+    for got, wanted in zip(results(queue, program.k, spirkits, shared), expected, strict=True):
+        np.testing.assert_array_equal(got, wanted, random.source)
+    (variant,) = program._compiler._variants.values()
+    assert variant.plan.launch.lanes > 1, variant.plan.launch.why_narrow

@@ -2,7 +2,7 @@
 
 import inspect
 import pickle
-import warnings
+import re
 
 import numpy as np
 import pyopencl as cl
@@ -52,43 +52,72 @@ def test_what_a_compiler_erased_is_not_guessed(queue, producer):
     assert str(module.kernels["f"]) == "f(global void* p, i32 n, ushort m, constant void* c)"
     assert module.kernels["f"][1].type == "int"
     doubles = cl.array.zeros(queue, 1, np.float64)
-    with warnings.catch_warnings(action="error", category=UserWarning):
-        spirkit.Program(queue.context, module).build().f(queue, (1,), None, doubles, 1, 1, doubles)
+    spirkit.Program(queue.context, module).build().f(queue, (1,), None, doubles, 1, 1, doubles)
+
+
+TYPEDEFS = "typedef float real; typedef real value; typedef unsigned long word;"
 
 
 @pytest.mark.parametrize(
-    ("type", "dtype", "warns"),
+    ("type", "dtype"),
     [
-        ("float", np.float64, True),
-        ("float4", np.int32, True),
-        ("real", np.float64, True),
-        ("int", np.int64, True),
-        ("int64", np.int32, True),
-        ("float", ">f4", True),
-        ("int64", np.int64, False),
-        ("float", np.float32, False),
-        ("float2", np.complex64, False),
-        ("float4", cl.cltypes.float4, False),
-        ("uint", np.int32, False),
-        ("uchar", np.bool_, False),
+        ("float", np.float64),
+        ("float4", np.int32),
+        ("int", np.int64),
+        ("half", np.float32),
+        ("float", ">f4"),
+        ("float2", np.complex128),
+        ("float", [("x", "f4"), ("n", "i4")]),
     ],
 )
-def test_an_array_of_another_type_warns_and_runs(queue, type, dtype, warns):
-    source = (
-        f"typedef float real; typedef long int64; kernel void k(global {type} *a) {{ *a += 1; }}"
-    )
-    kernel, array = (
-        spirkit.Program(queue.context, source).build().k,
-        cl.array.zeros(queue, 4, dtype),
-    )
-    with warnings.catch_warnings(record=True, action="always") as caught:
+def test_an_array_of_other_numbers_is_refused_unless_it_is_viewed(queue, type, dtype):
+    source = f"kernel void k(global {type} *a) {{ *(global uchar *)a = 1; }}"
+    kernel = spirkit.Program(queue.context, source).build().k
+    array = cl.array.to_device(queue, np.zeros(4, dtype))
+    message = rf"'a'\) is global {type}\*, but got an array of .* pass \.view\(np\.(\w+)\)"
+    with pytest.raises(spirkit.ArgumentError, match=message) as caught:
         kernel(queue, (1,), None, array)
-    ours = [each for each in caught if "but got an array" in str(each.message)]
-    assert [each.filename for each in ours] == [__file__] * warns
-    assert all(
-        f"'a' is global {type}*, but got an array of {array.dtype}" in str(w.message) for w in ours
-    )
-    assert array.get().view(np.uint8).any()
+    kernel(queue, (1,), None, array.view(re.search(message, str(caught.value))[1]))
+    assert array.get().view(np.uint8)[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("type", "dtype"),
+    [
+        ("float2", np.complex64),
+        ("float4", cl.cltypes.float4),
+        ("uint", np.int32),
+        ("uchar", np.bool_),
+        ("char4", np.float64),
+        ("float", np.uint8),
+        ("int", "V4"),
+    ],
+)
+def test_bytes_signs_and_pairs_pass(queue, type, dtype):
+    source = f"kernel void k(global {type} *a) {{ *(global uchar *)a = 1; }}"
+    array = cl.array.to_device(queue, np.zeros(4, dtype))
+    spirkit.Program(queue.context, source).build().k(queue, (1,), None, array)
+    assert array.get().view(np.uint8)[0] == 1
+
+
+@pytest.mark.parametrize("compiler", ["", "intel"])
+def test_a_typedef_hides_no_type(queue, compiler, monkeypatch):
+    intels_compiler() if compiler else need_clang()
+    monkeypatch.setenv("SPIRKIT_CLANG", compiler)
+    source = f"{TYPEDEFS} kernel void k(global value *a, global word *b) {{ *a = *b = 1; }}"
+    kernel = spirkit.Program(queue.context, source).build().k
+    floats, longs = (cl.array.zeros(queue, 4, dtype) for dtype in (np.float32, np.int64))
+    kernel(queue, (1,), None, floats, longs)
+    with pytest.raises(spirkit.ArgumentError, match=r"global value\*, but got an array of int64"):
+        kernel(queue, (1,), None, longs, longs)
+    with pytest.raises(spirkit.ArgumentError, match=r"global word\*, but got an array of float32"):
+        kernel(queue, (1,), None, floats, floats)
+
+
+def test_shared_virtual_memory_is_held_to_the_type_too(queue):
+    kernel = spirkit.Program(queue.context, SOURCE).build().f
+    with pytest.raises(spirkit.ArgumentError, match="but got an array of float64"):
+        kernel(queue, (1,), None, None, 1, cl.SVM(np.zeros(4)))
 
 
 def test_from_a_shader():
@@ -116,5 +145,4 @@ def test_what_is_no_array_of_numbers_is_not_checked(queue):
             *(global float *)raw = p->x = rows[0][0]; }"""
     kernel = spirkit.Program(queue.context, source).build()["größe"]
     assert str(kernel.signature) == "größe(global void* raw, global P* p, global uint[2]* rows)"
-    with warnings.catch_warnings(action="error", category=UserWarning):
-        kernel._launcher.checked(queue, (1,), None, [cl.array.zeros(queue, 2, np.int32)] * 3)
+    kernel._launcher.checked(queue, (1,), None, [cl.array.zeros(queue, 2, np.int32)] * 3)

@@ -326,3 +326,32 @@ def test_a_counter_that_the_optimiser_narrows_to_two_bits(run):
         expected[: (i + 3) % 4] = expected[: (i + 3) % 4] * 2 + i
     (got,) = run(source, 1, np.zeros(16, np.uint32), np.uint32(6), np.uint32(3))
     assert got.tolist() == expected.tolist()
+
+
+SLOPPY = {
+    "an implicit int": "twice(x) { return 2 * x; } KERNEL { const n = 2; *out = twice(n); }",
+    "a number for a pointer": "KERNEL { global int *p = (size_t)out; *p = 4; }",
+    "a pointer to another type": "KERNEL { global float *p = out; *p = as_float(4); }",
+    "half without its pragma": "KERNEL { half h = 2; *out = h * h; }",
+    "a name that OpenCL C 3.0 reserves": "KERNEL { int pipe = 4; *out = pipe; }",
+}
+
+
+@pytest.mark.parametrize("name", SLOPPY)
+def test_what_some_driver_takes_is_taken(run, name):
+    need_clang()
+    source = SLOPPY[name].replace("KERNEL", "kernel void k(global int *out)")
+    assert run(source, (1,), np.zeros(1, np.int32), strategy="buffer") == [4]
+
+
+def test_its_warning_is_an_error_if_that_is_asked_for(context):
+    need_clang()
+    with pytest.raises(spirkit.BuildError, match="type specifier missing"):
+        spirkit.Program(context, "kernel void k() { const n = 2; }").build("-Werror")
+
+
+def test_the_default_language_is_the_drivers(queue, run):
+    need_clang()
+    source, out = "kernel void k(global int *out) { *out = __OPENCL_C_VERSION__; }", np.int32([0])
+    expected = launch(cl.Program(queue.context, source).build().k, queue, (1,), out)
+    assert run(source, (1,), out, strategy="buffer") == expected

@@ -98,16 +98,17 @@ def test_the_reference_agrees_with_intels_own_images(context, driver, share):
     assert report.total("passed") > 5000 // share
 
 
-def test_it_reports_pocls_known_wrong_results(context, driver):
+def test_pocls_own_images_conform_once_their_faults_are_made_up_for(context, driver):
     if not driver.startswith("pocl"):
         pytest.skip("these are PoCL's faults")
     cases = [
         Case("image2d_t", Format("R", "FLOAT"), Sampler(addressing="clamp")),
         Case("image2d_t", Format("R", "SIGNED_INT8"), Sampler()),
+        Case("image2d_array_t", Format("RGBA", "FLOAT"), Sampler(True, "clamp_to_edge")),
     ]
-    failures = check_strategy("native", context, cases=cases).failures
-    assert [(f.size, f.expected[3], f.actual[3]) for f in failures] == [((1, 1), 1, 0)] * 2
-    assert check_strategy("i32-sampler", context, cases=cases).passed
+    for name in ("native", "i32-sampler"):
+        report = check_strategy(name, context, cases=cases)
+        assert report.total("passed") == len(cases), report
 
 
 class Overlapping(BufferImages):

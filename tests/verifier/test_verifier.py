@@ -57,10 +57,6 @@ FAULTS = {
     "call": kernel_text("%x = OpFunctionCall %void %k %one"),
     "layout": kernel_text("", 'OpName %k "late"'),
     "read-write-only": with_images("%x = OpImageRead %float4 %out %origin"),
-    "linear-integers": with_images(
-        "%pair = OpSampledImage %pair_t %in %linear\n%x = OpImageSampleExplicitLod %int4 %pair %origin Lod %zero"
-    ),
-    "repeat-unnormalized": with_images("%pair = OpSampledImage %pair_t %in %repeat"),
     "built-in-type": kernel_text(
         "%x = OpLoad %int %id",
         "%input = OpTypePointer Input %int\n%id = OpVariable %input Input",

@@ -20,6 +20,8 @@ from spirkit.ir.work_items import DEVICE, RELAXED
 
 REPORT_WORDS = 32
 """Of 64 bits: the place's number from 1, the index and the length. Half of it is spare room."""
+_MOST_FAILURES = 1 << 16
+"""A work-item that has failed so often is taken to wait for a value from a spare place."""
 
 
 class Bounds:
@@ -27,8 +29,24 @@ class Bounds:
         self, flow: Flow, sizes: Mapping[Value, Expr], report: Expr, may_stop: bool
     ) -> None:
         """A work-item that fails has to go on if others wait for it at a barrier."""
-        self.flow, self.sizes, self.report, self.may_stop = flow, sizes, report, may_stop
+        self.flow, self.sizes, self.report = flow, sizes, report
         self.places: list[str] = []
+        self.failures = None if may_stop else flow.b.variable(i64, 0)
+        """How often the work-item has failed, if it has to go on."""
+
+    def unless_stuck(self, condition: Expr) -> Expr:
+        """That of a `while` loop, which could otherwise never end."""
+        if self.failures is None or condition.known == 0:
+            return condition
+        goes_on = self.failures.load() < _MOST_FAILURES
+        if condition.known is None:
+            return condition & goes_on
+        # What follows `while True` counts on the names at its breaks, so the work-item ends here.
+        self.flow.fork(goes_on, after := Label(), stuck := Label())
+        self.flow.enter(stuck)
+        self.flow.stop()
+        self.flow.enter(after)
+        return condition
 
     def at(self, place: str) -> Check:
         if place not in self.places:
@@ -93,8 +111,10 @@ class Check:
             flow.enter(first)
             report[1], report[2] = index.signed.to(i64), length
             flow.enter(reported)
-            if self.bounds.may_stop:
+            if (failures := self.bounds.failures) is None:
                 flow.stop()
+            else:
+                failures.store(failures.load() + 1)
         flow.enter(after)
 
 

@@ -141,7 +141,10 @@ class _Statements(Expressions):
 
     def visit_While(self, node: ast.While) -> None:
         def body(head: Label) -> None:
-            self.flow.branch(self.condition(node.test), taken := Label(), ended)
+            goes_on = self.condition(node.test)
+            if self.bounds:
+                goes_on = self.bounds.unless_stuck(goes_on)
+            self.flow.branch(goes_on, taken := Label(), ended)
             if self.flow.enter(taken) and self.round(node, broken):
                 self.flow.jump(head)
 

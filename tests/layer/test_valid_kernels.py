@@ -1,0 +1,32 @@
+"""Kernels that the bare driver runs give the same under the layer, and none is refused."""
+
+import re
+import sys
+
+import pytest
+from support import ROOT, need_clang
+
+HOST = sys.executable, ROOT / "tests/layer/valid_host.py"
+
+
+def checks(driver):
+    return ["choices", *["default_language"] * driver.startswith("pocl")]
+
+
+def test_the_expectations_hold_without_the_layer(driver, bare):
+    bare.output(*HOST, *checks(driver), *["in_place"] * (driver == "intel"))
+
+
+def test_reads_and_writes_may_be_chosen_or_undefined(driver, bare):
+    need_clang()
+    done = bare.layered("--report").output(*HOST, *checks(driver), "undefined")
+    assert re.search(r"^by_type +buffer ", done.stderr.decode(), re.M)
+
+
+def test_an_update_in_place_is_applied_once(driver, bare):
+    if not driver.startswith(("intel", "pocl")):
+        pytest.skip("a device with memory of its own keeps a copy for each object")
+    need_clang()
+    report = bare.layered("--report").output(*HOST, "in_place").stderr.decode()
+    for name in ("buffers", "images", "image_to_buffer", "buffer_to_image"):
+        assert re.search(rf"^{name} +buffer +\d+ +[\d.]+ +(8|16) ", report, re.M), report
