@@ -12,14 +12,14 @@ from spirkit.analysis.ranges import may_trap
 from spirkit.analysis.uniformity import divergent_blocks, varying
 from spirkit.conversion import vector_faults
 from spirkit.conversion.groups.members import Shuffling
-from spirkit.conversion.groups.operations import MASKS
+from spirkit.conversion.groups.operations import EXCHANGES, MASKS
 from spirkit.conversion.target import Target
 from spirkit.conversion.workarounds import Workaround
 from spirkit.errors import UnsupportedError
 from spirkit.grammar import traits
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
-from spirkit.ir.types import Array, Struct, i32, image_kind
+from spirkit.ir.types import Array, Struct, image_kind
 from spirkit.ir.unit import EntryPoint, Unit, callees_first, storage_of
 from spirkit.ir.values import Function, Instruction, defined_by
 from spirkit.passes.addresses import compute_addresses_in
@@ -131,13 +131,11 @@ def _asks_for_membership(each: Instruction) -> bool:
     return each.op in _OF_THE_FIRST_MEMBER or builtin_read(each) in MASKS
 
 
-def _membership_from_ids(b: Builder, old: Instruction) -> Expr:
+def _spell_out_membership(b: Builder, old: Instruction) -> Expr:
     group = Shuffling(b)
     if name := builtin_read(old):
         return MASKS[name](group)
-    first = b.op("GroupNonUniformUMin", i32, group.scope, "Reduce", group.id)
-    is_election = old.op == "GroupNonUniformElect"
-    return group.id == first if is_election else group.read(b(old.operands[1]), first)
+    return EXCHANGES[old.op](group, *map(b, old.operands[1:]))
 
 
 def _queries_a_buffer_image(each: Instruction) -> bool:
@@ -234,7 +232,7 @@ _REWRITES = {
         lambda unit: any(map(_queries_a_buffer_image, unit.instructions())),
         _refuse_queries_of_buffer_images,
     ),
-    Workaround.SPELL_OUT_MEMBERSHIP: _replacing(_asks_for_membership, _membership_from_ids),
+    Workaround.SPELL_OUT_MEMBERSHIP: _replacing(_asks_for_membership, _spell_out_membership),
     **_OF_THE_VECTORISER,
     **_ON_VECTORS,
     Workaround.GUARD_DIVISORS: _Rewrite(

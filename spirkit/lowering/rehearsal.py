@@ -6,6 +6,7 @@ A kernel may hold any number of such accesses behind branches, and still be vali
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import permutations
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -16,9 +17,10 @@ from spirkit.analysis.first_work_item import FirstWorkItem
 from spirkit.analysis.groups import builtin_read
 from spirkit.codec.declarations import Declarations
 from spirkit.conversion.target import Target
+from spirkit.grammar import traits
 from spirkit.ir.signature import signature
 from spirkit.ir.types import Array, Struct
-from spirkit.ir.values import Constant, Instruction, Value
+from spirkit.ir.values import Constant, Instruction, Value, defined_by
 from spirkit.passes.cleanup import cleanup
 from spirkit.passes.inline import inline
 from spirkit.passes.promote import promote
@@ -26,6 +28,7 @@ from spirkit.strategies.mistakes import mistake_of
 from spirkit.strategies.uses import accesses_by_instruction
 
 _ZERO_IN_THE_FIRST = ("LocalInvocationId", "WorkgroupId")
+_EQUALITIES = {"IEqual": True, "PtrEqual": True, "INotEqual": False, "PtrNotEqual": False}
 
 
 class LaunchFacts(NamedTuple):
@@ -34,6 +37,7 @@ class LaunchFacts(NamedTuple):
     bound: Mapping[int, Format | Sampler]
     extents: Mapping[int, Sequence[int]] = MappingProxyType({})
     numbers: Mapping[int, bytes] = MappingProxyType({})
+    null_pointers: Mapping[int, bool] = MappingProxyType({})
     global_size: Sequence[int] | None = None
     global_offset: Sequence[int] = ()
 
@@ -75,12 +79,14 @@ class Rehearsal:
         return Constant(value.type, lanes) if value.type.lanes > 1 else lanes[0]
 
     def _answer(self, query: Instruction, facts: LaunchFacts) -> Sequence[int]:
-        """The lanes of a built-in variable or of a query of an image. There are none if unknown."""
+        """The lanes of what asks about the launch or its arguments. There are none if unknown."""
         if (name := builtin_read(query)) and facts.global_size:
             offset = (*facts.global_offset, 0, 0, 0)
             answers = {"GlobalInvocationId": offset, "GlobalOffset": offset}
             answers["GlobalSize"] = (*facts.global_size, 1, 1)
             return (0, 0, 0) if name in _ZERO_IN_THE_FIRST else answers.get(name, ())
+        if query.op in _EQUALITIES:
+            return self._test_for_null(query, facts)
         image = self.positions.get(query.operands[0], -1) if query.operands else -1
         match query.op, facts.bound.get(image), query.operands[1:]:
             case "ImageQueryFormat", Format() as format, _:
@@ -90,6 +96,19 @@ class Rehearsal:
             case "ImageQuerySize" | "ImageQuerySizeLod", _, [] | [Constant(data=0)]:
                 return facts.extents.get(image, ())
         return ()
+
+    def _test_for_null(self, test: Instruction, facts: LaunchFacts) -> Sequence[int]:
+        for one, other in permutations(map(_without_casts, test.operands)):
+            is_null = facts.null_pointers.get(self.positions.get(one, -1))
+            if is_null is not None and isinstance(other, Constant) and not other.data:
+                return [is_null == _EQUALITIES[test.op]]
+        return ()
+
+
+def _without_casts(value: Value) -> Value:
+    while cast := defined_by(value, "ConvertPtrToU", *traits.POINTER_CASTS):
+        value = cast.operands[0]
+    return value
 
 
 def _with_bits(value: Value, bits: int) -> Constant:

@@ -10,6 +10,7 @@ import pyopencl as cl
 
 from spirkit.codec.declarations import Declarations
 from spirkit.errors import Error
+from spirkit.ir.types import Pointer
 from spirkit.lowering.rehearsal import LaunchFacts, Rehearsal
 from spirkit.runtime.choice import formats_and_samplers
 from spirkit.runtime.compiler import Compiler
@@ -29,20 +30,25 @@ class LaunchCheck:
     ) -> None:
         self.compiler, self.device, self.kernel, self.facts = compiler, device, kernel, facts
         self.rehearsal = compiler.rehearsal(kernel, device)
-        self._passed: dict[int, bytes] | None = None
+        self._passed: LaunchFacts | None = None
 
     def __call__(self, values: Sequence[Any]) -> None:
-        numbers = {i: values[i] for i in self.rehearsal.deciding if isinstance(values[i], bytes)}
-        if numbers != self._passed:
-            facts = self.facts._replace(numbers=numbers)
-            again = partial(self._check_anew, facts)
-            in_source = partial(fault_in_source, self.compiler.settings.recipe, again)
-            try:
-                with self.compiler.module._explaining(self.kernel, in_source):
-                    self.rehearsal.check(facts)
-            except Error as error:
-                raise with_code(error, Status.INVALID_KERNEL_ARGS) from None
-            self._passed = numbers
+        deciding, arguments = self.rehearsal.deciding, self.rehearsal.arguments
+        pointers = (i for i in deciding if isinstance(arguments[i].ir_type, Pointer))
+        facts = self.facts._replace(
+            numbers={i: values[i] for i in deciding if isinstance(values[i], bytes)},
+            null_pointers={i: values[i] is None for i in pointers},
+        )
+        if facts == self._passed:
+            return
+        again = partial(self._check_anew, facts)
+        in_source = partial(fault_in_source, self.compiler.settings.recipe, again)
+        try:
+            with self.compiler.module._explaining(self.kernel, in_source):
+                self.rehearsal.check(facts)
+        except Error as error:
+            raise with_code(error, Status.INVALID_KERNEL_ARGS) from None
+        self._passed = facts
 
     def _check_anew(self, facts: LaunchFacts, source: Declarations) -> None:
         Rehearsal(source, self.kernel, self.compiler.target(self.device)).check(facts)
@@ -57,7 +63,9 @@ def check_for(
         return None
     extents = {i: m._description.sizes for i, m in enumerate(values) if isinstance(m, StoredImage)}
     extents |= {i: _extents(m) for i, m in enumerate(values) if isinstance(m, cl.Image)}
-    facts = LaunchFacts(bound, extents, {}, sizes.global_size, sizes.global_offset or ())
+    facts = LaunchFacts(
+        bound, extents, global_size=sizes.global_size, global_offset=sizes.global_offset or ()
+    )
     return LaunchCheck(compiler, device, plan.kernel, facts)
 
 

@@ -105,16 +105,16 @@ def make_arguments(module, signature):
     """Each image as its pixels and format; each number as a plausible value for its name."""
     random = np.random.default_rng(0)
     arguments = []
-    for argument in signature:
+    accesses = spirkit.lower(module, signature.name).plans[signature.name].accesses
+    for index, argument in enumerate(signature):
         if not image_type(argument.ir_type):
             arguments.append(number_for(argument, random))
             continue
         pixels = random.uniform(0.05, 0.95, (HEIGHT, WIDTH, 4))
-        try:
-            spirkit.lower(module, signature.name, bindings={argument.name: FLOATS})
-            arguments.append((pixels.astype(np.float32), FLOATS))
-        except spirkit.ArgumentError:
+        if any(each.image == index and each.integer for each in accesses):
             arguments.append(((pixels * 60000).astype(np.uint16), INTEGERS))
+        else:
+            arguments.append((pixels.astype(np.float32), FLOATS))
     return arguments
 
 

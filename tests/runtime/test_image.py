@@ -195,7 +195,7 @@ def test_finished_uses_are_forgotten(programs, queue):
 
 
 def test_large_images_get_64_bit_indices(context, queue, monkeypatch):
-    monkeypatch.setattr(choice, "_SMALL", 10)
+    monkeypatch.setattr(choice, "SMALL_IMAGE", 10)
     src, dst = Image.from_array(queue, ramp(3, 40)), Image.empty(queue, (3, 40), np.float32)
     spirkit.Program(context, produce(SOURCE), "buffer").build().add(
         queue, (40, 3), None, src, dst, 1

@@ -191,7 +191,8 @@ def test_a_format_that_does_not_fit_the_access_suggests_another(context, queue, 
     with pytest.raises(spirkit.ArgumentError, match=r"'src'.*read as integers.*format="):
         program.counts(queue, (1,), None, normalized, spirkit.Sampler(), None)
     with pytest.raises(spirkit.ArgumentError, match=r"read as floats.*format="):
-        program.mixed(queue, (1,), None, integers, spirkit.Sampler(), None, cl.LocalMemory(4))
+        out = cl.Buffer(context, cl.mem_flags.READ_WRITE, 4)
+        program.mixed(queue, (1,), None, integers, spirkit.Sampler(), out, cl.LocalMemory(4))
     with pytest.raises(spirkit.ArgumentError, match="cannot be read with linear filtering"):
         program.counts(queue, (1,), None, integers, spirkit.Sampler(filter="linear"), None)
 

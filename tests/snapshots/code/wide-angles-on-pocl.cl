@@ -9,109 +9,118 @@ kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_
 {
     ulong3 spirv_BuiltInGlobalInvocationId2_ = (ulong3)(get_global_id(0), get_global_id(1), get_global_id(2));
     ulong v1;
-    ulong v2 = size_.s0;
-    ulong3 v3 = *(&spirv_BuiltInGlobalInvocationId2_);
-    ulong v4 = v3.s1;
-    ulong v5 = v3.s0;
-    ulong v6 = v5 * 16ul;
-    ulong v7 = size_.s1;
-    bool v8 = v4 >= v7;
-    bool v9 = v6 >= v2;
-    bool v10 = v9 | v8;
-    if (!v10) {
+    float16 v2;
+    ulong v3 = size_.s0;
+    ulong3 v4 = *(&spirv_BuiltInGlobalInvocationId2_);
+    ulong v5 = v4.s1;
+    ulong v6 = v4.s0;
+    ulong v7 = v6 * 16ul;
+    ulong v8 = size_.s1;
+    bool v9 = v5 >= v8;
+    bool v10 = v7 >= v3;
+    bool v11 = v10 | v9;
+    if (!v11) {
         goto block3;
     }
     return;
 block3:;
-    ulong v11 = offset_.s0;
-    ulong v12 = v6 + v11;
-    ulong v13 = offset_.s1;
-    ulong v14 = v4 + v13;
-    ulong v15 = v2 - v6;
-    bool v16 = v15 < 16ul;
-    ulong v17 = v16 ? v15 : 16ul;
-    bool v18 = v17 == 16ul;
-    if (!v18) {
+    ulong v12 = offset_.s0;
+    ulong v13 = v7 + v12;
+    ulong v14 = offset_.s1;
+    ulong v15 = v5 + v14;
+    ulong v16 = v3 - v7;
+    bool v17 = v16 < 16ul;
+    ulong v18 = v17 ? v16 : 16ul;
+    bool v19 = v18 == 16ul;
+    if (!v19) {
         goto one_by_one_;
     }
-    uint v19 = (int)as_long(v12);
-    uint v20 = (int)as_long(v14);
-    uint16 v21 = (uint16)(v19);
-    uint16 v22 = v21 + ((uint16)(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u, 8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
-    float16 v23 = convert_float16(as_int16(v22));
-    float16 v24 = fabs(v23);
-    int16 v25 = v24 < ((float16)(8.388608e+06f));
-    uchar16 v26 = convert_char16(v25) ? ((uchar16)(((uchar)1))) : ((uchar16)(((uchar)0)));
-    ulong2 v27 = as_ulong2(v26);
-    ulong v28 = v27.s0;
-    ulong v29 = v27.s1;
-    ulong v30 = v28 & v29;
-    bool v31 = v30 == 0x101010101010101ul;
-    if (!v31) {
+    uint v20 = (int)as_long(v13);
+    uint v21 = (int)as_long(v15);
+    uint v22 = v20 + 15u;
+    bool v23 = v20 < v22;
+    if (!v23) {
         goto one_by_one_;
     }
-    uint v32 = v19 + 15u;
-    bool v33 = v19 < v32;
-    if (!v33) {
+    bool v24 = v20 < dst_width_;
+    bool v25 = v22 < dst_width_;
+    bool v26 = v24 == v25;
+    if (!v26) {
         goto one_by_one_;
     }
-    bool v34 = v19 < dst_width_;
-    bool v35 = v32 < dst_width_;
-    bool v36 = v34 == v35;
+    bool v27 = v21 < dst_height_;
+    bool v28 = v24 & v27;
+    if (!v28) {
+        goto block11;
+    }
+    uint16 v29 = (uint16)(v20);
+    uint16 v30 = v29 + ((uint16)(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u, 8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
+    float16 v31 = convert_float16(as_int16(v30));
+    float16 v32 = fabs(v31);
+    int16 v33 = v32 < ((float16)(8.388608e+06f));
+    float16 v34 = v33 ? v31 : ((float16)(0.0f));
+    float16 v35 = sin(v34);
+    bool v36 = all(v33);
     if (!v36) {
-        goto one_by_one_;
-    }
-    bool v37 = v20 < dst_height_;
-    bool v38 = v34 & v37;
-    if (!v38) {
         goto block9;
     }
-    float16 v39 = sin(v23);
-    any_float global * v40 = (any_float global *)dst_texels_;
-    uint v41 = v20 * dst_width_;
-    ulong v42 = (ulong)v41;
-    any_float global * v43 = (v40 + (long)v42);
-    ulong v44 = (ulong)v19;
-    any_float global * v45 = (v43 + (long)v44);
-    float16 global * v46 = (float16 global *)v45;
-    *((any_float16_aligned4 global *)v46) = v39;
+    v2 = v35;
     goto block10;
 block9:;
+    int16 v37 = !v33;
+    int16 v38 = v32 < ((float16)(as_float(0x7f800000u)));
+    int16 v39 = v37 & v38;
+    float16 v40 = v39 ? v31 : ((float16)(8.388608e+06f));
+    float16 v41 = sin(v40);
+    float16 v42 = v39 ? v41 : ((float16)(as_float(0x7fc00000u)));
+    float16 v43 = v33 ? v35 : v42;
+    v2 = v43;
 block10:;
+    any_float global * v44 = (any_float global *)dst_texels_;
+    uint v45 = v21 * dst_width_;
+    ulong v46 = (ulong)v45;
+    any_float global * v47 = (v44 + (long)v46);
+    ulong v48 = (ulong)v20;
+    any_float global * v49 = (v47 + (long)v48);
+    float16 global * v50 = (float16 global *)v49;
+    *((any_float16_aligned4 global *)v50) = v2;
+    goto block12;
+block11:;
+block12:;
     return;
 one_by_one_:;
     *(&v1) = 0ul;
-block11:;
-    ulong v47 = *(&v1);
-    bool v48 = v47 < v17;
-    if (!v48) {
+block13:;
+    ulong v51 = *(&v1);
+    bool v52 = v51 < v18;
+    if (!v52) {
+        goto block18;
+    }
+    ulong v53 = v13 + v51;
+    uint v54 = (int)as_long(v53);
+    uint v55 = (int)as_long(v15);
+    bool v56 = v54 < dst_width_;
+    bool v57 = v55 < dst_height_;
+    bool v58 = v56 & v57;
+    if (!v58) {
         goto block16;
     }
-    ulong v49 = v12 + v47;
-    uint v50 = (int)as_long(v49);
-    uint v51 = (int)as_long(v14);
-    bool v52 = v50 < dst_width_;
-    bool v53 = v51 < dst_height_;
-    bool v54 = v52 & v53;
-    if (!v54) {
-        goto block14;
-    }
-    float v55 = (float)as_int(v50);
-    float v56 = sin(v55);
-    any_float global * v57 = (any_float global *)dst_texels_;
-    uint v58 = v51 * dst_width_;
-    ulong v59 = (ulong)v58;
-    any_float global * v60 = (v57 + (long)v59);
-    ulong v61 = (ulong)v50;
-    any_float global * v62 = (v60 + (long)v61);
-    *v62 = v56;
-    goto block15;
-block14:;
-block15:;
-    ulong v63 = *(&v1);
-    ulong v64 = v63 + 1ul;
-    *(&v1) = v64;
-    goto block11;
+    float v59 = (float)as_int(v54);
+    float v60 = sin(v59);
+    any_float global * v61 = (any_float global *)dst_texels_;
+    uint v62 = v55 * dst_width_;
+    ulong v63 = (ulong)v62;
+    any_float global * v64 = (v61 + (long)v63);
+    ulong v65 = (ulong)v54;
+    any_float global * v66 = (v64 + (long)v65);
+    *v66 = v60;
+    goto block17;
 block16:;
+block17:;
+    ulong v67 = *(&v1);
+    ulong v68 = v67 + 1ul;
+    *(&v1) = v68;
+    goto block13;
+block18:;
     return;
 }
