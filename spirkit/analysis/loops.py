@@ -29,16 +29,3 @@ def natural_loop(tree: Dominators, header: Block) -> set[Block]:
             inside.add(block)
             pending += block.predecessors
     return inside
-
-
-def jumps_into_a_loop(function: Function) -> bool:
-    """Whether it has a cycle with two ways in, which is no natural loop."""
-    if not function.blocks:
-        return False
-    tree = Dominators(function)
-    place = {block: number for number, block in enumerate(tree.order)}
-    return any(
-        place[target] <= place[block] and not tree.dominates(target, block)
-        for block in tree.order
-        for target in block.successors
-    )

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from spirkit.analysis.groups import builtin_read
-from spirkit.analysis.loops import jumps_into_a_loop, loops
+from spirkit.analysis.loops import loops
 from spirkit.analysis.pointers import final_uses, root
 from spirkit.analysis.ranges import may_trap
 from spirkit.analysis.uniformity import divergent_blocks, varying
@@ -19,9 +19,9 @@ from spirkit.errors import UnsupportedError
 from spirkit.grammar import traits
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
-from spirkit.ir.types import Array, Struct, image_kind
+from spirkit.ir.types import Array, Struct, image_kind, reachable_types, void
 from spirkit.ir.unit import EntryPoint, Unit, callees_first, storage_of
-from spirkit.ir.values import Function, Instruction, defined_by
+from spirkit.ir.values import Block, Function, Instruction, defined_by
 from spirkit.passes.addresses import compute_addresses_in
 from spirkit.passes.cleanup import cleanup
 from spirkit.passes.repair_clang import is_from_the_back_end
@@ -44,22 +44,13 @@ def _replacing(is_faulty: Callable[[Instruction], bool], stand_in: Rule) -> _Rew
     return _Rewrite(lambda unit: any(map(is_faulty, unit.instructions())), avoid)
 
 
-def _without_the_vectoriser(is_faulty: Callable[[Function], bool]) -> _Rewrite:
-    def kernels(unit: Unit) -> list[EntryPoint]:
-        return [e for e in unit.entry_points if any(map(is_faulty, callees_first(e.function)))]
-
-    def avoid(unit: Unit) -> None:
-        for entry in kernels(unit):
-            keep_from_vectorising(entry)
-
-    return _Rewrite(lambda unit: bool(kernels(unit)), avoid)
-
-
 def avoid_driver_faults(unit: Unit, workarounds: Collection[Workaround]) -> bool:
-    """Returns whether the unit would have met one."""
+    """Returns whether the kernel as it was written would have met one."""
     met = [each for name, each in _REWRITES.items() if name in workarounds and each.is_met(unit)]
     for each in met:
         each.avoid(unit)
+    if Workaround.MARK_LIFETIMES_OF_ARRAYS in workarounds:
+        _mark_lifetimes_of_arrays(unit)  # Source has its markers, so it would not have met this.
     return bool(met)
 
 
@@ -71,7 +62,7 @@ def needs_the_vectoriser(unit: Unit, target: Target) -> bool:
 
 def goes_without_the_vectoriser(unit: Unit) -> bool:
     has_hint = any("VecTypeHint" in entry.modes for entry in unit.entry_points)
-    return has_hint or any(each.is_met(unit) for each in _OF_THE_VECTORISER.values())
+    return has_hint or bool(_kernels_with_recurrences(unit))
 
 
 def guard_hoisted_divisions(unit: Unit, target: Target) -> None:
@@ -101,6 +92,19 @@ def keep_from_vectorising(entry: EntryPoint) -> None:
     entry.modes["VecTypeHint"] = (_FLOAT4,)
 
 
+def _kernels_with_recurrences(unit: Unit) -> list[EntryPoint]:
+    return [
+        entry
+        for entry in unit.entry_points
+        if any(map(_has_second_order_recurrence, callees_first(entry.function)))
+    ]
+
+
+def _keep_recurrences_scalar(unit: Unit) -> None:
+    for entry in _kernels_with_recurrences(unit):
+        keep_from_vectorising(entry)
+
+
 def _has_second_order_recurrence(function: Function) -> bool:
     """It is harmless where both values start differently in each work-item."""
     chains = [
@@ -125,6 +129,27 @@ def _carries_an_aggregate(function: Function) -> bool:
         and isinstance(each.type, Array | Struct)
     }
     return bool(made) and any(made.intersection(loop) for loop in loops(function))
+
+
+def _mark_lifetimes_of_arrays(unit: Unit) -> None:
+    """The driver then keeps each work-item's array in one piece. Any cleanup drops the markers."""
+    vectorised = (each for each in unit.entry_points if "VecTypeHint" not in each.modes)
+    for function in callees_first(*(each.function for each in vectorised)):
+        for variable in reversed(function.variables):
+            parts = reachable_types(*variable.type.children, through_pointers=False)
+            if any(isinstance(each, Array) for each in parts):
+                _start_lifetime(function.blocks[0], variable)
+
+
+def _start_lifetime(entry: Block, variable: Instruction) -> None:
+    """The contents are undefined from there on, so an initial value becomes a store."""
+    storage, *initial = variable.operands
+    variable.set_operands([storage])
+    rest, entry.body = entry.body, []
+    entry.append(Instruction("LifetimeStart", void, [variable, 0]))
+    for value in initial:
+        entry.append(Instruction("Store", void, [variable, value]))
+    entry.body += rest
 
 
 def _asks_for_membership(each: Instruction) -> bool:
@@ -204,10 +229,6 @@ def _disguise_nested_loops(unit: Unit) -> None:
         b.block.append(branch)
 
 
-_OF_THE_VECTORISER = {
-    Workaround.NO_VECTORISING_OF_RECURRENCES: _without_the_vectoriser(_has_second_order_recurrence),
-    Workaround.NO_VECTORISING_OF_JUMPS_INTO_LOOPS: _without_the_vectoriser(jumps_into_a_loop),
-}
 _ON_VECTORS = {
     Workaround.NO_VECTORS_FOR_MAD_SAT: _replacing(
         vector_faults.is_wide_mad_sat, vector_faults.spell_out_mad_sat
@@ -219,8 +240,9 @@ _ON_VECTORS = {
         vector_faults.is_wrong_on_doubles, vector_faults.lane_by_lane
     ),
 }
-FOR_ANY_WIDE_CODE = frozenset(_ON_VECTORS)
-"""Where it is not known which driver will get the vectors that spirkit has made."""
+FOR_NARROW_CODE = frozenset({Workaround.MARK_LIFETIMES_OF_ARRAYS})
+FOR_WIDE_CODE = FOR_NARROW_CODE.union(_ON_VECTORS)
+"""Both are for an unknown driver, against faults that lowering itself could bring on."""
 _REWRITES = {
     Workaround.DISGUISE_NESTED_LOOPS: _Rewrite(
         lambda unit: bool(_exits_of_nested_loops(unit)), _disguise_nested_loops
@@ -233,7 +255,9 @@ _REWRITES = {
         _refuse_queries_of_buffer_images,
     ),
     Workaround.SPELL_OUT_MEMBERSHIP: _replacing(_asks_for_membership, _spell_out_membership),
-    **_OF_THE_VECTORISER,
+    Workaround.NO_VECTORISING_OF_RECURRENCES: _Rewrite(
+        lambda unit: bool(_kernels_with_recurrences(unit)), _keep_recurrences_scalar
+    ),
     **_ON_VECTORS,
     Workaround.GUARD_DIVISORS: _Rewrite(
         lambda unit: any(map(_is_risky_division, unit.instructions())), _guard_divisions

@@ -29,10 +29,10 @@ class Workaround(_Fault, Enum):
         _EVERY_VERSION,
         "Its vectoriser crashes on a loop like `a, b = b, a + b`.",
     )
-    NO_VECTORISING_OF_JUMPS_INTO_LOOPS = (
+    MARK_LIFETIMES_OF_ARRAYS = (
         _INTEL,
         _EVERY_VERSION,
-        "Its vectoriser gives wrong results for SPIR-V that jumps into the middle of a loop.",
+        "Its vectoriser fills only a part of a private array that has no lifetime marker.",
     )
     SPELL_OUT_MEMBERSHIP = (
         _INTEL,

@@ -54,8 +54,9 @@ def emulate_types(job: Job) -> None:
 
 
 def work_around_faults(job: Job) -> None:
-    is_wide = any(plan.launch.lanes > 1 for plan in job.plans.values())
-    is_for_any_driver = is_wide and not job.bindings.for_runtime and not job.target.vendor
-    workarounds = driver_faults.FOR_ANY_WIDE_CODE if is_for_any_driver else job.target.workarounds
+    workarounds = job.target.workarounds
+    if not job.bindings.for_runtime and not job.target.vendor:  # Any driver may get the code.
+        is_wide = any(plan.launch.lanes > 1 for plan in job.plans.values())
+        workarounds = driver_faults.FOR_WIDE_CODE if is_wide else driver_faults.FOR_NARROW_CODE
     if driver_faults.avoid_driver_faults(job.unit, workarounds):
         job.plans = {name: replace(plan, avoids_faults=True) for name, plan in job.plans.items()}

@@ -19,8 +19,8 @@ from spirkit.codec.declarations import Declarations
 from spirkit.conversion.target import Target
 from spirkit.grammar import traits
 from spirkit.ir.signature import signature
-from spirkit.ir.types import Array, Struct
-from spirkit.ir.values import Constant, Instruction, Value, defined_by
+from spirkit.ir.types import Array, Struct, is_float
+from spirkit.ir.values import Constant, Instruction, Value, constant, defined_by
 from spirkit.passes.cleanup import cleanup
 from spirkit.passes.inline import inline
 from spirkit.passes.promote import promote
@@ -112,4 +112,5 @@ def _without_casts(value: Value) -> Value:
 
 
 def _with_bits(value: Value, bits: int) -> Constant:
-    return Constant(value.type.scalar, bits % (1 << value.type.bits))
+    scalar = value.type.scalar
+    return Constant(scalar, bits) if is_float(scalar) else constant(scalar, bits)

@@ -91,15 +91,11 @@ DEMONSTRATIONS = {
         (got,) = launch(kernel, queue, (8,), np.ones(8, np.float32), np.int32(1), local=(8,))
         report(got == np.arange(8) // 2 + 2)
     """,
-    Workaround.NO_VECTORISING_OF_JUMPS_INTO_LOOPS: """
-        os.environ["SPIRKIT_CLANG"] = "intel"
-        source = (ROOT / "tests/data/inputs/jump_into_a_loop.cl").read_text()
-        numbers = np.random.default_rng(1).integers(0, 2**32, 1024, np.uint32)
-        expected = launch(cl.Program(context, source).build().k, queue, (256,), numbers, numbers, numbers)
-        if is_bare:  # Only SPIR-V that no optimiser has seen shows it.
-            code = spirkit.lower(produce(source, "intel")).module.to_bytes()
-        program = Program(context, code if is_bare else source, *["auto", "il"] * (not is_bare))
-        report(np.equal(launch(program.build().k, queue, (256,), numbers, numbers, numbers), expected))
+    Workaround.MARK_LIFETIMES_OF_ARRAYS: """
+        module = produce('''kernel void k(global uint *data) { data += get_global_id(0);
+            uint own[8] = {0}; *data = own[*data & 7] + 1; }''', "intel")
+        code = spirkit.lower(module, target=spirkit.Target(vendor="another")).module.to_bytes()
+        report(launch(Program(context, code).build().k, queue, (256,), np.arange(256, dtype=np.uint32))[0] == 1)
     """,
     Workaround.SPELL_OUT_MEMBERSHIP: """
         def of_five(call):
@@ -230,7 +226,7 @@ DEMONSTRATIONS = {
 ON_EVERY_POCL = """GUARD_LARGE_ANGLES GUARD_DIVISORS GROUPS_THAT_FIT_THE_STACK NO_BINARIES
     FILL_IN_ALPHA OPENCL_C_3_BY_DEFAULT"""
 EXPECTED = {
-    "intel": """NO_VECTORISING_OF_RECURRENCES NO_VECTORISING_OF_JUMPS_INTO_LOOPS HIDE_LOCAL_VARIABLES
+    "intel": """NO_VECTORISING_OF_RECURRENCES MARK_LIFETIMES_OF_ARRAYS HIDE_LOCAL_VARIABLES
         NO_VECTORS_FOR_MAD_SAT SPELL_OUT_MEMBERSHIP NO_SUB_GROUPS_WITHOUT_THE_VECTORISER""",
     "pocl7": f"{ON_EVERY_POCL} OPENCL_C_3_FOR_IMAGES NO_REPEATED_LOADS NO_BALLOTS DISGUISE_NESTED_LOOPS",
     "pocl3": f"""{ON_EVERY_POCL} NO_QUERIES_OF_BUFFER_IMAGES LOOK_FOR_THE_LINKER ROUND_LAYERS

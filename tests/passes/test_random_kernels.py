@@ -6,10 +6,21 @@ import numpy as np
 import pyopencl as cl
 import pytest
 from random_kernels import COUNTS, HEIGHT, PLANES, TABLE, WIDTH, RandomKernel
-from support import driver_image, from_device, need_clang, read_driver_image, sampled, to_device
+from support import (
+    ROOT,
+    driver_image,
+    from_device,
+    intels_compiler,
+    launch,
+    need_clang,
+    read_driver_image,
+    sampled,
+    to_device,
+)
 
 import spirkit
 from spirkit.passes.widen import emission
+from spirkit.strategies.builtin import Buffer
 
 FORMAT = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.UNSIGNED_INT32)
 RANDOM = np.random.default_rng(0)
@@ -129,3 +140,34 @@ def test_a_random_kernel_that_updates_in_place_and_branches_on_types(queue, seed
         np.testing.assert_array_equal(got, wanted, random.source)
     (variant,) = program._compiler._variants.values()
     assert variant.plan.launch.lanes > 1, variant.plan.launch.why_narrow
+
+
+class Narrow(Buffer):
+    def lanes(self, target):
+        return 1
+
+
+@pytest.mark.parametrize("compiler", ["", "intel"])
+@pytest.mark.parametrize("seed", sampled(range(300), in_ci=[60]))
+def test_a_random_kernel_that_is_left_to_the_drivers_vectoriser(queue, monkeypatch, compiler, seed):
+    intels_compiler() if compiler else need_clang()
+    monkeypatch.setenv("SPIRKIT_CLANG", compiler)
+    random = RandomKernel(seed)
+    src, dst = (spirkit.Image.from_array(queue, PIXELS, format=FORMAT) for _ in "ab")
+    kernel = spirkit.Program(queue.context, random.source, Narrow()).build("-w").k
+    buffers = launched(queue, kernel, random.group, src, dst)
+    for got, expected in zip((dst.get(), *buffers), by_the_driver(random), strict=True):
+        np.testing.assert_array_equal(got, expected, random.source)
+
+
+@pytest.mark.parametrize("compiler", ["", "intel"])
+def test_a_jump_into_a_loop(queue, run, monkeypatch, compiler):
+    intels_compiler() if compiler else need_clang()
+    monkeypatch.setenv("SPIRKIT_CLANG", compiler)
+    source, (_, reference) = (
+        (ROOT / "tests/data/inputs/jump_into_a_loop.cl").read_text(),
+        reference_queue(),
+    )
+    numbers = [np.random.default_rng(1).integers(0, 2**32, 1024, np.uint32)] * 3
+    expected = launch(cl.Program(reference.context, source).build().k, reference, (256,), *numbers)
+    np.testing.assert_array_equal(run(source, (256,), *numbers, strategy="buffer"), expected)
