@@ -82,13 +82,10 @@ class Sampler:
 
     @staticmethod
     def from_packed(packed: int) -> Sampler:
-        """Without a filter's flag it is nearest, as it is to drivers."""
-        addressing, filter = packed >> 1 & 7, packed >> 4
-        if addressing >= len(ADDRESSING_MODES) or filter not in (0, 1, 2):
-            raise Error(f"{packed:#x} is not a valid combination of CLK_* sampler constants")
-        return Sampler.from_modes(
-            bool(packed & 1), ADDRESSING_MODES[addressing], "linear" if filter == 2 else "nearest"
-        )
+        """Bits that name no mode give `none` and `nearest`, as a missing flag does to drivers."""
+        addressing = dict(enumerate(ADDRESSING_MODES)).get(packed >> 1 & 7, "none")
+        filter = "linear" if packed >> 4 == 2 else "nearest"
+        return Sampler.from_modes(bool(packed & 1), addressing, filter)
 
     @property
     def spirv(self) -> tuple[str, int, str]:

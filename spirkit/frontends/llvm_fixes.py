@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
+from opaque_types.sampler import Sampler, UnnormalizedRepeat
 from spirkit.codec.binary import decode, encode
 from spirkit.codec.listing import Record
 from spirkit.frontends.llvm_atomics import with_explicit_atomics
@@ -55,6 +56,7 @@ _HIDDEN = "_Y"
 """In place of `_Z`, it keeps the back end from knowing a function, which then stays an import."""
 _LOCAL_VARIABLE = re.compile(r"^(@.* addrspace\(3\) global .*) (?:undef|poison)\b", re.M)
 """Without an initializer, it may get the type of its first use: one byte in place of an array."""
+_SAMPLER_LITERAL = re.compile(r"(@__translate_sampler_initializer\(i32 (?:noundef )?)(-?\d+)")
 _ODD_WIDTH = re.compile(r"^ +%[^\"\n]*? <?i(?!(?:1|8|16|32|64)\b)(\d+)\b", re.M)
 _WORKGROUP = ENUMS["StorageClass"].to_number("Workgroup")
 
@@ -72,7 +74,7 @@ def odd_width(text: str) -> int | None:
 
 def avoid_back_end_faults(text: str) -> str:
     """What comes of the result has to pass through `restore`."""
-    text = with_explicit_atomics(text)
+    text = _SAMPLER_LITERAL.sub(_with_known_modes, with_explicit_atomics(text))
     replaced: set[str] = set()
     declared = {match["symbol"] for match in _DECLARATION.finditer(text)}
     definitions = []
@@ -112,6 +114,13 @@ def _unless_local_initializer(record: Record) -> Record:
     if record.entry.name != "Variable" or record.operands[0] != _WORKGROUP:
         return record
     return record._replace(operands=record.operands[:1], slots=record.slots[:1])
+
+
+def _with_known_modes(match: re.Match[str]) -> str:
+    """The back end crashes on others. A sampler that repeats is kept, so that it can be named."""
+    state = Sampler.from_packed(int(match[2]))
+    packed = int(match[2]) & 0xF | state.packed & 0x30
+    return f"{match[1]}{packed if isinstance(state, UnnormalizedRepeat) else state.packed}"
 
 
 def _is_in_declaration(match: re.Match[str]) -> bool:

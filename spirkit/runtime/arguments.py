@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import astuple
 from functools import cache, partial
 from typing import Any
 
@@ -127,7 +128,7 @@ def sampler_state(
 
 
 def driver_sampler(context: cl.Context, state: Sampler) -> cl.Sampler:
-    if state != state.within_a_level and all(map(has_mipmaps, context.devices)):
+    if astuple(state) != astuple(state.within_a_level) and all(map(has_mipmaps, context.devices)):
         raise UnsupportedError(
             f"spirkit cannot give the driver the sampler {state}: use the strategy 'buffer'"
         )

@@ -7,7 +7,8 @@ import numpy as np
 
 OPERATIONS = {
     "smoothing": lambda: fast.GaussianSmoothing.create(1.5),
-    "resizing": lambda: fast.ImageResizer.create(150, 70),
+    # A linear filter on integers is undefined, and each driver gives something else for it.
+    "resizing": lambda: fast.ImageResizer.create(150, 70, 0, dtype is np.float32),
     "gradient": lambda: fast.ImageGradient.create(),
     "threshold": lambda: fast.BinaryThresholding.create(100),
     "inversion": lambda: fast.ImageInverter.create(),

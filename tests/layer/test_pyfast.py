@@ -9,10 +9,8 @@ from support import ROOT, environment_with
 
 @pytest.mark.exhaustive
 def test_it_gives_the_bare_drivers_results(context, bare, tmp_path):
-    python, host = (
-        environment_with("pyfast", "4.18.0", "numpy"),
-        ROOT / "tests/layer/pyfast_host.py",
-    )
+    python = environment_with("pyfast", "4.18.0", "numpy")
+    host = ROOT / "tests/layer/pyfast_host.py"
 
     def run(machine, name):
         # It keeps binaries in its user's home, whichever driver they are for.

@@ -140,3 +140,13 @@ def test_a_sampler_that_is_undefined_is_a_defect_and_no_fault():
     spirkit.verify(module)
     with pytest.raises(spirkit.VerifyError, match="repeats without normalized coordinates"):
         spirkit.verify(module, strict=True)
+
+
+def test_a_sampler_with_two_modes_of_a_kind_still_reads_inside_the_image(queue, compiler):
+    source = """constant sampler_t s = CLK_ADDRESS_MIRRORED_REPEAT | CLK_ADDRESS_CLAMP_TO_EDGE
+        | CLK_FILTER_NEAREST | CLK_FILTER_LINEAR;
+    kernel void k(image2d_t m, global float *out) { *out = read_imagef(m, s, (float2)(1.5f, 0.5f)).x; }"""
+    image = spirkit.Image.from_array(queue, np.float32([[1, 2]]))
+    program = spirkit.Program(queue.context, source).build("-w")
+    assert launch(program.k, queue, (1,), image, np.zeros(1, np.float32)) == [2]
+    assert program.build_log == ""
