@@ -104,7 +104,9 @@ def test_floats_leave_an_image_of_integers_alone(queue, integers, specialize):
     np.testing.assert_array_equal(written.get(), integers.get())
 
 
-def test_a_drivers_sampler_may_repeat_without_normalized_coordinates(queue):
+def test_a_drivers_sampler_may_repeat_without_normalized_coordinates(queue, driver):
+    if driver.startswith("pocl"):
+        pytest.skip("PoCL makes no such sampler")
     need_clang()
     source = """kernel void k(image2d_t m, sampler_t s, int n, global float *out) {
         *out = n ? read_imagef(m, s, (float2)0).x : 5; }"""
