@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from spirkit.base.version import VERSION as __version__
-from spirkit.runtime.loader import prepare_environment
+from spirkit.runtime.device.loader import prepare_environment
 
 if TYPE_CHECKING:
     from opaque_types import Format, Sampler
@@ -19,13 +19,13 @@ if TYPE_CHECKING:
     )
     from spirkit.layer.environment import enable_layer
     from spirkit.module import Module, link, load, lower, verify
-    from spirkit.runtime.discovery import create_context, devices
-    from spirkit.runtime.image import Image
+    from spirkit.runtime.device.discovery import create_context, devices
+    from spirkit.runtime.device.targets import device_target
+    from spirkit.runtime.images.image import Image
     from spirkit.runtime.inspection.comparison import compare
     from spirkit.runtime.inspection.explanation import explain
-    from spirkit.runtime.launchable import kernel
-    from spirkit.runtime.program import Program
-    from spirkit.runtime.targets import device_target
+    from spirkit.runtime.pyopencl.launchable import kernel
+    from spirkit.runtime.pyopencl.program import Program
 
 __all__ = [
     "ArgumentError",
@@ -59,11 +59,11 @@ _HOMES = (
     "spirkit.errors",
     "opaque_types",
     "spirkit.module",
-    "spirkit.runtime.discovery",
-    "spirkit.runtime.targets",
-    "spirkit.runtime.image",
-    "spirkit.runtime.program",
-    "spirkit.runtime.launchable",
+    "spirkit.runtime.device.discovery",
+    "spirkit.runtime.device.targets",
+    "spirkit.runtime.images.image",
+    "spirkit.runtime.pyopencl.program",
+    "spirkit.runtime.pyopencl.launchable",
     "spirkit.runtime.inspection.explanation",
     "spirkit.runtime.inspection.comparison",
     "spirkit.layer.environment",

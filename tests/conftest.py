@@ -5,9 +5,9 @@ import pytest
 from support import ROOT, launch, unavailable
 
 import spirkit
-from spirkit.runtime import geometry
-from spirkit.runtime.compiler import Compiler
-from spirkit.runtime.targets import il_version
+from spirkit.runtime.device.targets import il_version
+from spirkit.runtime.launching import geometry
+from spirkit.runtime.launching.compiler import Compiler
 
 
 def pytest_addoption(parser):

@@ -38,7 +38,7 @@ def originals():
 def mutated_binary(seed):
     """One word, operand, type or length is changed."""
     chance = random.Random(seed)
-    listing = chance.choice(originals())._listing
+    listing = chance.choice(originals()).listing
     words = np.frombuffer(binary.encode(listing), "<u4").tolist()
     starts = [5]
     while (following := starts[-1] + (words[starts[-1]] >> 16)) < len(words):

@@ -22,12 +22,13 @@ from spirkit.base.installed import pip_library
 from spirkit.codec.assemble import assemble
 from spirkit.codec.lift import lift
 from spirkit.frontends import clang
-from spirkit.frontends.dialect import Dialect
+from spirkit.frontends.clang.dialect import Dialect
+from spirkit.frontends.clang.opencl_clang import LIBRARY
 from spirkit.frontends.glsl import compile_glsl
-from spirkit.frontends.opencl_clang import LIBRARY
 from spirkit.ir.values import Constant, Node
+from spirkit.plan.key import RUNTIME, VariantKey
+from spirkit.plan.schedule import Scale
 from spirkit.strategies import registry
-from spirkit.strategies.plan import Bindings
 from spirkit.verifier import verify
 
 ROOT = Path(__file__).parent.parent
@@ -191,9 +192,7 @@ def produce(source, producer="clang22-O2", *options):
 
 def instructions(module):
     return [
-        each
-        for function in lift(module._declarations).functions
-        for each in function.instructions()
+        each for function in lift(module.declarations).functions for each in function.instructions()
     ]
 
 
@@ -205,7 +204,7 @@ def unit_of(body, declarations="", annotations="", **others):
     """A few lines of assembly as a unit, for one pass or analysis. The body's ids become names."""
     names = "".join(f'OpName %{id} "{id}"\n' for id in re.findall(r"^ *%(\w+) =", body, re.M))
     text = kernel_text(body, declarations, f'{names}OpName %data "data"\n{annotations}', **others)
-    unit = lift(spirkit.Module(assemble(text, "k.spvasm"))._declarations)
+    unit = lift(spirkit.Module(assemble(text, "k.spvasm")).declarations)
     verify(unit)
     return unit
 
@@ -237,11 +236,9 @@ def lowered_as_at_launch(module, target, strategy="buffer", known=None):
     """The unit and plan of a module's only kernel, with what only the runtime may ask for."""
     (name,) = module.kernels
     apart = tuple(range(len(module.kernels[name])))
-    bindings = Bindings(
-        known or {}, small_images=True, for_runtime=True, may_widen=True, apart=apart
-    )
+    key = VariantKey(bound=tuple((known or {}).items()), small_images=True, apart=apart)
     unit, plans = lowering.lower(
-        module._declarations, [name], target, registry.find(strategy), bindings
+        module.declarations, [name], target, registry.find(strategy), key, launcher=RUNTIME
     )
     return unit, plans[name]
 
@@ -281,12 +278,17 @@ def read_driver_image(queue, image, like):
     return pixels
 
 
+def variants_of(program):
+    """Those that it has built."""
+    return [each for built in program._compiler._variants.values() for each in built.values()]
+
+
 def build_every_kernel(context, module, strategy, route):
     """Without launching, so with run-time formats and samplers."""
     compiler = spirkit.Program(context, module, strategy, route).build()._compiler
     for name in module.kernels:
         variant = compiler.variant(
-            name, context.devices[0], compiler.strategy, Bindings(for_runtime=True)
+            name, context.devices[0], compiler.strategy, VariantKey(scale=Scale.PLAIN)
         )
         assert variant.kernel.num_args >= len(module.kernels[name])
 

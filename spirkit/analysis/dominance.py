@@ -24,20 +24,20 @@ class Dominators:
         for block in reversed(self.order[1:]):
             size[self.parent[block]] += size[block]
         # Numbering each subtree consecutively makes a dominance query two comparisons.
-        self._span = {self.order[0]: range(len(self.order))}
+        self.span = {self.order[0]: range(len(self.order))}
         free = {self.order[0]: 1}
         for block in self.order[1:]:
             parent = self.parent[block]
             self.children[parent].append(block)
-            self._span[block] = range(free[parent], free[parent] + size[block])
+            self.span[block] = range(free[parent], free[parent] + size[block])
             free[block] = free[parent] + 1
             free[parent] += size[block]
 
     def reaches(self, block: Block) -> bool:
-        return block in self._span
+        return block in self.span
 
     def dominates(self, above: Block, below: Block) -> bool:
-        return self._span[below].start in self._span.get(above, ())
+        return self.span[below].start in self.span.get(above, ())
 
     def frontiers(self) -> dict[Block, dict[Block, None]]:
         frontier: dict[Block, dict[Block, None]] = {block: {} for block in self.order}

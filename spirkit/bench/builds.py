@@ -15,7 +15,7 @@ import pyopencl as cl
 from spirkit.bench.contenders import Arena
 from spirkit.bench.measure import Figure, Timings, interleave
 from spirkit.bench.workloads import picture
-from spirkit.runtime.program import Program
+from spirkit.runtime.pyopencl.program import Program
 
 _SIDE = 1024
 _ON_IMAGES = """kernel void k(read_only image2d_t src, write_only image2d_t dst, int n) {

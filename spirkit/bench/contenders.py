@@ -15,9 +15,9 @@ import pyopencl as cl
 from opaque_types.reference import Array
 from spirkit.bench.workloads import BUFFER, Case, Picture
 from spirkit.module import Module, load
-from spirkit.runtime.image import Image
-from spirkit.runtime.program import Program
-from spirkit.runtime.storage import COPIED, buffer_of, to_cl_format
+from spirkit.runtime.images.image import Image
+from spirkit.runtime.images.storage import COPIED, buffer_of, to_cl_format
+from spirkit.runtime.pyopencl.program import Program
 
 
 class Contender(NamedTuple):

@@ -14,8 +14,8 @@ from spirkit.bench.contenders import Arena
 from spirkit.bench.measure import Figure, interleave
 from spirkit.bench.workloads import SOURCE, WORKLOADS
 from spirkit.errors import Error
-from spirkit.runtime.kernel import Kernel
-from spirkit.runtime.program import Program
+from spirkit.runtime.pyopencl.kernel import Kernel
+from spirkit.runtime.pyopencl.program import Program
 
 _ROUNDS_FACTOR = 5
 """The two times are close, and short."""

@@ -17,8 +17,8 @@ import pyopencl as cl
 from spirkit.bench.measure import Figure, Ratio, Timings, geometric_mean, interleave
 from spirkit.errors import Error
 from spirkit.layer.environment import without_pip_runtime
-from spirkit.runtime import loader
-from spirkit.runtime.targets import device_target
+from spirkit.runtime.device import loader
+from spirkit.runtime.device.targets import device_target
 
 _EXEC = (sys.executable, "-m", "spirkit", "exec", "--")
 _FILTERS = {

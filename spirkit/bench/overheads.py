@@ -24,16 +24,16 @@ from spirkit.bench.workloads import SOURCE, WORKLOADS, Picture
 from spirkit.codec.listing import Record
 from spirkit.grammar import ENUMS
 from spirkit.module import Module, link, load, verify
-from spirkit.runtime.discovery import summary
-from spirkit.runtime.image import Image
+from spirkit.runtime.device.discovery import summary
+from spirkit.runtime.images.image import Image
 from spirkit.strategies import registry
-from spirkit.strategies.images import BufferImages
+from spirkit.strategies.hooks.images import BufferImages
 
 _EXPORT = ENUMS["LinkageType"].to_number("Export")
 _LAUNCHES = 500
 _CACHES = ("SPIRKIT_CACHE_DIR", "POCL_CACHE_DIR", "XDG_CACHE_HOME")
 _FIRST_LAUNCH = """
-import sys, time, numpy as np, pyopencl as cl, spirkit, spirkit.runtime.program
+import sys, time, numpy as np, pyopencl as cl, spirkit, spirkit.runtime.pyopencl.program
 context = spirkit.create_context(); queue = cl.CommandQueue(context); code = open(sys.argv[1], "rb").read()
 images = [spirkit.Image.empty(queue, (64, 64, 4), np.float32) for _ in range(2)]
 start = time.perf_counter()
@@ -81,7 +81,7 @@ def _scaling(arena: Arena, size: int, rounds: int) -> Iterator[Figure]:
     pixels = np.zeros((large, large), np.uint8)
     layout = registry.find("buffer" if arena.strategy == "auto" else arena.strategy).images
     if isinstance(layout, BufferImages):
-        used = Image.from_array(arena.queue, pixels)._memory(layout).size / pixels.nbytes
+        used = Image.from_array(arena.queue, pixels).memory_in(layout).size / pixels.nbytes
         yield f"device memory / bytes of a {large}² image", Ratio.of([used])
 
 
@@ -131,7 +131,7 @@ def _first_launch(arena: Arena, darktable: Path, rounds: int) -> Iterator[Figure
 
 def _module_of(size: int) -> bytes:
     """The workloads again and again under new names, so that it is what a compiler writes."""
-    listing = load(SOURCE)._listing
+    listing = load(SOURCE).listing
 
     def copy(number: int) -> Module:
         def renamed(record: Record) -> Record:

@@ -2,7 +2,7 @@
 
 from opaque_types import Sampler
 from spirkit import lang as k
-from spirkit.runtime.launchable import kernel
+from spirkit.runtime.pyopencl.launchable import kernel
 
 EDGE, SMOOTH = Sampler(), Sampler(filter="linear")
 GROUP = 256

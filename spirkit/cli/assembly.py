@@ -37,7 +37,7 @@ def assemble(file: Path, output: Path | None, spirv_version: str | None) -> None
 @click.option("--raw-id", is_flag=True, help="Show ids as numbers, not as names.")
 def disassemble(file: Path, output: Path, raw_id: bool) -> None:
     """Print a module as assembly text."""
-    text = Disassembler(module.load(file)._listing, raw_id).text()
+    text = Disassembler(module.load(file).listing, raw_id).text()
     write_files({output: text.encode("utf-8", "surrogateescape")})
 
 

@@ -21,7 +21,7 @@ from spirkit.bench.workloads import WORKLOADS
 from spirkit.cli.options import FILE, device_option, route_option
 from spirkit.cli.output import print_table, progress, write_files
 from spirkit.errors import Error
-from spirkit.runtime.discovery import create_context, summary
+from spirkit.runtime.device.discovery import create_context, summary
 
 _RATIOS = (("driver", "spirkit"), ("spirkit", "opencv"), ("spirkit", "halide"), ("spirkit", "copy"))
 

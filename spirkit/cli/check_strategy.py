@@ -9,7 +9,7 @@ import click
 from spirkit import testing
 from spirkit.cli.options import device_option, route_option
 from spirkit.cli.output import print_table, progress
-from spirkit.runtime.discovery import create_context
+from spirkit.runtime.device.discovery import create_context
 from spirkit.testing.report import OUTCOMES
 
 

@@ -17,9 +17,9 @@ from spirkit.cli.pictures import encode_picture, read_picture
 from spirkit.errors import UnsupportedError
 from spirkit.ir import ModuleBuilder, f32, i32, opaque
 from spirkit.module import Module
-from spirkit.runtime.discovery import create_context
-from spirkit.runtime.image import Image
-from spirkit.runtime.program import Program
+from spirkit.runtime.device.discovery import create_context
+from spirkit.runtime.images.image import Image
+from spirkit.runtime.pyopencl.program import Program
 from spirkit.strategies import registry
 
 _SAMPLER = Sampler(normalized=True, addressing="mirrored_repeat", filter="linear")

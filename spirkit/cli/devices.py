@@ -6,7 +6,7 @@ import click
 
 from spirkit.cli.output import print_table
 from spirkit.errors import Error
-from spirkit.runtime import discovery
+from spirkit.runtime.device import discovery
 
 
 @click.command()

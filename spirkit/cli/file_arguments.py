@@ -21,8 +21,8 @@ from spirkit.errors import ArgumentError, Error
 from spirkit.ir.signature import Signature
 from spirkit.ir.types import Array as ArrayType
 from spirkit.ir.types import Pointer, Struct, Type, Vector, image_type, is_float, sampler
-from spirkit.runtime.image import Image
-from spirkit.runtime.storage import buffer_of
+from spirkit.runtime.images.image import Image
+from spirkit.runtime.images.storage import buffer_of
 
 _OUTPUT = re.compile(r"(?P<path>.+?)(:(?P<shape>\d+(x\d+)*))?(:(?P<dtype>u?int\d+|float\d+))?")
 

@@ -18,7 +18,7 @@ from spirkit.module import load
 def info(file: Path) -> None:
     """Show what a module needs, and each kernel's arguments."""
     module = load(file)
-    sections, declarations = module._sections, module._declarations
+    sections, declarations = module.sections, module.declarations
     opaque = (str(type) for type in declarations.types.values() if isinstance(type, Opaque))
     facts = {
         "SPIR-V": ["{}.{}".format(*module.version), sections.addressing],
@@ -38,8 +38,6 @@ def info(file: Path) -> None:
     for name, kernel in module.kernels.items():
         required = f", local size {kernel.local_size}" if kernel.local_size else ""
         click.echo(printable(f"\nkernel {name}{required}"))
-        rows = [
-            (i, each.name, each._shown_type, each.access or "") for i, each in enumerate(kernel)
-        ]
+        rows = [(i, each.name, each.shown_type, each.access or "") for i, each in enumerate(kernel)]
         if rows:
             print_table(("", "Argument", "Type", "Access"), rows)

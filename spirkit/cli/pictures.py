@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from spirkit.errors import Error
-from spirkit.runtime.image import as_array
+from spirkit.runtime.images.image import as_array
 
 
 def read_picture(path: Path) -> NDArray[Any]:

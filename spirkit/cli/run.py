@@ -20,8 +20,8 @@ from spirkit.cli.options import (
 from spirkit.cli.output import write_files
 from spirkit.errors import ArgumentError
 from spirkit.module import lower
-from spirkit.runtime.discovery import create_context
-from spirkit.runtime.program import Program
+from spirkit.runtime.device.discovery import create_context
+from spirkit.runtime.pyopencl.program import Program
 
 
 def _size(text: str | None) -> Any:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from spirkit.codec.binary import decode, encode
 from spirkit.codec.listing import LLVM_BACK_END, TRANSLATOR, Listing
 from spirkit.codec.sections import Sections
-from spirkit.frontends.lines import unescaped, with_strings
+from spirkit.frontends.llvm.locations import unescaped, with_strings
 from spirkit.frontends.shader_types import shader_types
 from spirkit.ir.signature import Argument, Signature
 from spirkit.ir.types import ADDRESS_SPACES, Opaque, Pointer
@@ -102,7 +102,9 @@ def _retyped(argument: Argument, declared: Declared) -> Argument:
     name = re.sub(
         r"^__(global|constant|local) ", "", declared.type
     )  # A pointer to an array has it.
-    return replace(argument, type=space + name, _known="declared", _base=declared.base_type or name)
+    return replace(
+        argument, type=space + name, provenance="declared", base_type=declared.base_type or name
+    )
 
 
 def _of_shader(argument: Argument, types: Mapping[str, str]) -> Argument:
@@ -113,4 +115,4 @@ def _of_shader(argument: Argument, types: Mapping[str, str]) -> Argument:
 
 
 def _erased(argument: Argument) -> Argument:
-    return argument if argument._known == "declared" else replace(argument, _known="erased")
+    return argument if argument.provenance == "declared" else replace(argument, provenance="erased")

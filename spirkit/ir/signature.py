@@ -25,27 +25,27 @@ class Argument:
     access: str | None
     """`read_only`, `write_only` or `read_write`, for images, pipes and pointers."""
     ir_type: Type = field(repr=False, compare=False)
-    _known: Literal["declared", "erased", "assembled"] = field(
+    provenance: Literal["declared", "erased", "assembled"] = field(
         default="assembled", repr=False, compare=False
     )
     """A compiler may have erased signs, and the type behind a pointer."""
-    _base: str = field(default="", repr=False, compare=False)
+    base_type: str = field(default="", repr=False, compare=False)
     """The declared type without its address space, and with typedefs resolved if that is possible."""
 
     @property
-    def _shown_type(self) -> str:
-        if self._known != "erased":
+    def shown_type(self) -> str:
+        if self.provenance != "erased":
             return self.type
         plain = re.sub(r" char\*$", " void*", self.type)
         return _INTEGER.sub(lambda m: _SIGNLESS[m[1]] + (m[2] and f"x{m[2]}"), plain)
 
     @property
-    def _qualified_type(self) -> str:
+    def qualified_type(self) -> str:
         has_access = isinstance(self.ir_type, Opaque) and self.access
-        return f"{self.access} {self.type}" if has_access else self._shown_type
+        return f"{self.access} {self.type}" if has_access else self.shown_type
 
     def __str__(self) -> str:
-        return f"{self._qualified_type} {self.name}"
+        return f"{self.qualified_type} {self.name}"
 
 
 @dataclass(frozen=True)

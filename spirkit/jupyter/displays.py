@@ -10,7 +10,7 @@ from spirkit.errors import Error
 from spirkit.jupyter.highlighting import ASSEMBLY, Code, listing
 from spirkit.jupyter.markup import Markup, document, table, tag
 from spirkit.module import Module
-from spirkit.runtime.discovery import NO_DRIVER, summary
+from spirkit.runtime.device.discovery import NO_DRIVER, summary
 
 
 def module_html(module: Module) -> str:

@@ -15,17 +15,17 @@ from spirkit.codec.assemble import assemble
 from spirkit.codec.declarations import Declarations
 from spirkit.conversion.legality import check_imports
 from spirkit.conversion.target import Target
+from spirkit.engine.source import Recipe, build_options, common_dialect
+from spirkit.engine.source_lines import fault_in_source
 from spirkit.errors import Error, SourceError
 from spirkit.frontends.glsl import compile_glsl
 from spirkit.jupyter import displays
 from spirkit.jupyter.pictures import image_png
 from spirkit.module import Module, verify
-from spirkit.runtime.discovery import Devices, chosen_devices
-from spirkit.runtime.help import identifier
-from spirkit.runtime.image import Image
-from spirkit.runtime.launchable import Launchable
-from spirkit.runtime.source import Recipe, build_options, common_dialect
-from spirkit.runtime.source_lines import fault_in_source
+from spirkit.runtime.device.discovery import Devices, chosen_devices
+from spirkit.runtime.images.image import Image
+from spirkit.runtime.pyopencl.help import identifier
+from spirkit.runtime.pyopencl.launchable import Launchable
 
 _DISPLAYS: list[tuple[str, type, Callable[[Any], Any]]] = [
     ("text/html", Module, displays.module_html),
@@ -52,8 +52,8 @@ def opencl(line: str, text: str) -> dict[str, Launchable]:
     module = Module(binary)
     for name in module.kernels:
         check = partial(_check, name)
-        with module._explaining(name, partial(fault_in_source, recipe, check)):
-            check(module._declarations)
+        with module.explaining(name, partial(fault_in_source, recipe, check)):
+            check(module.declarations)
     kernels = _kernels(module, "", line, recipe)
     for kernel in kernels.values():
         kernel.__doc__ = _comment_above(kernel.name, text)
@@ -131,4 +131,4 @@ def _kernels(
     named = {name or identifier(each): each for each in module.kernels}
     if len(named) < len(module.kernels):
         raise Error(f"two of these would get one Python name: {', '.join(module.kernels)}")
-    return {key: Launchable(module._listing, each, options, recipe) for key, each in named.items()}
+    return {key: Launchable(module.listing, each, options, recipe) for key, each in named.items()}

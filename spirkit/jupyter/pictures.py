@@ -9,7 +9,7 @@ from PIL import Image as Pillow
 
 from opaque_types import Format, reference
 from opaque_types.reference import Array
-from spirkit.runtime.image import Image, as_plane
+from spirkit.runtime.images.image import Image, as_plane
 
 _SMALLEST, _LARGEST = 128, 512
 """Of a picture's longer side, in pixels."""

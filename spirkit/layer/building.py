@@ -8,8 +8,10 @@ from functools import partial
 
 import pyopencl as cl
 
+from spirkit.engine.binaries import Binary
+from spirkit.engine.source import Recipe, module_of
 from spirkit.errors import BuildError, Error
-from spirkit.frontends.options import split_options
+from spirkit.frontends.clang.options import split_options
 from spirkit.layer import policy, shim
 from spirkit.layer.calls import (
     EVERY_CALL,
@@ -27,11 +29,9 @@ from spirkit.layer.programs import Part, Program, chosen_devices, source_of
 from spirkit.layer.shim import below
 from spirkit.layer.sources import Source
 from spirkit.module import link
-from spirkit.runtime.binaries import Binary
-from spirkit.runtime.compiler import Compiler, Settings
-from spirkit.runtime.failures import Status
-from spirkit.runtime.program_info import BUILT, FAILED
-from spirkit.runtime.source import Recipe, module_of
+from spirkit.runtime.device.failures import Status
+from spirkit.runtime.launching.compiler import Compiler, Settings
+from spirkit.runtime.pyopencl.program_info import BUILT, FAILED
 
 _WRONG_OPTION = re.compile(
     r"cannot read the build options|^(clang\S*: )?error: (unknown|unsupported|invalid|no such)",
@@ -135,7 +135,7 @@ def _needs_lowering(source: Source, kind: str) -> bool:
         return True
     try:
         module = source.compile(kind)[0].module
-        return module._takes_images if kind == "executable" else module._sections.has_images
+        return module.takes_images if kind == "executable" else module.sections.has_images
     except Error:
         return True
 
@@ -184,8 +184,7 @@ def _checked(
     route = policy.settings().route or "auto"
     settings = Settings(route, True, False, binary.options, dict(binary.constants), recipe)
     settings = settings._replace(may_be_left_as_written=False)
-    # Such reads are undefined, but FFmpeg makes them, and drivers answer with the border.
-    settings = settings._replace(none_is_clamp=True, without=policy.settings().without)
+    settings = settings._replace(without=policy.settings().without)
     compiler = Compiler(program.context, binary.module, program.policy.strategy, settings)
     for device in devices:
         compiler.check(device)
@@ -244,7 +243,7 @@ def _linked(parts: Sequence[Part], words: Sequence[str]) -> tuple[Binary, str]:
     binaries = [part() for part in parts]
     constants: dict[int | str, int | float | None] = {}
     for binary in binaries:
-        for id in binary.module._declarations.specializable_types():
+        for id in binary.module.declarations.specializable_types():
             value = dict(binary.constants).get(id)
             if constants.setdefault(id, value) != value:
                 raise BuildError(f"the inputs give specialization constant {id} different values")

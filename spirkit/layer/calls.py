@@ -15,7 +15,7 @@ import pyopencl as cl
 from spirkit.base.text import printable
 from spirkit.errors import Error
 from spirkit.layer.shim import ALWAYS, NOT_FROM_PYTHON, Handler
-from spirkit.runtime.failures import Status, code_of
+from spirkit.runtime.device.failures import Status, code_of
 
 SUCCESS = 0
 EVERY_CALL = ALWAYS | NOT_FROM_PYTHON

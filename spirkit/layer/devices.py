@@ -17,7 +17,7 @@ from spirkit.layer import policy
 from spirkit.layer.calls import EVERY_CALL, Refused, answer, asked, handles, text, uint, word
 from spirkit.layer.policy import Policy
 from spirkit.layer.shim import below
-from spirkit.runtime.targets import opencl_version, query
+from spirkit.runtime.device.targets import opencl_version, query
 
 _Info: Any = cl.device_info
 _IL_VERSION, _ILS_WITH_VERSION, _EXTENSIONS_WITH_VERSION = 0x105B, 0x1061, 0x1060

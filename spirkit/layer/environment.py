@@ -12,7 +12,7 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 from spirkit.errors import ArgumentError, Error
-from spirkit.runtime import loader
+from spirkit.runtime.device import loader
 
 STRATEGY, ROUTE, REPORT = "SPIRKIT_STRATEGY", "SPIRKIT_ROUTE", "SPIRKIT_REPORT"
 WITHOUT = "SPIRKIT_WITHOUT"
@@ -93,7 +93,7 @@ def enable_layer(strategy: str = "auto", route: str | None = None) -> None:
     """Turn the layer on in this process and its children. Call it before any use of OpenCL."""
     wanted = variables(os.environ, strategy, route, False)
     os.environ.update(wanted)
-    from spirkit.runtime.discovery import NO_DRIVER, devices
+    from spirkit.runtime.device.discovery import NO_DRIVER, devices
 
     # The layer starts at the first query of a device.
     if not [device.name for device in devices()]:

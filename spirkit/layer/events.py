@@ -22,7 +22,7 @@ from spirkit.layer.calls import (
 )
 from spirkit.layer.objects import Object
 from spirkit.layer.shim import below
-from spirkit.runtime.failures import Status
+from spirkit.runtime.device.failures import Status
 
 CommandType: Any = cl.command_type
 _Result = TypeVar("_Result")

@@ -16,7 +16,7 @@ from spirkit.layer import (  # noqa: F401
     sub_groups,
 )
 from spirkit.layer.calls import HANDLERS
-from spirkit.runtime import discovery
+from spirkit.runtime.device import discovery
 
 _installing = threading.Lock()
 

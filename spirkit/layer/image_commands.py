@@ -16,9 +16,9 @@ from spirkit.layer.events import CommandType, Steps
 from spirkit.layer.image_creation import as_buffer
 from spirkit.layer.images import Flags, Image, Mapping, pitched
 from spirkit.layer.shim import below
-from spirkit.runtime.copies import copy, fill
-from spirkit.runtime.failures import Status
-from spirkit.runtime.surfaces import START, Surface, Triple, rectangles
+from spirkit.runtime.device.failures import Status
+from spirkit.runtime.images.copies import copy, fill
+from spirkit.runtime.images.surfaces import START, Surface, Triple, rectangles
 
 _Map: Any = cl.map_flags
 _NO_READING = Flags.HOST_WRITE_ONLY | Flags.HOST_NO_ACCESS
@@ -33,7 +33,7 @@ def _part(image: Image, origin_address: int, region_address: int) -> tuple[Surfa
     region: Any = read(region_address, 3)
     surface = image.home
     if image.levels > 1:
-        count = image._description.type.axes
+        count = image.description.type.axes
         *origin, level = read(origin_address, count + 1)
         surface, origin = image.level(level), (*origin, 0, 0)[:3]
     axes = zip(origin, region, surface.sizes, strict=True)
@@ -59,12 +59,12 @@ def _transfer(
 ) -> int:
     image, steps = Image.of(handle), Steps(queue, *events)
     home, origin, region = _part(image, origin_address, region_address)
-    type = image._description.type
+    type = image.description.type
     require(address and (type.arrayed or type.axes == 3 or not slice_pitch), Status.INVALID_VALUE)
     forbidding = _NO_WRITING if writes else _NO_READING
     require(not image.origin.flags & forbidding, Status.INVALID_OPERATION)
     pitches = row_pitch, slice_pitch
-    host = pitched(image._description, address, region, pitches, Status.INVALID_VALUE)
+    host = pitched(image.description, address, region, pitches, Status.INVALID_VALUE)
     if not home.layout:
         _with_host(steps, writes, home, origin, host)
     elif writes:
@@ -142,7 +142,7 @@ def fill_image(
     image, steps = Image.of(handle), Steps(queue, *events)
     home, origin, region = _part(image, start, region_address)
     require(colour, Status.INVALID_VALUE)
-    data = ctypes.string_at(colour, 4 if image._description.type.depth else 16)
+    data = ctypes.string_at(colour, 4 if image.description.type.depth else 16)
     steps.add(fill, home, origin, region, _texel(data, image.format))
     return steps.finish(CommandType.FILL_IMAGE)
 

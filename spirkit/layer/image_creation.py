@@ -30,10 +30,16 @@ from spirkit.layer.calls import (
 from spirkit.layer.images import Flags, Image, Origin, has_rows_for_layers, pitched
 from spirkit.layer.policy import Policy
 from spirkit.layer.shim import below
-from spirkit.runtime.failures import Status
-from spirkit.runtime.storage import Description, limit_names, new_levels, new_surface, object_type
-from spirkit.runtime.surfaces import Surface
-from spirkit.strategies.levels import MOST_LEVELS
+from spirkit.runtime.device.failures import Status
+from spirkit.runtime.images.storage import (
+    Description,
+    limit_names,
+    new_levels,
+    new_surface,
+    object_type,
+)
+from spirkit.runtime.images.surfaces import Surface
+from spirkit.strategies.software.levels import MOST_LEVELS
 
 _TYPES = {object_type(t): t for t in IMAGE_TYPES.values() if not (t.depth or t.multisampled)}
 _Kind: Any = cl.mem_object_type
@@ -229,7 +235,7 @@ def _view(
     invalid = Status.INVALID_IMAGE_DESCRIPTOR
     if parent := Image.find(given.parent):
         home, inherited, address = parent.home, parent.origin.flags, parent.origin.address
-        _check_is_alike(description, parent._description)
+        _check_is_alike(description, parent.description)
         require(given.row_pitch in (0, home.row_pitch) and parent.context == context, invalid)
         require(parent.levels == 1, invalid)
         origin = replace(origin, row_pitch=home.row_pitch)

@@ -12,11 +12,11 @@ from opaque_types import ImageType
 from spirkit.layer.calls import answer_from, handles, if_ours, require, uint, word
 from spirkit.layer.objects import Object
 from spirkit.layer.shim import NOT_FROM_PYTHON, below
-from spirkit.runtime.aliasing import span_of_buffer
-from spirkit.runtime.failures import Status
-from spirkit.runtime.storage import Description, StoredImage, object_type
-from spirkit.runtime.surfaces import Surface, Triple
-from spirkit.strategies.images import BufferImages
+from spirkit.runtime.device.failures import Status
+from spirkit.runtime.images.storage import Description, StoredImage, object_type
+from spirkit.runtime.images.surfaces import Surface, Triple
+from spirkit.runtime.launching.aliasing import span_of_buffer
+from spirkit.strategies.hooks.images import BufferImages
 
 Flags: Any = cl.mem_flags
 _Info: Any = cl.image_info
@@ -78,9 +78,9 @@ class Image(Object, StoredImage):
         self._parent = Image.find(origin.parent)
         if self._parent:
             self._parent.retain()
-            self._span, self._is_exposed = self._parent._span, self._parent._is_exposed
+            self.span, self.is_exposed = self._parent.span, self._parent.is_exposed
         elif origin.parent or origin.address:
-            self._span, self._is_exposed = span_of_buffer(home.memory), True
+            self.span, self.is_exposed = span_of_buffer(home.memory), True
 
     @property
     def home(self) -> Surface:
@@ -91,7 +91,7 @@ class Image(Object, StoredImage):
         require(number < self.levels, Status.INVALID_MIP_LEVEL)
         return self._levels[number]
 
-    def _memory(self, layout: BufferImages | None, buffer: int = 0) -> Any:
+    def memory_in(self, layout: BufferImages | None, buffer: int = 0) -> Any:
         return self.home.buffers[buffer][0] if buffer else self.home.memory
 
     def close(self) -> None:
@@ -103,7 +103,7 @@ class Image(Object, StoredImage):
     @cached_property
     def answers(self) -> dict[int, bytes]:
         """To `clGetImageInfo`, which some hosts call for every frame."""
-        type, format, sizes = self._description
+        type, format, sizes = self.description
         extents = dict(zip(type.extents, sizes, strict=True))
         row_pitch, slice_pitch = self.pitches(self.home)
         return {
@@ -122,7 +122,7 @@ class Image(Object, StoredImage):
 
     def pitches(self, surface: Surface) -> tuple[int, int]:
         """Of rows and slices, as OpenCL gives them."""
-        type = self._description.type
+        type = self.description.type
         if has_rows_for_layers(type):
             is_home = surface is self.home
             return self.origin.row_pitch if is_home else surface.row_pitch, surface.row_pitch
@@ -156,7 +156,7 @@ def get_memory_info(handle: int, name: int, *out: int) -> int:
     image = Image.of(handle)
     origin, levels = image.origin, map(image.level, range(image.levels))
     answers = {
-        _MemoryInfo.TYPE: uint(object_type(image._description.type)),
+        _MemoryInfo.TYPE: uint(object_type(image.description.type)),
         _MemoryInfo.FLAGS: word(origin.flags),
         _MemoryInfo.SIZE: word(sum(each.slice_pitch * each.sizes[2] for each in levels)),
         _MemoryInfo.HOST_PTR: word(origin.address),

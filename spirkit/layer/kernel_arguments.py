@@ -21,8 +21,8 @@ from spirkit.layer.objects import OBJECTS
 from spirkit.layer.programs import Program
 from spirkit.layer.samplers import Sampler
 from spirkit.layer.shim import Handler, below
-from spirkit.runtime.arguments import Handle, converter
-from spirkit.runtime.failures import Status, coded
+from spirkit.runtime.device.failures import Status, coded
+from spirkit.runtime.launching.arguments import Handle, converter
 
 Reader = Callable[[int, int], Any]
 """Of a value's size and address."""

@@ -28,11 +28,11 @@ from spirkit.layer.calls import (
 from spirkit.layer.objects import OwnObject
 from spirkit.layer.programs import Program
 from spirkit.layer.shim import NOT_FROM_PYTHON, VALUE_IS_OURS, Handler, below
-from spirkit.runtime import reflection
-from spirkit.runtime.choice import Binders
-from spirkit.runtime.failures import Status
-from spirkit.runtime.geometry import Geometry, Size
-from spirkit.runtime.variant import Binder
+from spirkit.runtime.device.failures import Status
+from spirkit.runtime.launching import reflection
+from spirkit.runtime.launching.choice import Binders
+from spirkit.runtime.launching.geometry import Geometry, Size
+from spirkit.runtime.launching.variant import Binder
 
 _Info: Any = cl.kernel_info
 _ArgumentInfo: Any = cl.kernel_arg_info

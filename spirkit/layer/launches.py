@@ -22,14 +22,14 @@ from spirkit.layer.events import CommandType, Steps
 from spirkit.layer.images import Image
 from spirkit.layer.kernels import Bound, Kernel
 from spirkit.layer.shim import below
-from spirkit.runtime.copies import copy
-from spirkit.runtime.failures import Status, with_code
-from spirkit.runtime.geometry import Geometry, Size, check_group_size, geometry
-from spirkit.runtime.storage import StoredImage, new_surface
-from spirkit.runtime.surfaces import START
-from spirkit.runtime.targets import opencl_version
-from spirkit.runtime.variant import Binder
-from spirkit.strategies.images import BufferImages
+from spirkit.runtime.device.failures import Status, with_code
+from spirkit.runtime.device.targets import opencl_version
+from spirkit.runtime.images.copies import copy
+from spirkit.runtime.images.storage import StoredImage, new_surface
+from spirkit.runtime.images.surfaces import START
+from spirkit.runtime.launching.geometry import Geometry, Size, check_group_size, geometry
+from spirkit.runtime.launching.variant import Binder
+from spirkit.strategies.hooks.images import BufferImages
 
 _GATE = EVERY_CALL if report.IS_WANTED else if_ours(1)
 _ONE = Geometry((1,), (1,), None)
@@ -39,10 +39,10 @@ class _Copy(StoredImage):
     """Of an image whose texels do not lie as kernels expect them."""
 
     def __init__(self, image: Image, layout: BufferImages | None) -> None:
-        super().__init__(image._description)
-        self.surface = new_surface(image.context, image._description, layout)
+        super().__init__(image.description)
+        self.surface = new_surface(image.context, image.description, layout)
 
-    def _memory(self, layout: BufferImages | None, buffer: int = 0) -> Any:
+    def memory_in(self, layout: BufferImages | None, buffer: int = 0) -> Any:
         return self.surface.buffers[buffer][0]
 
 

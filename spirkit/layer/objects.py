@@ -72,8 +72,8 @@ class OwnObject(Object):
 
     def __init__(self, context: cl.Context) -> None:
         # A loader follows the first words of any handle that it is given, to the driver's functions.
-        self._memory = ctypes.create_string_buffer(ctypes.string_at(context.int_ptr, 16), 256)
-        super().__init__(ctypes.addressof(self._memory))
+        self.memory_in = ctypes.create_string_buffer(ctypes.string_at(context.int_ptr, 16), 256)
+        super().__init__(ctypes.addressof(self.memory_in))
 
 
 def _count(kind: type[Object], change: int, handle: int) -> int | None:

@@ -14,10 +14,10 @@ from spirkit.layer import environment
 from spirkit.layer.calls import Refused, asked, asked_number
 from spirkit.layer.shim import below
 from spirkit.module import Module
-from spirkit.runtime.failures import Status
-from spirkit.runtime.targets import device_target, has_core_il, il_version
+from spirkit.runtime.device.failures import Status
+from spirkit.runtime.device.targets import device_target, has_core_il, il_version
 from spirkit.strategies import registry
-from spirkit.strategies.images import BufferImages
+from spirkit.strategies.hooks.images import BufferImages
 from spirkit.strategies.strategy import Strategy
 
 
@@ -55,7 +55,7 @@ class Policy(NamedTuple):
 
     def leaves_to_the_driver(self, module: Module) -> bool:
         """Whether the driver gets this IL as it is."""
-        sections = module._sections
+        sections = module.sections
         if settings().route or sections.memory_model != "OpenCL":
             return False
         if not all(module.version <= (il_version(each) or (0, 0)) for each in self.devices):

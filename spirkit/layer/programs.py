@@ -10,6 +10,8 @@ from typing import Any
 
 import pyopencl as cl
 
+from spirkit.engine.binaries import MAGIC, Binary
+from spirkit.engine.source import module_of
 from spirkit.errors import Error
 from spirkit.ir.layout import layout
 from spirkit.ir.types import Float, boolean
@@ -34,11 +36,9 @@ from spirkit.layer.calls import (
 )
 from spirkit.layer.objects import Object
 from spirkit.layer.shim import below
-from spirkit.runtime.binaries import MAGIC, Binary
-from spirkit.runtime.compiler import Compiler
-from spirkit.runtime.failures import Status
-from spirkit.runtime.program_info import NOT_BUILT
-from spirkit.runtime.source import module_of
+from spirkit.runtime.device.failures import Status
+from spirkit.runtime.launching.compiler import Compiler
+from spirkit.runtime.pyopencl.program_info import NOT_BUILT
 
 _Info: Any = cl.program_info
 _BuildInfo: Any = cl.program_build_info
@@ -124,7 +124,7 @@ def create_with_il(context: int, address: int, size: int, _: int) -> int | None:
 def set_constant(handle: int, id: int, size: int, address: int) -> int | None:
     program = Program.of(handle)
     require(program.il, Status.INVALID_PROGRAM)
-    type = module_of(program.il)._declarations.specializable_types().get(id)
+    type = module_of(program.il).declarations.specializable_types().get(id)
     if type is None:
         raise Refused(Status.INVALID_SPEC_ID)
     require(address and size == layout(type).size, Status.INVALID_VALUE)

@@ -25,7 +25,7 @@ from spirkit.layer.calls import (
     write_error,
 )
 from spirkit.layer.shim import below
-from spirkit.runtime.variant import Variant
+from spirkit.runtime.launching.variant import Variant
 
 IS_WANTED = bool(os.environ.get(environment.REPORT))
 _GATE = EVERY_CALL if IS_WANTED else 0

@@ -20,8 +20,8 @@ from spirkit.layer.calls import (
     word,
 )
 from spirkit.layer.objects import OwnObject
-from spirkit.runtime.arguments import sampler_state
-from spirkit.runtime.failures import Status
+from spirkit.runtime.device.failures import Status
+from spirkit.runtime.launching.arguments import sampler_state
 
 _Info: Any = cl.sampler_info
 _PROPERTIES = 0x1158

@@ -10,14 +10,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from spirkit.engine.binaries import Binary
+from spirkit.engine.source import Recipe, common_dialect, module_of
 from spirkit.errors import BuildError
-from spirkit.frontends.options import split_options
+from spirkit.frontends.clang.options import split_options
 from spirkit.layer import policy
 from spirkit.layer.devices import IMAGE_EXTENSIONS, IMAGE_FEATURES
 from spirkit.layer.policy import Policy
-from spirkit.runtime.binaries import Binary
-from spirkit.runtime.source import Recipe, common_dialect, module_of
-from spirkit.runtime.targets import device_target
+from spirkit.runtime.device.targets import device_target
 
 _MAY_LEAD_TO_IMAGES = re.compile(rb"image|sampler|include|IMAGE")
 _IMAGE_TYPE = re.compile(rb"\b(image[123]d\w*_t|sampler_t)\b")

@@ -18,7 +18,7 @@ def start(shim: str, owns_python: bool) -> None:
     if is_new:  # Also where it finds the package, since the strategies are listed beside it.
         folders = os.environ["SPIRKIT_PYTHON_PATH"].split(os.pathsep)
         sys.path += [each for each in folders if each not in sys.path]
-    loader = importlib.import_module("spirkit.runtime.loader")
+    loader = importlib.import_module("spirkit.runtime.device.loader")
     if is_new:
         loader.withdraw_pip_runtime(os.environ)
     importlib.import_module("spirkit.layer.handlers").install(shim)

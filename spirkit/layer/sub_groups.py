@@ -8,8 +8,8 @@ from spirkit.codec.lift import lift_signature
 from spirkit.layer.calls import answer_from, handles, read, require, word
 from spirkit.layer.kernels import Kernel
 from spirkit.layer.shim import below
-from spirkit.runtime.failures import Status
-from spirkit.runtime.targets import has_core_il
+from spirkit.runtime.device.failures import Status
+from spirkit.runtime.device.targets import has_core_il
 
 _SIZE, _COUNT, _GROUP_FOR_COUNT = 0x2033, 0x2034, 0x11B8
 _MOST, _REQUIRED_COUNT, _REQUIRED_SIZE = 0x11B9, 0x11BA, 0x410A

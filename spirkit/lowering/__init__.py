@@ -35,8 +35,9 @@ from spirkit.passes.handles import (
 from spirkit.passes.repair import repair
 from spirkit.passes.symbols import internalize
 from spirkit.passes.tiles import shrink_tiles
+from spirkit.plan.key import Launcher, VariantKey
+from spirkit.plan.plan import Plan
 from spirkit.strategies.faults import naming_plugins_lines
-from spirkit.strategies.plan import Bindings, Plan
 from spirkit.strategies.strategy import Strategy
 from spirkit.verifier import verify
 
@@ -73,6 +74,7 @@ STAGES: dict[str, list[Pass]] = {
         of_job(planning.share_variables),
         of_job(planning.note_use_of_groups),
         of_job(planning.widen_kernel),
+        of_job(planning.note_selecting_facts),
         of_plugin("widened"),
     ],
     "fit": [
@@ -120,10 +122,15 @@ def lower(
     names: Sequence[str],
     target: Target,
     strategy: Strategy,
-    bindings: Bindings,
+    key: VariantKey,
+    *,
+    launcher: Launcher | None = None,
+    optimises: bool = True,
     observe: Observer = lambda stage, unit: None,
 ) -> tuple[Unit, dict[str, Plan]]:
-    job = Job(as_kernels(source, names, target), target, strategy, bindings)
+    job = Job(
+        as_kernels(source, names, target), target, strategy, key, launcher or Launcher(), optimises
+    )
     with naming_plugins_lines():
         job.unit.runs_models = strategy.runs_models(target)
     for stage, passes in STAGES.items():

@@ -10,9 +10,10 @@ from typing import NamedTuple
 from spirkit.conversion.target import Target
 from spirkit.errors import ModuleError
 from spirkit.ir.unit import Unit
-from spirkit.strategies.plan import Bindings, Plan
+from spirkit.plan.key import Launcher, VariantKey
+from spirkit.plan.plan import Plan
+from spirkit.strategies.hooks.view import run_pass
 from spirkit.strategies.strategy import Strategy, passes_of
-from spirkit.strategies.view import run_pass
 from spirkit.verifier import verify
 
 
@@ -21,7 +22,10 @@ class Job:
     unit: Unit
     target: Target
     strategy: Strategy = field(default_factory=Strategy)
-    bindings: Bindings = field(default_factory=Bindings)
+    key: VariantKey = field(default_factory=VariantKey)
+    launcher: Launcher = field(default_factory=Launcher)
+    optimises: bool = True
+    """Whether the driver will. Unoptimised, Intel's runtime gets wide code wrong."""
     plans: dict[str, Plan] = field(default_factory=dict)
     """By kernel. A pass that adds a parameter or changes the launch records that here."""
 

@@ -10,19 +10,20 @@ from spirkit.conversion.emulation import emulate
 from spirkit.conversion.groups import stand_in_for_groups
 from spirkit.lowering.job import Job
 from spirkit.passes.globals import hoist_globals
-from spirkit.strategies.apply import apply_strategy
-from spirkit.strategies.plan import Variable
-from spirkit.strategies.tuning import tune
+from spirkit.plan.key import FACTS
+from spirkit.plan.plan import Texels, Variable
+from spirkit.strategies.applying.apply import apply_strategy
+from spirkit.strategies.applying.widening import tune
 
 
 def lower_opaque_types(job: Job) -> None:
-    job.plans = apply_strategy(job.unit, job.strategy, job.target, job.bindings)
+    job.plans = apply_strategy(job.unit, job.strategy, job.target, job.key)
 
 
 def stand_in_for_collectives(job: Job) -> None:
     unit, target = job.unit, job.target
     if driver_faults.needs_the_vectoriser(unit, target):
-        is_optimised = job.bindings.optimises and all(p.is_optimised for p in job.plans.values())
+        is_optimised = job.optimises and all(p.is_optimised for p in job.plans.values())
         if not is_optimised or driver_faults.goes_without_the_vectoriser(unit):
             target = target.without(["Groups"])
     for name, size in stand_in_for_groups(unit, target).items():
@@ -31,7 +32,7 @@ def stand_in_for_collectives(job: Job) -> None:
 
 
 def share_variables(job: Job) -> None:
-    if job.bindings.for_runtime:
+    if job.launcher.is_spirkits:
         added = [Variable(each) for each in hoist_globals(job.unit)]
         job.plans = {name: plan.adding(*added) for name, plan in job.plans.items()}
 
@@ -43,9 +44,20 @@ def note_use_of_groups(job: Job) -> None:
 
 
 def widen_kernel(job: Job) -> None:
-    if job.bindings.may_widen:
+    if job.launcher.follows_schedules:
         for name, plan in job.plans.items():
-            job.plans[name] = tune(job.unit, plan, job.strategy, job.target, job.bindings)
+            job.plans[name] = tune(
+                job.unit, plan, job.strategy, job.target, job.key, job.launcher, job.optimises
+            )
+
+
+def note_selecting_facts(job: Job) -> None:
+    """Only the vectoriser looks at a launch's memory and sizes, and only where it has texels."""
+    for name, plan in job.plans.items():
+        has_texels = any(isinstance(each, Texels) for each in plan.device_arguments)
+        matters = {"apart": has_texels, "scale": has_texels}
+        matters["group"] = has_texels and plan.launch.uses_groups
+        job.plans[name] = replace(plan, selected_by=tuple(f for f in FACTS if matters.get(f, True)))
 
 
 def emulate_types(job: Job) -> None:
@@ -55,7 +67,7 @@ def emulate_types(job: Job) -> None:
 
 def work_around_faults(job: Job) -> None:
     workarounds = job.target.workarounds
-    if not job.bindings.for_runtime and not job.target.vendor:  # Any driver may get the code.
+    if not job.launcher.is_spirkits and not job.target.vendor:  # Any driver may get the code.
         is_wide = any(plan.launch.lanes > 1 for plan in job.plans.values())
         workarounds = driver_faults.FOR_WIDE_CODE if is_wide else driver_faults.FOR_NARROW_CODE
     if driver_faults.avoid_driver_faults(job.unit, workarounds):

@@ -24,8 +24,8 @@ from spirkit.ir.values import Constant, Instruction, Value, constant, defined_by
 from spirkit.passes.cleanup import cleanup
 from spirkit.passes.inline import inline
 from spirkit.passes.promote import promote
-from spirkit.strategies.mistakes import mistake_of
-from spirkit.strategies.uses import accesses_by_instruction
+from spirkit.strategies.applying.mistakes import mistake_of
+from spirkit.strategies.applying.uses import accesses_by_instruction
 
 _ZERO_IN_THE_FIRST = ("LocalInvocationId", "WorkgroupId")
 _EQUALITIES = {"IEqual": True, "PtrEqual": True, "INotEqual": False, "PtrNotEqual": False}

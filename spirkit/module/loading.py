@@ -14,7 +14,7 @@ from spirkit.codec.listing import Listing
 from spirkit.codec.other_formats import refuse_wide_text
 from spirkit.errors import ReadError
 from spirkit.frontends import clang
-from spirkit.frontends.llvm import compile_llvm
+from spirkit.frontends.llvm.reading import compile_llvm
 from spirkit.grammar import Version
 from spirkit.module.module import Module
 

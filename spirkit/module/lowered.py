@@ -19,12 +19,13 @@ from spirkit.errors import ArgumentError, UnsupportedError
 from spirkit.ir.unit import Unit, storage_of
 from spirkit.lowering.rehearsal import LaunchFacts, Rehearsal
 from spirkit.module.module import Module, check_is
+from spirkit.plan.key import Launcher, VariantKey
+from spirkit.plan.plan import Plan
+from spirkit.plan.schedule import widenable_group
 from spirkit.strategies import registry
-from spirkit.strategies.images import BufferImages
-from spirkit.strategies.mistakes import may_be_mistaken
-from spirkit.strategies.plan import Bindings, Plan
+from spirkit.strategies.applying.mistakes import may_be_mistaken
+from spirkit.strategies.hooks.images import BufferImages
 from spirkit.strategies.plan_file import Vendor, plans_to_json
-from spirkit.strategies.schedule import widenable_group
 from spirkit.strategies.strategy import Strategy, build_options_of, passes_of
 
 
@@ -51,7 +52,7 @@ class Lowered:
 
     def llvm(self, optimize: bool = False, spir_1_2: bool = False) -> str:
         """LLVM IR for `spir64`. With `spir_1_2`, images are pointers and samplers are `i32`."""
-        with self._with_calls._explaining():
+        with self._with_calls.explaining():
             return write_llvm(self._lift(), optimize, spir_1_2, self._vendor.opaque_types).text
 
     def plan_json(self, language: str = "spirv") -> str:
@@ -63,11 +64,11 @@ class Lowered:
 
     def _lift(self) -> Unit:
         """A back end changes its unit, so each gets its own."""
-        return lift(self._with_calls._declarations)
+        return lift(self._with_calls.declarations)
 
     @cached_property
     def _source(self) -> Source:
-        with self._with_calls._explaining():
+        with self._with_calls.explaining():
             return write_opencl_c(self._lift())
 
 
@@ -90,21 +91,25 @@ def lower(
     level, and none of a shader's.
     """
     check_is(Module, module)
-    source, chosen = module._specialized(constants), registry.find(strategy)
+    source, chosen = module.specialized(constants), registry.find(strategy)
     if kernel is not None:
-        module._require(kernel)
+        module.require_kernel(kernel)
     models = source.sections.models
     runnable = [name for name, model in models.items() if model in RUNNABLE]
     names = (runnable or list(models)) if kernel is None else [kernel]
     if mipmaps is None and source.sections.memory_model != "OpenCL":
         mipmaps = ()
-    mipmaps = [mipmaps] if isinstance(mipmaps, str) else mipmaps
-    target, known = target or Target(), Bindings(bindings or {}, mipmaps=mipmaps)
-    with module._explaining(kernel):
+    if mipmaps is not None:
+        mipmaps = (mipmaps,) if isinstance(mipmaps, str) else tuple(mipmaps)
+    target, key = (
+        target or Target(),
+        VariantKey(bound=tuple((bindings or {}).items()), mipmaps=mipmaps),
+    )
+    with module.explaining(kernel):
         if widen:
-            unit, plans = _widened(module, source, names, target, chosen, known)
+            unit, plans = _widened(module, source, names, target, chosen, key)
         else:
-            unit, plans = lowering.lower(source, names, target, chosen, known)
+            unit, plans = lowering.lower(source, names, target, chosen, key)
         for plan in plans.values():
             _refuse_certain_mistakes(source, plan, target)
     return Lowered(unit, chosen, plans, _vendors_parts(module, unit, chosen, target))
@@ -119,7 +124,7 @@ def _refuse_certain_mistakes(source: Declarations, plan: Plan, target: Target) -
 
 def _vendors_parts(original: Module, lowered: Unit, strategy: Strategy, target: Target) -> Vendor:
     def opaque_tags(module: Module) -> set[str]:
-        records = module._listing.records
+        records = module.listing.records
         return {each.operands[0] for each in records if each.entry.name == "TypeOpaque"}
 
     calls = [
@@ -143,7 +148,7 @@ def _widened(
     names: Sequence[str],
     target: Target,
     strategy: Strategy,
-    bindings: Bindings,
+    key: VariantKey,
 ) -> tuple[Unit, dict[str, Plan]]:
     """The vectoriser takes one kernel at a time."""
     if not isinstance(strategy.images, BufferImages):
@@ -154,9 +159,11 @@ def _widened(
         raise ArgumentError("the module has no kernel to widen")
     on_a_cpu, units, plans = replace(target, is_cpu=True), [], dict[str, Plan]()
     for name in names:
-        group = widenable_group(module._signature(name, source).local_size)
-        wide = replace(bindings, small_images=True, may_widen=True, group=group)
-        unit, plan = lowering.lower(source, [name], on_a_cpu, strategy, wide)
+        group = widenable_group(module.signature_of(name, source).local_size)
+        wide = replace(key, small_images=True, group=group)
+        unit, plan = lowering.lower(
+            source, [name], on_a_cpu, strategy, wide, launcher=Launcher(follows_schedules=True)
+        )
         units.append(unit)
         plans |= plan
     shared = Counter(

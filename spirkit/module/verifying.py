@@ -21,8 +21,8 @@ def find_defects(module: Module, target: Target | None = None, wanted: bool = Tr
     check_is(Module, module)
     check_is(Target, target or Target())
     try:
-        declarations = module._declarations
-        with module._explaining():
+        declarations = module.declarations
+        with module.explaining():
             unit = lift(declarations)
             repair(unit)
             check_declared(unit, verifier.verify(unit), declarations.sections)
@@ -40,7 +40,7 @@ def find_defects(module: Module, target: Target | None = None, wanted: bool = Tr
     for origin, defect in (*declarations.defects, *unit.defects):
         first.setdefault(defect, []).append(origin)
     return [
-        module._locate(defect + f" ({len(origins)} times)" * (len(origins) > 1), origins[0])
+        module.locate(defect + f" ({len(origins)} times)" * (len(origins) > 1), origins[0])
         for defect, origins in first.items()
     ]
 

@@ -14,11 +14,11 @@ from opaque_types import SAMPLERS, Format, Sampler
 from spirkit.errors import Error
 from spirkit.ir import i32
 from spirkit.ir.signature import Argument
+from spirkit.plan.plan import Descriptor, DeviceArgument, Launch, Plan, Texels, Variable
 from spirkit.strategies.faults import naming_plugins_lines
-from spirkit.strategies.images import BufferImages
-from spirkit.strategies.layout import Extent, Sizes
-from spirkit.strategies.plan import Descriptor, DeviceArgument, Launch, Plan, Texels, Variable
-from spirkit.strategies.samplers import as_bytes, as_constant
+from spirkit.strategies.hooks.images import BufferImages
+from spirkit.strategies.hooks.samplers import as_bytes, as_constant
+from spirkit.strategies.layouts.layout import Extent, Sizes
 from spirkit.strategies.strategy import Strategy
 
 

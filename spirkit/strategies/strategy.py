@@ -10,9 +10,9 @@ from spirkit.conversion.convert import Pattern
 from spirkit.conversion.target import Target
 from spirkit.ir.types import Type
 from spirkit.strategies.faults import HasHooks, check_keys, fault, naming_plugins_lines
-from spirkit.strategies.images import Images
-from spirkit.strategies.samplers import PackedSampler
-from spirkit.strategies.view import POINTS, Code
+from spirkit.strategies.hooks.images import Images
+from spirkit.strategies.hooks.samplers import PackedSampler
+from spirkit.strategies.hooks.view import POINTS, Code
 
 
 class Strategy(HasHooks):

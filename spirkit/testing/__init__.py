@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import pyopencl as cl
 
-from spirkit.runtime.discovery import create_context
+from spirkit.runtime.device.discovery import create_context
 from spirkit.strategies import registry
 from spirkit.strategies.strategy import Strategy
 from spirkit.testing.cases import Case, all_cases, default_cases

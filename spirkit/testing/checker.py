@@ -14,8 +14,8 @@ import pyopencl as cl
 from opaque_types import IMAGE_TYPES
 from spirkit.errors import UnsupportedError
 from spirkit.module import Module
-from spirkit.runtime.program import Program
-from spirkit.strategies.flaws import Size
+from spirkit.runtime.pyopencl.program import Program
+from spirkit.strategies.layouts.flaws import Size
 from spirkit.strategies.strategy import Strategy
 from spirkit.testing import causes, kernels, sizes
 from spirkit.testing.cases import Case

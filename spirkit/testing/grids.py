@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from opaque_types.reference import Array
-from spirkit.strategies.flaws import Position, Size
+from spirkit.strategies.layouts.flaws import Position, Size
 from spirkit.testing.sizes import LARGEST_TILE, LONG
 
 MOST_TEXELS = 1 << 21

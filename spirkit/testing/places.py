@@ -12,9 +12,9 @@ from typing import NamedTuple, NoReturn, Self
 from opaque_types import FORMATS, IMAGE_TYPES, Sampler
 from spirkit.errors import ArgumentError, UnsupportedError
 from spirkit.strategies.faults import fault, naming_plugins_lines
-from spirkit.strategies.flaws import OVERLAP, Size, find_flaw, smallest
-from spirkit.strategies.images import BufferImages
-from spirkit.strategies.layout import Sizes
+from spirkit.strategies.hooks.images import BufferImages
+from spirkit.strategies.layouts.flaws import OVERLAP, Size, find_flaw, smallest
+from spirkit.strategies.layouts.layout import Sizes
 from spirkit.strategies.strategy import Strategy
 from spirkit.testing import grids, screening, sizes
 from spirkit.testing.cases import COMMON, Case

@@ -13,8 +13,8 @@ import numpy as np
 from opaque_types import Format
 from spirkit.errors import UnsupportedError
 from spirkit.module import lower
-from spirkit.strategies.flaws import Size
-from spirkit.strategies.images import BufferImages
+from spirkit.strategies.hooks.images import BufferImages
+from spirkit.strategies.layouts.flaws import Size
 from spirkit.strategies.strategy import Strategy
 from spirkit.testing import kernels
 from spirkit.testing.cases import Case

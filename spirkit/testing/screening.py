@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from opaque_types.reference import Array
-from spirkit.strategies.arithmetic import SMALL_IMAGE, Values, kernels_places
-from spirkit.strategies.flaws import Size, is_unfit_room
-from spirkit.strategies.layout import Layout, Sizes
+from spirkit.strategies.layouts.arithmetic import SMALL_IMAGE, Values, kernels_places
+from spirkit.strategies.layouts.flaws import Size, is_unfit_room
+from spirkit.strategies.layouts.layout import Layout, Sizes
 from spirkit.testing.grids import Grid
 
 _MOST_ONE_BY_ONE = 2400

@@ -7,9 +7,9 @@ from contextlib import suppress
 import numpy as np
 
 from opaque_types import Format
-from spirkit.strategies.flaws import Size
-from spirkit.strategies.images import BufferImages, Images
-from spirkit.strategies.layout import Sizes
+from spirkit.strategies.hooks.images import BufferImages, Images
+from spirkit.strategies.layouts.flaws import Size
+from spirkit.strategies.layouts.layout import Sizes
 
 SMALL = (19, 10, 3)
 """Unequal, and not powers of two."""

@@ -12,9 +12,9 @@ from opaque_types import IMAGE_TYPES, Sampler, reference
 from opaque_types.formats import FIRST_ORDER_CODE, FIRST_TYPE_CODE
 from opaque_types.reference import Array
 from spirkit.errors import UnsupportedError
-from spirkit.runtime.image import Image
-from spirkit.runtime.program import Program
-from spirkit.runtime.storage import buffer_of
+from spirkit.runtime.images.image import Image
+from spirkit.runtime.images.storage import buffer_of
+from spirkit.runtime.pyopencl.program import Program
 from spirkit.strategies.strategy import Strategy
 from spirkit.testing import data, kernels
 from spirkit.testing.cases import Case

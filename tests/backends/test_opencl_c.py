@@ -19,7 +19,7 @@ from support import (
 
 import spirkit
 from spirkit.ir import ModuleBuilder, f32, i32, pointer
-from spirkit.runtime.targets import il_version
+from spirkit.runtime.device.targets import il_version
 
 CTS = data_files("SPIRKIT_CTS", "*/*.spvasm")
 NEEDS_LINKING = {

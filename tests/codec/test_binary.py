@@ -89,7 +89,7 @@ def test_conformance_modules_round_trip(name):
     assert spirkit.load(data).to_bytes() == data
     assert spirkit.load(swapped(data)).to_bytes() == swapped(data)
     assert spirkit.load(swapped(data)).to_bytes("little") == data
-    through_the_ir = binary.encode(flatten(lift(spirkit.load(data)._declarations)))
+    through_the_ir = binary.encode(flatten(lift(spirkit.load(data).declarations)))
     # Two put Constant on a parameter through a group, which hides the defect from spirv-val.
     assert spirv_val(through_the_ir) == "" or "decorate_constant" in name
 

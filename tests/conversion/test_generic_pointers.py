@@ -7,7 +7,7 @@ from support import PRODUCERS, opcodes, produce_with_care, small_input, spirv_va
 
 import spirkit
 from spirkit.frontends import clang
-from spirkit.frontends.dialect import Dialect
+from spirkit.frontends.clang.dialect import Dialect
 
 WITHOUT = spirkit.Target().without(["GenericPointer"])
 HELPERS = """

@@ -8,7 +8,7 @@ import spirkit
 from conversion.test_vulkan import compiled
 from spirkit.grammar import EXTENDED
 from spirkit.ir import ModuleBuilder, Struct, f32, f64, i32, pointer, vector
-from spirkit.runtime.targets import il_version
+from spirkit.runtime.device.targets import il_version
 
 ROWS = 256
 SCALARS = {np.dtype(np.float32): f32, np.dtype(np.float64): f64, np.dtype(np.int32): i32}

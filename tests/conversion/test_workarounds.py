@@ -46,7 +46,7 @@ START = """
             *out = convert_float4({read}); }}'''
         owner = spirkit.Image.from_array(queue, pixels, type, spirkit.Format.parse(format))
         kernel = Program(context, source).build().k
-        return launch(kernel, queue, (1,), owner._memory(None), np.zeros(4, np.float32))[0].tolist()
+        return launch(kernel, queue, (1,), owner.memory_in(None), np.zeros(4, np.float32))[0].tolist()
 """
 EXCHANGE = """
     source = '''kernel void k(global int *data) { local int ring[8]; int i = get_local_id(0);
@@ -187,7 +187,7 @@ DEMONSTRATIONS = {
         source = "kernel void k(image1d_buffer_t image, global int *out) { *out = get_image_width(image); }"
         owner = spirkit.Image.empty(queue, (5, 4), np.float32, "image1d_buffer_t")
         try:
-            launch(Program(context, source).build().k, queue, (1,), owner._memory(None), np.zeros(1, np.int32))
+            launch(Program(context, source).build().k, queue, (1,), owner.memory_in(None), np.zeros(1, np.int32))
         except spirkit.UnsupportedError as refusal:
             report("cannot query an image1d_buffer_t" in str(refusal))
     """,

@@ -7,8 +7,9 @@ import pytest
 from support import instructions, intels_compiler, launch, tool
 
 import spirkit
-from spirkit.frontends import clang, opencl_clang
-from spirkit.frontends.dialect import Dialect
+from spirkit.frontends import clang
+from spirkit.frontends.clang import opencl_clang
+from spirkit.frontends.clang.dialect import Dialect
 
 pytestmark = pytest.mark.once
 

@@ -7,7 +7,7 @@ import pytest
 from support import ROOT, tool
 
 from spirkit.layer import environment
-from spirkit.runtime import loader
+from spirkit.runtime.device import loader
 
 HERE = Path(__file__).parent
 

@@ -13,7 +13,7 @@ from support import need_clang, tool
 
 import spirkit
 from spirkit.layer import environment
-from spirkit.runtime import loader
+from spirkit.runtime.device import loader
 
 pytestmark = pytest.mark.once
 

@@ -16,10 +16,10 @@ from spirkit.passes.promote import promote
 from spirkit.passes.symbols import internalize
 from spirkit.passes.unroll import unroll_loops_with
 from spirkit.passes.widen import Request
-from spirkit.passes.widen.analysis import analyse
-from spirkit.passes.widen.divergence import find_divergence
-from spirkit.passes.widen.linearize import linearize
-from spirkit.passes.widen.order import order_for_registers
+from spirkit.passes.widen.analyse.analysis import analyse
+from spirkit.passes.widen.emit.order import order_for_registers
+from spirkit.passes.widen.mask.divergence import find_divergence
+from spirkit.passes.widen.mask.linearize import linearize
 
 PRIVATE = "%private = OpTypePointer Function %int"
 DIAMOND = """%test = OpSLessThan %bool %x %2_

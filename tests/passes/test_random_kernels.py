@@ -16,10 +16,11 @@ from support import (
     read_driver_image,
     sampled,
     to_device,
+    variants_of,
 )
 
 import spirkit
-from spirkit.passes.widen import emission
+from spirkit.passes.widen.emit import emission
 from spirkit.strategies.builtin import Buffer
 
 FORMAT = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.UNSIGNED_INT32)
@@ -57,7 +58,7 @@ def by_spirkit(queue, random):
     src, dst = (spirkit.Image.from_array(queue, PIXELS, format=FORMAT) for _ in "ab")
     program = spirkit.Program(queue.context, random.source, "buffer").build("-w")
     buffers = launched(queue, program.k, random.group, src, dst)
-    (variant,) = program._compiler._variants.values()
+    (variant,) = variants_of(program)
     assert variant.plan.launch.lanes > 1, variant.plan.launch.why_narrow
     return dst.get(), *buffers
 
@@ -99,7 +100,7 @@ def test_a_kernel_that_is_not_optimised_stays_narrow_and_right(queue):
     src, dst = (spirkit.Image.from_array(queue, PIXELS, format=FORMAT) for _ in "ab")
     program = spirkit.Program(queue.context, random.source, "buffer").build("-w -cl-opt-disable")
     launched(queue, program.k, random.group, src, dst)
-    (variant,) = program._compiler._variants.values()
+    (variant,) = variants_of(program)
     assert "-cl-opt-disable" in variant.plan.launch.why_narrow.reason
     np.testing.assert_array_equal(dst.get(), by_the_driver(random)[0])
 
@@ -138,7 +139,7 @@ def test_a_random_kernel_that_updates_in_place_and_branches_on_types(queue, seed
     shared = [["constants"], ["images"], ["constants", "images"]][seed % 3]
     for got, wanted in zip(results(queue, program.k, spirkits, shared), expected, strict=True):
         np.testing.assert_array_equal(got, wanted, random.source)
-    (variant,) = program._compiler._variants.values()
+    (variant,) = variants_of(program)
     assert variant.plan.launch.lanes > 1, variant.plan.launch.why_narrow
 
 

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import pyopencl.array
 import pytest
-from support import produce
+from support import produce, variants_of
 
 import spirkit
 from passes.test_widening import FRAME, UNWRITTEN, Narrow, leave_out_the_fallback
 from spirkit.ir.types import Int, Type
 from spirkit.passes import widen
-from spirkit.passes.widen import windows
-from spirkit.runtime import compiler, geometry
+from spirkit.passes.widen.emit import windows
+from spirkit.runtime.launching import compiler, geometry
 
 SHAPE = 23, 150
 COLUMN = "c += AT(x, y - 1) + AT(x + 1, y + 1);"
@@ -53,7 +53,7 @@ def result(queue, body, strategy, n=2, dtype=np.float32, channels=1, shape=SHAPE
     dst = spirkit.Image.from_array(queue, np.full(src.shape, UNWRITTEN, dtype))
     program = spirkit.Program(queue.context, produce(FRAME.replace("BODY", body)), strategy).build()
     program.k(queue, (shape[1], shape[0] - 1), None, src, dst, n, global_offset=(0, 1))
-    (variant,) = program._compiler._variants.values()
+    (variant,) = variants_of(program)
     return dst.get(), variant.plan.launch.schedule.rows
 
 

@@ -4,9 +4,18 @@ import pytest
 from support import named, unit_of
 
 from spirkit.passes.widen import Request
-from spirkit.passes.widen.analysis import analyse
-from spirkit.passes.widen.rules import Method
-from spirkit.passes.widen.shapes import Indexed, Packed, Ramp, Run, Split, Trend, Uniform, Varying
+from spirkit.passes.widen.analyse.analysis import analyse
+from spirkit.passes.widen.analyse.rules import Method
+from spirkit.passes.widen.analyse.shapes import (
+    Indexed,
+    Packed,
+    Ramp,
+    Run,
+    Split,
+    Trend,
+    Uniform,
+    Varying,
+)
 
 IDS = """%long3 = OpTypeVector %long 3
 %input = OpTypePointer Input %long3

@@ -5,10 +5,10 @@ import re
 import numpy as np
 import pytest
 from python_support import kernel_of
-from support import BOTH_PRODUCERS, lowered_as_at_launch, produce, sampled, spirv_val
+from support import BOTH_PRODUCERS, lowered_as_at_launch, produce, sampled, spirv_val, variants_of
 
 import spirkit
-from spirkit.passes.widen import emission
+from spirkit.passes.widen.emit import emission
 from spirkit.strategies.builtin import Buffer
 
 SHAPE, UNWRITTEN = (7, 85), 7
@@ -79,7 +79,7 @@ def results(queue, module, dtype, channels, strategy, in_place=False, fill=0):
     dst = src if in_place else spirkit.Image.from_array(queue, np.full(src.shape, fill, dtype))
     program = spirkit.Program(queue.context, module, strategy).build()
     program.k(queue, (SHAPE[1] + 9, SHAPE[0]), None, src, dst, 2, global_offset=(3, 1))
-    (variant,) = program._compiler._variants.values()
+    (variant,) = variants_of(program)
     return dst.get(), variant.plan.launch.lanes
 
 

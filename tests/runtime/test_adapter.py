@@ -8,7 +8,7 @@ import pytest
 from support import ROOT, driver_image, from_device, launch, produce, to_device
 
 import spirkit
-from spirkit.runtime import adapter
+from spirkit.runtime.device import adapter
 
 SOURCE = "kernel void k(global int *out, int n) { *out = n + MORE; }"
 

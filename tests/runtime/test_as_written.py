@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from support import launch, need_clang
+from support import launch, need_clang, variants_of
 
 import spirkit
-from spirkit.runtime import adapter
+from spirkit.runtime.device import adapter
 
 SOURCE = "kernel void k(global int *a) { a[get_global_id(0)] += STEP; }"
 WITH_IMAGE = "kernel void other(write_only image2d_t i) { write_imagef(i, (int2)(0), 1.f); }"
@@ -43,7 +43,7 @@ def test_only_where_nothing_else_is_asked(
     assert SOURCE + more not in given_to_the_driver
     program = spirkit.Program(queue.context, SOURCE + more, **keywords).build("-DSTEP=3")
     assert result(queue, program) == [4, 5]
-    (variant,) = program._compiler._variants.values()
+    (variant,) = variants_of(program)
     assert (SOURCE + more in given_to_the_driver) == is_as_written == variant.is_as_written
 
 
@@ -60,6 +60,6 @@ def test_a_header_counts_as_it_was_at_build(queue, tmp_path):
 def test_what_the_driver_refuses_is_lowered(queue, given_to_the_driver):
     program = spirkit.Program(queue.context, SOURCE).build(["-DSTEP=3", "-fno-common"])
     assert result(queue, program) == [4, 5]
-    (variant,) = program._compiler._variants.values()
+    (variant,) = variants_of(program)
     assert SOURCE in given_to_the_driver
     assert not variant.is_as_written

@@ -15,9 +15,9 @@ from support import launch, need_clang
 import spirkit
 from spirkit import lowering
 from spirkit.cli.demo import rotation
+from spirkit.engine import cache
 from spirkit.frontends import clang
-from spirkit.runtime import cache
-from spirkit.runtime import driver as driver_module
+from spirkit.runtime.device import driver as driver_module
 from spirkit.strategies.builtin import Buffer
 
 SAMPLER = spirkit.Sampler(True, "repeat", "nearest")
@@ -140,7 +140,7 @@ def test_a_writer_that_is_killed_leaves_the_entry_as_it_was(folder):
     cache.write(cache.entry_for(1), b"before")
     script = """if True:
         import os, pathlib
-        from spirkit.runtime import cache
+        from spirkit.engine import cache
         pathlib.Path.replace = lambda *_: os.kill(os.getpid(), 9)
         cache.write(cache.entry_for(1), b"after")"""
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == -signal.SIGKILL

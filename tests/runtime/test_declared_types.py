@@ -145,4 +145,4 @@ def test_what_is_no_array_of_numbers_is_not_checked(queue):
             *(global float *)raw = p->x = rows[0][0]; }"""
     kernel = spirkit.Program(queue.context, source).build()["größe"]
     assert str(kernel.signature) == "größe(global void* raw, global P* p, global uint[2]* rows)"
-    kernel._launcher.checked(queue, (1,), None, [cl.array.zeros(queue, 2, np.int32)] * 3)
+    kernel.launcher.checked(queue, (1,), None, [cl.array.zeros(queue, 2, np.int32)] * 3)

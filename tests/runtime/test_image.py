@@ -13,9 +13,9 @@ from support import produce
 import spirkit
 from opaque_types import Format
 from spirkit import Image
-from spirkit.runtime import choice
-from spirkit.runtime.storage import BufferStorage, DriverStorage
-from spirkit.runtime.variant import Binder
+from spirkit.runtime.images.storage import BufferStorage, DriverStorage
+from spirkit.runtime.launching import choice
+from spirkit.runtime.launching.variant import Binder
 
 SOURCE = """
 #define P (int2)(get_global_id(0), get_global_id(1))
@@ -191,7 +191,7 @@ def test_finished_uses_are_forgotten(programs, queue):
     src, dst = Image.from_array(queue, ramp(2, 2)), Image.empty(queue, (2, 2), np.float32)
     for _ in range(200):
         programs["buffer"].add(queue, (2, 2), None, src, dst, 1).wait()
-    assert len(dst._uses._uses) <= 16
+    assert len(dst.uses._uses) <= 16
 
 
 def test_large_images_get_64_bit_indices(context, queue, monkeypatch):

@@ -21,7 +21,7 @@ from support import (
 )
 
 import spirkit
-from spirkit.runtime import driver as driver_module
+from spirkit.runtime.device import driver as driver_module
 from spirkit.strategies import registry
 
 SOURCE = """

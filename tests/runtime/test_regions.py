@@ -7,7 +7,7 @@ import pytest
 
 import spirkit
 from spirkit import Image
-from spirkit.runtime import storage
+from spirkit.runtime.images import storage
 from spirkit.strategies import registry
 
 SHAPES = {
@@ -21,7 +21,7 @@ STORAGES = ("buffer", "tiled", "native")
 
 
 def store(image, strategy):
-    image._memory(None if strategy == "native" else registry.find(strategy).images)
+    image.memory_in(None if strategy == "native" else registry.find(strategy).images)
 
 
 def noise(shape, seed=0):

@@ -18,11 +18,11 @@ from support import (
 )
 
 import spirkit
+from spirkit.engine.source import driver_options
 from spirkit.frontends import clang
-from spirkit.frontends.dialect import Dialect
-from spirkit.frontends.options import split_options
+from spirkit.frontends.clang.dialect import Dialect
+from spirkit.frontends.clang.options import split_options
 from spirkit.jupyter import extension
-from spirkit.runtime.source import driver_options
 
 MACROS = """__OPENCL_VERSION__ __OPENCL_C_VERSION__ __ENDIAN_LITTLE__ __IMAGE_SUPPORT__
     __EMBEDDED_PROFILE__ __FAST_RELAXED_MATH__ cl_amd_media_ops cl_amd_media_ops2 cl_khr_fp16

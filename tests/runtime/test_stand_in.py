@@ -134,4 +134,4 @@ def test_pyopencl_itself_works_after_the_swap(context):
         program = cl.Program(context, "kernel void k(global float *p) { p[1] = 6; }").build()
         program.k(queue, (1,), None, numbers.data)
         print(type(program.k).__module__, cl.clmath.fabs(-2 * numbers[1:]).get().sum())"""
-    assert printed_by(script) == "spirkit.runtime.kernel 30.0"
+    assert printed_by(script) == "spirkit.runtime.pyopencl.kernel 30.0"

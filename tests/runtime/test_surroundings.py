@@ -11,20 +11,20 @@ import pytest
 from support import launch, need_clang, sampled, tool
 
 import spirkit
-from spirkit.runtime import cache
-from spirkit.runtime import driver as driver_module
-from spirkit.strategies import apply
+from spirkit.engine import cache
+from spirkit.runtime.device import driver as driver_module
+from spirkit.strategies.applying import apply
 
 pytestmark = pytest.mark.once
 
 SOURCE = "kernel void k(global int *out) { *out = 7; }"
 LOCKED_OUT = f"""if True:
     import os, sys, spirkit
-    from spirkit.frontends.dialect import Dialect
-    from spirkit.runtime.source import Recipe
+    from spirkit.frontends.clang.dialect import Dialect
+    from spirkit.engine.source import Recipe
     os.chmod(sys.argv[1], 0)
     assert not os.path.exists(sys.argv[1] + "/below")
-    from spirkit.runtime.loader import prepare_environment
+    from spirkit.runtime.device.loader import prepare_environment
     prepare_environment()
     print(*spirkit.load(Recipe({SOURCE!r}, (), Dialect()).compile().binary).kernels)"""
 

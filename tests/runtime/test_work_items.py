@@ -18,7 +18,7 @@ from support import (
 )
 
 import spirkit
-from spirkit.runtime.targets import has_uneven_groups
+from spirkit.runtime.device.targets import has_uneven_groups
 
 PER_AXIS = "global_id global_size global_offset local_id local_size group_id num_groups"
 SINCE_OPENCL_2 = "get_global_linear_id() get_local_linear_id() get_work_dim()"

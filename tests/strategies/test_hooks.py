@@ -150,7 +150,7 @@ def test_planes_lie_where_they_say(queue):
     program.shift(queue, (3, 2), None, src, Sampler(), dst, 0).wait()
     first, second = np.zeros(64, np.uint8), np.zeros(128, np.uint8)
     for number, array in enumerate((first, second)):
-        cl.enqueue_copy(queue, array, dst._memory(images, number))
+        cl.enqueue_copy(queue, array, dst.memory_in(images, number))
     np.testing.assert_array_equal(first[:12], pixels[..., [3, 0]].ravel())
     np.testing.assert_array_equal(second.reshape(2, 64)[:, :6], pixels.reshape(6, 4).T[1:3])
 

@@ -15,8 +15,8 @@ from spirkit.cli.check_strategy import check_strategy as command
 from spirkit.errors import PluginError
 from spirkit.ir import ModuleBuilder, i32, pointer
 from spirkit.strategies import Strategy, registry
-from spirkit.strategies.arithmetic import kernels_places
-from spirkit.strategies.layout import Sizes
+from spirkit.strategies.layouts.arithmetic import kernels_places
+from spirkit.strategies.layouts.layout import Sizes
 from spirkit.testing import Case, check_strategy
 from spirkit.testing.places import layout_failures
 from spirkit.testing.refusals import Refusals

@@ -14,9 +14,8 @@ from __future__ import annotations
 from spirkit.ir.unit import Unit
 from spirkit.ir.values import Undef, null
 from spirkit.passes.numbering import number_values
-from spirkit.passes.widen.analysis import Analysis, analyse
-from spirkit.passes.widen.candidate import Candidate
-from spirkit.passes.widen.decision import (
+from spirkit.passes.widen.analyse.analysis import Analysis, analyse
+from spirkit.passes.widen.analyse.decision import (
     Refusal,
     gains_from_guards,
     is_too_long,
@@ -25,13 +24,14 @@ from spirkit.passes.widen.decision import (
     refuse_outright,
     refuse_result,
 )
-from spirkit.passes.widen.divergence import find_divergence
-from spirkit.passes.widen.emission import emit
-from spirkit.passes.widen.linearize import linearize
-from spirkit.passes.widen.order import order_for_registers
-from spirkit.passes.widen.private import give_each_lane_its_own
+from spirkit.passes.widen.analyse.rows import choose_margin, choose_rows
+from spirkit.passes.widen.emit.emission import emit
+from spirkit.passes.widen.emit.order import order_for_registers
+from spirkit.passes.widen.mask.divergence import find_divergence
+from spirkit.passes.widen.mask.linearize import linearize
+from spirkit.passes.widen.mask.private import give_each_lane_its_own
+from spirkit.passes.widen.prepare.candidate import Candidate
 from spirkit.passes.widen.request import Request
-from spirkit.passes.widen.rows import choose_margin, choose_rows
 
 __all__ = ["Refusal", "Request", "is_too_long", "widen"]
 

@@ -16,12 +16,12 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from opaque_types import reference
 from opaque_types.reference import Array
 from spirkit.errors import ArgumentError, Error
-from spirkit.runtime import discovery
-from spirkit.runtime.geometry import Geometry
-from spirkit.runtime.image import Image, as_plane
+from spirkit.runtime.device import discovery
+from spirkit.runtime.images.image import Image, as_plane
 from spirkit.runtime.inspection.copies import Copies
 from spirkit.runtime.inspection.subject import as_html, built, rebuilt
-from spirkit.runtime.launcher import Launcher
+from spirkit.runtime.launching.geometry import Geometry
+from spirkit.runtime.pyopencl.launcher import Launcher
 from spirkit.strategies import registry
 from spirkit.strategies.strategy import Strategy
 

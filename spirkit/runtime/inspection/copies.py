@@ -18,10 +18,10 @@ from spirkit.ir.types import (
     is_float,
     sampler,
 )
-from spirkit.runtime.adapter import SVMPointer
-from spirkit.runtime.image import Image
-from spirkit.runtime.slices import Slice, is_array
-from spirkit.runtime.storage import buffer_of
+from spirkit.runtime.device.adapter import SVMPointer
+from spirkit.runtime.images.image import Image
+from spirkit.runtime.images.storage import buffer_of
+from spirkit.runtime.launching.slices import Slice, is_array
 
 
 class Copies:

@@ -14,10 +14,11 @@ from spirkit.backends.opencl_c import write_opencl_c
 from spirkit.ir.requirements import declare_requirements
 from spirkit.ir.unit import Unit
 from spirkit.module import Module
-from spirkit.runtime.choice import choose
+from spirkit.plan.key import RUNTIME
+from spirkit.plan.plan import Descriptor, DeviceArgument, Plan
 from spirkit.runtime.inspection.subject import as_html, built, rebuilt
 from spirkit.runtime.inspection.width import describe_width
-from spirkit.strategies.plan import Descriptor, DeviceArgument, Plan
+from spirkit.runtime.launching.choice import choose
 from spirkit.strategies.strategy import Strategy
 
 
@@ -37,7 +38,7 @@ def explain(
         chosen = rebuilt(chosen, chosen.compiler.context, strategy)
     compiler, device, name = chosen.compiler, queue.device, chosen.signature.name
     choice = choose(compiler, chosen.signature, device, values, sizes)
-    variant, bindings, reason, refusals = choice
+    variant, key, reason, refusals = choice
     stages: dict[str, Module] = {}
 
     def keep(stage: str, unit: Unit) -> None:
@@ -45,7 +46,9 @@ def explain(
         stages[stage] = Module(snapshot)
 
     target = compiler.target(device)
-    unit, _ = lowering.lower(compiler.source, [name], target, variant.strategy, bindings, keep)
+    unit, _ = lowering.lower(
+        compiler.source, [name], target, variant.strategy, key, launcher=RUNTIME, observe=keep
+    )
     route, route_reason = compiler.route, compiler.route_reason
     text = write_opencl_c(unit).text if route == "source" else None
     if variant.is_as_written:

@@ -9,24 +9,24 @@ import pyopencl as cl
 
 from spirkit.errors import ArgumentError
 from spirkit.ir.numbers import describe
-from spirkit.runtime.compiler import Compiler
-from spirkit.runtime.image import context_of
-from spirkit.runtime.kernel import Kernel
-from spirkit.runtime.launchable import Launchable
-from spirkit.runtime.launcher import Launcher
+from spirkit.runtime.images.image import context_of
+from spirkit.runtime.launching.compiler import Compiler
+from spirkit.runtime.pyopencl.kernel import Kernel
+from spirkit.runtime.pyopencl.launchable import Launchable
+from spirkit.runtime.pyopencl.launcher import Launcher
 from spirkit.strategies import registry
 from spirkit.strategies.strategy import Strategy
 
 
 def built(given: Any, queue: cl.CommandQueue) -> Launcher:
     if isinstance(given, Launchable):
-        return given._for(context_of(queue), "auto")._launcher
+        return given.built_for(context_of(queue), "auto").launcher
     if not isinstance(given, Kernel):
         raise ArgumentError(
             "expected a kernel, from @spirkit.kernel, a cell magic or `program.NAME`, "
             f"but got {describe(given)}"
         )
-    return given._launcher
+    return given.launcher
 
 
 def rebuilt(kernel: Launcher, context: cl.Context, strategy: str | Strategy) -> Launcher:

@@ -6,10 +6,11 @@ import pyopencl as cl
 
 from spirkit import lowering
 from spirkit.codec.declarations import Declarations
+from spirkit.engine.source_lines import place_in_source
 from spirkit.passes.widen import Refusal
-from spirkit.runtime.choice import Choice
-from spirkit.runtime.compiler import Compiler
-from spirkit.runtime.source_lines import place_in_source
+from spirkit.plan.key import RUNTIME
+from spirkit.runtime.launching.choice import Choice
+from spirkit.runtime.launching.compiler import Compiler
 
 
 def describe_width(compiler: Compiler, device: cl.Device, choice: Choice) -> str:
@@ -21,7 +22,7 @@ def describe_width(compiler: Compiler, device: cl.Device, choice: Choice) -> str
     if refusal.origin is None:
         return f"not widened, because {refusal.reason}"
     place = _place_in_opencl_c(compiler, device, choice, refusal)
-    place = place or compiler.module._disassembler.place(refusal.origin)
+    place = place or compiler.module.disassembler.place(refusal.origin)
     return f"not widened, because {refusal.reason}, at {place}"
 
 
@@ -32,7 +33,7 @@ def _place_in_opencl_c(
 
     def origin(source: Declarations) -> int | None:
         target = compiler.target(device)
-        _, plans = lowering.lower(source, [kernel], target, strategy, choice.bindings)
+        _, plans = lowering.lower(source, [kernel], target, strategy, choice.key, launcher=RUNTIME)
         again = plans[kernel].launch.why_narrow
         return again.origin if again and again.reason == refusal.reason else None
 

@@ -1,0 +1,1 @@
+"""Decides what is built, and builds it from plain data. It needs no driver."""

@@ -1,0 +1,35 @@
+"""Finds the numbers behind the typedefs of pointer arguments, which Intel's compiler leaves out."""
+
+from __future__ import annotations
+
+import re
+
+from spirkit.codec.binary import decode, encode
+from spirkit.frontends.llvm.locations import with_strings
+
+_DECLARED = re.compile(rb"kernel_arg_type\.([^\0]+)")
+_POINTER = re.compile(r"(?<=[.,])(\w+)(?=\*,)")
+_BUILT_IN = re.compile(r"void|bool|(u?(char|short|int|long)|half|float|double)\d*")
+_TYPEDEF = re.compile(r"\btypedef\s+(unsigned\s+)?(\w+)\s+(\w+)\s*;")
+
+
+def _declared(binary: bytes) -> list[str]:
+    return [each.decode(errors="replace") for each in _DECLARED.findall(binary)]
+
+
+def names_typedefs(binary: bytes) -> bool:
+    """Other than those of structs, which the module has by their names."""
+    names = {name for each in _declared(binary) for name in _POINTER.findall(each)}
+    return any(not _BUILT_IN.fullmatch(n) and f"struct.{n}".encode() not in binary for n in names)
+
+
+def record_base_types(binary: bytes, preprocessed: str) -> bytes:
+    """A name that has two meanings, in different blocks, stays as it is."""
+    bases: dict[str, str] = {}
+    for unsigned, base, name in _TYPEDEF.findall(preprocessed):
+        meaning = f"u{base}" if unsigned else bases.get(base, base)
+        bases[name] = meaning if bases.get(name, meaning) == meaning else name
+    resolved = (_POINTER.sub(lambda m: bases.get(m[1], m[1]), each) for each in _declared(binary))
+    return encode(
+        with_strings(decode(binary), [f"kernel_arg_base_type.{each}" for each in resolved])
+    )

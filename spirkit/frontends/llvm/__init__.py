@@ -1,0 +1,1 @@
+"""LLVM IR, on its way to SPIR-V: from a file, or from clang."""

@@ -1,0 +1,1 @@
+"""Finds each value's shape and each instruction's method, and decides whether to widen."""

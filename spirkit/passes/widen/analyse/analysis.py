@@ -1,0 +1,85 @@
+"""Finds the shape of every value, and the method that computes it. It emits nothing.
+
+Shapes take for granted that the lanes go through the function together. Masks see to that.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+
+from spirkit.ir.values import Block, Function, Instruction, Value
+from spirkit.passes.widen.analyse.rules import Method, Rules, Step
+from spirkit.passes.widen.analyse.shapes import (
+    Shape,
+    Undefined,
+    Uniform,
+    from_memory,
+    join,
+    uniform,
+)
+from spirkit.passes.widen.request import Request
+
+Masks = Mapping[Instruction, Value]
+"""For what must not run in the other lanes. It is reached only if some lane runs it."""
+
+
+class Analysis:
+    def __init__(self, function: Function, masks: Masks, own: Collection[Value]) -> None:
+        self.function, self.masks = function, masks
+        self.own = own
+        """The variables of which each lane has a part to itself."""
+        self.shapes: dict[Value, Shape] = {}
+        self.steps: dict[Instruction, Step] = {}
+        """For each instruction but phis, variables and terminators."""
+
+    def shape(self, value: Value) -> Shape:
+        return self.shapes.get(value) or uniform(value)
+
+    def diverges(self, block: Block) -> bool:
+        """Whether lanes may leave it by different ways."""
+        values = (each for each in block.body[-1].operands if isinstance(each, Value))
+        return not all(isinstance(self.shape(each), Uniform) for each in values)
+
+
+def analyse(
+    function: Function, request: Request, masks: Masks | None = None, own: Collection[Value] = ()
+) -> Analysis:
+    """A loop's phi is first taken to keep the shape that it enters with, and widened until it does."""
+    analysis = Analysis(function, masks or {}, own)
+    rules, shapes = Rules(function, analysis.shape, request), analysis.shapes
+    order = [each for block in function.blocks for each in (*block.phis, *block.body[:-1])]
+    position = {each: index for index, each in enumerate(order)}
+    shapes.update(dict.fromkeys(order, Undefined()))
+    under = defaultdict(list)
+    for masked, mask in analysis.masks.items():
+        under[mask].append(masked)
+
+    pending, is_pending = list(range(len(order))), set(order)
+    while pending:
+        old = order[heapq.heappop(pending)]
+        is_pending.remove(old)
+        shape = before = shapes[old]
+        if old.op == "Phi":
+            for value, _ in old.incoming:
+                shape = join(shape, analysis.shape(value), old.type)
+        else:
+            analysis.steps[old] = _under_its_mask(analysis, old, rules.step(old))
+            shape = analysis.steps[old].shape
+        shapes[old] = shape
+        if shape != before:
+            # An access chain looks through the conversion of its index.
+            further = (each for use in old.uses for each in use.uses if use.type.bits == 64)
+            for use in {*old.uses, *further, *under.get(old, ())} - is_pending:
+                if use in position:
+                    is_pending.add(use)
+                    heapq.heappush(pending, position[use])
+    return analysis
+
+
+def _under_its_mask(analysis: Analysis, old: Instruction, step: Step) -> Step:
+    mask = analysis.masks.get(old)
+    if mask is None or isinstance(analysis.shape(mask), Uniform) or step.method is Method.ONCE:
+        return step
+    return Step(Method.UNDER_MASK, from_memory(old.type), (step,))

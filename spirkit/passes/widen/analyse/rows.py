@@ -1,0 +1,110 @@
+"""Decides how a kernel that reads neighbours is laid over them: its rows, and its margins.
+
+The rows go through the code side by side. So they share the texels that more than one of them reads
+and all that depends on x alone, and one row's sum fills the time that another's waits.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+
+from spirkit.analysis.effects import has_effect, is_volatile
+from spirkit.analysis.groups import builtin_read
+from spirkit.analysis.loops import loops
+from spirkit.analysis.pointers import root
+from spirkit.analysis.uniformity import with_dependents
+from spirkit.grammar import traits
+from spirkit.ir.types import is_float
+from spirkit.ir.values import Function, Instruction, Value
+from spirkit.passes.widen.analyse.analysis import Analysis
+from spirkit.passes.widen.analyse.restart import past_return
+from spirkit.passes.widen.analyse.shapes import Indexed, Run, Shape, Uniform, component
+from spirkit.passes.widen.request import Request
+
+_MOST_REPEATED = 2400
+"""In instructions for all rows together, as the driver's time to build grows with them."""
+_FEWEST_READS = 3
+_MARGIN = 4
+"""It is enough for windows of 7×7."""
+_IDEMPOTENT = traits.STORES | traits.VECTOR_STORES | traits.TERMINATORS
+_TESTS_A_BORDER = {
+    *("IAdd", "ISub", "SConvert", "UConvert", "Select", "LogicalAnd", "LogicalOr", "LogicalNot"),
+    *("CompositeExtract", "CompositeInsert", "CompositeConstruct", "VectorShuffle"),
+    *traits.INTEGER_ORDERINGS,
+}
+
+
+def depending_on_y(function: Function) -> set[Instruction]:
+    ids = [each for each in function.instructions() if builtin_read(each) == "GlobalInvocationId"]
+    uses = (use for id in ids for use in id.uses)
+    of_y = (use for use in uses if use.op != "CompositeExtract" or use.operands[1] == 1)
+    return with_dependents(of_y, set()).union(ids)
+
+
+def choose_rows(analysis: Analysis, request: Request) -> int:
+    function = analysis.function
+    if request.group or analysis.masks or function.variables:
+        return 1
+    if any(map(_counts_each_time, function.instructions())):
+        return 1
+    by_row = depending_on_y(function)
+    if not _reads_neighbours(analysis, _is_along_a_row) or not _branch_alike(
+        function, by_row, request
+    ):
+        return 1
+    rows = request.rows
+    carried = _carried_floats(analysis, by_row) * request.lanes
+    room = request.register_lanes**2  # Half the registers, of which AVX2 has 16 and AVX-512 32.
+    while rows > 1 and (rows * len(by_row) > _MOST_REPEATED or rows * carried > room):
+        rows //= 2
+    return rows
+
+
+def choose_margin(analysis: Analysis, request: Request) -> int:
+    """With a margin, the lanes at an end move inwards, and compute some pixels a second time."""
+    if request.group or past_return(analysis.function, request):
+        return 0
+    return _MARGIN * _reads_neighbours(analysis, lambda shape: isinstance(shape, Run))
+
+
+def _carried_floats(analysis: Analysis, by_row: set[Instruction]) -> int:
+    """The most that a loop keeps from round to round for one pixel."""
+
+    def varying(phi: Instruction) -> int:
+        shapes = (component(analysis.shape(phi), index) for index in range(phi.type.lanes))
+        return sum(not isinstance(each, Uniform) for each in shapes)
+
+    floats = {each for each in by_row if each.op == "Phi" and is_float(each.type)}
+    carried = (floats.intersection(loop[0].phis) for loop in loops(analysis.function))
+    return max((sum(map(varying, phis)) for phis in carried), default=0)
+
+
+def _counts_each_time(instruction: Instruction) -> bool:
+    """Rows do once what they have in common, which is wrong for an atomic or a `printf`."""
+    return has_effect(instruction) and (
+        is_volatile(instruction) or instruction.op not in _IDEMPOTENT
+    )
+
+
+def _is_along_a_row(shape: Shape) -> bool:
+    return isinstance(shape, Run) or (isinstance(shape, Indexed) and bool(shape.trend))
+
+
+def _reads_neighbours(analysis: Analysis, counts: Callable[[Shape], bool]) -> bool:
+    """Whether it reads one image several times, through pointers of such a shape."""
+    repeated, reads = set().union(*loops(analysis.function)), Counter[Value]()
+    for load in (each for each in depending_on_y(analysis.function) if each.op == "Load"):
+        if not builtin_read(load) and counts(analysis.shape(load.operands[0])):
+            reads[root(load.operands[0])] += _FEWEST_READS if load.block in repeated else 1
+    return max(reads.values(), default=0) >= _FEWEST_READS
+
+
+def _branch_alike(function: Function, by_row: set[Instruction], request: Request) -> bool:
+    """They nearly always have to, since they fall back on the narrow code where they disagree."""
+    others = (each for each in by_row if each.op not in _TESTS_A_BORDER and not builtin_read(each))
+    erratic = with_dependents((each for each in others if each.op not in traits.TERMINATORS), set())
+    exits = (b for loop in loops(function) for b in loop if not set(b.successors).issubset(loop))
+    erratic |= by_row.intersection(block.body[-1] for block in exits)
+    erratic |= by_row & past_return(function, request)
+    return not any(block.body[-1] in erratic for block in function.blocks)

@@ -1,0 +1,279 @@
+"""How wide code computes one instruction, given the shapes of its operands."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from enum import Enum, auto
+from typing import NamedTuple
+
+from spirkit.analysis.effects import has_effect, is_volatile
+from spirkit.analysis.groups import builtin_read
+from spirkit.analysis.pointers import index_of, root, strides
+from spirkit.analysis.ranges import value_range
+from spirkit.grammar import traits
+from spirkit.ir.types import Pointer, boolean
+from spirkit.ir.values import Constant, Function, Instruction, Value
+from spirkit.passes.widen.analyse.restart import past_return
+from spirkit.passes.widen.analyse.shapes import (
+    Indexed,
+    Packed,
+    Pick,
+    Ramp,
+    Run,
+    Separate,
+    Shape,
+    Split,
+    Trend,
+    Undefined,
+    Uniform,
+    Varying,
+    component,
+    fits_vectors,
+    from_memory,
+    is_number,
+    picks,
+    stepping,
+)
+from spirkit.passes.widen.opcodes import ANY_LANE, LANE
+from spirkit.passes.widen.prepare.work_items import ranges_of_ids
+from spirkit.passes.widen.request import Request
+
+
+class Method(Enum):
+    """How wide code computes an instruction. Those that assume something emit a guard for it."""
+
+    LAUNCH = auto()
+    """A built-in variable that the widened launch changes."""
+    ONCE = auto()
+    BY_LANE = auto()
+    BY_COMPONENT = auto()
+    ON_VECTORS = auto()
+    ON_CHUNKS = auto()
+    ON_FIRST_LANE = auto()
+    REARRANGE = auto()
+    REDUCE = auto()
+    INDEX = auto()
+    ON_BASE = auto()
+    LOAD = auto()
+    FIRST_TWIN = auto()
+    SECOND_TWIN = auto()
+    """Loads of two texels that lie side by side. `twins.py` finds them after the analysis."""
+    STORE = auto()
+    ANY_LANE = auto()
+    UNDER_MASK = auto()
+    ASSUME_NO_WRAP = auto()
+    ASSUME_SAME_SIDE = auto()
+    ASSUME_RAMP_IS_CHOSEN = auto()
+    ASSUME_UNCLAMPED = auto()
+    ASSUME_RAMP = auto()
+
+
+class Step(NamedTuple):
+    method: Method
+    shape: Shape
+    components: tuple[Step, ...] = ()
+    """For `BY_COMPONENT`, the step of each. For `UNDER_MASK`, the step where no lane is off."""
+
+
+CLAMPS = {
+    "cl.s_min": ("SLessThanEqual",),
+    "cl.u_min": ("ULessThanEqual",),
+    "cl.s_max": ("SGreaterThanEqual",),
+    "cl.u_max": ("UGreaterThanEqual",),
+    "cl.s_clamp": ("SGreaterThanEqual", "SLessThanEqual"),
+    "cl.u_clamp": ("UGreaterThanEqual", "ULessThanEqual"),
+}
+"""How a value has to compare with each bound to come through unchanged."""
+
+_BY_LANE = Step(Method.BY_LANE, Separate())
+_OF_THE_LAUNCH: dict[str, Shape] = {
+    "GlobalInvocationId": Split((Ramp(1), Uniform(), Uniform())),
+    "LocalInvocationId": Split((Ramp(1), Uniform(), Uniform())),
+    "GlobalSize": Uniform(),
+    "GlobalOffset": Uniform(),
+}
+_KEEPS_NEAR_RAMP = {
+    *("FAdd", "FSub", "IAdd", "ISub", "Select", *traits.CONVERSIONS, *CLAMPS),
+    *("cl.floor", "cl.rint", "cl.round", "cl.trunc", "cl.fmin", "cl.fmax", "cl.fclamp"),
+}
+_KEEPS_SMOOTH = {*_KEEPS_NEAR_RAMP, "FMul", "FDiv", "FNegate", "cl.fabs", "cl.fma", "cl.mad"}
+_STEEPEST_RAMP = 64
+_ONE_FOR_ALL = {"Store", *traits.COPIES, *traits.BARRIERS}
+"""Their effect is the same however many lanes have it."""
+
+
+def _are_uniform(shapes: Sequence[Shape]) -> bool:
+    return all(isinstance(shape, Uniform) for shape in shapes)
+
+
+def _is_assumed(shapes: Sequence[Shape]) -> bool:
+    return Uniform(is_assumed=True) in shapes
+
+
+def _slope(shape: Shape) -> int:
+    return shape.step if isinstance(shape, Ramp | Run) else 0
+
+
+def _sloping(step: int) -> Step:
+    return Step(Method.ON_FIRST_LANE, Ramp(step) if step else Uniform())
+
+
+class Rules:
+    def __init__(
+        self, function: Function, shape: Callable[[Value], Shape], request: Request
+    ) -> None:
+        self.shape, self.request, self.unguarded = shape, request, past_return(function, request)
+        self.ranges = ranges_of_ids(function, request.group) if request.group else {}
+
+    def step(self, old: Instruction) -> Step:
+        if old.op == ANY_LANE:
+            return Step(Method.ANY_LANE, Uniform())
+        if shape := Ramp(1) if old.op == LANE else _OF_THE_LAUNCH.get(builtin_read(old)):
+            return Step(Method.LAUNCH, shape)
+        operands = [self.shape(each) for each in old.operands if isinstance(each, Value)]
+        if is_volatile(old) or (has_effect(old) and old.op not in _ONE_FOR_ALL):
+            return _BY_LANE
+        if _are_uniform(operands):
+            return Step(Method.ONCE, Uniform(old, _is_assumed(operands)))
+        if sources := picks(old):
+            parts = [_picked(pick, operands) for pick in sources]
+            return Step(Method.REARRANGE, Split(tuple(parts)) if len(parts) > 1 else parts[0])
+        if old.op in traits.REDUCTIONS:
+            return Step(Method.REDUCE, Varying())
+        if old.op in traits.ACCESS_CHAINS:
+            return self._chain(old, operands)
+        if isinstance(operands[0], Run | Indexed) and isinstance(old.type, Pointer):
+            return Step(Method.ON_BASE, operands[0]) if old.op == "Bitcast" else _BY_LANE
+        if old.op == "Load" and fits_vectors(old.type):
+            return Step(Method.LOAD, from_memory(old.type))
+        if old.op == "Store" and fits_vectors(old.operands[1].type):
+            return Step(Method.STORE, Uniform())
+        return self._lane_wise(old, operands) if self._is_lane_wise(old) else _BY_LANE
+
+    def _chain(self, old: Instruction, operands: list[Shape]) -> Step:
+        base, *_ = operands
+        moving = [n for n, each in enumerate(operands) if n and not isinstance(each, Uniform)]
+        if not isinstance(base, Uniform | Run | Indexed) or len(moving) > 1:
+            return _BY_LANE
+        if not moving:
+            return Step(Method.ON_BASE, stepping(base, 0))
+        (position,) = moving
+        index, scale = operands[position], strides(old, self.request.address_bits)[1][position]
+        is_whole = old.operands[position].type.bits == self.request.address_bits
+        if isinstance(index, Ramp) and (is_whole or old not in self.unguarded):
+            shape = stepping(base, index.step * scale)
+            return Step(Method.ON_BASE if is_whole else Method.ASSUME_NO_WRAP, shape)
+        value, is_signed = index_of(old, position)
+        if isinstance(base, Indexed):
+            is_in_a_row = root(old) in self.request.widths and base.scale == scale
+            return Step(Method.INDEX, replace(base, trend=Trend.NONE)) if is_in_a_row else _BY_LANE
+        trend = _trend(self.shape(value)) if _slope(self.shape(value)) in (0, 1) else Trend.NONE
+        return Step(Method.INDEX, Indexed(scale, is_signed, trend, _slope(base)))
+
+    def _is_lane_wise(self, old: Instruction) -> bool:
+        if old.op not in traits.LANE_WISE:
+            return False
+        if not all(
+            isinstance(each, Value) and is_number(each.type) for each in (old, *old.operands)
+        ):
+            return False
+        return old.op == "Select" or all(each.type.lanes == old.type.lanes for each in old.operands)
+
+    def _lane_wise(self, old: Instruction, operands: list[Shape]) -> Step:
+        count = old.type.lanes
+        if count == 1:
+            return self._scalar(old, operands)
+        if old.operands[0].type.lanes == 1:  # A select's one condition serves all components.
+            operands[0] = Split((operands[0],) * count)
+        if Packed() in operands:
+            return Step(Method.ON_CHUNKS, Packed())
+        columns = ([component(each, index) for each in operands] for index in range(count))
+        steps = tuple(self._scalar(old, column) for column in columns)
+        return Step(Method.BY_COMPONENT, Split(tuple(step.shape for step in steps)), steps)
+
+    def _scalar(self, old: Instruction, operands: list[Shape]) -> Step:
+        """For a scalar instruction, or for one component of a vector's."""
+        if _are_uniform(operands):
+            return Step(Method.ONCE, Uniform(None, _is_assumed(operands)))
+        is_linear = all(isinstance(each, Uniform | Ramp) for each in operands)
+        saturates = old.decoration("SaturatedConversion") is not None
+        step = self._on_ramps(old, operands) if is_linear and not saturates else None
+        if step and (step.method is Method.ON_FIRST_LANE or old not in self.unguarded):
+            return step
+        trend = _resulting_trend(old, operands)
+        is_index = old.op in ("ConvertFToS", "ConvertFToU") and trend is Trend.NEAR_RAMP
+        if is_index and old not in self.unguarded:
+            return Step(Method.ASSUME_RAMP, Ramp(1))
+        return Step(Method.ON_VECTORS, Varying(trend))
+
+    def _on_ramps(self, old: Instruction, operands: list[Shape]) -> Step | None:
+        """What stays a ramp, or becomes uniform."""
+        slopes = [_slope(each) for each in operands]
+        match old.op, slopes:
+            case "IAdd", (left, right):
+                return _sloping(left + right)
+            case "ISub", (left, right):
+                return _sloping(left - right)
+            case "SNegate", (slope,):
+                return _sloping(-slope)
+            case "IMul" | "ShiftLeftLogical", (slope, 0):
+                return _scaled(old.op, slope, operands[1])
+            case "SConvert" | "UConvert", (slope,):
+                return (
+                    Step(Method.ASSUME_NO_WRAP, Ramp(slope))
+                    if self._may_wrap(old, slope)
+                    else _sloping(slope)
+                )
+            case "Select", (_, chosen, other) if chosen == other:
+                return _sloping(chosen)
+            case "Select", (_, chosen, other) if 0 in (chosen, other):
+                # A condition on x is a clamp at the border, which few work-items meet.
+                if _is_assumed(operands[:1]):
+                    return Step(Method.ASSUME_RAMP_IS_CHOSEN, Ramp(chosen or other))
+            case op, _ if op in traits.INTEGER_ORDERINGS and 0 in slopes:
+                return Step(Method.ASSUME_SAME_SIDE, Uniform(is_assumed=True))
+            case op, (slope, 0) | (0, slope) | (slope, 0, 0) if op in CLAMPS:
+                return Step(Method.ASSUME_UNCLAMPED, Ramp(slope))
+        return None
+
+    def _may_wrap(self, conversion: Instruction, slope: int) -> bool:
+        """Between two lanes. The range also holds in those that are off, as it ignores branches."""
+        (source,) = conversion.operands
+        if conversion.type.bits <= source.type.bits:
+            return False
+        low, high = value_range(source, self.ranges)
+        is_near_all = high - low + abs(slope) * self.request.lanes >= 1 << source.type.bits
+        return is_near_all or (conversion.op == "UConvert" and low < 0)
+
+
+def _picked(pick: Pick, operands: list[Shape]) -> Shape:
+    if pick is None:
+        return Undefined()
+    position, index = pick
+    return operands[position] if index is None else component(operands[position], index)
+
+
+def _scaled(op: str, slope: int, by: Shape) -> Step | None:
+    if not isinstance(by, Uniform) or not isinstance(by.narrow, Constant):
+        return None
+    factor = by.narrow.signed if op == "IMul" else 1 << min(by.narrow.data, 16)
+    return _sloping(slope * factor) if abs(slope * factor) <= _STEEPEST_RAMP else None
+
+
+def _trend(shape: Shape) -> Trend:
+    if isinstance(shape, Ramp):
+        return Trend.NEAR_RAMP if shape.step == 1 else Trend.SMOOTH
+    return shape.trend if isinstance(shape, Varying) else Trend.NONE
+
+
+def _resulting_trend(old: Instruction, operands: list[Shape]) -> Trend:
+    """A coordinate is followed through floats and clamps, so that it can become a ramp again."""
+    if min(_trend(each) for each in operands if not isinstance(each, Uniform)) is Trend.NONE:
+        return Trend.NONE
+    numbers = operands[1:] if old.op == "Select" else operands
+    moving = [_trend(each) for each in numbers if not isinstance(each, Uniform)]
+    falls = old.op in ("FSub", "ISub") and isinstance(operands[0], Uniform)
+    if moving == [Trend.NEAR_RAMP] and old.op in _KEEPS_NEAR_RAMP and not falls:
+        return Trend.NEAR_RAMP
+    return Trend.SMOOTH if old.op in _KEEPS_SMOOTH or old.type.scalar is boolean else Trend.NONE

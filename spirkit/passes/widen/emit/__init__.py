@@ -1,0 +1,1 @@
+"""Writes the wide code, and orders it."""

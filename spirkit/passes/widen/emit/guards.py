@@ -1,0 +1,51 @@
+"""Checks at run time of what the wide code assumes."""
+
+from __future__ import annotations
+
+from spirkit.grammar import traits
+from spirkit.ir.expr import Expr
+from spirkit.ir.types import boolean
+from spirkit.ir.values import Block
+from spirkit.passes.widen.analyse.shapes import Ramp
+from spirkit.passes.widen.emit.forms import Form, Forms
+from spirkit.passes.widen.emit.masks import in_all_lanes
+
+
+class Guards:
+    """Where one fails, the work-item goes to `fallback` and starts again lane by lane."""
+
+    def __init__(self, forms: Forms, fallback: Block | None) -> None:
+        self.forms, self.b, self.fallback = forms, forms.b, fallback
+
+    def require(self, condition: Expr) -> None:
+        assert self.fallback, "the analysis allows no guard in a kernel that cannot start again"
+        if condition.known != 1:
+            rest = self.b.new_block()
+            self.b.do("BranchConditional", condition, rest, self.fallback)
+            self.b.block = rest
+
+    def require_all(self, conditions: Expr) -> None:
+        self.require(in_all_lanes(conditions))
+
+    def no_wrap(self, ramp: Form, is_signed: bool) -> None:
+        assert isinstance(ramp.shape, Ramp)
+        first, last = self._ends(ramp)
+        low, high = (first, last) if ramp.shape.step > 0 else (last, first)
+        fits = abs(ramp.shape.step) * self.forms.lanes < 1 << low.type.bits - 1
+        rises = self.b.op("SLessThan" if is_signed else "ULessThan", boolean, low, high)
+        self.require(rises & fits)
+
+    def same_side(self, ordering: str, left: Form, right: Form) -> Expr:
+        """Compares a ramp and a bound. It crosses that at most once, so its ends speak for all."""
+        ramp = left if isinstance(left.shape, Ramp) else right
+        self.no_wrap(ramp, is_signed=ordering in traits.SIGNED_ORDERINGS)
+        ends = zip(self._ends(left), self._ends(right), strict=True)
+        first, last = (self.b.op(ordering, boolean, *pair) for pair in ends)
+        self.require(first == last)
+        return first
+
+    def _ends(self, form: Form) -> tuple[Expr, Expr]:
+        first = self.forms.first(form)
+        if isinstance(form.shape, Ramp):
+            return first, first + form.shape.step * (self.forms.lanes - 1)
+        return first, first

@@ -1,0 +1,1 @@
+"""Makes all lanes go the same way, each under its mask."""

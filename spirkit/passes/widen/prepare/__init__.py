@@ -1,0 +1,1 @@
+"""Copies the kernel into the form that the later phases expect."""

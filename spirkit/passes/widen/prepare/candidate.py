@@ -1,0 +1,91 @@
+"""Copies of a kernel, in the form that the later phases expect. The unit's own stays as it is."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from spirkit.analysis.groups import builtin_read
+from spirkit.ir.builder import Builder
+from spirkit.ir.expr import Expr
+from spirkit.ir.types import Array, Struct, void
+from spirkit.ir.unit import EntryPoint, Unit
+from spirkit.ir.values import Function, Instruction
+from spirkit.passes.cleanup import cleanup_function
+from spirkit.passes.inline import inline, inline_call
+from spirkit.passes.numbering import number_values
+from spirkit.passes.promote import promote
+from spirkit.passes.rewrite import by_opcode, rewrite_function
+from spirkit.passes.unroll import unroll_loops_with
+from spirkit.passes.widen.prepare.indices import spell_out_extensions
+from spirkit.passes.widen.prepare.pairs import split_pairs
+from spirkit.passes.widen.prepare.work_items import spell_out_work_items
+from spirkit.passes.widen.request import Request
+
+_LARGEST_UNROLLED = 1000
+
+
+class Candidate:
+    """The copies share the kernel's parameters, and stop using them when the `with` block ends."""
+
+    def __init__(self, unit: Unit, request: Request) -> None:
+        self.narrow = _copy(unit, unit.kernel.function)
+        """With every call inlined and every simple variable promoted. Lanes fall back on it."""
+        alone = _alone(unit, self.narrow)
+        inline(alone, lambda _: True)
+        spell_out_work_items(alone, self.narrow, request.group)
+        split_pairs(alone, self.narrow)
+        rewrite_function(alone, self.narrow, by_opcode({"VectorTimesScalar": _scale_by_vector}))
+        promote(alone, lambda type: not isinstance(type, Array | Struct))
+        spell_out_extensions(alone, self.narrow)
+        cleanup_function(alone, self.narrow)
+
+        self.flat = _copy(unit, self.narrow)
+        """The later phases give it masks, and make the wide code from it."""
+        _unify_ends(Builder(unit, self.flat))
+        cleanup_function(unit, self.flat)
+        # What one row reads in one round of a loop, the next reads in another, and can then share.
+        if request.rows > 1 and not request.group:
+            largest = _largest_unrolled(self.flat, request)
+            unroll_loops_with("Load", _alone(unit, self.flat), self.flat, largest)
+        number_values(unit, self.flat, request.is_fixed)
+
+    def __enter__(self) -> Candidate:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for instruction in (*self.narrow.instructions(), *self.flat.instructions()):
+            instruction.detach()
+
+
+def _alone(unit: Unit, function: Function) -> Unit:
+    return replace(unit, entry_points=[EntryPoint("", function)], functions=[function], helpers={})
+
+
+def _largest_unrolled(function: Function, request: Request) -> int:
+    """Each channel adds to the driver's build, which only the largest launches make up for."""
+    loads = (each for each in function.instructions() if each.op == "Load")
+    channels = max((each.type.lanes for each in loads if not builtin_read(each)), default=1)
+    return _LARGEST_UNROLLED // (1 if request.streams else channels)
+
+
+def _copy(unit: Unit, function: Function) -> Function:
+    twin = Function(function.type, function.parameters, function.name)
+    b = Builder(unit, twin)
+    inline_call(b, function, function.parameters, copy_arguments=False)
+    b.return_()
+    cleanup_function(unit, twin)
+    return twin
+
+
+def _unify_ends(b: Builder) -> None:
+    """So that all paths meet."""
+    b.return_()
+    for block in b.function.blocks[:-1]:
+        if not block.successors:
+            block.body.pop().detach()
+            block.append(Instruction("Branch", void, [b.block]))
+
+
+def _scale_by_vector(b: Builder, old: Instruction) -> Expr:
+    values, factor = map(b, old.operands)
+    return values * factor

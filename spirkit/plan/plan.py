@@ -1,0 +1,176 @@
+"""How to pass a kernel's arguments once it is lowered, and how to launch it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from opaque_types import Format, Sampler
+from spirkit.ir.signature import Argument
+from spirkit.passes.globals import SharedVariable
+from spirkit.passes.widen import Refusal
+from spirkit.plan.key import FACTS
+from spirkit.plan.schedule import Schedule
+
+
+class Access(NamedTuple):
+    """A kind of read or write that a kernel makes. Arguments go by their positions."""
+
+    image: int
+    writes: bool
+    integer: bool
+    sampler: int | Sampler | None
+    is_atomic: bool = False
+
+
+# What a device argument holds. `source` is the position of the user's argument that it comes from.
+
+
+@dataclass(frozen=True)
+class Given:
+    """The argument as the original kernel takes it."""
+
+    source: int
+    holds = "value"
+
+
+@dataclass(frozen=True)
+class Texels:
+    source: int
+    buffer: int = 0
+    holds = "texels"
+
+
+@dataclass(frozen=True)
+class Field:
+    """An image's `format`, one of its extents or its number of `levels`, in 32 bits."""
+
+    source: int
+    holds: str
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    """A struct of such fields."""
+
+    source: int
+    fields: tuple[str, ...]
+    holds = "descriptor"
+
+
+@dataclass(frozen=True)
+class SamplerBits:
+    source: int
+    holds = "sampler_bits"
+
+
+@dataclass(frozen=True)
+class LevelFilter:
+    """How a sampler chooses among a mipmap's levels."""
+
+    source: int
+    holds = "level_filter"
+
+
+@dataclass(frozen=True)
+class Part:
+    """One of those that a plugin made of a type."""
+
+    source: int
+    number: int
+
+    @property
+    def holds(self) -> str:
+        return f"part{self.number}"
+
+
+@dataclass(frozen=True)
+class BufferSize:
+    """In bytes, as a `size_t`."""
+
+    source: int
+    holds = "size"
+
+
+@dataclass(frozen=True)
+class Variable:
+    """The buffer of a program-scope variable."""
+
+    variable: SharedVariable
+    source = None
+    holds = "variable"
+
+
+@dataclass(frozen=True)
+class GlobalSize:
+    """That of the user's launch, as four `size_t`s."""
+
+    source = None
+    holds = "global_size"
+
+
+@dataclass(frozen=True)
+class GlobalOffset:
+    source = None
+    holds = "global_offset"
+
+
+DeviceArgument = (
+    Given | Texels | Field | Descriptor | SamplerBits | LevelFilter | Part | BufferSize
+) | (Variable | GlobalSize | GlobalOffset)
+
+
+class Launch(NamedTuple):
+    """The rule that turns the user's launch into the device's."""
+
+    local_size: tuple[int, ...] | None = None
+    """The one that the kernel requires."""
+    uses_groups: bool = True
+    """If not, any local size gives the same result."""
+    schedule: Schedule = Schedule()
+    why_narrow: Refusal | None = None
+    whole_group: tuple[int, ...] | None = None
+    """The user's work-group, if the kernel is widened for it and one work-item computes all of it."""
+    sub_group: int | None = None
+    """The size of its sub-groups, if they are spirkit's and not the device's."""
+
+    @property
+    def lanes(self) -> int:
+        """With more than one, the device's launch has no offset."""
+        return self.schedule.lanes
+
+
+class ArgumentPlan(NamedTuple):
+    argument: Argument
+    bound: Format | Sampler | None
+    """What the code was specialised on, which a launch has to match."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The binding plan of one kernel. The runtime, the JSON file and `explain` only read it."""
+
+    kernel: str
+    arguments: tuple[ArgumentPlan, ...]
+    """The user's."""
+    device_arguments: tuple[DeviceArgument, ...]
+    """One for each parameter of the lowered kernel, in their order."""
+    launch: Launch
+    selected_by: tuple[str, ...] = FACTS
+    """The facts of a `VariantKey` that the code depends on. Launches that agree in them share it."""
+    accesses: tuple[Access, ...] = ()
+    padded: bool = False
+    """Whether each value is passed with zeros after it, up to a multiple of four bytes."""
+    has_levels: bool = False
+    """Whether it finds the levels of a mipmap itself."""
+    avoids_faults: bool = False
+    """Whether the kernel as it was written would meet a fault of the driver."""
+    is_optimised: bool = True
+    """If not, it is too long for the driver's optimiser, which is then switched off."""
+
+    def adding(self, *last: DeviceArgument) -> Plan:
+        return replace(self, device_arguments=(*self.device_arguments, *last))
+
+    def made_from(self, source: int | None) -> list[tuple[int, DeviceArgument]]:
+        """The device arguments for one of the user's, or for none, each with its index."""
+        return [pair for pair in enumerate(self.device_arguments) if pair[1].source == source]

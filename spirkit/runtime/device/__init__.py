@@ -1,0 +1,1 @@
+"""Finding drivers, describing their devices, and handing them code."""

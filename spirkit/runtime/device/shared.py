@@ -1,0 +1,57 @@
+"""The buffers that hold a program's program-scope variables. Each device has its own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyopencl as cl
+
+from spirkit.passes.globals import SharedVariable
+from spirkit.plan.plan import Plan, Variable
+from spirkit.runtime.device import driver
+from spirkit.runtime.images.storage import buffer_of
+
+_STORE_ADDRESS = """
+typedef struct __attribute__((packed)) { uintptr_t value; } Address;
+kernel void store_address(global char *holder, int at, global char *target, int offset)
+{
+    ((global Address *)(holder + at))->value = (uintptr_t)target + offset;
+}
+"""
+
+
+class SharedBuffers:
+    def __init__(self, context: cl.Context, device: cl.Device) -> None:
+        self.context, self.device = context, device
+        self._by_origin: dict[int | None, cl.Buffer] = {}
+
+    def bind(self, kernel: cl.Kernel, plan: Plan) -> None:
+        """With a variable, a plan has each that it starts by pointing into."""
+        arguments = enumerate(plan.device_arguments)
+        variables = {
+            index: each.variable for index, each in arguments if isinstance(each, Variable)
+        }
+        new = [each for each in variables.values() if each.origin not in self._by_origin]
+        buffers = self._by_origin | {
+            each.origin: buffer_of(self.context, each.initial.ljust(each.size, b"\0"))
+            for each in new
+        }
+        if any(each.addresses for each in new):
+            self._store_addresses(new, buffers)
+        self._by_origin = buffers
+        for index, variable in variables.items():
+            kernel.set_arg(index, buffers[variable.origin])
+
+    def _store_addresses(
+        self, variables: Sequence[SharedVariable], buffers: dict[int | None, cl.Buffer]
+    ) -> None:
+        """Only a kernel can know where a buffer lies."""
+        code = driver.Code(_STORE_ADDRESS, "store_address")
+        store = cl.Kernel(driver.build(self.context, self.device, code, ()), code.kernel)
+        queue = cl.CommandQueue(self.context, self.device)
+        for variable in variables:
+            for at, target, offset in variable.addresses:
+                holder = buffers[variable.origin]
+                store(queue, (1,), None, holder, np.int32(at), buffers[target], np.int32(offset))
+        queue.finish()

@@ -1,0 +1,1 @@
+"""Images, the device memory behind them, and copies between its layouts."""

@@ -1,0 +1,225 @@
+"""Copies to and from a plugin's layout: by a kernel made from it, or by its own upload."""
+
+from __future__ import annotations
+
+import struct
+import threading
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from opaque_types.reference import Array
+from spirkit.ir import Builder, Expr, ModuleBuilder, i8, i64, pointer, vector
+from spirkit.runtime.device import adapter, driver
+from spirkit.runtime.device.failures import Status
+from spirkit.runtime.images.surfaces import Events, Laid, Surface, Triple
+from spirkit.strategies.faults import naming_plugins_lines
+from spirkit.strategies.hooks.images import BufferImages
+from spirkit.strategies.layouts import transfers
+from spirkit.strategies.layouts.layout import Sizes
+
+_GROUP = 32
+"""Always the same, since PoCL builds a kernel again for each."""
+_Side = tuple[BufferImages, int] | None
+"""A layout and the number of axes, or None for rows."""
+_Stretch = tuple[cl.Buffer, int, int]
+"""With an offset and a size."""
+
+
+def move(
+    queue: cl.CommandQueue,
+    source: Surface,
+    source_origin: Triple,
+    target: Surface,
+    target_origin: Triple,
+    region: Triple,
+    wait_for: Events,
+) -> list[cl.Event]:
+    laid = source.layout or target.layout
+    assert laid
+    sides = [each.layout and (each.layout.images, each.layout.axes) for each in (source, target)]
+    texel = laid.format.type.dtype.itemsize, laid.format.elements
+    kernel = cl.Kernel(*_mover(queue.context, queue.device, texel, *sides))
+    arguments: list[Any] = []
+    for surface, origin in ((source, source_origin), (target, target_origin)):
+        steps = surface.sizes if surface.layout else (surface.row_pitch, surface.slice_pitch, 0)
+        buffers, offsets = zip(*surface.buffers, strict=True)
+        facts = [*origin, *steps, region[0], *offsets, *[0] * 8][:16]
+        arguments += [struct.pack("=16Q", *facts), *buffers]
+    for index, each in enumerate(arguments):
+        (adapter.bytes_setter(kernel) if isinstance(each, bytes) else kernel.set_arg)(index, each)
+    group = min(_GROUP, queue.device.max_work_group_size)
+    size = (-(-region[0] // group) * group, *region[1:])
+    return [cl.enqueue_nd_range_kernel(queue, kernel, size, (group, 1, 1), None, wait_for)]
+
+
+@lru_cache(maxsize=64)
+@naming_plugins_lines()
+def _mover(
+    context: cl.Context, device: cl.Device, texel: tuple[int, int], source: _Side, target: _Side
+) -> tuple[adapter.DriverProgram, str]:
+    """A kernel that finds each element by the layout's own rules."""
+    parameters: dict[str, Any] = {}
+    for name, side in (("src", source), ("dst", target)):
+        parameters[f"of_{name}"] = vector(i64, 16)
+        parameters |= {
+            f"{name}{n}": pointer(i8) for n in range(side[0].buffer_count if side else 1)
+        }
+    module, split = (
+        ModuleBuilder(address_bits=device.address_bits, index_bits=64),
+        [*parameters].index("of_dst"),
+    )
+    with module.kernel("move", **parameters) as (b, *arguments):
+        with b.if_(b.global_id(0).to(i64) >= arguments[0][6]):
+            b.return_()
+        starts, ends = (
+            _elements(b, source, texel, *arguments[:split]),
+            _elements(b, target, texel, *arguments[split:]),
+        )
+        moved = [
+            (end, n, start[n])
+            for start, end in zip(starts, ends, strict=True)
+            for n in range(texel[0])
+        ]
+        for end, index, byte in moved:
+            end[index] = byte
+    code = driver.generate(module.finish(), "source", device)
+    return driver.build(context, device, code, ()), code.kernel
+
+
+def _elements(
+    b: Builder, side: _Side, texel: tuple[int, int], facts: Expr, *buffers: Expr
+) -> list[Expr]:
+    """The address of each element of this work-item's texel."""
+    numbers, (size, count) = list(facts.unsigned), texel
+    origin, steps, offsets = numbers[:3], numbers[3:6], numbers[7:]
+    x, y, z = position = [
+        start + b.global_id(axis).unsigned.to(i64) for axis, start in enumerate(origin)
+    ]
+    if side is None:
+        first = buffers[0].at(offsets[0] + x * (size * count) + y * steps[0] + z * steps[1])
+        return [first.at(number * size) for number in range(count)]
+    (images, axes), found = side, dict[int, Expr]()
+    sizes = Sizes(steps[:axes], size, count)
+    for plane in images.planes:
+        own = images.plane_sizes(sizes, plane)
+        start = offsets[plane.buffer] + images.plane_start(sizes, plane)
+        first = buffers[plane.buffer].at(
+            start + images.locate(own, position[:axes]) * own.texel_size
+        )
+        found |= {each: first.at(number * size) for number, each in enumerate(plane.held(count))}
+    return [found[number] for number in range(count)]
+
+
+def unpack(
+    queue: cl.CommandQueue,
+    source: Surface,
+    origin: Triple,
+    block: Surface,
+    _: Triple,
+    region: Triple,
+    wait_for: Events,
+) -> list[cl.Event]:
+    """Into a block of rows that is as large as the region."""
+
+    def compute(*buffers: Array) -> list[Array]:
+        return [np.ascontiguousarray(_texels(source, buffers)[_slices(origin, region)])]
+
+    return _on_the_host(queue, stretches(source), stretches(block), compute, wait_for)
+
+
+def pack(
+    queue: cl.CommandQueue,
+    block: Surface,
+    _: Triple,
+    target: Surface,
+    origin: Triple,
+    region: Triple,
+    wait_for: Events,
+) -> list[cl.Event]:
+    laid, kept = _laid(target), [] if region == target.sizes else stretches(target)
+
+    def compute(rows: Array, *buffers: Array) -> list[Array]:
+        texels = part = rows.view(laid.format.type.dtype).reshape(*region[::-1], -1)
+        if buffers:
+            texels = _texels(target, buffers)
+            texels[_slices(origin, region)] = part
+        return transfers.uploaded(laid.images, texels[(0,) * (3 - laid.axes)], laid.format)
+
+    return _on_the_host(queue, [*stretches(block), *kept], stretches(target), compute, wait_for)
+
+
+def stretches(surface: Surface) -> list[_Stretch]:
+    """All the bytes of a surface that is laid out or has no padding."""
+    laid = surface.layout
+    sizes = (
+        transfers.rooms(laid.images, surface.sizes[: laid.axes], laid.format)
+        if laid
+        else [surface.span(surface.sizes)]
+    )
+    return [(*place, size) for place, size in zip(surface.buffers, sizes, strict=True)]
+
+
+def _laid(surface: Surface) -> Laid:
+    assert surface.layout
+    return surface.layout
+
+
+def _texels(surface: Surface, buffers: Sequence[Array]) -> Array:
+    """With three axes and the elements."""
+    images, format, axes, _ = _laid(surface)
+    return transfers.downloaded(images, buffers, surface.sizes[:axes], format).reshape(
+        *surface.sizes[::-1], -1
+    )
+
+
+def _slices(origin: Triple, region: Triple) -> tuple[slice, ...]:
+    return tuple(slice(start, start + size) for start, size in zip(origin, region, strict=True))[
+        ::-1
+    ]
+
+
+def _on_the_host(
+    queue: cl.CommandQueue,
+    inputs: Sequence[_Stretch],
+    outputs: Sequence[_Stretch],
+    compute: Callable[..., Sequence[Array]],
+    wait_for: Events,
+) -> list[cl.Event]:
+    """Computes in a thread, since the caller may be the one who has to end what this waits for."""
+    read, written = ([np.empty(size, np.uint8) for *_, size in each] for each in (inputs, outputs))
+    computed, events = cl.UserEvent(queue.context), list[cl.Event]()
+
+    def enqueue(target: Any, source: Any, *more: cl.Event, **offset: int) -> None:
+        after = [*more, *(events[-1:] or wait_for or ())]
+        events.append(
+            cl.enqueue_copy(queue, target, source, wait_for=after, is_blocking=False, **offset)
+        )
+
+    for array, (buffer, offset, size) in zip(read, inputs, strict=True):
+        if size:
+            enqueue(array, buffer, src_offset=offset)
+    has_read = events[-1]
+    for array, (buffer, offset, size) in zip(written, outputs, strict=True):
+        if size:
+            enqueue(buffer, array, computed, dst_offset=offset)
+
+    def run(*kept: cl.Event) -> None:
+        status = int(Status.OUT_OF_RESOURCES)
+        try:
+            has_read.wait()
+            for array, result in zip(written, compute(*read), strict=True):
+                array[:] = result.reshape(-1).view(np.uint8)
+            status = cl.command_execution_status.COMPLETE
+        finally:
+            computed.set_status(status)
+        kept[-1].wait()  # Until then the arrays have to stay, and dropping an event would block.
+
+    # The layer counts the references to the last event as the host's, so the thread holds none.
+    last = cl.enqueue_marker(queue, events[-1:])
+    queue.flush()
+    threading.Thread(target=run, args=(*events,), daemon=True).start()
+    return [*events, last]

@@ -1,0 +1,294 @@
+"""The device memory behind an image: a buffer in some layout, or one of the driver's images."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from opaque_types import Format, ImageType
+from spirkit.errors import UnsupportedError
+from spirkit.runtime.device import adapter
+from spirkit.runtime.device.targets import query
+from spirkit.runtime.images import pages
+from spirkit.runtime.images.copies import copy
+from spirkit.runtime.images.rearranging import stretches
+from spirkit.runtime.images.surfaces import START, Laid, Surface, Triple
+from spirkit.runtime.launching.aliasing import Span
+from spirkit.strategies.hooks.images import BufferImages
+from spirkit.strategies.layouts import transfers
+
+Texels = NDArray[Any]
+"""Contiguous, with one axis for each of the image's and a last one for a texel's elements."""
+
+COPIED: Any = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+_ACCESS_FLAGS = {"read_only": 1 << 2, "write_only": 1 << 1, "read_write": 1 << 12}
+"""A driver lists its formats for each. The last is CL_MEM_KERNEL_READ_AND_WRITE."""
+_DRIVER_TYPES = {
+    ("1D", False): ("IMAGE1D", "image2d_max_width"),
+    ("1D", True): ("IMAGE1D_ARRAY", "image2d_max_width", "image_max_array_size"),
+    ("Buffer", False): ("IMAGE1D_BUFFER", "image_max_buffer_size"),
+    ("2D", False): ("IMAGE2D", "image2d_max_width", "image2d_max_height"),
+    ("2D", True): (
+        "IMAGE2D_ARRAY",
+        "image2d_max_width",
+        "image2d_max_height",
+        "image_max_array_size",
+    ),
+    ("3D", False): ("IMAGE3D", "image3d_max_width", "image3d_max_height", "image3d_max_depth"),
+}
+
+
+def buffer_of(context: cl.Context, contents: Any) -> cl.Buffer:
+    return cl.Buffer(context, COPIED, hostbuf=contents)
+
+
+class Description(NamedTuple):
+    type: ImageType
+    format: Format
+    sizes: tuple[int, ...]
+    """Width first."""
+
+    @property
+    def region(self) -> Triple:
+        """All of it."""
+        width, height, depth = (*self.sizes, 1, 1)[:3]
+        return width, height, depth
+
+    def at(self, level: int) -> Description:
+        return self._replace(sizes=self.type.sizes_at(level, self.sizes))
+
+    def zeros(self) -> Texels:
+        return np.zeros((*self.sizes[::-1], self.format.elements), self.format.type.dtype)
+
+
+class StoredImage(ABC):
+    """An image whose storage spirkit decides: a `spirkit.Image`, or one of the layer's."""
+
+    is_exposed = False
+    """Whether a pointer argument can reach its texels."""
+
+    def __init__(self, description: Description, levels: int = 1) -> None:
+        self.description, self.format, self.levels = description, description.format, levels
+        self.description_key = f"{description.type.name} {self.format} {description.sizes} {levels}"
+        """The description in a form that is quick to hash."""
+        self.span = Span(id(self), 0, 1)
+        """Where its texels lie. By default, no other object has them."""
+
+    @abstractmethod
+    def memory_in(self, layout: BufferImages | None, buffer: int = 0) -> cl.MemoryObject:
+        """The device memory, in this layout or else as the driver's image."""
+
+
+def new_surface(
+    context: cl.Context,
+    description: Description,
+    layout: BufferImages | None = None,
+    texels: Texels | None = None,
+) -> Surface:
+    """In rows without padding, unless a layout says otherwise. Without texels it is undefined."""
+    _, format, sizes = description
+    if layout is None or layout.lies_in_rows(len(sizes)):
+        memory = _new_buffer(context, format.texel_size * math.prod(sizes), texels)
+        return Surface.tight(memory, format.texel_size, description.region)
+    rooms = transfers.rooms(layout, sizes, format)
+    contents = (
+        [None] * len(rooms)
+        if texels is None
+        else transfers.uploaded(layout, _shaped(texels, description), format)
+    )
+    buffers = [_new_buffer(context, *each) for each in zip(rooms, contents, strict=True)]
+    return _surface(description, layout, buffers, [0] * len(buffers))
+
+
+def new_levels(
+    context: cl.Context, description: Description, layout: BufferImages, count: int
+) -> list[Surface]:
+    """They follow each other in the same buffers, and are undefined."""
+    if count == 1:
+        return [new_surface(context, description, layout)]
+    levels = [description.at(number) for number in range(count)]
+    rooms = [transfers.rooms(layout, each.sizes, each.format) for each in levels]
+    *starts, sizes = np.cumsum([[0] * layout.buffer_count, *rooms], axis=0).tolist()
+    buffers = [_new_buffer(context, size, None) for size in sizes]
+    return [
+        _surface(each, layout, buffers, start) for each, start in zip(levels, starts, strict=True)
+    ]
+
+
+def _new_buffer(context: cl.Context, size: int, contents: NDArray[Any] | None) -> cl.Buffer:
+    if pages.gains_from_huge_pages(context, size):
+        return pages.on_huge_pages(context, size, contents)
+    if contents is None or not size:  # A format may have nothing for a plane's buffer.
+        return cl.Buffer(context, cl.mem_flags.READ_WRITE, size or 1)
+    return buffer_of(context, contents)
+
+
+def _surface(
+    description: Description, layout: BufferImages, buffers: list[cl.Buffer], starts: list[int]
+) -> Surface:
+    _, format, sizes = description
+    rows = Surface.tight(buffers[0], format.texel_size, description.region, starts[0])
+    more = tuple(zip(buffers, starts, strict=True))[1:]
+    return (
+        rows
+        if layout.lies_in_rows(len(sizes))
+        else rows._replace(layout=Laid(layout, format, len(sizes), more))
+    )
+
+
+def _shaped(texels: Texels, description: Description) -> Texels:
+    return texels.reshape(*description.sizes[::-1], -1)
+
+
+class BufferStorage:
+    def __init__(
+        self, context: cl.Context, description: Description, layout: BufferImages, levels: int = 1
+    ) -> None:
+        self.description, self.layout = description, layout
+        self.surfaces = new_levels(context, description, layout, levels)
+        self.memories = [buffer for buffer, _ in self.surfaces[0].buffers]
+
+    def suits(self, layout: BufferImages | None) -> bool:
+        if layout is None or layout is self.layout:
+            return layout is self.layout
+        same_kind = type(layout) is type(self.layout) and vars(layout) == vars(self.layout)
+        return same_kind or (layout.is_linear and self.layout.is_linear)
+
+    def write(self, queue: cl.CommandQueue, texels: Texels, level: int) -> None:
+        surface = self.surfaces[level]
+        contents = (
+            transfers.uploaded(self.layout, texels, self.description.format)
+            if surface.layout
+            else [texels]
+        )
+        for (buffer, offset), data in zip(surface.buffers, contents, strict=True):
+            if data.size:
+                cl.enqueue_copy(queue, buffer, data, dst_offset=offset)
+
+    def read(self, queue: cl.CommandQueue, level: int) -> Texels:
+        surface, (_, format, sizes) = self.surfaces[level], self.description.at(level)
+        contents = []
+        for buffer, offset, size in stretches(surface):
+            contents.append(np.empty(size, np.uint8))
+            if size:
+                cl.enqueue_copy(queue, contents[-1], buffer, src_offset=offset)
+        if surface.layout:
+            return transfers.downloaded(self.layout, contents, sizes, format)
+        return contents[0].view(format.type.dtype).reshape(*sizes[::-1], -1)
+
+    def copy_to(
+        self, queue: cl.CommandQueue, origin: Triple, block: Surface, level: int
+    ) -> cl.Event:
+        """`block` has no padding, and is as large as the region."""
+        return copy(queue, self.surfaces[level], origin, block, START, block.sizes)[-1]
+
+    def copy_from(
+        self, queue: cl.CommandQueue, origin: Triple, block: Surface, level: int
+    ) -> cl.Event:
+        return copy(queue, block, START, self.surfaces[level], origin, block.sizes)[-1]
+
+
+class DriverStorage:
+    """It has one level."""
+
+    layout = None
+
+    def __init__(self, context: cl.Context, description: Description) -> None:
+        self.description = description
+        type, format, sizes = description
+        descriptor = cl.ImageDescriptor()
+        descriptor.image_type = object_type(type)
+        width, height, depth, *_ = (*sizes[: type.dimensions], 1, 1)
+        descriptor.shape = (width, height, depth)
+        descriptor.array_size = sizes[-1] if type.arrayed else 0
+        descriptor.pitches = (0, 0)
+        descriptor.num_mip_levels = descriptor.num_samples = 0
+        self.buffer = new_surface(context, description).memory if type.dim == "Buffer" else None
+        descriptor.buffer = self.buffer
+        flags = _widest_flag(context, description)
+        self.memory = cl.Image(context, flags, to_cl_format(format), desc=descriptor)
+        self.memories = [self.memory]
+
+    def suits(self, layout: BufferImages | None) -> bool:
+        return layout is None
+
+    def write(self, queue: cl.CommandQueue, texels: Texels, level: int) -> None:
+        adapter.write_image(queue, self.memory, self.description.region, texels)
+
+    def read(self, queue: cl.CommandQueue, level: int) -> Texels:
+        texels = self.description.zeros()
+        adapter.read_image(queue, self.memory, self.description.region, texels)
+        return texels
+
+    def copy_to(
+        self, queue: cl.CommandQueue, origin: Triple, block: Surface, level: int
+    ) -> cl.Event:
+        return adapter.copy_image_to_buffer(
+            queue, self.memory, block.memory, origin, block.sizes, 0
+        )
+
+    def copy_from(
+        self, queue: cl.CommandQueue, origin: Triple, block: Surface, level: int
+    ) -> cl.Event:
+        return adapter.copy_buffer_to_image(
+            queue, block.memory, self.memory, 0, origin, block.sizes
+        )
+
+
+def to_cl_format(format: Format) -> cl.ImageFormat:
+    return cl.ImageFormat(format.order.code, format.type.code)
+
+
+def object_type(type: ImageType) -> Any:
+    return getattr(cl.mem_object_type, _DRIVER_TYPES[type.dim, type.arrayed][0])
+
+
+def limit_names(type: ImageType) -> list[str]:
+    """For each axis, the property of a device that limits it."""
+    _, *names = _DRIVER_TYPES[type.dim, type.arrayed]
+    return names
+
+
+def check_driver_has(
+    context: cl.Context, device: cl.Device, description: Description, access: str
+) -> None:
+    """Refuse what the driver's own images cannot hold, or not for this kind of access."""
+    type, format, sizes = description
+    if not device.image_support:
+        raise UnsupportedError(f"{device.name} has no images")
+    if format.packed not in _driver_formats(context, object_type(type), _ACCESS_FLAGS[access]):
+        cure = ": add a fourth channel, as a Pillow image's convert('RGBA') does"
+        raise UnsupportedError(
+            f"{device.name} has no {type.name} of format {format} that is {access}"
+            + cure * (format.channel_order == "RGB")
+        )
+    limits = [query(device, name) for name in limit_names(type)]
+    for extent, size, limit in zip(type.extents, sizes, limits, strict=True):
+        if size > limit:
+            raise UnsupportedError(
+                f"{device.name} limits the {extent} of an {type.name} to {limit}, not {size}"
+            )
+
+
+def _widest_flag(context: cl.Context, description: Description) -> Any:
+    """A driver may have a format only for reading, or only for writing."""
+    kind, flags = object_type(description.type), cl.mem_flags
+    for flag in (flags.READ_WRITE, flags.READ_ONLY):
+        if description.format.packed in _driver_formats(context, kind, flag):
+            return flag
+    return flags.WRITE_ONLY
+
+
+@cache
+def _driver_formats(context: cl.Context, kind: Any, flag: Any) -> frozenset[int]:
+    try:
+        formats = cl.get_supported_image_formats(context, flag, kind)
+    except cl.Error:  # OpenCL 1.2 has no list for images that are read and written.
+        return frozenset()
+    return frozenset(each.channel_order << 16 | each.channel_data_type for each in formats)

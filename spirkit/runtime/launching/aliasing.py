@@ -1,0 +1,107 @@
+"""Proves which of a launch's arguments lie apart in memory.
+
+Widened code may read an image or constant memory twice, or ahead of a store, and may write an image
+twice. That is right only if no other argument reaches the same bytes.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+
+from spirkit.ir.signature import Argument, Signature
+from spirkit.ir.types import image_type
+from spirkit.ir.unit import storage_of
+from spirkit.runtime.device.adapter import SVMPointer
+
+_HOST = 0
+"""The owner of all that has an address in the host: SVM, and what is made with USE_HOST_PTR."""
+
+
+class Span(NamedTuple):
+    owner: int
+    """The host, or what identifies an object that is no part of another."""
+    start: int
+    end: float
+
+    def meets(self, other: Span) -> bool:
+        return self.owner == other.owner and self.start < other.end and other.start < self.end
+
+
+def span_of(memory: Any) -> Span | None:
+    """Of a pointer argument in the driver's form. None for one that reaches nobody's memory."""
+    if isinstance(memory, bytes):
+        handle = int.from_bytes(memory, "little")
+        memory = cl.Buffer.from_int_ptr(handle) if handle else None
+    if isinstance(memory, cl.MemoryObjectHolder):
+        return span_of_buffer(memory)
+    if isinstance(memory, SVMPointer):
+        return Span(_HOST, memory.svm_ptr, memory.svm_ptr + memory.size)
+    # The layer has a function that sets a bare address, and does not know where that memory ends.
+    return Span(_HOST, 0, math.inf) if callable(memory) else None
+
+
+def span_of_buffer(buffer: Any) -> Span:
+    parent = buffer.associated_memobject
+    whole, start = (buffer, 0) if parent is None else (parent, buffer.offset)
+    owner = whole.int_ptr
+    if whole.flags & cl.mem_flags.USE_HOST_PTR:
+        owner, start = _HOST, start + whole.get_host_array(1, np.uint8).ctypes.data
+    return Span(owner, start, start + buffer.size)
+
+
+class Aliasing:
+    """Holds a kernel's images and constant pointers against its other arguments."""
+
+    def __init__(self, signature: Signature) -> None:
+        images = [i for i, each in enumerate(signature) if image_type(each.ir_type)]
+        spaces = {i: storage_of(each.ir_type) for i, each in enumerate(signature)}
+        constants = [i for i, space in spaces.items() if space == "UniformConstant"]
+        self.pointers = [*constants, *(i for i in spaces if spaces[i] == "CrossWorkgroup")]
+        self._rivals = {
+            one: [
+                other
+                for other in (*images, *self.pointers)
+                if other != one and (_is_written(signature[one]) or _is_written(signature[other]))
+            ]
+            for one in (*images, *constants)
+            if images  # Other kernels are not widened.
+        }
+        self._images = images
+        self._has_constants = bool(images and constants)
+
+    def depends_on_pointers(self, values: Sequence[Any]) -> bool:
+        """If not, `apart` stays the same for as long as the images do."""
+        return self._has_constants or any(_is_exposed(values[i]) for i in self._images)
+
+    def apart(self, values: Sequence[Any]) -> tuple[int, ...]:
+        """The positions of those that share no memory with an argument, if either is written."""
+        spans = {index: _span_of_image(values[index]) for index in self._images}
+        if self.depends_on_pointers(values):
+            spans |= {i: span for i in self.pointers if (span := span_of(values[i]))}
+
+        def meet(one: int, other: int) -> bool:
+            return one in spans and other in spans and spans[one].meets(spans[other])
+
+        return tuple(
+            one
+            for one, rivals in self._rivals.items()
+            if not any(meet(one, other) for other in rivals)
+        )
+
+
+def _is_written(argument: Argument) -> bool:
+    """A kernel may cast the `const` of a global pointer away."""
+    return argument.access != "read_only" or storage_of(argument.ir_type) == "CrossWorkgroup"
+
+
+def _span_of_image(image: Any) -> Span:
+    return Span(image.int_ptr, 0, 1) if isinstance(image, cl.Image) else image.span
+
+
+def _is_exposed(image: Any) -> bool:
+    return not isinstance(image, cl.Image) and image.is_exposed

@@ -1,0 +1,180 @@
+"""Chooses the strategy for a launch, from its images and samplers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import pyopencl as cl
+
+from opaque_types import Format, Sampler
+from spirkit.errors import UnsupportedError
+from spirkit.ir.signature import Argument, Signature
+from spirkit.ir.types import image_type, sampler
+from spirkit.plan.key import VariantKey
+from spirkit.plan.schedule import Scale
+from spirkit.runtime.device.targets import device_target, has_mipmaps
+from spirkit.runtime.images.storage import StoredImage, check_driver_has
+from spirkit.runtime.launching.aliasing import Aliasing
+from spirkit.runtime.launching.arguments import format_of
+from spirkit.runtime.launching.compiler import Compiler
+from spirkit.runtime.launching.geometry import Geometry, scale_of, whole_group
+from spirkit.runtime.launching.variant import Binder, Variant
+from spirkit.strategies import registry
+from spirkit.strategies.applying import driver_images
+from spirkit.strategies.applying.mistakes import check_atomics
+from spirkit.strategies.hooks.images import BufferImages
+from spirkit.strategies.layouts import transfers
+from spirkit.strategies.layouts.arithmetic import SMALL_IMAGE
+from spirkit.strategies.strategy import Strategy
+
+_MOST_BINDERS = 1024
+
+
+class Choice(NamedTuple):
+    variant: Variant
+    key: VariantKey
+    reason: str
+    refusals: list[UnsupportedError]
+    """Of the strategies that were tried first."""
+
+
+class Binders:
+    """A kernel's binders, by all that a launch's device, images and samplers decide."""
+
+    def __init__(self, compiler: Compiler, signature: Signature) -> None:
+        self.compiler, self.signature = compiler, signature
+        types = [argument.ir_type for argument in signature]
+        self.images = [index for index, type in enumerate(types) if image_type(type)]
+        self.samplers = [index for index, type in enumerate(types) if type is sampler]
+        self.aliasing = Aliasing(signature)
+        self._known: dict[Any, Binder] = {}
+
+    def find(self, device: cl.Device, values: Sequence[Any], sizes: Geometry) -> Binder:
+        images = [values[index] for index in self.images]
+        kinds = [
+            m.description_key
+            if isinstance(m, StoredImage)
+            else (format_of(m), _is_mipmap(m, device))
+            for m in images
+        ]
+        key = (
+            device,
+            self.aliasing.apart(values),
+            whole_group(sizes),
+            scale_of(sizes),
+            *kinds,
+            *map(values.__getitem__, self.samplers),
+        )
+        binder = self._known.get(key)
+        if binder is None:
+            if len(self._known) > _MOST_BINDERS:
+                self._known.clear()  # They are only shortcuts: the compiler keeps what it built.
+            variant = choose(self.compiler, self.signature, device, values, sizes).variant
+            binder = self._known[key] = Binder(variant, values)
+        return binder
+
+
+def choose(
+    compiler: Compiler,
+    signature: Signature,
+    device: cl.Device,
+    values: Sequence[Any],
+    sizes: Geometry,
+) -> Choice:
+    """The first strategy that does not refuse these arguments, with the kernel built under it."""
+    images = {i: values[i] for i, each in enumerate(signature) if image_type(each.ir_type)}
+    known = formats_and_samplers(signature, values)
+    formats = {index: each for index, each in known.items() if isinstance(each, Format)}
+    signs = {i: f.type.kind == "signed" for i, f in formats.items() if f.type.integer}
+    apart, refusals = Aliasing(signature).apart(values), []
+    mipmaps = tuple(index for index, image in images.items() if _is_mipmap(image, device))
+    shape = (whole_group(sizes), scale_of(sizes)) if images else (None, Scale.PLAIN)
+    for strategy, reason in _candidates(compiler, device, list(images.values())):
+        if strategy.images:
+            bound = known if compiler.settings.specialize else {}
+        else:
+            bound = driver_images.worth_binding(signature, known, device_target(device))
+        small = True
+        try:
+            for index, image in images.items():
+                small &= _admit(compiler.context, device, strategy, signature, index, image)
+            key = VariantKey(
+                bound=tuple(bound.items()),
+                signs=tuple(signs.items()),
+                mipmaps=mipmaps,
+                small_images=small,
+                apart=apart,
+                group=shape[0],
+                scale=shape[1],
+            )
+            variant = compiler.variant(signature.name, device, strategy, key)
+        except UnsupportedError as refusal:
+            refusals.append(refusal)
+            continue
+        with compiler.module.explaining(signature.name):
+            check_atomics(variant.plan.accesses, signature.arguments, known)
+        return Choice(variant, key, reason, refusals)
+    raise refusals[0]
+
+
+def formats_and_samplers(
+    arguments: Iterable[Argument], values: Sequence[Any]
+) -> dict[Any, Format | Sampler]:
+    """By position."""
+    found: dict[Any, Format | Sampler] = {}
+    for index, (argument, value) in enumerate(zip(arguments, values, strict=True)):
+        if image_type(argument.ir_type):
+            found[index] = value.format if isinstance(value, StoredImage) else format_of(value)
+        elif argument.ir_type is sampler:
+            found[index] = value
+    return found
+
+
+def _is_mipmap(image: Any, device: cl.Device) -> bool:
+    if isinstance(image, StoredImage):
+        return image.levels > 1
+    return has_mipmaps(device) and bool(image.num_mip_levels > 1)
+
+
+def _candidates(
+    compiler: Compiler, device: cl.Device, images: list[Any]
+) -> list[tuple[Strategy, str]]:
+    if compiler.strategy:
+        return [(compiler.strategy, "it was asked for")]
+    if not all(isinstance(image, StoredImage) for image in images):
+        return [(registry.find("native"), "an argument is a cl.Image, which only the driver reads")]
+    return registry.preferences(device_target(device))
+
+
+def _admit(
+    context: cl.Context,
+    device: cl.Device,
+    strategy: Strategy,
+    signature: Signature,
+    index: int,
+    image: Any,
+) -> bool:
+    """Refuse an image that the strategy cannot store. Returns whether 32 bits can index it."""
+    try:
+        if not isinstance(strategy.images, BufferImages):
+            format = image.format if isinstance(image, StoredImage) else format_of(image)
+            driver_images.check_format(format, device_target(device))
+            if isinstance(image, StoredImage):
+                if image.levels > 1:
+                    raise UnsupportedError("spirkit keeps a mipmap only in buffers: use 'buffer'")
+                access = signature[index].access or "read_only"
+                check_driver_has(context, device, image.description, access)
+            return True
+        if not isinstance(image, StoredImage):
+            raise UnsupportedError("it is a cl.Image; pass a spirkit.Image, or use 'native'")
+    except UnsupportedError as error:
+        raise UnsupportedError(
+            f"kernel {signature.name!r}: strategy {strategy.name!r} cannot take argument "
+            f"{index} ({signature[index].name!r}): {error}"
+        ) from None
+    _, format, sizes = image.description
+    return (
+        max(transfers.rooms(strategy.images, sizes, format))
+        < SMALL_IMAGE * format.type.dtype.itemsize
+    )

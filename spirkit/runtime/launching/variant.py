@@ -1,0 +1,202 @@
+"""A kernel built for one device, one strategy and one combination of formats and samplers."""
+
+from __future__ import annotations
+
+import struct
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import pyopencl as cl
+
+from spirkit.errors import Error
+from spirkit.ir.types import Opaque, Pointer, sampler
+from spirkit.plan.plan import (
+    BufferSize,
+    Descriptor,
+    DeviceArgument,
+    Field,
+    Given,
+    GlobalOffset,
+    GlobalSize,
+    LevelFilter,
+    Part,
+    Plan,
+    SamplerBits,
+    Texels,
+)
+from spirkit.runtime.device.adapter import bytes_setter
+from spirkit.runtime.device.failures import Status, coded
+from spirkit.runtime.images.storage import StoredImage
+from spirkit.runtime.launching.arguments import driver_object, driver_sampler, size_in_bytes
+from spirkit.runtime.launching.geometry import Geometry, Groups, for_device
+from spirkit.runtime.launching.packing import pack_sizes
+from spirkit.strategies.faults import fault, naming_plugins_lines
+from spirkit.strategies.hooks.images import BufferImages
+from spirkit.strategies.hooks.samplers import as_bytes
+from spirkit.strategies.software.levels import filter_of
+from spirkit.strategies.strategy import Strategy
+
+
+class Variant:
+    is_as_written = False
+    """Whether the driver built the user's OpenCL C itself."""
+
+    def __init__(
+        self, context: cl.Context, kernel: cl.Kernel, plan: Plan, strategy: Strategy, groups: Groups
+    ) -> None:
+        self.context, self.kernel, self.plan, self.strategy = context, kernel, plan, strategy
+        self.groups, self.address_bits = groups, context.devices[0].address_bits
+        self.layout = strategy.images if isinstance(strategy.images, BufferImages) else None
+        self.set_bytes = bytes_setter(kernel)
+        self.lock = threading.Lock()
+        """A kernel object holds its arguments from their setting to the enqueue."""
+        self.fixed: object = None
+        """The fixed arguments, of some binder, that the kernel object holds."""
+        self._asked: Geometry | None = None
+        self._launched: Geometry | None = None
+        """The latest sizes that a user gave, and the launch that they became."""
+
+    def set(self, index: int, value: Any) -> None:
+        """A function sets an argument that PyOpenCL has no object for."""
+        if isinstance(value, bytes):
+            self.set_bytes(index, value)
+        elif callable(value):
+            value(self.kernel, index)
+        else:
+            self.kernel.set_arg(index, value)
+
+    def check_local_memory(self, asked: int) -> None:
+        """Some drivers end the process where it does not fit."""
+        if (lacking := asked - self.groups.local_room) > 0:
+            raise coded(Error, Status.OUT_OF_RESOURCES)(
+                f"kernel {self.plan.kernel!r} needs {lacking:,} more bytes of local memory "
+                "than the device has"
+            )
+
+    def launch_for(self, asked: Geometry) -> Geometry:
+        if asked is not self._asked or self._launched is None:
+            self._asked = None
+            self._launched = for_device(asked, self.plan.launch, self.groups)
+            sizes = {
+                GlobalSize: [*asked.global_size, 1, 1, 1][:4],
+                GlobalOffset: [*(asked.global_offset or ()), 0, 0, 0, 0][:4],
+            }
+            for index, each in enumerate(self.plan.device_arguments):
+                if type(each) in sizes:
+                    self.set_bytes(index, pack_sizes(sizes[type(each)], self.address_bits))
+            self._asked = asked
+        return self._launched
+
+
+class Binder:
+    """Follows a variant's plan for images of given sizes. It keeps no user's memory alive."""
+
+    def __init__(self, variant: Variant, values: Sequence[Any]) -> None:
+        self.variant = variant
+        self.locals = [i for i, value in enumerate(values) if isinstance(value, cl.LocalMemory)]
+        self.fixed: list[tuple[int, Any]] = []
+        """Device arguments that are the same at each launch, by their index."""
+        self.images: list[tuple[int, int, int]] = []
+        """With which of its buffers."""
+        self.numbers: list[tuple[int, int]] = []
+        self.objects: list[tuple[int, int]] = []
+        self.sizes: list[tuple[int, int]] = []
+        self.others: list[tuple[int, int]] = []
+        """Each is the index of a device argument, and that of the user's argument for it."""
+        for index, each in enumerate(variant.plan.device_arguments):
+            if each.source is not None:
+                self._sort(index, each, values[each.source])
+
+    def _sort(self, index: int, argument: DeviceArgument, value: Any) -> None:
+        match argument:
+            case Texels(source, buffer):
+                self.images.append((index, source, buffer))
+            case Field(_, name):
+                self.fixed.append((index, _fields(value, [name])))
+            case Descriptor(_, names):
+                self.fixed.append((index, _fields(value, names)))
+            case SamplerBits():
+                self.fixed.append((index, as_bytes(self.variant.strategy.samplers, value)))
+            case LevelFilter():
+                self.fixed.append((index, struct.pack("=4f", *filter_of(value))))
+            case BufferSize(source):
+                self.sizes.append((index, source))
+            case Part(source, number=0):  # The strategy gives all parts at once.
+                self.others.append((index, source))
+            case Given(source):
+                self._sort_given(index, source, value)
+
+    def _sort_given(self, index: int, source: int, value: Any) -> None:
+        type = self.variant.plan.arguments[source].argument.ir_type
+        if isinstance(value, StoredImage):
+            self.images.append((index, source, 0))
+        elif type is sampler:
+            self.fixed.append((index, driver_sampler(self.variant.context, value)))
+        elif isinstance(type, Pointer) or isinstance(value, cl.Image):
+            self.objects.append((index, source))
+        elif isinstance(type, Opaque):
+            self.others.append((index, source))
+        else:
+            self.numbers.append((index, source))
+
+    def enqueue(
+        self,
+        queue: Any,
+        sizes: Geometry,
+        given: Sequence[Any],
+        values: Sequence[Any],
+        wait_for: Any,
+        submit: Callable[..., Any] = cl.enqueue_nd_range_kernel,
+    ) -> Any:
+        """`given` are the user's arguments, and `values` those in the driver's form.
+
+        `queue` and `wait_for` only go to `submit`, whose result this is.
+        """
+        variant, kernel = self.variant, self.variant.kernel
+        if self.locals:
+            variant.check_local_memory(sum(values[source].size for source in self.locals))
+        memories = [
+            (index, values[source].memory_in(variant.layout, buffer))
+            for index, source, buffer in self.images
+        ]
+        with variant.lock:
+            if variant.fixed is not self.fixed:
+                variant.fixed = None
+                for index, value in self.fixed:
+                    variant.set(index, value)
+                variant.fixed = self.fixed
+            for index, memory in memories:
+                kernel.set_arg(index, memory)
+            for index, source in self.numbers:
+                variant.set_bytes(index, values[source])
+            for index, source in self.objects:
+                variant.set(index, values[source])
+            for index, source in self.sizes:
+                length = size_in_bytes(given[source])
+                variant.set_bytes(index, pack_sizes([length], variant.address_bits))
+            for first, source in self.others:
+                for index, value in enumerate(self._bind(first, source, values[source]), first):
+                    variant.set(index, value)
+            size, local, offset = variant.launch_for(sizes)
+            return submit(queue, kernel, size, local, offset, wait_for)
+
+    def _bind(self, index: int, source: int, given: Any) -> Sequence[Any]:
+        plan = self.variant.plan
+        type = plan.arguments[source].argument.ir_type
+        assert isinstance(type, Opaque)
+        if isinstance(plan.device_arguments[index], Given) or type.meaning is None:
+            return [driver_object(type, given)]
+        hook, count = self.variant.strategy.bind, len(plan.made_from(source))
+        with naming_plugins_lines():
+            parts = hook(type.meaning, given)
+        if not isinstance(parts, Sequence) or len(parts) != count:
+            raise fault(hook, f"it has to return a list of {count} arguments, not {parts!r}")
+        return parts
+
+
+def _fields(image: StoredImage, names: Sequence[str]) -> bytes:
+    """An extent that the image lacks is 1."""
+    type, format, sizes = image.description
+    known = dict(zip(type.extents, sizes, strict=True), format=format.packed, levels=image.levels)
+    return struct.pack(f"={len(names)}I", *(known.get(name, 1) for name in names))

@@ -1,0 +1,1 @@
+"""The Python face: programs and kernels that stand in for PyOpenCL's."""

@@ -1,0 +1,74 @@
+"""Keeps a launch from making a mistake that it is certain to make. The layer does without this."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import pyopencl as cl
+
+from spirkit.codec.declarations import Declarations
+from spirkit.engine.source_lines import fault_in_source
+from spirkit.errors import Error
+from spirkit.ir.types import Pointer
+from spirkit.lowering.rehearsal import LaunchFacts, Rehearsal
+from spirkit.plan.plan import Plan
+from spirkit.runtime.device.failures import Status, with_code
+from spirkit.runtime.images.storage import StoredImage
+from spirkit.runtime.launching.choice import formats_and_samplers
+from spirkit.runtime.launching.compiler import Compiler
+from spirkit.runtime.launching.geometry import Geometry
+from spirkit.strategies.applying.mistakes import may_be_mistaken
+
+
+class LaunchCheck:
+    """For launches with these images, samplers and sizes, and any other arguments."""
+
+    def __init__(
+        self, compiler: Compiler, device: cl.Device, kernel: str, facts: LaunchFacts
+    ) -> None:
+        self.compiler, self.device, self.kernel, self.facts = compiler, device, kernel, facts
+        self.rehearsal = compiler.rehearsal(kernel, device)
+        self._passed: LaunchFacts | None = None
+
+    def __call__(self, values: Sequence[Any]) -> None:
+        deciding, arguments = self.rehearsal.deciding, self.rehearsal.arguments
+        pointers = (i for i in deciding if isinstance(arguments[i].ir_type, Pointer))
+        facts = self.facts._replace(
+            numbers={i: values[i] for i in deciding if isinstance(values[i], bytes)},
+            null_pointers={i: values[i] is None for i in pointers},
+        )
+        if facts == self._passed:
+            return
+        again = partial(self._check_anew, facts)
+        in_source = partial(fault_in_source, self.compiler.settings.recipe, again)
+        try:
+            with self.compiler.module.explaining(self.kernel, in_source):
+                self.rehearsal.check(facts)
+        except Error as error:
+            raise with_code(error, Status.INVALID_KERNEL_ARGS) from None
+        self._passed = facts
+
+    def _check_anew(self, facts: LaunchFacts, source: Declarations) -> None:
+        Rehearsal(source, self.kernel, self.compiler.target(self.device)).check(facts)
+
+
+def check_for(
+    compiler: Compiler, device: cl.Device, plan: Plan, values: Sequence[Any], sizes: Geometry
+) -> LaunchCheck | None:
+    """None where no access of the kernel would be a mistake."""
+    bound = formats_and_samplers([each.argument for each in plan.arguments], values)
+    if 0 in sizes.global_size or not may_be_mistaken(plan, bound):
+        return None
+    extents = {i: m.description.sizes for i, m in enumerate(values) if isinstance(m, StoredImage)}
+    extents |= {i: _extents(m) for i, m in enumerate(values) if isinstance(m, cl.Image)}
+    facts = LaunchFacts(
+        bound, extents, global_size=sizes.global_size, global_offset=sizes.global_offset or ()
+    )
+    return LaunchCheck(compiler, device, plan.kernel, facts)
+
+
+def _extents(image: Any) -> tuple[int, ...]:
+    """An extent that an image lacks is zero to OpenCL."""
+    return tuple(filter(None, (image.width, image.height, image.depth, image.array_size)))

@@ -1,0 +1,1 @@
+"""Carries out a strategy on a unit, and writes the plan."""

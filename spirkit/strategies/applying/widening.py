@@ -1,0 +1,136 @@
+"""Applies the optimisations that a strategy asks for on a device."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from dataclasses import replace
+
+from spirkit.analysis.groups import use_of_groups
+from spirkit.conversion.driver_faults import keep_from_vectorising, needs_the_vectoriser
+from spirkit.conversion.target import Target
+from spirkit.ir.types import is_int, reachable_types
+from spirkit.ir.unit import Unit, storage_of
+from spirkit.ir.values import Instruction, Parameter, Value
+from spirkit.passes.promote import is_plain_variable
+from spirkit.passes.widen import Refusal, Request, is_too_long, widen
+from spirkit.plan.key import Launcher, VariantKey
+from spirkit.plan.plan import GlobalOffset, GlobalSize, Plan, Texels
+from spirkit.plan.schedule import ELSEWHERE, ON_A_CPU, Scale, Schedule
+from spirkit.strategies.faults import fault
+from spirkit.strategies.hooks.images import BufferImages
+from spirkit.strategies.strategy import Strategy
+
+_ACCESSES = ("read_only", "write_only", "read_write")
+
+
+def tune(
+    unit: Unit,
+    plan: Plan,
+    strategy: Strategy,
+    target: Target,
+    key: VariantKey,
+    launcher: Launcher,
+    optimises: bool,
+) -> Plan:
+    """For a unit of one kernel."""
+    schedule = _schedule_for(strategy, target, key.scale)
+    every = range(len(plan.arguments))
+    read, written, both = (_texels(unit, plan, access, every) for access in _ACCESSES)
+    request = Request(
+        schedule.lanes,
+        schedule.rows,
+        register_lanes=target.register_lanes,
+        inputs=[*read, *both],
+        widths=_widths(unit, plan, strategy),
+        streams=key.scale is Scale.BEYOND_THE_CACHE,
+        has_short_rows=key.scale is Scale.SHORT_ROWS,
+        address_bits=unit.size_type.width,
+    )
+    if not any(map(_is_of_unknown_origin, unit.instructions())):
+        request = _counting_on(key.apart, request, unit, plan)
+    for parameter in (*request.unwritten, *request.unread):
+        parameter.decorations += (("FuncParamAttr", "NoAlias"),)
+    if read + written + both and is_too_long(unit) and not needs_the_vectoriser(unit, target):
+        keep_from_vectorising(unit.kernel)
+    if schedule.lanes == 1:
+        return _left_narrow(
+            plan, Refusal(f"strategy {strategy.name!r} asks for no lanes on this device")
+        )
+    if not optimises:
+        return _left_narrow(plan, Refusal("it is built with -cl-opt-disable"))
+    if not read + written + both:
+        return _left_narrow(plan, Refusal("it has no image that lies in a buffer"))
+    if use := use_of_groups(unit):
+        if key.group is None:
+            doubt = "uneven" if launcher.is_spirkits else "of no required size"
+            reason = f"{use.what}, and its work-groups are {doubt} or no multiple of 8 wide"
+            return _left_narrow(plan, Refusal(reason, use.origin))
+        lanes = math.gcd(schedule.lanes, key.group[0])
+        request = request._replace(lanes=lanes, group=key.group)
+    if isinstance(rows := widen(unit, request), Refusal):
+        return _left_narrow(plan, rows)
+    schedule = schedule._replace(lanes=request.lanes, rows=rows)
+    wide = replace(plan, launch=plan.launch._replace(schedule=schedule, whole_group=request.group))
+    return wide.adding(GlobalSize(), GlobalOffset())
+
+
+def _schedule_for(strategy: Strategy, target: Target, scale: Scale) -> Schedule:
+    """The most that a kernel gets. Its work-groups or its size can make it less."""
+    lanes = strategy.lanes(target)
+    if lanes not in (1, 8, 16):
+        raise fault(
+            strategy.lanes, f"strategy {strategy.name!r} asks for {lanes!r} lanes, not 1, 8 or 16"
+        )
+    _, rows, group = ON_A_CPU if target.is_cpu else ELSEWHERE
+    return Schedule(lanes, 1 if scale in (Scale.PLAIN, Scale.SHORT_ROWS) else rows, group)
+
+
+def _counting_on(apart: Collection[int], request: Request, unit: Unit, plan: Plan) -> Request:
+    types = enumerate(each.argument.ir_type for each in plan.arguments)
+    constants = (index for index, type in types if storage_of(type) == "UniformConstant")
+    return request._replace(
+        unwritten=_texels(unit, plan, "read_only", apart),
+        unread=_texels(unit, plan, "write_only", apart),
+        has_fixed_constants=all(index in apart for index in constants),
+    )
+
+
+def _is_of_unknown_origin(instruction: Instruction) -> bool:
+    """Whether it gives a pointer that may lead to any shared virtual memory, unseen by the launch."""
+    if instruction.op == "Load":
+        is_unknown = not is_plain_variable(instruction.operands[0])
+    else:
+        is_unknown = instruction.op in ("ConvertUToPtr", "Bitcast") and is_int(
+            instruction.operands[0].type
+        )
+    parts = reachable_types(instruction.type, through_pointers=False) if is_unknown else ()
+    return any(storage_of(each) in ("CrossWorkgroup", "Generic") for each in parts)
+
+
+def _left_narrow(plan: Plan, refusal: Refusal) -> Plan:
+    return replace(plan, launch=plan.launch._replace(why_narrow=refusal))
+
+
+def _texels(unit: Unit, plan: Plan, access: str, among: Collection[int]) -> list[Parameter]:
+    pairs = zip(plan.device_arguments, unit.kernel.function.parameters, strict=True)
+    return [
+        parameter
+        for each, parameter in pairs
+        if isinstance(each, Texels)
+        and each.source in among
+        and plan.arguments[each.source].argument.access == access
+    ]
+
+
+def _widths(unit: Unit, plan: Plan, strategy: Strategy) -> dict[Value, Value]:
+    images, parameters = strategy.images, unit.kernel.function.parameters
+    if not isinstance(images, BufferImages) or not images.is_linear or not images.has_plain_texels:
+        return {}
+    found: dict[Value, Value] = {}
+    for texels, each in zip(parameters, plan.device_arguments, strict=True):
+        if isinstance(each, Texels):
+            parts = {part.holds: parameters[index] for index, part in plan.made_from(each.source)}
+            if "width" in parts and "levels" not in parts:
+                found[texels] = parts["width"]
+    return found

@@ -1,0 +1,1 @@
+"""What a plugin overrides, and the values that it is given."""

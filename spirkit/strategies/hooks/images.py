@@ -1,0 +1,150 @@
+"""Where texels live: in buffers with some layout, or in the driver's own images."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import ClassVar
+
+from spirkit.errors import UnsupportedError
+from spirkit.ir import Expr, Type, f32, i8, i32, pointer, vector
+from spirkit.ir.types import Opaque
+from spirkit.strategies.faults import HasHooks, checked
+from spirkit.strategies.hooks.values import ImageValue, SamplerValue, shared
+from spirkit.strategies.layouts.layout import Layout, Sizes
+from spirkit.strategies.software import sampling, texels
+
+
+class Images(HasHooks, ABC):
+    """Reads and writes single texels, always at a position inside the image."""
+
+    weight_bits: int | None = None
+    """Where hardware rounds a linear filter's weights to this many bits, the kit allows for it."""
+
+    @abstractmethod
+    def handle_type(self, image: Opaque) -> Type: ...
+
+    @abstractmethod
+    def fetch(self, image: ImageValue, position: Sequence[Expr], scalar: Type) -> Expr:
+        """The colour there, as four of `scalar`."""
+
+    @abstractmethod
+    def store(self, image: ImageValue, position: Sequence[Expr], colour: Expr) -> None: ...
+
+    def sample(
+        self, image: ImageValue, sampler: SamplerValue, coordinate: Expr, scalar: Type
+    ) -> Expr:
+        """Addressing and filtering within one level. The coordinate may be anything."""
+        return sampling.sample(
+            image, sampler, coordinate, scalar, partial(fetch, self, image, scalar)
+        )
+
+    def query(self, image: ImageValue, name: str) -> Expr:
+        """What a kernel is told of an extent, of the `format` or of the number of `levels`."""
+        levels = image.builder.constant(i32, 1) if image.levels is None else image.levels
+        sizes = zip(image.type.extents, image.sizes, strict=True)
+        return dict(sizes, format=image.format, levels=levels)[name]
+
+    def level(self, image: ImageValue, number: Expr) -> ImageValue:
+        """A level that the mipmap has, as an image of its own."""
+        raise UnsupportedError(
+            f"{type(self).__name__} cannot hold a mipmapped {image.type.name}: use 'buffer'"
+        )
+
+
+def fetch(images: Images, image: ImageValue, scalar: Type, position: Sequence[Expr]) -> Expr:
+    def emit(image: ImageValue, *position: Expr) -> Expr:
+        return checked(images.fetch, images.fetch(image, position, scalar), vector(scalar, 4))
+
+    return shared("fetch", scalar, emit, image, *position)
+
+
+class BufferImages(Layout, Images):
+    """An image is its buffers and its extents. Override `offset` or `planes` for another layout."""
+
+    descriptor: ClassVar[Sequence[str] | None] = None
+    """Pass these 32-bit fields as one struct, instead of one argument each."""
+
+    def handle_type(self, image: Opaque) -> Type:
+        return pointer(i8)
+
+    def fetch(self, image: ImageValue, position: Sequence[Expr], scalar: Type) -> Expr:
+        return texels.load(self._in_planes(image, position), image.format, scalar)
+
+    def store(self, image: ImageValue, position: Sequence[Expr], colour: Expr) -> None:
+        texels.store(self._in_planes(image, position), image.format, colour)
+
+    def sample(
+        self, image: ImageValue, sampler: SamplerValue, coordinate: Expr, scalar: Type
+    ) -> Expr:
+        """Normalized integers are filtered as they are, and scaled once."""
+        found = texels.unscaled(image.format) if self.has_plain_texels and scalar is f32 else None
+        if found is None:
+            return super().sample(image, sampler, coordinate, scalar)
+        integers, factors = found
+        texel = partial(fetch, self, replace(image, format=integers), i32)
+        blend = sampling.sample(image, sampler, coordinate, f32, lambda at: texel(at).to(f32))
+        return blend * factors
+
+    def level(self, image: ImageValue, number: Expr) -> ImageValue:
+        """In each buffer, the levels follow each other."""
+        b = image.builder
+        starts = [b.variable(b.unit.size_type, 0) for _ in image.buffers]
+        with b.for_range(0, number) as earlier:
+            rooms = self.room(_sizes(image.halved(earlier), b.unit.size_type))
+            for start, room in zip(starts, rooms, strict=True):
+                start.store(start.load() + room)
+        return image.halved(number).skipping(*(start.load() for start in starts))
+
+    @property
+    def has_plain_texels(self) -> bool:
+        """Whether what lies at a texel's place is the texel, so that an atomic can work on it."""
+        is_ours = all(
+            getattr(type(self), n) is getattr(BufferImages, n) for n in ("fetch", "store")
+        )
+        return is_ours and not self.overrides("upload")
+
+    def address(self, image: ImageValue, position: Sequence[Expr], element: Type) -> Expr:
+        """In an image of one channel."""
+        (place,) = (each for each in self._in_planes(image, position) if 0 in each.plane.elements)
+        return place.address(element)
+
+    def _in_planes(self, image: ImageValue, position: Sequence[Expr]) -> list[texels.Place]:
+        sizes, in_bytes = (
+            _sizes(image, each) for each in (image.index_type, image.builder.unit.size_type)
+        )
+        at = [each.unsigned.to(image.index_type) for each in position]
+        along = []
+        if self.is_linear:  # The row apart from x, as neighbours have one of the two in common.
+            at[0], along = at[0] * 0, at[:1]
+        hook, places = self.locate if self.overrides("locate") else self.offset, []
+        for plane in self.planes:
+            memory = (
+                image.buffers[plane.buffer].pointing_to(i8).at(self.plane_start(in_bytes, plane))
+            )
+            index = checked(hook, self.locate(self.plane_sizes(sizes, plane), at), image.index_type)
+            places.append(texels.Place(plane, memory, [index, *along]))
+        return places
+
+
+def _sizes(image: ImageValue, type: Type) -> Sizes:
+    sizes = [each.unsigned.to(type) for each in image.sizes]
+    return Sizes(sizes, *texels.size_and_count(image.format, type))
+
+
+class DriverImages(Images):
+    """The driver stores texels and converts formats, but never sees a sampler."""
+
+    def handle_type(self, image: Opaque) -> Type:
+        return image
+
+    def fetch(self, image: ImageValue, position: Sequence[Expr], scalar: Type) -> Expr:
+        b = image.builder
+        colour = b.read_image(image.handle, b.vector(*position), scalar=scalar)
+        return texels.fill_missing(image.format, b.coerce(colour, vector(scalar, 4)))
+
+    def store(self, image: ImageValue, position: Sequence[Expr], colour: Expr) -> None:
+        b, texel = colour.builder, colour[0] if image.type.depth else colour
+        b.write_image(image.handle, b.vector(*position), texel)

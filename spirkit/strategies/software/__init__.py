@@ -1,0 +1,1 @@
+"""Each image instruction as code in the kernel: addressing, filtering and formats."""
