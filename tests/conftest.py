@@ -5,9 +5,9 @@ import pytest
 from support import ROOT, launch, unavailable
 
 import spirkit
+from spirkit.engine.build import Build
 from spirkit.runtime.device.targets import il_version
 from spirkit.runtime.launching import geometry
-from spirkit.runtime.launching.compiler import Compiler
 
 
 def pytest_addoption(parser):
@@ -121,9 +121,9 @@ def short_rows(long_rows, monkeypatch):
 @pytest.fixture
 def take_away(monkeypatch):
     """Programs are then lowered as if the device lacked these capabilities."""
-    whole = Compiler.target
+    whole = Build.target
 
     def take_away(*names):
-        monkeypatch.setattr(Compiler, "target", lambda *given: whole(*given).without(names))
+        monkeypatch.setattr(Build, "target", lambda *given: whole(*given).without(names))
 
     return take_away

@@ -21,13 +21,14 @@ from spirkit import lowering
 from spirkit.base.installed import pip_library
 from spirkit.codec.assemble import assemble
 from spirkit.codec.lift import lift
+from spirkit.engine.code import generate
 from spirkit.frontends import clang
 from spirkit.frontends.clang.dialect import Dialect
 from spirkit.frontends.clang.opencl_clang import LIBRARY
 from spirkit.frontends.glsl import compile_glsl
 from spirkit.ir.values import Constant, Node
-from spirkit.plan.key import RUNTIME, VariantKey
-from spirkit.plan.schedule import Scale
+from spirkit.plan.key import RUNTIME, Launcher, VariantKey
+from spirkit.runtime.device import driver
 from spirkit.strategies import registry
 from spirkit.verifier import verify
 
@@ -280,17 +281,19 @@ def read_driver_image(queue, image, like):
 
 def variants_of(program):
     """Those that it has built."""
-    return [each for built in program._compiler._variants.values() for each in built.values()]
+    return program._executable.variants
 
 
 def build_every_kernel(context, module, strategy, route):
     """Without launching, so with run-time formats and samplers."""
-    compiler = spirkit.Program(context, module, strategy, route).build()._compiler
+    build = spirkit.Program(context, module, strategy, route).build()._executable.build
+    (device,), (own,) = build.devices, context.devices
     for name in module.kernels:
-        variant = compiler.variant(
-            name, context.devices[0], compiler.strategy, VariantKey(scale=Scale.PLAIN)
-        )
-        assert variant.kernel.num_args >= len(module.kernels[name])
+        launcher = Launcher(is_spirkits=True)
+        unit, _ = build.lower([name], device, build.strategy, VariantKey(), launcher)
+        code = generate(unit, build.route, device)
+        kernel = cl.Kernel(driver.build(context, own, code), code.kernel)
+        assert kernel.num_args >= len(module.kernels[name])
 
 
 def small_input(name):

@@ -49,20 +49,21 @@ def avoid_driver_faults(unit: Unit, workarounds: Collection[Workaround]) -> bool
     met = [each for name, each in _REWRITES.items() if name in workarounds and each.is_met(unit)]
     for each in met:
         each.avoid(unit)
-    if Workaround.MARK_LIFETIMES_OF_ARRAYS in workarounds:
-        _mark_lifetimes_of_arrays(unit)  # Source has its markers, so it would not have met this.
     return bool(met)
 
 
 def needs_the_vectoriser(unit: Unit, target: Target) -> bool:
-    """For the driver's own sub-groups to be right."""
-    is_prone = Workaround.NO_SUB_GROUPS_WITHOUT_THE_VECTORISER in target.workarounds
-    return is_prone and any(each.op.startswith("GroupNonUniform") for each in unit.instructions())
+    """Whether the driver's own sub-groups are right only where its vectoriser runs."""
+    if Workaround.NO_SUB_GROUPS_WITHOUT_THE_VECTORISER not in target.workarounds:
+        return False
+    return any("SubgroupSize" in entry.modes for entry in unit.entry_points) or any(
+        each.op.startswith("GroupNonUniform") or builtin_read(each) in MASKS
+        for each in unit.instructions()
+    )
 
 
-def goes_without_the_vectoriser(unit: Unit) -> bool:
-    has_hint = any("VecTypeHint" in entry.modes for entry in unit.entry_points)
-    return has_hint or bool(_kernels_with_recurrences(unit))
+def would_crash_the_vectoriser(unit: Unit) -> bool:
+    return bool(_kernels_with_recurrences(unit))
 
 
 def guard_hoisted_divisions(unit: Unit, target: Target) -> None:
@@ -131,14 +132,26 @@ def _carries_an_aggregate(function: Function) -> bool:
     return bool(made) and any(made.intersection(loop) for loop in loops(function))
 
 
-def _mark_lifetimes_of_arrays(unit: Unit) -> None:
-    """The driver then keeps each work-item's array in one piece. Any cleanup drops the markers."""
+def mark_lifetimes_of_arrays(unit: Unit) -> bool:
+    """Returns whether there was an array. The driver then keeps each work-item's in one piece.
+
+    Any cleanup drops the markers, so this comes last.
+    """
     vectorised = (each for each in unit.entry_points if "VecTypeHint" not in each.modes)
-    for function in callees_first(*(each.function for each in vectorised)):
-        for variable in reversed(function.variables):
-            parts = reachable_types(*variable.type.children, through_pointers=False)
-            if any(isinstance(each, Array) for each in parts):
-                _start_lifetime(function.blocks[0], variable)
+    arrays = [
+        (function, variable)
+        for function in callees_first(*(each.function for each in vectorised))
+        for variable in reversed(function.variables)
+        if _holds_an_array(variable)
+    ]
+    for function, variable in arrays:
+        _start_lifetime(function.blocks[0], variable)
+    return bool(arrays)
+
+
+def _holds_an_array(variable: Instruction) -> bool:
+    parts = reachable_types(*variable.type.children, through_pointers=False)
+    return any(isinstance(each, Array) for each in parts)
 
 
 def _start_lifetime(entry: Block, variable: Instruction) -> None:

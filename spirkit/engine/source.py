@@ -10,10 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, cast
 
-import pyopencl as cl
-
 from spirkit.base.installed import pip_library
-from spirkit.conversion.workarounds import Workaround
 from spirkit.engine import cache
 from spirkit.engine.inputs import Inputs
 from spirkit.frontends import clang
@@ -21,21 +18,7 @@ from spirkit.frontends.clang import opencl_clang
 from spirkit.frontends.clang.dialect import Dialect
 from spirkit.frontends.clang.options import Options, split_options
 from spirkit.module import Module
-from spirkit.runtime.device.adapter import INCLUDE_FOLDER
-from spirkit.runtime.device.targets import device_target, opencl_version
 
-_FOR_EVERY_DRIVER = {
-    *("-cl-denorms-are-zero", "-cl-fp32-correctly-rounded-divide-sqrt", "-cl-opt-disable"),
-    *("-cl-mad-enable", "-cl-no-signed-zeros", "-cl-unsafe-math-optimizations"),
-    *("-cl-finite-math-only", "-cl-fast-relaxed-math", "-cl-uniform-work-group-size"),
-}
-"""The options that still mean something once the source is compiled."""
-_FOR_A_VENDORS_GPU = {
-    "-cl-nv-": "NVIDIA",
-    "-cl-intel-": "Intel",
-    "-cl-arm-": "ARM",
-    "-qcom-": "QUALCOMM",
-}
 module_of = lru_cache(maxsize=16)(Module)
 """Some hosts build a program again for each call."""
 
@@ -47,22 +30,14 @@ def build_options(options: Options) -> list[str]:
     )
 
 
-def driver_options(options: Sequence[str], device: cl.Device) -> list[str]:
-    target = device_target(device)
-    own = tuple(
-        prefix
-        for prefix, vendor in _FOR_A_VENDORS_GPU.items()
-        if target.vendor.startswith(vendor) and not target.is_cpu
-    )
-    return [option for option in options if option in _FOR_EVERY_DRIVER or option.startswith(own)]
-
-
 class Recipe(NamedTuple):
     """How a module is made from OpenCL C."""
 
     source: str | bytes | Path
     options: tuple[str, ...]
     dialect: Dialect
+    include_folders: tuple[Path, ...] = ()
+    """They are searched after those that the options name."""
 
     def compile(self, *more_options: str) -> clang.Compiled:
         return self._remembered(clang.compile_file, more_options)
@@ -76,13 +51,17 @@ class Recipe(NamedTuple):
 
     def for_a_driver(self) -> tuple[str | bytes, list[str]]:
         """The text, and the options as a driver splits them."""
-        source, words = self.source, [*self.options, "-I", str(INCLUDE_FOLDER)]
+        source, words = self.source, [*self.options, *self._includes]
         if isinstance(source, Path):
             words, source = ["-I", str(source.parent), *words], source.read_bytes()
         return source, [f'"{word}"' if " " in word else word for word in words]
 
+    @property
+    def _includes(self) -> list[str]:
+        return [word for folder in self.include_folders for word in ("-I", str(folder))]
+
     def _remembered(self, step: clang.Step, more_options: Sequence[str]) -> clang.Compiled:
-        source, options = self.source, [*self.options, *more_options, "-I", str(INCLUDE_FOLDER)]
+        source, options = self.source, [*self.options, *more_options, *self._includes]
         dialect = self.dialect._replace(features=None), sorted(self.dialect.features or ())
         key = step.__name__, source, options, dialect, _toolchain_state(), cache.own_code()
         compiled, inputs = cache.recall(entry := cache.entry_for(*key)) or (None, None)
@@ -107,25 +86,8 @@ def _toolchain_state() -> list[object]:
 
 
 class SourcedModule(Module):
-    """With a recipe, a program compiles it again for devices whose macros are others."""
+    """A module with a recipe is compiled again for devices whose macros are others."""
 
     recipe: Recipe | None = None
     for_32_bits: Module | None = None
-    """Of a Python kernel. It is made at once, since the names that it reads may change."""
-
-
-def common_dialect(devices: Sequence[cl.Device]) -> Dialect:
-    """One module serves them all, so it is compiled for what they all have."""
-    if not devices:
-        return Dialect()
-    major, minor = min(map(opencl_version, devices))
-    features = (frozenset(device_target(device).features or ()) for device in devices)
-    faults = (device_target(device).workarounds for device in devices)
-    is_later = all(Workaround.OPENCL_C_3_BY_DEFAULT in each for each in faults)
-    dialect = Dialect(
-        100 * major + 10 * minor,
-        frozenset.intersection(*features),
-        devices[0].address_bits,
-        any(device.profile == "EMBEDDED_PROFILE" for device in devices),
-    )
-    return dialect._replace(language="CL3.0") if is_later else dialect
+    """A Python kernel for 32-bit devices. It is made at once, since the names that it reads may change."""

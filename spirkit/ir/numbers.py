@@ -15,8 +15,11 @@ _LARGEST = {16: 65520.0, 32: 2.0**128 - 2.0**103, 64: math.inf}
 """The magnitude from which a float rounds to infinity."""
 
 
-def to_number(type: Type, given: Any) -> int | float:
-    """A float, or an integer's bits. The error's message continues a sentence about the value."""
+def to_number(type: Type, given: Any, name: str = "") -> int | float:
+    """A float, or an integer's bits.
+
+    The error's message continues a sentence about the value, and calls the type by `name`.
+    """
     if isinstance(given, np.ndarray) and given.ndim == 0:
         given = given[()]
     is_integer = isinstance(given, int | np.integer | np.bool_)
@@ -24,15 +27,15 @@ def to_number(type: Type, given: Any) -> int | float:
         low, high = -(1 << type.width - 1), (1 << type.width) - 1
         if low <= int(given) <= high:
             return int(given) & high
-        raise ArgumentError(f"takes {type}, from {low} to {high}, but got {given}")
+        raise ArgumentError(f"takes {name or type}, from {low} to {high}, but got {given}")
     if isinstance(type, Float) and (is_integer or isinstance(given, float | np.floating)):
         number = int(given) if is_integer else float(given)
         if min(_LARGEST[type.width], 2**1024) <= abs(number) < math.inf:
-            raise ArgumentError(f"takes {type}, but got {given}, which is too large for it")
+            raise ArgumentError(f"takes {name or type}, but got {given}, which is too large for it")
         return float(number)
     if type is boolean and is_integer and given in (0, 1):
         return int(given)
-    raise ArgumentError(f"takes {type}, but got {describe(given)}")
+    raise ArgumentError(f"takes {name or type}, but got {describe(given)}")
 
 
 def to_constant(type: Type, given: Any) -> Constant:

@@ -6,9 +6,9 @@ Integers are signless: the instruction, not the type, says how the bits are read
 from __future__ import annotations
 
 import threading
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, SupportsIndex, cast
 from weakref import WeakValueDictionary
 
 import opaque_types
@@ -74,6 +74,12 @@ class Type:
 
     def __repr__(self) -> str:
         return str(self)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        """A type that is interned has to be so in the process that unpickles it, too."""
+        if not isinstance(type(self), _Interned):
+            return super().__reduce_ex__(protocol)
+        return type(self), tuple(getattr(self, each.name) for each in fields(cast(Any, self)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

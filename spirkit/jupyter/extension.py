@@ -15,13 +15,14 @@ from spirkit.codec.assemble import assemble
 from spirkit.codec.declarations import Declarations
 from spirkit.conversion.legality import check_imports
 from spirkit.conversion.target import Target
-from spirkit.engine.source import Recipe, build_options, common_dialect
+from spirkit.engine.source import Recipe, build_options
 from spirkit.engine.source_lines import fault_in_source
 from spirkit.errors import Error, SourceError
 from spirkit.frontends.glsl import compile_glsl
 from spirkit.jupyter import displays
 from spirkit.jupyter.pictures import image_png
 from spirkit.module import Module, verify
+from spirkit.runtime.device.description import recipe_for
 from spirkit.runtime.device.discovery import Devices, chosen_devices
 from spirkit.runtime.images.image import Image
 from spirkit.runtime.pyopencl.help import identifier
@@ -45,7 +46,7 @@ def load(shell: Any) -> None:
 
 def opencl(line: str, text: str) -> dict[str, Launchable]:
     """`%%opencl [BUILD OPTIONS]` defines each kernel of the cell's OpenCL C."""
-    recipe = Recipe(_padding() + text, tuple(build_options(line)), common_dialect(chosen_devices()))
+    recipe = recipe_for(_padding() + text, build_options(line), chosen_devices())
     binary, remarks, _ = recipe.compile()
     if remarks:
         print(remarks, file=sys.stderr)

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 
 import pyopencl as cl
 
 from spirkit.engine.binaries import Binary
-from spirkit.engine.source import Recipe, module_of
+from spirkit.engine.build import Build
+from spirkit.engine.delegation import reason_in_module
+from spirkit.engine.settings import BuildState
+from spirkit.engine.source import module_of
 from spirkit.errors import BuildError, Error
 from spirkit.frontends.clang.options import split_options
 from spirkit.layer import policy, shim
@@ -29,9 +33,9 @@ from spirkit.layer.programs import Part, Program, chosen_devices, source_of
 from spirkit.layer.shim import below
 from spirkit.layer.sources import Source
 from spirkit.module import link
+from spirkit.runtime.device.description import describe_device
 from spirkit.runtime.device.failures import Status
-from spirkit.runtime.launching.compiler import Compiler, Settings
-from spirkit.runtime.pyopencl.program_info import BUILT, FAILED
+from spirkit.runtime.launching.executable import Executable
 
 _WRONG_OPTION = re.compile(
     r"cannot read the build options|^(clang\S*: )?error: (unknown|unsupported|invalid|no such)",
@@ -42,6 +46,8 @@ _FAILURES = {
     "object": (Status.COMPILE_PROGRAM_FAILURE, Status.INVALID_COMPILER_OPTIONS),
 }
 """The statuses for wrong code, and for wrong options."""
+Make = Callable[[], tuple[Binary, str]]
+"""Gives a program's binary, with the compiler's remarks."""
 _LIBRARY = "-create-library"
 _LINK_OPTIONS = {
     *(_LIBRARY, "-enable-link-options", "-cl-denorms-are-zero", "-cl-no-signed-zeros"),
@@ -112,32 +118,38 @@ def _translate(
     kind: str,
     by_the_driver: Callable[[], int],
 ) -> int:
-    make = partial(_made_of, source, program.il, program.binary, dict(program.constants), kind)
-    program.options, (failure, wrong_options) = source.options, _FAILURES[kind]
-    if program.is_empty_below or (program.source and _needs_lowering(source, kind)):
-        if _attempt(program, devices, make, source):
+    make = cache(
+        partial(_made_of, source, program.il, program.binary, dict(program.constants), kind)
+    )
+    failure, wrong_options = _FAILURES[kind]
+    if program.is_empty_below or not _is_left_to_the_driver(program, source, make):
+        if _attempt(program, devices, make, source.options, source):
             return SUCCESS
-        return int(wrong_options if _WRONG_OPTION.search(program.log) else failure)
+        return int(wrong_options if _WRONG_OPTION.search(program.state.log) else failure)
     status = by_the_driver()
     # It may lack something that lowering stands in for. If not, its own log is the better one.
-    if status == failure and _attempt(program, devices, make):
+    if status == failure and _attempt(program, devices, make, source.options):
         return SUCCESS
-    program.is_delegated, program.binary, program.compiler = True, None, None
+    program.is_delegated, program.binary, program.executable = True, None, None
     program.parts = [lambda: make()[0]] if kind == "object" and status == SUCCESS else []
     return status
 
 
-def _needs_lowering(source: Source, kind: str) -> bool:
-    """A source may declare a sampler and use none."""
-    if not source.may_need_lowering():
+def _is_left_to_the_driver(program: Program, source: Source, make: Make) -> bool:
+    """The engine decides, wherever there is a module to show it."""
+    on = program.policy
+    if source.asks_for_added_macros():
         return False
-    if policy.settings().route or source.asks_for_added_macros():
+    names_images = source.names_lowered_images()
+    if not names_images and not on.may_lower_any_program:
         return True
     try:
-        module = source.compile(kind)[0].module
-        return module.takes_images if kind == "executable" else module.sections.has_images
-    except Error:
-        return True
+        binary, _ = make()
+        if binary.kind != "executable":
+            return not reason_in_module(binary.module, on.strategy, on.settings, is_whole=False)
+        return _build_of(program, binary, source).can_be_left_to_the_driver()
+    except Error:  # The driver's compiler may take what spirkit's does not.
+        return not names_images and not on.settings.must_lower
 
 
 def _made_of(
@@ -160,35 +172,33 @@ def _made_of(
 def _attempt(
     program: Program,
     devices: Sequence[cl.Device],
-    make: Callable[[], tuple[Binary, str]],
+    make: Make,
+    options: str,
     source: Source | None = None,
 ) -> bool:
-    program.is_delegated, program.compiler, program.parts = False, None, []
+    program.is_delegated, program.executable, program.parts = False, None, []
     if program.source or program.il:
         program.binary = None
     try:
         binary, log = make()
         if binary.kind == "executable":
-            recipe = source.recipe() if source and source.text else None
-            program.compiler = _checked(program, devices, binary, recipe)
+            build = _build_of(program, binary, source)
+            for device in devices:
+                build.check(describe_device(device))
+            program.executable = Executable(program.context, build)
     except Error as error:
-        program.status, program.log = FAILED, str(error)
+        program.state = BuildState.failed(options, error)
         return False
-    program.status, program.log, program.binary = BUILT, log, binary
+    program.state, program.binary = BuildState.built(options, log), binary
     return True
 
 
-def _checked(
-    program: Program, devices: Sequence[cl.Device], binary: Binary, recipe: Recipe | None
-) -> Compiler:
-    route = policy.settings().route or "auto"
-    settings = Settings(route, True, False, binary.options, dict(binary.constants), recipe)
-    settings = settings._replace(may_be_left_as_written=False)
-    settings = settings._replace(without=policy.settings().without)
-    compiler = Compiler(program.context, binary.module, program.policy.strategy, settings)
-    for device in devices:
-        compiler.check(device)
-    return compiler
+def _build_of(program: Program, binary: Binary, source: Source | None) -> Build:
+    on, recipe = program.policy, source.recipe() if source and source.text else None
+    settings = replace(
+        on.settings, options=binary.options, constants=dict(binary.constants), recipe=recipe
+    )
+    return Build(binary.module, on.described, on.strategy, settings)
 
 
 @handles("clLinkProgram", gate=EVERY_CALL)
@@ -211,8 +221,8 @@ def link_program(context: int, count: int, devices: int, options: int, *rest: in
         require(set(words) <= _LINK_OPTIONS, Status.INVALID_LINKER_OPTIONS)
         parts = [part for each in inputs for part in _parts(each)]
         program = Program.empty(context)
-        program.devices, program.options, handle = chosen, read_text(options), program.handle
-        is_linked = _attempt(program, chosen, partial(_linked, parts, words))
+        program.devices, handle = chosen, program.handle
+        is_linked = _attempt(program, chosen, partial(_linked, parts, words), read_text(options))
         status = SUCCESS if is_linked else Status.LINK_PROGRAM_FAILURE
     if not handle:
         return status

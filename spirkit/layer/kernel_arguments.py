@@ -16,21 +16,16 @@ from spirkit.ir.signature import Argument, Signature
 from spirkit.ir.types import Opaque, Pointer, image_type, sampler
 from spirkit.layer.calls import Refused, asked, asked_number, check, read, read_bytes, require, say
 from spirkit.layer.image_creation import as_buffer
-from spirkit.layer.images import Flags, Image
+from spirkit.layer.images import Image
 from spirkit.layer.objects import OBJECTS
 from spirkit.layer.programs import Program
 from spirkit.layer.samplers import Sampler
 from spirkit.layer.shim import Handler, below
 from spirkit.runtime.device.failures import Status, coded
-from spirkit.runtime.launching.arguments import Handle, converter
+from spirkit.runtime.launching.arguments import Handle, check_image, converter
 
 Reader = Callable[[int, int], Any]
 """Of a value's size and address."""
-_FORBIDDEN = {
-    "read_only": Flags.WRITE_ONLY,
-    "write_only": Flags.READ_ONLY,
-    "read_write": Flags.READ_ONLY | Flags.WRITE_ONLY,
-}
 _NULL = Handle(8)
 _WrongValue = coded(ArgumentError, Status.INVALID_ARG_VALUE)
 
@@ -47,7 +42,7 @@ def _reader(signature: Signature, index: int, program: Program) -> Reader:
     )
     image = image_type(type)
     if program.policy.layout and image:
-        return partial(_image, name, image, image.name, context)
+        return partial(_image, name, image, context)
     if program.policy.layout and type is sampler:
         return partial(_sampler, name)
     if image or type is sampler:
@@ -91,14 +86,13 @@ def _sized_buffer(size: int, address: int) -> Any:
     return as_buffer(handle, Status.INVALID_MEM_OBJECT) if handle else _NULL
 
 
-def _image(
-    name: str, type: ImageType, type_name: str, context: cl.Context, size: int, address: int
-) -> Image:
+def _image(name: str, type: ImageType, context: cl.Context, size: int, address: int) -> Image:
     image = Image.of(_handle(size, address))
-    if image.type_name != type_name:
-        raise _WrongValue(f"{name} takes an {type_name}, but got an {image.type_name}")
     require(image.context == context, Status.INVALID_MEM_OBJECT)
-    require(not image.origin.flags & _FORBIDDEN[type.access], Status.INVALID_ARG_VALUE)
+    try:
+        check_image(type, image.type_name, image.origin.flags)
+    except Error as error:
+        raise _WrongValue(f"{name} {error}") from None
     return image
 
 

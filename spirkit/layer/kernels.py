@@ -32,6 +32,7 @@ from spirkit.runtime.device.failures import Status
 from spirkit.runtime.launching import reflection
 from spirkit.runtime.launching.choice import Binders
 from spirkit.runtime.launching.geometry import Geometry, Size
+from spirkit.runtime.launching.latest import LatestLaunch
 from spirkit.runtime.launching.variant import Binder
 
 _Info: Any = cl.kernel_info
@@ -40,8 +41,6 @@ _SUGGESTED_WIDTH = 64
 
 
 class Bound(NamedTuple):
-    sizes: Geometry
-    """They are a new object whenever they or the device change."""
     binder: Binder
     is_direct: bool
     """Whether a launch is one command, whose event the driver can give to the host."""
@@ -51,27 +50,22 @@ class Kernel(OwnObject):
     kind, invalid = "Kernel", Status.INVALID_KERNEL
 
     def __init__(self, program: Program, name: str) -> None:
-        self.compiler = program.built()
-        require(name in self.compiler.source.sections.entry_points, Status.INVALID_KERNEL_NAME)
-        self.signature = self.compiler.signature(name)
-        self.binders = Binders(self.compiler, self.signature)
+        self.executable = program.built()
+        require(
+            name in self.executable.build.source.sections.entry_points, Status.INVALID_KERNEL_NAME
+        )
+        self.signature = self.executable.build.signature(name)
+        self.binders = Binders(self.executable, self.signature)
         self.readers = kernel_arguments.readers(self.signature, program)
         self.values: list[Any] = [None] * len(self.signature)
         self.settings: dict[int, bytes] = {}
         """From `clSetKernelExecInfo`."""
-        self.deciding = {*self.binders.images, *self.binders.samplers}
-        """The arguments that choose the binder."""
-        self.bound: Bound | None = None
+        self.latest = LatestLaunch[Bound](self.binders)
         self.sizes: tuple[object, Geometry] | None = None
         """Those of the latest launch, as they were given and as they were read."""
         self.program = program.retain()
         super().__init__(program.context)
         program.kernels.add(self.handle)
-
-    def set(self, index: int, value: Any) -> None:
-        if index in self.deciding and value is not self.values[index]:
-            self.bound = None
-        self.values[index] = value
 
     def submit(
         self, queue: int, built: cl.Kernel, size: Size, local: Size, offset: Size, events: Any
@@ -113,7 +107,7 @@ def create_kernels(handle: int, room: int, address: int, count_address: int) -> 
     program = Program.of(handle)
     if program.is_delegated:
         return None
-    names = program.built().module.kernels
+    names = program.built().build.module.kernels
     if address:
         require(room >= len(names), Status.INVALID_VALUE)
         write(address, word(*(Kernel(program, name).handle for name in names)))
@@ -135,7 +129,7 @@ def set_argument(handle: int, index: int, size: int, address: int) -> int | None
     if kernel is None:
         return kernel_arguments.check_for_the_driver(handle, index, address)
     require(index < len(kernel.values), Status.INVALID_ARG_INDEX)
-    kernel.set(index, kernel.readers[index](size, address))
+    kernel.values[index] = kernel.readers[index](size, address)
     return SUCCESS
 
 
@@ -146,7 +140,7 @@ def pointer_setter(of_the_driver: Handler) -> Handler:
         kernel, index = Kernel.of(handle), index & 0xFFFFFFFF
         require(index < len(kernel.values), Status.INVALID_ARG_INDEX)
         argument = kernel.signature[index]
-        kernel.set(index, kernel_arguments.pointer(argument, of_the_driver, address))
+        kernel.values[index] = kernel_arguments.pointer(argument, of_the_driver, address)
         return SUCCESS
 
     return set_pointer
@@ -166,7 +160,7 @@ def set_execution_info(handle: int, name: int, size: int, address: int) -> int:
 def get_kernel_info(handle: int, name: int, *out: int) -> int:
     kernel = Kernel.of(handle)
     if name == _Info.ATTRIBUTES:
-        return answer(text(reflection.attributes(kernel.compiler, kernel.signature)), *out)
+        return answer(text(reflection.attributes(kernel.executable, kernel.signature)), *out)
     answers = {
         _Info.FUNCTION_NAME: text(kernel.signature.name),
         _Info.NUM_ARGS: uint(len(kernel.signature)),
@@ -181,7 +175,7 @@ def get_kernel_info(handle: int, name: int, *out: int) -> int:
 def get_argument_info(handle: int, index: int, name: int, *out: int) -> int:
     kernel = Kernel.of(handle)
     require(index < len(kernel.signature), Status.INVALID_ARG_INDEX)
-    info = reflection.argument_info(kernel.compiler, kernel.signature, index)
+    info = reflection.argument_info(kernel.executable, kernel.signature, index)
     packers: dict[int, Any] = {_ArgumentInfo.TYPE_QUALIFIER: word}
     packers |= dict.fromkeys((_ArgumentInfo.NAME, _ArgumentInfo.TYPE_NAME), text)
     return answer_from({key: packers.get(key, uint)(each) for key, each in info.items()}, name, out)
@@ -191,7 +185,7 @@ def get_argument_info(handle: int, index: int, name: int, *out: int) -> int:
 def get_group_info(handle: int, device: int, name: int, *out: int) -> int:
     kernel = Kernel.of(handle)
     info = reflection.group_info(
-        kernel.compiler, kernel.signature, kernel.device(device), kernel.values
+        kernel.executable, kernel.signature, kernel.device(device), kernel.values
     )
     answers = {key: word(*v) if isinstance(v, list) else word(v) for key, v in info.items()}
     return answer_from(answers, name, out)

@@ -124,9 +124,10 @@ def _launch(
         steps = Steps(queue, *events)
         steps.call(below.clEnqueueMarkerWithWaitList)
         return steps.finish(command)
-    if kernel.bound is None or kernel.bound.sizes is not sizes:
-        kernel.bound = _bind(kernel, device, sizes)
-    _, binder, is_direct = kernel.bound
+    bound = kernel.latest.recall((device, sizes), values)
+    if bound is None:
+        kernel.latest.keep((device, sizes), values, bound := _bind(kernel, device, sizes))
+    binder, is_direct = bound
     if sizes.local_size and binder.variant.groups.obstacle_to_uneven:
         is_even = not any(map(int.__mod__, sizes.global_size, sizes.local_size))
         require(is_even, Status.INVALID_WORK_GROUP_SIZE)
@@ -142,10 +143,8 @@ def _bind(kernel: Kernel, device: cl.Device, sizes: Geometry) -> Bound:
         binder = kernel.binders.find(device, kernel.values, sizes)
     except ArgumentError as error:
         raise with_code(error, Status.INVALID_KERNEL_ARGS) from None
-    if kernel.binders.aliasing.depends_on_pointers(kernel.values):
-        kernel.deciding.update(kernel.binders.aliasing.pointers)
     is_direct = all(each.suits_kernels for each in images.values())
-    return Bound(sizes, binder, is_direct and not report.IS_WANTED)
+    return Bound(binder, is_direct and not report.IS_WANTED)
 
 
 def _launch_in_steps(

@@ -10,12 +10,16 @@ from typing import NamedTuple
 
 import pyopencl as cl
 
+from spirkit.engine import delegation
+from spirkit.engine.device import Device
+from spirkit.engine.settings import Settings as BuildSettings
 from spirkit.layer import environment
 from spirkit.layer.calls import Refused, asked, asked_number
 from spirkit.layer.shim import below
 from spirkit.module import Module
+from spirkit.runtime.device.description import describe_device
 from spirkit.runtime.device.failures import Status
-from spirkit.runtime.device.targets import device_target, has_core_il, il_version
+from spirkit.runtime.device.targets import device_target, il_version
 from spirkit.strategies import registry
 from spirkit.strategies.hooks.images import BufferImages
 from spirkit.strategies.strategy import Strategy
@@ -53,19 +57,28 @@ class Policy(NamedTuple):
         """Whether a kernel that takes images or samplers has to go through spirkit."""
         return self.strategy.images is not None
 
-    def leaves_to_the_driver(self, module: Module) -> bool:
-        """Whether the driver gets this IL as it is."""
-        sections = module.sections
-        if settings().route or sections.memory_model != "OpenCL":
+    @property
+    def described(self) -> list[Device]:
+        return [*map(describe_device, self.devices)]
+
+    @property
+    def settings(self) -> BuildSettings:
+        route, without = settings().route, settings().without
+        return BuildSettings(route=route or "auto", must_lower=bool(route), without=without)
+
+    def may_leave_to_the_driver(self, module: Module) -> bool:
+        """Whether the driver is given this IL, for the build to decide."""
+        if delegation.reason_in_module(module, self.strategy, self.settings, is_whole=False):
             return False
-        if not all(module.version <= (il_version(each) or (0, 0)) for each in self.devices):
-            return False
-        has_core = all(map(has_core_il, self.devices))
-        return has_core and not (self.lowers_images and sections.has_images)
+        return all(delegation.can_read(each, module) for each in self.described)
+
+    @property
+    def may_lower_any_program(self) -> bool:
+        return delegation.may_have_a_reason(self.strategy, self.settings, self.described)
 
     @property
     def changes_anything(self) -> bool:
-        return self.lowers_images or self.lacks_il or settings().route is not None
+        return self.lowers_images or self.lacks_il or self.may_lower_any_program
 
 
 @cache

@@ -11,6 +11,7 @@ from typing import Any
 import pyopencl as cl
 
 from spirkit.engine.binaries import MAGIC, Binary
+from spirkit.engine.settings import BuildState, binary_type
 from spirkit.engine.source import module_of
 from spirkit.errors import Error
 from spirkit.ir.layout import layout
@@ -37,13 +38,11 @@ from spirkit.layer.calls import (
 from spirkit.layer.objects import Object
 from spirkit.layer.shim import below
 from spirkit.runtime.device.failures import Status
-from spirkit.runtime.launching.compiler import Compiler
-from spirkit.runtime.pyopencl.program_info import NOT_BUILT
+from spirkit.runtime.launching.executable import Executable
 
 _Info: Any = cl.program_info
 _BuildInfo: Any = cl.program_build_info
 _IL, _HAS_CONSTRUCTORS, _HAS_DESTRUCTORS, _SIZE_OF_VARIABLES = 0x1169, 0x116A, 0x116B, 0x1185
-_BINARY_TYPES = {None: 0, "object": 1, "library": 2, "executable": 4}
 _SPIRV_MAGIC = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")
 _FLOAT_CODES = {2: "=e", 4: "=f", 8: "=d"}
 
@@ -64,9 +63,9 @@ class Program(Object):
         self.is_delegated = True
         """Whether the driver answers for it."""
         self.is_empty_below = False
-        self.status, self.options, self.log = NOT_BUILT, "", ""
+        self.state = BuildState()
         self.binary: Binary | None = None
-        self.compiler: Compiler | None = None
+        self.executable: Executable | None = None
         self.parts: Sequence[Part] = ()
         """Make spirkit's counterparts of what the driver compiled, should a link need them."""
         self.kernels: set[int] = set()
@@ -82,13 +81,13 @@ class Program(Object):
         program.is_delegated, program.is_empty_below = False, True
         return program
 
-    def built(self) -> Compiler:
-        if self.compiler is None:
+    def built(self) -> Executable:
+        if self.executable is None:
             raise Refused(Status.INVALID_PROGRAM_EXECUTABLE)
-        return self.compiler
+        return self.executable
 
     def close(self) -> None:
-        self.compiler = None
+        self.executable = None
         del self.context
         below.clReleaseProgram(self.handle)
 
@@ -111,7 +110,7 @@ def create_with_il(context: int, address: int, size: int, _: int) -> int | None:
     if not il.startswith(_SPIRV_MAGIC) and not on.lacks_il:
         return None
     try:
-        is_for_the_driver = on.leaves_to_the_driver(module_of(il))
+        is_for_the_driver = on.may_leave_to_the_driver(module_of(il))
     except Error as error:
         say(f"clCreateProgramWithIL: {error}")
         raise Refused(Status.INVALID_VALUE) from None
@@ -175,7 +174,7 @@ def get_program_info(handle: int, name: int, *out: int) -> int | None:
     if name in (_Info.BINARY_SIZES, _Info.BINARIES):
         return _answer_with_binaries(program, name, *out)
     if name in (_Info.NUM_KERNELS, _Info.KERNEL_NAMES):
-        names = program.built().module.kernels
+        names = program.built().build.module.kernels
         return answer(
             word(len(names)) if name == _Info.NUM_KERNELS else text(";".join(names)), *out
         )
@@ -209,10 +208,10 @@ def get_build_info(handle: int, device: int, name: int, *out: int) -> int | None
         return None
     require(device in [each.int_ptr for each in program.devices], Status.INVALID_DEVICE)
     answers = {
-        _BuildInfo.STATUS: uint(program.status),
-        _BuildInfo.OPTIONS: text(program.options),
-        _BuildInfo.LOG: text(program.log),
-        _BuildInfo.BINARY_TYPE: uint(_BINARY_TYPES[program.binary and program.binary.kind]),
+        _BuildInfo.STATUS: uint(program.state.status),
+        _BuildInfo.OPTIONS: text(program.state.options),
+        _BuildInfo.LOG: text(program.state.log),
+        _BuildInfo.BINARY_TYPE: uint(binary_type(program.binary and program.binary.kind)),
         _SIZE_OF_VARIABLES: word(0),
     }
     return answer_from(answers, name, out)

@@ -21,7 +21,7 @@ from spirkit.layer.calls import (
 )
 from spirkit.layer.objects import OwnObject
 from spirkit.runtime.device.failures import Status
-from spirkit.runtime.launching.arguments import sampler_state
+from spirkit.runtime.launching.samplers import sampler_state
 
 _Info: Any = cl.sampler_info
 _PROPERTIES = 0x1158

@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from spirkit.engine.binaries import Binary
-from spirkit.engine.source import Recipe, common_dialect, module_of
+from spirkit.engine.device import common_dialect
+from spirkit.engine.source import Recipe, module_of
 from spirkit.errors import BuildError
 from spirkit.frontends.clang.options import split_options
-from spirkit.layer import policy
 from spirkit.layer.devices import IMAGE_EXTENSIONS, IMAGE_FEATURES
 from spirkit.layer.policy import Policy
 from spirkit.runtime.device.targets import device_target
@@ -31,14 +31,11 @@ class Source:
     options: str
     headers: Mapping[str, bytes] = field(default_factory=dict)
 
-    def may_need_lowering(self) -> bool:
-        if policy.settings().route:
-            return True
+    def names_lowered_images(self) -> bool:
+        """Whether it has an image's or a sampler's type, and the strategy lowers those."""
         given = b"\n".join([self.text, os.fsencode(self.options), *self.headers.values()])
         if not self.on.lowers_images or not _MAY_LEAD_TO_IMAGES.search(given):
             return False
-        if self.asks_for_added_macros():
-            return True
         try:
             with self._with_headers() as recipe:
                 given = recipe.preprocessed()
@@ -47,7 +44,9 @@ class Source:
         return bool(_IMAGE_TYPE.search(given))
 
     def asks_for_added_macros(self) -> bool:
-        """Those that the device has only under the layer."""
+        """Whether it names a macro that the device has only under the layer."""
+        if not self.on.lowers_images:
+            return False
         targets = [*map(device_target, self.on.devices)]
         lacking = {n for n in self._added for each in targets if n not in (each.features or ())}
         if not all(each.has_images for each in targets):
@@ -66,7 +65,7 @@ class Source:
         return (*IMAGE_EXTENSIONS, *IMAGE_FEATURES) if self.on.layout else ()
 
     def recipe(self, *first_options: str) -> Recipe:
-        dialect = common_dialect(self.on.devices)
+        dialect = common_dialect(self.on.described)
         dialect = dialect._replace(features=frozenset({*(dialect.features or ()), *self._added}))
         options = (*first_options, *split_options([self.options]))
         return Recipe(self.text, options, dialect)

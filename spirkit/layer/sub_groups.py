@@ -21,7 +21,7 @@ def get_sub_group_info(
 ) -> int:
     kernel = Kernel.of(handle)
     device = kernel.device(device_handle)
-    variant = kernel.compiler.general_variant(kernel.signature.name, device)
+    variant = kernel.executable.general_variant(kernel.signature.name, device)
     width, largest = variant.plan.launch.sub_group, variant.groups.largest
     if width is None:
         query = (
@@ -30,7 +30,7 @@ def get_sub_group_info(
             else below.clGetKernelSubGroupInfoKHR
         )
         return query(variant.kernel.int_ptr, device.int_ptr, name, size, address, *out)
-    modes = lift_signature(kernel.compiler.source, kernel.signature.name).modes
+    modes = lift_signature(kernel.executable.build.source, kernel.signature.name).modes
     answers = {
         _MOST: word(-(-largest // width)),
         _REQUIRED_COUNT: word(0),

@@ -8,6 +8,8 @@ from spirkit.analysis.groups import use_of_groups
 from spirkit.conversion import driver_faults
 from spirkit.conversion.emulation import emulate
 from spirkit.conversion.groups import stand_in_for_groups
+from spirkit.conversion.target import Target
+from spirkit.conversion.workarounds import Workaround
 from spirkit.lowering.job import Job
 from spirkit.passes.globals import hoist_globals
 from spirkit.plan.key import FACTS
@@ -23,12 +25,23 @@ def lower_opaque_types(job: Job) -> None:
 def stand_in_for_collectives(job: Job) -> None:
     unit, target = job.unit, job.target
     if driver_faults.needs_the_vectoriser(unit, target):
-        is_optimised = job.optimises and all(p.is_optimised for p in job.plans.values())
-        if not is_optimised or driver_faults.goes_without_the_vectoriser(unit):
-            target = target.without(["Groups"])
+        target = _keep_the_vectoriser(job)
     for name, size in stand_in_for_groups(unit, target).items():
         plan = job.plans[name]
         job.plans[name] = replace(plan, launch=plan.launch._replace(sub_group=size))
+
+
+def _keep_the_vectoriser(job: Job) -> Target:
+    """Drops what would switch it off. Where it cannot run, the target lacks its sub-groups."""
+    for entry in job.unit.entry_points:
+        would_be_off = entry.modes.pop("VecTypeHint", None) is not None or not job.optimises
+        plan = job.plans[entry.name]
+        avoids_faults = plan.avoids_faults or would_be_off
+        job.plans[entry.name] = replace(plan, optimiser=True, avoids_faults=avoids_faults)
+    if not driver_faults.would_crash_the_vectoriser(job.unit):
+        return job.target
+    name = f"{job.target.name} without its vectoriser (which may crash on a loop here)"
+    return replace(job.target.without(["Groups"]), name=name)
 
 
 def share_variables(job: Job) -> None:
@@ -72,3 +85,6 @@ def work_around_faults(job: Job) -> None:
         workarounds = driver_faults.FOR_WIDE_CODE if is_wide else driver_faults.FOR_NARROW_CODE
     if driver_faults.avoid_driver_faults(job.unit, workarounds):
         job.plans = {name: replace(plan, avoids_faults=True) for name, plan in job.plans.items()}
+    is_asked = Workaround.MARK_LIFETIMES_OF_ARRAYS in workarounds
+    if is_asked and driver_faults.mark_lifetimes_of_arrays(job.unit):
+        job.plans = {name: replace(plan, marks_lifetimes=True) for name, plan in job.plans.items()}

@@ -58,11 +58,17 @@ class Rehearsal:
     def check(self, facts: LaunchFacts) -> None:
         """Raises the first mistake that the launch's first work-item is certain to make."""
         found = ((each, self._known(each, facts)) for each in self.first.deciding)
-        for block in self.first.blocks({each: value for each, value in found if value}):
-            for each in filter(self.accesses.__contains__, block.body):
-                access = self.accesses[each]
-                if error := mistake_of(access, self.arguments, facts.bound, each.origin):
-                    raise error
+        blocks = self.first.blocks({each: value for each, value in found if value})
+        made = {
+            each: self.accesses[each] for b in blocks for each in b.body if each in self.accesses
+        }
+        # A kernel that reads an image both ways goes on to choose one of the two values.
+        kinds = {(each.image, each.integer) for each in made.values() if not each.writes}
+        for instruction, access in made.items():
+            is_one_of_two = not access.writes and (access.image, not access.integer) in kinds
+            error = mistake_of(access, self.arguments, facts.bound, instruction.origin)
+            if error and not is_one_of_two:
+                raise error
 
     def _known(self, value: Value, facts: LaunchFacts) -> Constant | None:
         if isinstance(value, Instruction):

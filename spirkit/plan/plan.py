@@ -165,8 +165,10 @@ class Plan:
     """Whether it finds the levels of a mipmap itself."""
     avoids_faults: bool = False
     """Whether the kernel as it was written would meet a fault of the driver."""
-    is_optimised: bool = True
-    """If not, it is too long for the driver's optimiser, which is then switched off."""
+    marks_lifetimes: bool = False
+    """Whether its arrays got markers that the driver needs, and that only source is sure to have."""
+    optimiser: bool | None = None
+    """Whether the driver has to optimise it, or must not. With None, the user's options decide."""
 
     def adding(self, *last: DeviceArgument) -> Plan:
         return replace(self, device_arguments=(*self.device_arguments, *last))

@@ -6,7 +6,15 @@ from operator import add, and_, mul, or_, xor
 
 import numpy as np
 import pytest
-from support import BOTH_PRODUCERS, opcodes, produce_with_care, sampled, small_input, spirv_val
+from support import (
+    BOTH_PRODUCERS,
+    launch,
+    opcodes,
+    produce_with_care,
+    sampled,
+    small_input,
+    spirv_val,
+)
 
 import spirkit
 
@@ -254,3 +262,12 @@ def test_a_product_over_a_work_group(run, route):
 
 def test_the_size_of_a_sub_group(run, route):
     assert run(small_input("subgroup_size.spvasm"), (1,), np.int32([0]), route=route)[0][0] >= 1
+
+
+def test_a_required_size_holds_in_a_kernel_that_is_not_optimised(queue, device):
+    if 8 not in spirkit.device_target(device).sub_group_sizes:
+        pytest.skip("this driver cannot be asked for sub-groups of 8")
+    source = """__attribute__((intel_reqd_sub_group_size(8))) kernel void k(global int *p) {
+        p[get_global_id(0)] = mad_sat(sub_group_reduce_add(1), 1, p[get_global_id(0)]); }"""
+    kernel = spirkit.Program(queue.context, source).build("-cl-std=CL2.0 -cl-opt-disable").k
+    assert (launch(kernel, queue, (16,), np.zeros(16, np.int32), local=(16,))[0] == 8).all()

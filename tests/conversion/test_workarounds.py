@@ -1,7 +1,8 @@
 """Each row of the table of workarounds: the fault shows on the bare driver, and not under spirkit.
 
 A demonstration is a script that prints "right" if all is well. It runs in a process of its own,
-since many faults end that. `Program` is PyOpenCL's class or spirkit's.
+since many faults end that. `Program` is spirkit's class, or PyOpenCL's on the bare driver and under
+the layer.
 """
 
 import textwrap
@@ -14,9 +15,12 @@ from spirkit.conversion.workarounds import Workaround
 
 START = """
     import os, pathlib, signal, string
+    face = "FACE"
+    if face == "layer":
+        spirkit.enable_layer()
     queue = cl.CommandQueue(spirkit.create_context())
-    context, is_bare = queue.context, BARE
-    Program = cl.Program if is_bare else spirkit.Program
+    context, is_bare = queue.context, face == "bare"
+    Program = spirkit.Program if face == "Program" else cl.Program
 
     def report(is_right):
         print("right" if np.all(is_right) else "wrong")
@@ -113,7 +117,7 @@ DEMONSTRATIONS = {
             kernel, data = Program(context, source).build(["-cl-std=CL2.0", *option]).k, np.arange(16, dtype=np.int32)
             got, sizes = launch(kernel, queue, (16,), data, data, local=(16,))
             sums = (data * (data % 2)).reshape(-1, sizes[0]).sum(1).repeat(sizes[0])
-            return got == np.where(data % 2, sums, data)
+            return (got == np.where(data % 2, sums, data)) & (sizes > 1)
         hint = "-DHINT=__attribute__((vec_type_hint(float4)))"
         report([is_right([hint]), is_right(["-DHINT=", "-cl-opt-disable"])])
     """,
@@ -236,9 +240,9 @@ EXPECTED = {
 pytestmark = pytest.mark.oclgrind
 
 
-def outcome(script, is_bare, folder, **environment):
+def outcome(script, face, folder, **environment):
     """The driver's cache is new, so that it has to compile."""
-    text = textwrap.dedent(START).replace("BARE", str(is_bare)) + textwrap.dedent(script)
+    text = textwrap.dedent(START).replace("FACE", face) + textwrap.dedent(script)
     caches = dict.fromkeys(("POCL_CACHE_DIR", "SPIRKIT_CACHE_DIR"), str(folder))
     done = in_new_process(text, PYOPENCL_NO_CACHE="1", **caches, **environment)
     if done.returncode < 0:
@@ -269,14 +273,13 @@ def workaround(request, context, driver):
 @pytest.mark.once
 def test_the_fault_shows_on_the_bare_driver(workaround, tmp_path):
     # `import spirkit` would switch off one of them.
-    found = outcome(DEMONSTRATIONS[workaround], True, tmp_path, POCL_PREGION_VALUE_REMAT="1")
+    found = outcome(DEMONSTRATIONS[workaround], "bare", tmp_path, POCL_PREGION_VALUE_REMAT="1")
     assert found in ("wrong", "dead", "no build")
 
 
-def test_the_fault_is_gone_under_spirkit(workaround, tmp_path):
+@pytest.mark.parametrize("face", ["Program", "layer"])
+def test_the_fault_is_gone_under_spirkit(workaround, face, tmp_path):
     if workaround is Workaround.NO_REPEATED_LOADS:  # What the driver keeps must not be used again.
-        assert outcome(EXCHANGE, False, tmp_path, POCL_PREGION_VALUE_REMAT="1") == "wrong"
-    assert (
-        outcome(DEMONSTRATIONS[workaround], False, tmp_path, POCL_PREGION_VALUE_REMAT=None)
-        == "right"
-    )
+        assert outcome(EXCHANGE, face, tmp_path, POCL_PREGION_VALUE_REMAT="1") == "wrong"
+    script = DEMONSTRATIONS[workaround]
+    assert outcome(script, face, tmp_path, POCL_PREGION_VALUE_REMAT=None) == "right"

@@ -19,7 +19,9 @@ def test_the_expectations_hold_without_the_layer(driver, bare):
 
 def test_reads_and_writes_may_be_chosen_or_undefined(driver, bare):
     need_clang()
-    done = bare.layered("--report").output(*HOST, *checks(driver), "undefined")
+    done = bare.layered("--report").output(
+        *HOST, *checks(driver), "undefined", "outside_without_addressing"
+    )
     assert re.search(r"^by_type +buffer ", done.stderr.decode(), re.M)
 
 

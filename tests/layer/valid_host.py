@@ -129,6 +129,12 @@ def undefined():
     assert result(program, "sampled", floats, sampler) == [10, 20]
 
 
+def outside_without_addressing():
+    source = """kernel void k(global float *out, image2d_t m) { int x = get_global_id(0);
+        out[x] = read_imagef(m, CLK_ADDRESS_NONE | CLK_FILTER_NEAREST, (int2)(x + 1, 0)).x; }"""
+    assert result(cl.Program(context, source).build(), "k", row(Type.FLOAT, "f4")) == [20, 0]
+
+
 def default_language():
     source = """kernel void k(global float *out, read_write image2d_t m) {
         out[get_global_linear_id()] = read_imagef(m, (int2)(1, 0)).x + __OPENCL_C_VERSION__; }"""

@@ -13,7 +13,8 @@ from passes.test_widening import FRAME, UNWRITTEN, Narrow, leave_out_the_fallbac
 from spirkit.ir.types import Int, Type
 from spirkit.passes import widen
 from spirkit.passes.widen.emit import windows
-from spirkit.runtime.launching import compiler, geometry
+from spirkit.runtime.device import targets
+from spirkit.runtime.launching import geometry
 
 SHAPE = 23, 150
 COLUMN = "c += AT(x, y - 1) + AT(x + 1, y + 1);"
@@ -59,7 +60,7 @@ def result(queue, body, strategy, n=2, dtype=np.float32, channels=1, shape=SHAPE
 
 def give_registers(monkeypatch, queue, lanes):
     target = replace(spirkit.device_target(queue.device), register_lanes=lanes)
-    monkeypatch.setattr(compiler, "device_target", lambda _: target)
+    monkeypatch.setattr(targets, "device_target", lambda _: target)
 
 
 @pytest.mark.parametrize(("type", "channels", "rows"), [("float", "x", 4), ("float4", "xyzw", 1)])

@@ -3,6 +3,7 @@
 import numpy as np
 import pyopencl as cl
 import pyopencl.array
+import pyopencl.tools
 import pytest
 from support import from_device, need_clang, to_device
 
@@ -19,6 +20,8 @@ constant sampler_t edge = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;
 #define THREE (READ(-1) + READ(0) + READ(1))
 kernel void update(image2d_t ones, constant float *from, global float *to) {
     to[AT] = from[AT] + THREE; }
+kernel void beyond(image2d_t ones, constant float *from, global float *to, int start) {
+    to[start + AT] = from[AT] + THREE; }
 kernel void indirect(image2d_t ones, constant float *from, ulong to) {
     ((global float *)to)[AT] = from[AT] + THREE; }
 """
@@ -77,8 +80,19 @@ def host_memory(queue):
 
 
 def shared_memory(queue):
-    blocks = svm(queue).reshape(2, -1)
-    return lambda n: cl.SVM(blocks[n])
+    blocks = svm(queue), svm(queue)
+    return lambda n: cl.SVM(blocks[n][:COUNT])
+
+
+def copied_slices(queue):
+    whole = cl.array.to_device(queue, np.zeros(2 * COUNT + 1, np.float32))
+    return lambda n: whole[1 + n * COUNT :][:COUNT]
+
+
+def pooled_slices(queue):
+    pool = cl.tools.MemoryPool(cl.tools.ImmediateAllocator(queue))
+    whole = cl.array.to_device(queue, np.zeros(3 * COUNT, np.float32), allocator=pool)
+    return lambda n: whole[(1 + n) * COUNT :][:COUNT]
 
 
 def contents(queue, memory):
@@ -86,7 +100,9 @@ def contents(queue, memory):
     return memory.get() if is_array else from_device(queue, memory, np.empty(COUNT, np.float32))
 
 
-@pytest.mark.parametrize("make", [buffers, sub_buffers, slices, host_memory, shared_memory])
+@pytest.mark.parametrize(
+    "make", [buffers, sub_buffers, slices, host_memory, shared_memory, copied_slices, pooled_slices]
+)
 def test_constant_memory_may_be_written_as_global(queue, program, ones, margins, make):
     block, size = make(queue), (WIDTH, HEIGHT)
     first, second, again = block(0), block(1), block(1)
@@ -95,6 +111,13 @@ def test_constant_memory_may_be_written_as_global(queue, program, ones, margins,
     program.update(queue, size, None, ones, again, second)
     assert (contents(queue, second) == 6).all()
     assert [margin > 0 for margin in margins] == [True, False]
+
+
+def test_a_view_of_shared_memory_leads_to_all_of_its_allocation(queue, program, ones, margins):
+    first, second = map(cl.SVM, svm(queue).reshape(2, -1))
+    program.beyond(queue, (WIDTH, HEIGHT), None, ones, second, first, COUNT)
+    assert (contents(queue, second) == 3).all()
+    assert margins == [0]
 
 
 def test_a_pointer_that_is_no_argument_may_lead_anywhere(queue, program, ones, margins):

@@ -112,7 +112,7 @@ def test_source_is_compiled_again_only_when_a_file_changes(queue, folder, tmp_pa
 def test_a_kernel_is_lowered_once_for_each_format(queue, folder, monkeypatch):
     calls, lower = [], lowering.lower
     monkeypatch.delenv("SPIRKIT_VERIFY_PASSES")
-    monkeypatch.setattr(lowering, "lower", lambda *a: calls.append(a) or lower(*a))
+    monkeypatch.setattr(lowering, "lower", lambda *a, **k: calls.append(a) or lower(*a, **k))
     for dtype, count in (("f4", 1), ("f4", 1), ("u1", 2)):
         program = spirkit.Program(queue.context, rotation(), "buffer").build()
         assert half_turn(program, queue, np.arange(12, dtype=dtype).reshape(3, 4))

@@ -55,7 +55,8 @@ def test_what_a_compiler_erased_is_not_guessed(queue, producer):
     spirkit.Program(queue.context, module).build().f(queue, (1,), None, doubles, 1, 1, doubles)
 
 
-TYPEDEFS = "typedef float real; typedef real value; typedef unsigned long word;"
+TYPEDEFS = """typedef float __attribute__((aligned(4))) other, real; typedef real value;
+    typedef unsigned long int word;"""
 
 
 @pytest.mark.parametrize(

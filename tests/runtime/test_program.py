@@ -2,6 +2,8 @@
 
 import gc
 import re
+import sys
+import time
 import weakref
 from pathlib import Path
 
@@ -12,6 +14,7 @@ import pytest
 from support import (
     BOTH_PRODUCERS,
     driver_image,
+    from_device,
     kernel_text,
     launch,
     need_clang,
@@ -21,6 +24,7 @@ from support import (
 )
 
 import spirkit
+from spirkit.engine.code import Code
 from spirkit.runtime.device import driver as driver_module
 from spirkit.strategies import registry
 
@@ -262,7 +266,7 @@ def test_specialization_constants(run):
 def test_a_failed_build_shows_the_log_and_saves_the_code(context, device, driver, il):
     module = produce("void absent(void); kernel void k() { absent(); }")
     with pytest.raises(spirkit.BuildError, match="absent") as caught:
-        driver_module.build(context, device, driver_module.Code(module.to_bytes(), "k"), [])
+        driver_module.build(context, device, Code(module.to_bytes(), "k"))
     saved = Path(re.search(r"saved as (\S+)\. ", str(caught.value))[1])
     assert saved.read_bytes() == module.to_bytes()
     saved.unlink()
@@ -356,3 +360,24 @@ def test_a_launch_outlives_its_program(context):
         print(dst.get()[0, :, 0])"""
     overwriting_freed = {"MALLOC_PERTURB_": "165", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
     assert printed_by(script, **overwriting_freed) == "[2. 2.]"
+
+
+def test_a_sampler_outlasts_its_program_while_a_launch_waits_and_no_longer(context, queue):
+    own = driver_image(queue, np.float32([[[1] * 4, [3] * 4]]), spirkit.Format("RGBA", "FLOAT"))
+    out, gate = cl.Buffer(context, cl.mem_flags.READ_WRITE, 4), cl.UserEvent(context)
+    program = spirkit.Program(context, produce(SOURCE)).build()
+    arguments = own, spirkit.Sampler(filter="linear"), out, cl.LocalMemory(4)
+    event = program.mixed(queue, (1,), None, *arguments, wait_for=[gate])
+    (binder,) = program.mixed.launcher._binders._known.values()
+    (sampler,) = binder.samplers.made
+    del program, binder
+    gc.collect()
+    while_waiting = sys.getrefcount(sampler)
+    gate.set_status(cl.command_execution_status.COMPLETE)
+    event.wait()
+    assert from_device(queue, out, np.zeros(1, np.float32)) == [2]
+    for _ in range(500):  # The callback comes on a thread of its own.
+        if sys.getrefcount(sampler) < while_waiting:
+            return
+        time.sleep(0.01)
+    pytest.fail("the sampler is still held, and with it the context")

@@ -18,7 +18,7 @@ from support import (
 )
 
 import spirkit
-from spirkit.engine.source import driver_options
+from spirkit.engine.code import driver_options
 from spirkit.frontends import clang
 from spirkit.frontends.clang.dialect import Dialect
 from spirkit.frontends.clang.options import split_options
@@ -141,7 +141,9 @@ def test_options_for_other_drivers_are_passed_over(queue, device):
     source = "kernel void k(global int *out) { *out = 1; }"
     assert values_under(spirkit.Program, queue, source, options) == [1]
     is_nvidia = device.platform.vendor.startswith("NVIDIA")
-    assert driver_options(options, device) == options[1 if is_nvidia else 3 :]
+    assert (
+        driver_options(options, spirkit.device_target(device)) == options[1 if is_nvidia else 3 :]
+    )
 
 
 def test_a_path_on_windows_keeps_its_backslashes():

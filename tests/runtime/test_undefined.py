@@ -31,8 +31,9 @@ AVOIDED = {
     "by data": "if (out[x] > 0) WRONG; else RIGHT;",
     "by a loop's end": "int i = 0; while (i < 9 && out[x] + i < 1) i++; if (i) RIGHT; else WRONG;",
     "by a pointer": "if (out) RIGHT; else WRONG;",
-    "an empty loop": "RIGHT; for (int i = 1; i < n; i++) WRONG;",
-    "an early return": "RIGHT; if (x < get_image_width(m)) return; WRONG;",
+    "after both": "float f = read_imagef(m, P).x, u = read_imageui(m, P).x; out[x] = n ? u : f;",
+    "an empty loop": "if (!out[x]) RIGHT; for (int i = 1; i < n; i++) WRONG;",
+    "an early return": "if (!out[x]) RIGHT; if (x < get_image_width(m)) return; WRONG;",
     "filtering": "RIGHT; if (!n) out[x] = read_imageui(m, linear, (float2)x).x;",
     "repeating": "RIGHT; if (!n) out[x] = read_imageui(m, repeating, (float2)x).x;",
 }
@@ -152,3 +153,16 @@ def test_a_sampler_with_two_modes_of_a_kind_still_reads_inside_the_image(queue, 
     program = spirkit.Program(queue.context, source).build("-w")
     assert launch(program.k, queue, (1,), image, np.zeros(1, np.float32)) == [2]
     assert program.build_log == ""
+
+
+def test_a_read_outside_without_addressing_gives_the_border_as_under_the_layer(queue, run):
+    source = """kernel void k(image2d_t m, sampler_t s, global float *out) {
+        out[get_global_id(0)] = read_imagef(m, s, (int2)(get_global_id(0) + 1, 0)).x; }"""
+    arguments = (
+        spirkit.Image.from_array(queue, np.float32([[10, 20]])),
+        spirkit.Sampler(addressing="none"),
+    )
+    assert run(source, (2,), *arguments, np.ones(2, np.float32), strategy="buffer")[0].tolist() == [
+        20,
+        0,
+    ]

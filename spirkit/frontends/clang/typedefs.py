@@ -10,7 +10,9 @@ from spirkit.frontends.llvm.locations import with_strings
 _DECLARED = re.compile(rb"kernel_arg_type\.([^\0]+)")
 _POINTER = re.compile(r"(?<=[.,])(\w+)(?=\*,)")
 _BUILT_IN = re.compile(r"void|bool|(u?(char|short|int|long)|half|float|double)\d*")
-_TYPEDEF = re.compile(r"\btypedef\s+(unsigned\s+)?(\w+)\s+(\w+)\s*;")
+_ATTRIBUTE = re.compile(r"__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)")
+_TYPEDEF = re.compile(r"\btypedef\s+((?:\w+\s+)+?)(\w+(?:\s*,\s*\w+)*)\s*;")
+_IDLE_WORDS = ("const", "volatile", "signed", "unsigned")
 
 
 def _declared(binary: bytes) -> list[str]:
@@ -26,10 +28,18 @@ def names_typedefs(binary: bytes) -> bool:
 def record_base_types(binary: bytes, preprocessed: str) -> bytes:
     """A name that has two meanings, in different blocks, stays as it is."""
     bases: dict[str, str] = {}
-    for unsigned, base, name in _TYPEDEF.findall(preprocessed):
-        meaning = f"u{base}" if unsigned else bases.get(base, base)
-        bases[name] = meaning if bases.get(name, meaning) == meaning else name
+    for words, names in _TYPEDEF.findall(_ATTRIBUTE.sub(" ", preprocessed)):
+        base = _one_word(words.split())
+        meaning = bases.get(base, base)
+        for name in re.findall(r"\w+", names):
+            bases[name] = meaning if bases.get(name, meaning) == meaning else name
     resolved = (_POINTER.sub(lambda m: bases.get(m[1], m[1]), each) for each in _declared(binary))
     return encode(
         with_strings(decode(binary), [f"kernel_arg_base_type.{each}" for each in resolved])
     )
+
+
+def _one_word(words: list[str]) -> str:
+    """`unsigned long int` is `ulong`."""
+    named = [each for each in words if each not in (*_IDLE_WORDS, "int")] or ["int"]
+    return f"u{named[0]}" if "unsigned" in words else named[0]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyopencl as cl
 
+from spirkit.engine.code import Code
 from spirkit.passes.globals import SharedVariable
 from spirkit.plan.plan import Plan, Variable
 from spirkit.runtime.device import driver
@@ -47,8 +48,8 @@ class SharedBuffers:
         self, variables: Sequence[SharedVariable], buffers: dict[int | None, cl.Buffer]
     ) -> None:
         """Only a kernel can know where a buffer lies."""
-        code = driver.Code(_STORE_ADDRESS, "store_address")
-        store = cl.Kernel(driver.build(self.context, self.device, code, ()), code.kernel)
+        code = Code(_STORE_ADDRESS, "store_address")
+        store = cl.Kernel(driver.build(self.context, self.device, code), code.kernel)
         queue = cl.CommandQueue(self.context, self.device)
         for variable in variables:
             for at, target, offset in variable.addresses:

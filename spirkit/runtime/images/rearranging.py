@@ -12,8 +12,10 @@ import numpy as np
 import pyopencl as cl
 
 from opaque_types.reference import Array
+from spirkit.engine.code import generate
 from spirkit.ir import Builder, Expr, ModuleBuilder, i8, i64, pointer, vector
 from spirkit.runtime.device import adapter, driver
+from spirkit.runtime.device.description import describe_device
 from spirkit.runtime.device.failures import Status
 from spirkit.runtime.images.surfaces import Events, Laid, Surface, Triple
 from spirkit.strategies.faults import naming_plugins_lines
@@ -86,8 +88,8 @@ def _mover(
         ]
         for end, index, byte in moved:
             end[index] = byte
-    code = driver.generate(module.finish(), "source", device)
-    return driver.build(context, device, code, ()), code.kernel
+    code = generate(module.finish(), "source", describe_device(device))
+    return driver.build(context, device, code), code.kernel
 
 
 def _elements(

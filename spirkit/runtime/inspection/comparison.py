@@ -97,7 +97,9 @@ class _Trial:
         arguments = copies.upload(queue)
         # A build of its own, as the given one keeps its program-scope variables.
         self.launch(
-            rebuilt(kernel, queue.context, kernel.compiler.strategy or "auto"), queue, arguments
+            rebuilt(kernel, queue.context, kernel.executable.build.strategy or "auto"),
+            queue,
+            arguments,
         )
         self.baseline = copies.results(queue, arguments)
 

@@ -9,13 +9,12 @@ from typing import Any
 
 import pyopencl as cl
 
-from spirkit import lowering
 from spirkit.backends.opencl_c import write_opencl_c
 from spirkit.ir.requirements import declare_requirements
 from spirkit.ir.unit import Unit
 from spirkit.module import Module
-from spirkit.plan.key import RUNTIME
 from spirkit.plan.plan import Descriptor, DeviceArgument, Plan
+from spirkit.runtime.device.description import describe_device
 from spirkit.runtime.inspection.subject import as_html, built, rebuilt
 from spirkit.runtime.inspection.width import describe_width
 from spirkit.runtime.launching.choice import choose
@@ -35,9 +34,9 @@ def explain(
     chosen = built(kernel, queue)
     _, sizes, values, _ = chosen.checked(queue, global_size, local_size, args, global_offset)
     if strategy is not None:
-        chosen = rebuilt(chosen, chosen.compiler.context, strategy)
-    compiler, device, name = chosen.compiler, queue.device, chosen.signature.name
-    choice = choose(compiler, chosen.signature, device, values, sizes)
+        chosen = rebuilt(chosen, chosen.executable.context, strategy)
+    executable, device, name = chosen.executable, queue.device, chosen.signature.name
+    choice = choose(executable, chosen.signature, device, values, sizes)
     variant, key, reason, refusals = choice
     stages: dict[str, Module] = {}
 
@@ -45,11 +44,10 @@ def explain(
         declare_requirements(snapshot := replace(unit))
         stages[stage] = Module(snapshot)
 
-    target = compiler.target(device)
-    unit, _ = lowering.lower(
-        compiler.source, [name], target, variant.strategy, key, launcher=RUNTIME, observe=keep
+    unit, _ = executable.build.lower(
+        [name], describe_device(device), variant.strategy, key, observe=keep
     )
-    route, route_reason = compiler.route, compiler.route_reason
+    route, route_reason = executable.build.route, executable.build.route_reason
     text = write_opencl_c(unit).text if route == "source" else None
     if variant.is_as_written:
         route_reason += ". There is nothing to lower, so the driver gets the OpenCL C as written"
@@ -63,7 +61,7 @@ def explain(
         text,
         variant.plan,
         route_reason,
-        describe_width(compiler, device, choice),
+        describe_width(executable, device, choice),
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -10,7 +11,7 @@ import pyopencl as cl
 from spirkit.errors import ArgumentError
 from spirkit.ir.numbers import describe
 from spirkit.runtime.images.image import context_of
-from spirkit.runtime.launching.compiler import Compiler
+from spirkit.runtime.launching.executable import Executable
 from spirkit.runtime.pyopencl.kernel import Kernel
 from spirkit.runtime.pyopencl.launchable import Launchable
 from spirkit.runtime.pyopencl.launcher import Launcher
@@ -31,8 +32,9 @@ def built(given: Any, queue: cl.CommandQueue) -> Launcher:
 
 def rebuilt(kernel: Launcher, context: cl.Context, strategy: str | Strategy) -> Launcher:
     """With every other setting of its program as it was."""
-    old, chosen = kernel.compiler, registry.find_or_auto(strategy)
-    return Launcher(Compiler(context, old.module, chosen, old.settings), kernel.signature)
+    old, chosen = kernel.executable.build, registry.find_or_auto(strategy)
+    settings = replace(old.settings, must_lower=chosen is not None or old.settings.route != "auto")
+    return Launcher(Executable.of(context, old.module, chosen, settings), kernel.signature)
 
 
 def as_html(result: object) -> str:

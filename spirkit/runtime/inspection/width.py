@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import pyopencl as cl
 
-from spirkit import lowering
 from spirkit.codec.declarations import Declarations
 from spirkit.engine.source_lines import place_in_source
 from spirkit.passes.widen import Refusal
-from spirkit.plan.key import RUNTIME
+from spirkit.runtime.device.description import describe_device
 from spirkit.runtime.launching.choice import Choice
-from spirkit.runtime.launching.compiler import Compiler
+from spirkit.runtime.launching.executable import Executable
 
 
-def describe_width(compiler: Compiler, device: cl.Device, choice: Choice) -> str:
+def describe_width(executable: Executable, device: cl.Device, choice: Choice) -> str:
     launch = choice.variant.plan.launch
     refusal = launch.why_narrow
     if refusal is None:
@@ -21,20 +20,20 @@ def describe_width(compiler: Compiler, device: cl.Device, choice: Choice) -> str
         return f"{launch.lanes} pixels {f'in each of {rows} rows ' * (rows > 1)}for each work-item"
     if refusal.origin is None:
         return f"not widened, because {refusal.reason}"
-    place = _place_in_opencl_c(compiler, device, choice, refusal)
-    place = place or compiler.module.disassembler.place(refusal.origin)
+    place = _place_in_opencl_c(executable, device, choice, refusal)
+    place = place or executable.build.module.disassembler.place(refusal.origin)
     return f"not widened, because {refusal.reason}, at {place}"
 
 
 def _place_in_opencl_c(
-    compiler: Compiler, device: cl.Device, choice: Choice, refusal: Refusal
+    executable: Executable, device: cl.Device, choice: Choice, refusal: Refusal
 ) -> str | None:
     kernel, strategy = choice.variant.plan.kernel, choice.variant.strategy
 
     def origin(source: Declarations) -> int | None:
-        target = compiler.target(device)
-        _, plans = lowering.lower(source, [kernel], target, strategy, choice.key, launcher=RUNTIME)
+        described = describe_device(device)
+        _, plans = executable.build.lower([kernel], described, strategy, choice.key, source=source)
         again = plans[kernel].launch.why_narrow
         return again.origin if again and again.reason == refusal.reason else None
 
-    return place_in_source(compiler.settings.recipe, origin)
+    return place_in_source(executable.build.settings.recipe, origin)

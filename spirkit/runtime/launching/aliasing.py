@@ -23,13 +23,16 @@ _HOST = 0
 
 
 class Span(NamedTuple):
-    owner: int
+    owner: object
     """The host, or what identifies an object that is no part of another."""
     start: int
     end: float
 
     def meets(self, other: Span) -> bool:
         return self.owner == other.owner and self.start < other.end and other.start < self.end
+
+
+_ALL_OF_THE_HOST = Span(_HOST, 0, math.inf)
 
 
 def span_of(memory: Any) -> Span | None:
@@ -41,8 +44,20 @@ def span_of(memory: Any) -> Span | None:
         return span_of_buffer(memory)
     if isinstance(memory, SVMPointer):
         return Span(_HOST, memory.svm_ptr, memory.svm_ptr + memory.size)
-    # The layer has a function that sets a bare address, and does not know where that memory ends.
-    return Span(_HOST, 0, math.inf) if callable(memory) else None
+    return None
+
+
+def _reach_of(memory: Any) -> Span | None:
+    """What a kernel can reach through a pointer argument: of SVM, the whole allocation."""
+    if hasattr(memory, "surface"):  # Slices that are alike share their copy.
+        return Span(memory.surface, 0, 1)
+    if hasattr(memory, "mem"):
+        owner = memory.mem
+        while owner is not None and not isinstance(owner, SVMPointer):
+            owner = getattr(owner, "base", None)
+        return span_of(owner) or _ALL_OF_THE_HOST
+    # The layer has a function that sets a bare address.
+    return _ALL_OF_THE_HOST if callable(memory) else span_of(memory)
 
 
 def span_of_buffer(buffer: Any) -> Span:
@@ -82,7 +97,7 @@ class Aliasing:
         """The positions of those that share no memory with an argument, if either is written."""
         spans = {index: _span_of_image(values[index]) for index in self._images}
         if self.depends_on_pointers(values):
-            spans |= {i: span for i in self.pointers if (span := span_of(values[i]))}
+            spans |= {i: span for i in self.pointers if (span := _reach_of(values[i]))}
 
         def meet(one: int, other: int) -> bool:
             return one in spans and other in spans and spans[one].meets(spans[other])

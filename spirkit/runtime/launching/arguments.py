@@ -5,17 +5,15 @@ An error's message continues a sentence about the argument.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
-from dataclasses import astuple
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
 
-from opaque_types import ADDRESSING_MODES, FILTER_MODES, Format, ImageType, Sampler
-from spirkit.errors import ArgumentError, UnsupportedError
+from opaque_types import IMAGE_TYPES, Format, ImageType, Sampler
+from spirkit.errors import ArgumentError
 from spirkit.ir.numbers import describe
 from spirkit.ir.signature import Argument
 from spirkit.ir.types import (
@@ -31,10 +29,15 @@ from spirkit.runtime.images.image import Image
 from spirkit.runtime.images.storage import object_type
 from spirkit.runtime.launching.elements import dtype_check
 from spirkit.runtime.launching.packing import packer, refuse
+from spirkit.runtime.launching.samplers import sampler_state
 from spirkit.runtime.launching.slices import Slice, is_array
 
 Converter = Callable[[Any], Any]
-MAXFLOAT = float(np.finfo(np.float32).max)
+_FORBIDDEN_FLAGS = {
+    "read_only": ["WRITE_ONLY"],
+    "write_only": ["READ_ONLY"],
+    "read_write": ["READ_ONLY", "WRITE_ONLY"],
+}
 _NOT_BUFFERS = (cl.Image, Pipe)
 
 
@@ -45,7 +48,7 @@ class Handle(bytes):
 def converter(argument: Argument, context: cl.Context, address_bits: int) -> Converter:
     type = argument.ir_type
     if image := image_type(type):
-        return partial(_image, image, image.name, context)
+        return partial(_image, image, context)
     if type is sampler:
         return partial(_sampler, context, all(map(has_mipmaps, context.devices)))
     if isinstance(type, Opaque):
@@ -53,8 +56,8 @@ def converter(argument: Argument, context: cl.Context, address_bits: int) -> Con
     if isinstance(type, Pointer):
         if type.storage == "Workgroup":
             return _local
-        return partial(_memory, type, context, dtype_check(argument))
-    return packer(type, address_bits)
+        return partial(_memory, argument.type, context, dtype_check(argument))
+    return packer(type, address_bits, argument.type)
 
 
 def _check_context(given: Any, context: cl.Context) -> None:
@@ -65,23 +68,31 @@ def _check_context(given: Any, context: cl.Context) -> None:
 # Opaque types
 
 
-def _image(type: ImageType, name: str, context: cl.Context, given: Any) -> Any:
+def _image(type: ImageType, context: cl.Context, given: Any) -> Any:
     if isinstance(given, Image):
-        if given.type != name:
-            raise ArgumentError(f"takes an {type.name}, but got an {given.type}; see `type=`")
+        check_image(type, given.type, 0, "; see `type=`")
     elif isinstance(given, cl.Image):
-        is_depth = format_of(given).channel_order == "DEPTH"
-        if given.type != object_type(type) or is_depth != type.depth:
-            kind = f"{cl.mem_object_type(given.type).name}{' of depth' * is_depth}"
-            raise ArgumentError(f"takes an {type.name}, but got a cl.Image that is an {kind}")
-        forbidden = {"read_only": "WRITE_ONLY", "write_only": "READ_ONLY"}
-        for access, flag in forbidden.items():
-            if given.flags & getattr(cl.mem_flags, flag) and type.access in (access, "read_write"):
-                raise ArgumentError(f"is {type.access}, but got a cl.Image that is {flag}")
+        check_image(type, _type_name(given), given.flags)
     else:
         refuse(f"an {type.name}: a spirkit.Image or a cl.Image", given)
     _check_context(given, context)
     return given
+
+
+def check_image(wanted: ImageType, type_name: str, flags: int, advice: str = "") -> None:
+    """Holds an image of this type, which was made with these flags, against a parameter."""
+    if type_name != wanted.name:
+        raise ArgumentError(f"takes an {wanted.name}, but got an {type_name}{advice}")
+    for flag in _FORBIDDEN_FLAGS[wanted.access]:
+        if flags & getattr(cl.mem_flags, flag):
+            raise ArgumentError(f"is {wanted.access}, but got an image that is {flag}")
+
+
+def _type_name(image: cl.Image) -> str:
+    is_depth = format_of(image).channel_order == "DEPTH"
+    alike = (each for each in IMAGE_TYPES.values() if not each.multisampled)
+    names = (t.name for t in alike if object_type(t) == image.type and t.depth == is_depth)
+    return next(names, f"{cl.mem_object_type.to_string(image.type)} of depth")
 
 
 def format_of(image: cl.Image) -> Format:
@@ -108,42 +119,6 @@ def _sampler(context: cl.Context, knows_levels: bool, given: Any) -> Sampler:
     return sampler_state(*modes)
 
 
-def sampler_state(
-    normalized: int,
-    addressing: int,
-    filter: int,
-    mip_filter: int = cl.filter_mode.NEAREST,
-    lod_min: float = 0,
-    lod_max: float = math.inf,
-) -> Sampler:
-    """From OpenCL's constants."""
-    return Sampler.from_modes(
-        bool(normalized),
-        ADDRESSING_MODES[addressing - cl.addressing_mode.NONE],
-        FILTER_MODES[filter - cl.filter_mode.NEAREST],
-        FILTER_MODES[mip_filter - cl.filter_mode.NEAREST],
-        lod_min,
-        math.inf if lod_max >= MAXFLOAT else lod_max,
-    )
-
-
-def driver_sampler(context: cl.Context, state: Sampler) -> cl.Sampler:
-    if astuple(state) != astuple(state.within_a_level) and all(map(has_mipmaps, context.devices)):
-        raise UnsupportedError(
-            f"spirkit cannot give the driver the sampler {state}: use the strategy 'buffer'"
-        )
-    return _lasting_sampler(context, state.within_a_level)
-
-
-@cache
-def _lasting_sampler(context: cl.Context, state: Sampler) -> cl.Sampler:
-    """PoCL frees a released sampler that a waiting launch has yet to read, so none is released."""
-    addressing = getattr(cl.addressing_mode, state.addressing.upper())
-    return cl.Sampler(
-        context, state.normalized, addressing, getattr(cl.filter_mode, state.filter.upper())
-    )
-
-
 def driver_object(type: Type, given: Any) -> Any:
     """An argument of another opaque type that the strategy leaves to the driver."""
     assert isinstance(type, Opaque)
@@ -167,7 +142,7 @@ def _local(given: Any) -> Any:
     return given
 
 
-def _memory(type: Pointer, context: cl.Context, check_dtype: Converter, given: Any) -> Any:
+def _memory(type: str, context: cl.Context, check_dtype: Converter, given: Any) -> Any:
     if is_array(given):
         _check_context(given, context)
         check_dtype(given.dtype)
@@ -194,6 +169,9 @@ def _array_memory(array: Any) -> Any:
     if isinstance(array.base_data, SVMPointer):
         return cl.SVM(np.frombuffer(array.base_data.buf, np.uint8)[array.offset :])
     try:
-        return array.base_data.get_sub_region(array.offset, array.nbytes)
+        whole: Any = cl.Buffer.from_int_ptr(
+            array.base_data.int_ptr
+        )  # A pool's buffer has no regions.
+        return whole.get_sub_region(array.offset, array.nbytes)
     except cl.Error:  # It starts where the device cannot start a buffer.
         return Slice(array, keeps_order=True)

@@ -17,7 +17,7 @@ from spirkit.runtime.device.targets import device_target, has_mipmaps
 from spirkit.runtime.images.storage import StoredImage, check_driver_has
 from spirkit.runtime.launching.aliasing import Aliasing
 from spirkit.runtime.launching.arguments import format_of
-from spirkit.runtime.launching.compiler import Compiler
+from spirkit.runtime.launching.executable import Executable
 from spirkit.runtime.launching.geometry import Geometry, scale_of, whole_group
 from spirkit.runtime.launching.variant import Binder, Variant
 from spirkit.strategies import registry
@@ -42,8 +42,8 @@ class Choice(NamedTuple):
 class Binders:
     """A kernel's binders, by all that a launch's device, images and samplers decide."""
 
-    def __init__(self, compiler: Compiler, signature: Signature) -> None:
-        self.compiler, self.signature = compiler, signature
+    def __init__(self, executable: Executable, signature: Signature) -> None:
+        self.executable, self.signature = executable, signature
         types = [argument.ir_type for argument in signature]
         self.images = [index for index, type in enumerate(types) if image_type(type)]
         self.samplers = [index for index, type in enumerate(types) if type is sampler]
@@ -70,13 +70,13 @@ class Binders:
         if binder is None:
             if len(self._known) > _MOST_BINDERS:
                 self._known.clear()  # They are only shortcuts: the compiler keeps what it built.
-            variant = choose(self.compiler, self.signature, device, values, sizes).variant
+            variant = choose(self.executable, self.signature, device, values, sizes).variant
             binder = self._known[key] = Binder(variant, values)
         return binder
 
 
 def choose(
-    compiler: Compiler,
+    executable: Executable,
     signature: Signature,
     device: cl.Device,
     values: Sequence[Any],
@@ -90,15 +90,15 @@ def choose(
     apart, refusals = Aliasing(signature).apart(values), []
     mipmaps = tuple(index for index, image in images.items() if _is_mipmap(image, device))
     shape = (whole_group(sizes), scale_of(sizes)) if images else (None, Scale.PLAIN)
-    for strategy, reason in _candidates(compiler, device, list(images.values())):
+    for strategy, reason in _candidates(executable, device, list(images.values())):
         if strategy.images:
-            bound = known if compiler.settings.specialize else {}
+            bound = known if executable.build.settings.specialize else {}
         else:
             bound = driver_images.worth_binding(signature, known, device_target(device))
         small = True
         try:
             for index, image in images.items():
-                small &= _admit(compiler.context, device, strategy, signature, index, image)
+                small &= _admit(executable.context, device, strategy, signature, index, image)
             key = VariantKey(
                 bound=tuple(bound.items()),
                 signs=tuple(signs.items()),
@@ -108,11 +108,11 @@ def choose(
                 group=shape[0],
                 scale=shape[1],
             )
-            variant = compiler.variant(signature.name, device, strategy, key)
+            variant = executable.variant(signature.name, device, strategy, key)
         except UnsupportedError as refusal:
             refusals.append(refusal)
             continue
-        with compiler.module.explaining(signature.name):
+        with executable.build.module.explaining(signature.name):
             check_atomics(variant.plan.accesses, signature.arguments, known)
         return Choice(variant, key, reason, refusals)
     raise refusals[0]
@@ -138,10 +138,10 @@ def _is_mipmap(image: Any, device: cl.Device) -> bool:
 
 
 def _candidates(
-    compiler: Compiler, device: cl.Device, images: list[Any]
+    executable: Executable, device: cl.Device, images: list[Any]
 ) -> list[tuple[Strategy, str]]:
-    if compiler.strategy:
-        return [(compiler.strategy, "it was asked for")]
+    if executable.build.strategy:
+        return [(executable.build.strategy, "it was asked for")]
     if not all(isinstance(image, StoredImage) for image in images):
         return [(registry.find("native"), "an argument is a cl.Image, which only the driver reads")]
     return registry.preferences(device_target(device))

@@ -31,12 +31,14 @@ def refuse(takes: str, given: Any) -> NoReturn:
     raise ArgumentError(f"takes {takes}, but got {describe(given)}")
 
 
-def packer(type: Type, address_bits: int) -> Packer:
+def packer(type: Type, address_bits: int, name: str = "") -> Packer:
+    """Errors call the type by `name`, since a source may declare it otherwise than SPIR-V does."""
+    name = name or str(type)
     if isinstance(type, Vector | Array | Struct):
-        return _composite_packer(type, address_bits)
+        return _composite_packer(type, address_bits, name)
     if isinstance(type, Pointer):
         return lambda given: pack_sizes([_address(given)], address_bits)
-    return _number_packer(type)
+    return _number_packer(type, name)
 
 
 def pack_sizes(sizes: list[int], address_bits: int) -> bytes:
@@ -46,7 +48,7 @@ def pack_sizes(sizes: list[int], address_bits: int) -> bytes:
     return struct.pack(f"={len(sizes)}{_INTEGER_CODES[address_bits]}", *sizes)
 
 
-def _number_packer(type: Type) -> Packer:
+def _number_packer(type: Type, name: str) -> Packer:
     codes = _FLOAT_CODES if isinstance(type, Float) else _INTEGER_CODES
     code = struct.Struct(f"={codes[type.bits]}")
     latest: tuple[Any, bytes] = (object(), b"")
@@ -57,8 +59,8 @@ def _number_packer(type: Type) -> Packer:
         if given is known:
             return packed
         if not isinstance(given, _NUMBERS):  # It may change before the next launch.
-            return _contents(type, code.size, given) or code.pack(to_number(type, given))
-        packed = code.pack(to_number(type, given))
+            return _contents(type, code.size, given) or code.pack(to_number(type, given, name))
+        packed = code.pack(to_number(type, given, name))
         latest = (given, packed)
         return packed
 
@@ -98,7 +100,7 @@ def _address(given: Any) -> int:
     return int(given or 0)
 
 
-def _composite_packer(type: Vector | Array | Struct, address_bits: int) -> Packer:
+def _composite_packer(type: Vector | Array | Struct, address_bits: int, name: str) -> Packer:
     size, _, offsets = layout(type, address_bits)
     if isinstance(type, Struct):
         packers = [packer(member, address_bits) for member in type.members]
@@ -109,12 +111,12 @@ def _composite_packer(type: Vector | Array | Struct, address_bits: int) -> Packe
     def pack(given: Any) -> bytes:
         if not isinstance(given, tuple | list) and (contents := _contents(type, size, given)):
             return contents
-        items = _items(type, given, size, offsets)
+        items = _items(type, name, given, size, offsets)
         if isinstance(items, bytes):
             return items
         if len(items) != len(packers):
             raise ArgumentError(
-                f"takes {type}, which is {len(packers)} values, but got {len(items)}"
+                f"takes {name}, which is {len(packers)} values, but got {len(items)}"
             )
         data = bytearray(size)
         for index, (item, pack_item, offset) in enumerate(
@@ -123,29 +125,26 @@ def _composite_packer(type: Vector | Array | Struct, address_bits: int) -> Packe
             try:
                 packed = pack_item(item)
             except ArgumentError as error:
-                raise ArgumentError(f"is {type}, whose part {index} {error}") from None
+                raise ArgumentError(f"is {name}, whose part {index} {error}") from None
             data[offset : offset + len(packed)] = packed
         return bytes(data)
 
     return pack
 
 
-def _items(type: Type, given: Any, size: int, offsets: tuple[int, ...]) -> list[Any] | bytes:
+def _items(
+    type: Type, name: str, given: Any, size: int, offsets: tuple[int, ...]
+) -> list[Any] | bytes:
     """A composite's parts, or its bytes if it is laid out already."""
     if isinstance(given, np.ndarray | np.void) and given.dtype.names and given.size == 1:
         record: Any = np.asarray(given).reshape(())
-        fields = [(name, *record.dtype.fields[name][:2]) for name in record.dtype.names]
+        fields = [(field, *record.dtype.fields[field][:2]) for field in record.dtype.names]
         if isinstance(type, Struct):
             return _struct_items(type, record, fields, size, offsets)
-        return [record[name] for name, _, _ in fields if not name.startswith("padding")]
-    if (
-        isinstance(given, str | bytes | Mapping)
-        or not hasattr(given, "__len__")
-        or np.isscalar(given)
-    ):
-        refuse(f"{type}: a sequence of its parts", given)
-    if isinstance(given, np.ndarray) and given.ndim == 0:
-        refuse(f"{type}: a sequence of its parts", given)
+        return [record[field] for field, _, _ in fields if not field.startswith("padding")]
+    is_one_value = np.isscalar(given) or getattr(given, "ndim", 1) == 0
+    if is_one_value or isinstance(given, Mapping) or not hasattr(given, "__len__"):
+        refuse(f"{name}: a sequence of its parts", given)
     return _with_padding(type, list(given))
 
 

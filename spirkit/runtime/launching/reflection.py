@@ -11,9 +11,10 @@ from spirkit.codec.lift import lift_signature
 from spirkit.frontends.declared import Declared, declared_types
 from spirkit.ir.signature import Argument, Signature
 from spirkit.ir.types import Opaque, Pointer, image_type, sampler
+from spirkit.runtime.device.description import describe_device
 from spirkit.runtime.device.stack import stack_limit
 from spirkit.runtime.device.targets import device_target, query
-from spirkit.runtime.launching.compiler import Compiler
+from spirkit.runtime.launching.executable import Executable
 
 _SPACES = {"CrossWorkgroup": "GLOBAL", "UniformConstant": "CONSTANT", "Workgroup": "LOCAL"}
 _QUALIFIERS = {"const": 1, "restrict": 2, "volatile": 4, "pipe": 8}
@@ -21,12 +22,12 @@ _HINTED_TYPES = ("char", "short", "int", "long", "half", "float", "double")
 _GROUP_ATTRIBUTES = {"LocalSize": "reqd_work_group_size", "LocalSizeHint": "work_group_size_hint"}
 
 
-def argument_info(compiler: Compiler, signature: Signature, index: int) -> dict[int, Any]:
+def argument_info(executable: Executable, signature: Signature, index: int) -> dict[int, Any]:
     """By `cl.kernel_arg_info`."""
     argument, info = signature[index], cl.kernel_arg_info
     type, declared = (
         argument.ir_type,
-        declared_types(compiler.source.sections, signature.name, len(signature)),
+        declared_types(executable.build.source.sections, signature.name, len(signature)),
     )
     name, qualifiers, _ = declared[index] if declared else _from_spirv(argument)
     has_access = isinstance(type, Opaque) and argument.access
@@ -49,10 +50,10 @@ def _from_spirv(argument: Argument) -> Declared:
     return Declared(argument.type, [])
 
 
-def attributes(compiler: Compiler, signature: Signature) -> str:
-    if compiler.source.sections.memory_model != "OpenCL":
+def attributes(executable: Executable, signature: Signature) -> str:
+    if executable.build.source.sections.memory_model != "OpenCL":
         return ""
-    modes = lift_signature(compiler.source, signature.name).modes
+    modes = lift_signature(executable.build.source, signature.name).modes
     found = [
         f"{name}({','.join(map(str, modes[mode]))})"
         for mode, name in _GROUP_ATTRIBUTES.items()
@@ -66,18 +67,21 @@ def attributes(compiler: Compiler, signature: Signature) -> str:
 
 
 def group_info(
-    compiler: Compiler, signature: Signature, device: cl.Device, arguments: Iterable[Any]
+    executable: Executable, signature: Signature, device: cl.Device, arguments: Iterable[Any]
 ) -> dict[int, Any]:
     """By `cl.kernel_work_group_info`, with the `arguments` that are set so far."""
     passed = sum(each.size for each in arguments if isinstance(each, cl.LocalMemory))
-    info, memory = cl.kernel_work_group_info, compiler.memory_use(signature.name, device)
+    info, memory = (
+        cl.kernel_work_group_info,
+        executable.build.memory_use(signature.name, describe_device(device)),
+    )
     has_variants = any(image_type(a.ir_type) or a.ir_type is sampler for a in signature)
     if has_variants and device_target(device).is_cpu:
         # A build that no launch uses would take long, and on a CPU registers set no limit.
         largest = device.max_work_group_size
         multiple = query(device, "preferred_work_group_size_multiple") or 1
     else:
-        kernel = compiler.general_variant(signature.name, device).kernel
+        kernel = executable.general_variant(signature.name, device).kernel
         largest = kernel.get_work_group_info(info.WORK_GROUP_SIZE, device)
         multiple = kernel.get_work_group_info(info.PREFERRED_WORK_GROUP_SIZE_MULTIPLE, device)
     if (fitting := stack_limit(memory.private, device)) is not None:

@@ -28,9 +28,10 @@ from spirkit.plan.plan import (
 from spirkit.runtime.device.adapter import bytes_setter
 from spirkit.runtime.device.failures import Status, coded
 from spirkit.runtime.images.storage import StoredImage
-from spirkit.runtime.launching.arguments import driver_object, driver_sampler, size_in_bytes
+from spirkit.runtime.launching.arguments import driver_object, size_in_bytes
 from spirkit.runtime.launching.geometry import Geometry, Groups, for_device
 from spirkit.runtime.launching.packing import pack_sizes
+from spirkit.runtime.launching.samplers import DriverSamplers
 from spirkit.strategies.faults import fault, naming_plugins_lines
 from spirkit.strategies.hooks.images import BufferImages
 from spirkit.strategies.hooks.samplers import as_bytes
@@ -93,17 +94,17 @@ class Binder:
     """Follows a variant's plan for images of given sizes. It keeps no user's memory alive."""
 
     def __init__(self, variant: Variant, values: Sequence[Any]) -> None:
-        self.variant = variant
+        self.variant, self.samplers = variant, DriverSamplers(variant.context)
         self.locals = [i for i, value in enumerate(values) if isinstance(value, cl.LocalMemory)]
         self.fixed: list[tuple[int, Any]] = []
         """Device arguments that are the same at each launch, by their index."""
         self.images: list[tuple[int, int, int]] = []
-        """With which of its buffers."""
+        """A device argument's index, the position of the user's image, and which buffer of that."""
+        # Each of these pairs a device argument's index with the position of the user's argument.
         self.numbers: list[tuple[int, int]] = []
         self.objects: list[tuple[int, int]] = []
         self.sizes: list[tuple[int, int]] = []
         self.others: list[tuple[int, int]] = []
-        """Each is the index of a device argument, and that of the user's argument for it."""
         for index, each in enumerate(variant.plan.device_arguments):
             if each.source is not None:
                 self._sort(index, each, values[each.source])
@@ -132,7 +133,7 @@ class Binder:
         if isinstance(value, StoredImage):
             self.images.append((index, source, 0))
         elif type is sampler:
-            self.fixed.append((index, driver_sampler(self.variant.context, value)))
+            self.fixed.append((index, self.samplers.make(value)))
         elif isinstance(type, Pointer) or isinstance(value, cl.Image):
             self.objects.append((index, source))
         elif isinstance(type, Opaque):
@@ -179,7 +180,12 @@ class Binder:
                 for index, value in enumerate(self._bind(first, source, values[source]), first):
                     variant.set(index, value)
             size, local, offset = variant.launch_for(sizes)
-            return submit(queue, kernel, size, local, offset, wait_for)
+            result = submit(queue, kernel, size, local, offset, wait_for)
+            if self.samplers.made:
+                self.samplers.note_launch(
+                    result if isinstance(result, cl.Event) else _end_of(queue)
+                )
+            return result
 
     def _bind(self, index: int, source: int, given: Any) -> Sequence[Any]:
         plan = self.variant.plan
@@ -193,6 +199,11 @@ class Binder:
         if not isinstance(parts, Sequence) or len(parts) != count:
             raise fault(hook, f"it has to return a list of {count} arguments, not {parts!r}")
         return parts
+
+
+def _end_of(queue: int) -> cl.Event:
+    """The layer has a queue's handle, and its host may have asked for no event."""
+    return cl.enqueue_marker(cl.CommandQueue.from_int_ptr(queue))
 
 
 def _fields(image: StoredImage, names: Sequence[str]) -> bytes:

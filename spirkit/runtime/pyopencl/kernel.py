@@ -116,11 +116,11 @@ class Kernel:
 
     @property
     def context(self) -> cl.Context:
-        return self.launcher.compiler.context
+        return self.launcher.executable.context
 
     @property
     def attributes(self) -> str:
-        return reflection.attributes(self.launcher.compiler, self.signature)
+        return reflection.attributes(self.launcher.executable, self.signature)
 
     def get_info(self, param: int) -> Any:
         names = ("function_name", "num_args", "context", "program", "attributes")
@@ -129,12 +129,12 @@ class Kernel:
 
     def get_arg_info(self, index: int, param: int) -> Any:
         self._check_index(index)
-        compiler = self.launcher.compiler
-        return self._entry(reflection.argument_info(compiler, self.signature, index), param)
+        executable = self.launcher.executable
+        return self._entry(reflection.argument_info(executable, self.signature, index), param)
 
     def get_work_group_info(self, param: int, device: cl.Device) -> Any:
-        compiler, given = self.launcher.compiler, self._arguments.values()
-        return self._entry(reflection.group_info(compiler, self.signature, device, given), param)
+        executable, given = self.launcher.executable, self._arguments.values()
+        return self._entry(reflection.group_info(executable, self.signature, device, given), param)
 
     def clone(self) -> Kernel:
         twin = Kernel(self.launcher, self.program)

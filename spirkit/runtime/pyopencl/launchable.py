@@ -120,7 +120,7 @@ def kernel(
         if check_bounds:
             launchable._checked = CheckedTwin(*_compiled(function, required, launchable.listing))
     except SourceError as error:
-        raise error.with_traceback(None) from None  # The compiler's frames are no help.
+        raise error.with_traceback(None) from None  # The executable's frames are no help.
     launchable.__doc__ = function.__doc__
     return launchable
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
-import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import pyopencl as cl
@@ -17,8 +15,9 @@ from spirkit.runtime.images.image import Image, context_of
 from spirkit.runtime.images.pending import PendingUses
 from spirkit.runtime.launching.arguments import converter
 from spirkit.runtime.launching.choice import Binders
-from spirkit.runtime.launching.compiler import Compiler
+from spirkit.runtime.launching.executable import Executable
 from spirkit.runtime.launching.geometry import Geometry, check_group_size, geometry
+from spirkit.runtime.launching.latest import LatestLaunch
 from spirkit.runtime.launching.slices import Slice, is_array
 from spirkit.runtime.launching.variant import Binder
 from spirkit.runtime.pyopencl.rehearsing import LaunchCheck, check_for
@@ -44,35 +43,25 @@ class _Prepared(NamedTuple):
     binder: Binder
     locks: list[Any]
     uses: list[tuple[PendingUses, bool]]
-    """Of each image, with whether the kernel writes it."""
-    apart: tuple[int, ...] | None
-    """What the binder counts on, if other pointers could change that."""
+    """The pending uses of each image, with whether the kernel writes it."""
     check: LaunchCheck | None
 
 
-class _Latest(NamedTuple):
-    """Launches repeat, mostly with only other numbers and buffers."""
-
-    sizes: tuple[Any, ...]
-    """As they were given."""
-    opaque: list[tuple[int, Callable[[], Any]]]
-    """By position, a way to get each image and sampler."""
-    prepared: _Prepared
-
-
 class Launcher:
-    def __init__(self, compiler: Compiler, signature: Signature) -> None:
-        self.compiler, self.signature = compiler, signature
-        context = compiler.context
+    def __init__(self, executable: Executable, signature: Signature) -> None:
+        self.executable, self.signature = executable, signature
+        context = executable.context
         bits = context.devices[0].address_bits
         self._converters = [converter(argument, context, bits) for argument in signature]
-        self._binders = binders = Binders(compiler, signature)
+        self._binders = binders = Binders(executable, signature)
         self._images = [(i, signature[i].access != "read_only") for i in binders.images]
         self._pointers = [i for i, a in enumerate(signature) if isinstance(a.ir_type, Pointer)]
         self._opaque = [*binders.images, *binders.samplers]
         self._plain = [pair for pair in enumerate(self._converters) if pair[0] not in self._opaque]
         self._queue = _Queue(object(), None, True, 0)
-        self._latest: _Latest | None = None
+        self._latest = LatestLaunch[_Prepared](binders)
+        self._sizes: tuple[object, Geometry] | None = None
+        """Those of the latest launch, as they were given and as they were read."""
 
     def launch(
         self,
@@ -83,14 +72,15 @@ class Launcher:
         global_offset: Any,
         wait_for: Any,
     ) -> cl.Event:
-        given, latest = (global_size, local_size, global_offset), self._latest
+        place, values = (queue, global_size, local_size, global_offset), [*args]
         events: list[cl.Event] = []
-        if latest and wait_for is None and (values := self._as_before(latest, queue, given, args)):
-            prepared = latest.prepared
-        else:
-            on, sizes, values, events = self.checked(queue, *given[:2], args, given[2], wait_for)
+        prepared = self._as_before(place, values) if wait_for is None else None
+        if prepared is None:
+            on, sizes, values, events = self.checked(*place[:3], args, global_offset, wait_for)
             prepared = self._prepare(on, sizes, values)
-            self._remember(given, args, prepared)
+            if all(isinstance(each, _PLAIN) for each in place[1:]):  # A list may change in place.
+                as_given = [args[i] if i in self._opaque else v for i, v in enumerate(values)]
+                self._latest.keep(place, as_given, prepared)
         if prepared.check:
             prepared.check(values)
         for index in self._pointers:
@@ -98,34 +88,16 @@ class Launcher:
                 return self._launch_on_arrays(prepared, args, values, events)
         return self._launch(prepared, args, values, events)
 
-    def _as_before(
-        self, latest: _Latest, queue: Any, given: tuple[Any, ...], args: Sequence[Any]
-    ) -> list[Any] | None:
-        """The arguments in the driver's form, if what was prepared still holds and all are right."""
-        if queue is not latest.prepared.on.queue or len(args) != len(self._converters):
+    def _as_before(self, place: object, values: list[Any]) -> _Prepared | None:
+        """Converts the arguments in place, but for images and samplers, which the binder has."""
+        if len(values) != len(self._converters):
             return None
         try:
-            if given != latest.sizes:
-                return None
-            for index, earlier in latest.opaque:
-                if args[index] is not earlier() or args[index] is None:
-                    return None
-            values = [*args]
             for index, convert in self._plain:
-                values[index] = convert(args[index])
+                values[index] = convert(values[index])
+            return self._latest.recall(place, values)
         except (Error, ValueError):  # NumPy raises the latter where an array is compared.
             return None
-        apart = latest.prepared.apart
-        return values if apart is None or apart == self._binders.aliasing.apart(values) else None
-
-    def _remember(self, given: tuple[Any, ...], args: Sequence[Any], prepared: _Prepared) -> None:
-        """Unless a size may change in place, or an image is one that cannot be referred to weakly."""
-        opaque = {index: args[index] for index in self._opaque}
-        if all(isinstance(each, _PLAIN) for each in given) and not any(
-            isinstance(each, cl.Image) for each in opaque.values()
-        ):
-            getters = [(index, _getter(each)) for index, each in opaque.items()]
-            self._latest = _Latest(given, getters, prepared)
 
     def _prepare(self, on: _Queue, sizes: Geometry, values: list[Any]) -> _Prepared:
         try:
@@ -139,12 +111,8 @@ class Launcher:
         images = [(values[i], writes) for i, writes in self._images if isinstance(values[i], Image)]
         # One order for every thread, so that no two wait for each other.
         locks = sorted([image.lock for image, _ in images], key=id)
-        check = check_for(self.compiler, on.device, binder.variant.plan, values, sizes)
-        aliasing = self._binders.aliasing
-        apart = aliasing.apart(values) if aliasing.depends_on_pointers(values) else None
-        return _Prepared(
-            on, sizes, binder, locks, [(image.uses, w) for image, w in images], apart, check
-        )
+        check = check_for(self.executable, on.device, binder.variant.plan, values, sizes)
+        return _Prepared(on, sizes, binder, locks, [(image.uses, w) for image, w in images], check)
 
     def _launch_on_arrays(
         self, prepared: _Prepared, args: Sequence[Any], values: list[Any], events: list[cl.Event]
@@ -202,13 +170,15 @@ class Launcher:
             raise with_code(named, Status.INVALID_VALUE) from None
 
     def _geometry(self, *given: Any) -> Geometry:
-        latest = self._latest
-        if latest and all(isinstance(each, _PLAIN) for each in given) and given == latest.sizes:
-            return latest.prepared.sizes
-        return geometry(given[0], given[1], given[2], self.signature.local_size)
+        is_plain, latest = all(isinstance(each, _PLAIN) for each in given), self._sizes
+        if latest and is_plain and given == latest[0]:
+            return latest[1]
+        sizes = geometry(given[0], given[1], given[2], self.signature.local_size)
+        self._sizes = (given, sizes) if is_plain else None
+        return sizes
 
     def _inspect(self, queue: cl.CommandQueue) -> _Queue:
-        if context_of(queue) != self.compiler.context:
+        if context_of(queue) != self.executable.context:
             raise coded(ArgumentError, Status.INVALID_CONTEXT)(
                 "the queue belongs to another context than the program"
             )
@@ -236,16 +206,12 @@ class Launcher:
 
     def _wrong_argument(self, index: int, error: Error, prefix: str = "") -> ArgumentError:
         kind = coded(ArgumentError, Status.INVALID_ARG_VALUE)
-        argument = self.signature[index]
-        # A converter knows only SPIR-V's type.
-        start = rf"(takes|is) {re.escape(str(argument.ir_type))}(?!\w)"
-        message = re.sub(f"^{start}", lambda found: f"{found[1]} {argument.type}", str(error))
-        return kind(f"{prefix}argument {index} ({argument.name!r}) {message}")
+        return kind(f"{prefix}argument {index} ({self.signature[index].name!r}) {error}")
 
     def _launch(
         self, prepared: _Prepared, args: Sequence[Any], values: list[Any], events: list[cl.Event]
     ) -> cl.Event:
-        (queue, _, in_order, _), sizes, binder, locks, images, *_ = prepared
+        (queue, _, in_order, _), sizes, binder, locks, images, _ = prepared
         name = self.signature.name
         for lock in locks:
             lock.acquire()
@@ -263,10 +229,6 @@ class Launcher:
         finally:
             for lock in locks:
                 lock.release()
-
-
-def _getter(given: Any) -> Callable[[], Any]:
-    return weakref.ref(given) if isinstance(given, Image) else lambda: given
 
 
 def _launch_failure(name: str, error: Exception) -> Error:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,16 +12,17 @@ import pyopencl as cl
 
 from spirkit.codec.declarations import Specialization
 from spirkit.engine.binaries import MAGIC, Binary
-from spirkit.engine.source import Recipe, SourcedModule, build_options, common_dialect, module_of
+from spirkit.engine.settings import ROUTES, BuildState, Settings
+from spirkit.engine.source import Recipe, SourcedModule, build_options, module_of
 from spirkit.errors import ArgumentError, Error
-from spirkit.frontends.clang.dialect import Dialect
 from spirkit.frontends.clang.options import Options
 from spirkit.ir.numbers import describe
 from spirkit.module import Module, load
 from spirkit.module.loading import check_source_file
 from spirkit.runtime.device import adapter
+from spirkit.runtime.device.description import dialect_of, recipe_for
 from spirkit.runtime.device.failures import Status, coded, with_code
-from spirkit.runtime.launching.compiler import Compiler, Settings
+from spirkit.runtime.launching.executable import Executable
 from spirkit.runtime.pyopencl.kernel import Kernel
 from spirkit.runtime.pyopencl.launcher import Launcher
 from spirkit.runtime.pyopencl.program_info import ProgramInfo
@@ -28,7 +30,6 @@ from spirkit.strategies import registry
 from spirkit.strategies.strategy import Strategy
 
 _INFO = {name for name in vars(ProgramInfo) if not name.startswith("_")}
-_ROUTES = ("auto", "il", "source")
 
 
 class NoSuchKernel(ArgumentError, AttributeError, KeyError):
@@ -63,19 +64,23 @@ class Program(adapter.LikeProgram):
             raise ArgumentError(
                 f"Program takes a Module, bytes, a Path or a str, but got {describe(code)}"
             )
-        if route not in _ROUTES:
-            raise ArgumentError(f"route is one of {', '.join(_ROUTES)}, not {route!r}")
+        if route not in ROUTES:
+            raise ArgumentError(f"route is one of {', '.join(ROUTES)}, not {route!r}")
         self.context, code = (
             context,
             bytes(code) if isinstance(code, bytearray | memoryview) else code,
         )
         self.route = route
         """After `build`, "il" or "source"."""
-        self.build_log = ""
-        """After `build`, what the compiler remarked on OpenCL C."""
-        self._code, self._settings = code, Settings(route, specialize, narrow_doubles)
         self._strategy = registry.find_or_auto(cast(str | Strategy, strategy))
-        self._compiler: Compiler | None = None
+        self._code, self._state = code, BuildState()
+        self._settings = Settings(
+            route=route,
+            must_lower=route != "auto" or self._strategy is not None,
+            specialize=specialize,
+            narrow_doubles=narrow_doubles,
+        )
+        self._executable: Executable | None = None
         self._of_the_driver: adapter.DriverProgram = None
         self._launchers: dict[str, Launcher] = {}
 
@@ -97,56 +102,63 @@ class Program(adapter.LikeProgram):
         if not set(devices or ()) <= set(self.context.devices):
             raise coded(ArgumentError, Status.INVALID_DEVICE)("a device is not of the context")
         try:
-            self._settings = self._settings._replace(options=build_options(options))
-            self._compiler = self._new_compiler(self._settings._replace(constants=constants))
+            self._settings = replace(self._settings, options=tuple(build_options(options)))
+            self._executable, log = self._new_executable(
+                replace(self._settings, constants=constants)
+            )
         except Error as error:
-            self.build_log = str(error)
+            self._state = BuildState.failed(" ".join(self._settings.options), error)
             raise with_code(error, Status.BUILD_PROGRAM_FAILURE) from error.__cause__
-        self.route, self._launchers, self._of_the_driver = self._compiler.route, {}, None
+        self._state = BuildState.built(" ".join(self._settings.options), log)
+        self.route, self._launchers, self._of_the_driver = self._executable.build.route, {}, None
         return self
 
-    def _new_compiler(self, settings: Settings) -> Compiler:
+    @property
+    def build_log(self) -> str:
+        """After `build`, what the compiler remarked on OpenCL C."""
+        return self._state.log
+
+    def _new_executable(self, settings: Settings) -> tuple[Executable, str]:
+        """With the compiler's remarks."""
         if isinstance(self._code, bytes) and self._code.startswith(MAGIC):
             module, _, options, constants = Binary.from_bytes(self._code)
-            settings = settings._replace(options=options, constants=dict(constants))
+            settings, log = replace(settings, options=options, constants=dict(constants)), ""
         else:
-            module, recipe = self._module(settings.options)
-            settings = settings._replace(recipe=recipe)
-        return Compiler(self.context, module, self._strategy, settings)
+            module, recipe, log = self._module(settings.options)
+            settings = replace(settings, recipe=recipe)
+        return Executable.of(self.context, module, self._strategy, settings), log
 
-    def _module(self, options: Sequence[str]) -> tuple[Module, Recipe | None]:
-        code, dialect = self._code, common_dialect(self.context.devices)
+    def _module(self, options: Sequence[str]) -> tuple[Module, Recipe | None, str]:
+        code, dialect = self._code, dialect_of(self.context.devices)
         if isinstance(code, SourcedModule) and code.for_32_bits and dialect.address_bits == 32:
-            return code.for_32_bits, None
+            return code.for_32_bits, None, ""
         if isinstance(code, Module):
             recipe = code.recipe if isinstance(code, SourcedModule) else None
             if recipe is None or recipe.dialect == dialect:
-                return code, recipe
+                return code, recipe, ""
             recipe = recipe._replace(dialect=dialect)
         elif (source := _as_opencl_c(code)) is not None:
-            recipe = Recipe(source, tuple(options), dialect)
+            recipe = recipe_for(source, options, self.context.devices)
         else:
-            return load(code), None
-        binary, self.build_log, _ = recipe.compile()
-        return module_of(binary), recipe
+            return load(code), None, ""
+        binary, log, _ = recipe.compile()
+        return module_of(binary), recipe, log
 
     @property
     def module(self) -> Module:
-        return self._built().module
+        return self._built().build.module
 
-    def _built(self) -> Compiler:
-        if self._compiler is None:
+    def _built(self) -> Executable:
+        if self._executable is None:
             raise NoSuchKernel("the program is not built yet: call program.build()")
-        return self._compiler
+        return self._executable
 
     def _as_the_drivers(self) -> adapter.DriverProgram:
         """`cl.Kernel(program, name)` asks for this. Such a kernel can only be the driver's own."""
         if not isinstance(self._code, str):
             raise ArgumentError("cl.Kernel needs a program of OpenCL C: use program[name] instead")
         if self._of_the_driver is None:
-            text, options = Recipe(
-                self._code, tuple(self._settings.options), Dialect()
-            ).for_a_driver()
+            text, options = recipe_for(self._code, self._settings.options, ()).for_a_driver()
             program = adapter.program_from_source(self.context, text)
             self._of_the_driver = adapter.build(program, self.context.devices, options)
         return self._of_the_driver
@@ -154,7 +166,7 @@ class Program(adapter.LikeProgram):
     def __getitem__(self, name: str) -> Kernel:
         if name not in self._launchers:
             try:
-                signature = self._built().signature(name)
+                signature = self._built().build.signature(name)
             except ArgumentError as error:
                 raise NoSuchKernel(str(error)) from None
             self._launchers.setdefault(name, Launcher(self._built(), signature))
@@ -164,11 +176,11 @@ class Program(adapter.LikeProgram):
         if name.startswith("__") or "_launchers" not in vars(self):
             raise AttributeError(name)
         if name in _INFO and name not in self._kernel_names():
-            return getattr(ProgramInfo(self), name)
+            return getattr(ProgramInfo(self, self._code, self._state, self._built), name)
         return self[name]
 
     def _kernel_names(self) -> Collection[str]:
-        return self._compiler.source.sections.entry_points if self._compiler else ()
+        return self._executable.build.source.sections.entry_points if self._executable else ()
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *_INFO.union(self._kernel_names())]

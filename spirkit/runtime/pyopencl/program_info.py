@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyopencl as cl
 
 from spirkit.engine.binaries import Binary
+from spirkit.engine.settings import BuildState, binary_type
 from spirkit.errors import ArgumentError
 from spirkit.runtime.device.failures import Status, coded
+from spirkit.runtime.launching.executable import Executable
 from spirkit.runtime.pyopencl.kernel import Kernel
 
 if TYPE_CHECKING:
@@ -25,13 +28,14 @@ _QUERIES = (
     "num_kernels",
     "kernel_names",
 )
-BUILT, NOT_BUILT, FAILED = 0, -1, -2
-"""OpenCL's `cl_build_status`, for which PyOpenCL has no names."""
 
 
 class ProgramInfo:
-    def __init__(self, program: Program) -> None:
+    def __init__(
+        self, program: Program, code: object, state: BuildState, built: Callable[[], Executable]
+    ) -> None:
         self._program, self.context = program, program.context
+        self._code, self._state, self._built = code, state, built
 
     @property
     def devices(self) -> list[cl.Device]:
@@ -43,15 +47,19 @@ class ProgramInfo:
 
     @property
     def source(self) -> str:
-        code = self._program._code
-        return code if isinstance(code, str) else ""
+        return self._code if isinstance(self._code, str) else ""
 
     @property
     def binaries(self) -> list[bytes]:
-        compiler = self._program._built()
-        given = (compiler.settings.constants or {}).items()
+        executable = self._built()
+        given = (executable.build.settings.constants or {}).items()
         constants = tuple((key, np.asarray(value).item()) for key, value in given)
-        binary = Binary(compiler.module, "executable", tuple(compiler.settings.options), constants)
+        binary = Binary(
+            executable.build.module,
+            "executable",
+            tuple(executable.build.settings.options),
+            constants,
+        )
         return [binary.to_bytes()] * self.num_devices
 
     @property
@@ -74,13 +82,12 @@ class ProgramInfo:
         return getattr(self, _entry(known, param))
 
     def get_build_info(self, device: cl.Device, param: int) -> Any:
-        program, info, types = self._program, cl.program_build_info, cl.program_binary_type
-        unbuilt = FAILED if program.build_log else NOT_BUILT
+        state, info = self._state, cl.program_build_info
         answers = {
-            info.STATUS: BUILT if program._compiler else unbuilt,
-            info.OPTIONS: " ".join(program._settings.options),
-            info.LOG: program.build_log,
-            info.BINARY_TYPE: types.EXECUTABLE if program._compiler else types.NONE,
+            info.STATUS: state.status,
+            info.OPTIONS: state.options,
+            info.LOG: state.log,
+            info.BINARY_TYPE: binary_type(None if state.status else "executable"),
         }
         return _entry(answers, param)
 

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import pyopencl as cl
 
-from spirkit.codec.declarations import Declarations
-from spirkit.engine.source_lines import fault_in_source
 from spirkit.errors import Error
 from spirkit.ir.types import Pointer
-from spirkit.lowering.rehearsal import LaunchFacts, Rehearsal
+from spirkit.lowering.rehearsal import LaunchFacts
 from spirkit.plan.plan import Plan
+from spirkit.runtime.device.description import describe_device
 from spirkit.runtime.device.failures import Status, with_code
 from spirkit.runtime.images.storage import StoredImage
 from spirkit.runtime.launching.choice import formats_and_samplers
-from spirkit.runtime.launching.compiler import Compiler
+from spirkit.runtime.launching.executable import Executable
 from spirkit.runtime.launching.geometry import Geometry
 from spirkit.strategies.applying.mistakes import may_be_mistaken
 
@@ -26,10 +24,11 @@ class LaunchCheck:
     """For launches with these images, samplers and sizes, and any other arguments."""
 
     def __init__(
-        self, compiler: Compiler, device: cl.Device, kernel: str, facts: LaunchFacts
+        self, executable: Executable, device: cl.Device, kernel: str, facts: LaunchFacts
     ) -> None:
-        self.compiler, self.device, self.kernel, self.facts = compiler, device, kernel, facts
-        self.rehearsal = compiler.rehearsal(kernel, device)
+        self.build, self.device = executable.build, describe_device(device)
+        self.kernel, self.facts = kernel, facts
+        self.rehearsal = self.build.rehearsal(kernel, self.device)
         self._passed: LaunchFacts | None = None
 
     def __call__(self, values: Sequence[Any]) -> None:
@@ -41,21 +40,15 @@ class LaunchCheck:
         )
         if facts == self._passed:
             return
-        again = partial(self._check_anew, facts)
-        in_source = partial(fault_in_source, self.compiler.settings.recipe, again)
         try:
-            with self.compiler.module.explaining(self.kernel, in_source):
-                self.rehearsal.check(facts)
+            self.build.rehearse(self.kernel, self.device, facts)
         except Error as error:
             raise with_code(error, Status.INVALID_KERNEL_ARGS) from None
         self._passed = facts
 
-    def _check_anew(self, facts: LaunchFacts, source: Declarations) -> None:
-        Rehearsal(source, self.kernel, self.compiler.target(self.device)).check(facts)
-
 
 def check_for(
-    compiler: Compiler, device: cl.Device, plan: Plan, values: Sequence[Any], sizes: Geometry
+    executable: Executable, device: cl.Device, plan: Plan, values: Sequence[Any], sizes: Geometry
 ) -> LaunchCheck | None:
     """None where no access of the kernel would be a mistake."""
     bound = formats_and_samplers([each.argument for each in plan.arguments], values)
@@ -66,7 +59,7 @@ def check_for(
     facts = LaunchFacts(
         bound, extents, global_size=sizes.global_size, global_offset=sizes.global_offset or ()
     )
-    return LaunchCheck(compiler, device, plan.kernel, facts)
+    return LaunchCheck(executable, device, plan.kernel, facts)
 
 
 def _extents(image: Any) -> tuple[int, ...]:

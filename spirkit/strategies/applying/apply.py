@@ -66,7 +66,7 @@ def apply_strategy(
         raise ArgumentError(f"there is no argument {' or '.join(unknown)} to bind")
     if strategy.images is None:
         for entry, kernel in zip(unit.entry_points, kernels, strict=True):
-            mend_reads(unit, entry.function, kernel.by_position, target)
+            kernel.is_mended = mend_reads(unit, entry.function, kernel.by_position, target)
     lowering = _Lowering(strategy, kernels)
     index_type = i32 if key.small_images else unit.size_type
     converter = TypeConverter(lowering.parts, lowering.literal)
@@ -89,6 +89,7 @@ class _Kernel:
         self.names = [argument.name for argument in self.signature]
         self.mipmaps = self._mipmaps(entry, key.mipmaps)
         keep_first_level(unit, entry.function, self.mipmaps)
+        self.is_mended = False
         self.uses_levels = any(map(is_mipmapped, entry.function.instructions()))
         accesses = accesses_by_instruction(entry.function).values()
         self.accesses, self.access_count = tuple(dict.fromkeys(accesses)), len(accesses)
@@ -132,11 +133,16 @@ class _Kernel:
         device_arguments += map(BufferSize, self.signature.sized)
         launch = Launch(self.signature.local_size)
         plan = Plan(
-            self.signature.name, arguments, tuple(device_arguments), launch, accesses=self.accesses
+            self.signature.name,
+            arguments,
+            tuple(device_arguments),
+            launch,
+            accesses=self.accesses,
+            avoids_faults=self.is_mended,
         )
         if is_in_software:
-            is_optimised = self.access_count <= _MOST_OPTIMISED_ACCESSES
-            plan = replace(plan, has_levels=self.uses_levels, is_optimised=is_optimised)
+            optimiser = None if self.access_count <= _MOST_OPTIMISED_ACCESSES else False
+            plan = replace(plan, has_levels=self.uses_levels, optimiser=optimiser)
         return plan
 
 

@@ -39,8 +39,10 @@ def worth_binding(
     }
 
 
-def mend_reads(unit: Unit, kernel: Function, bound: Bound, target: Target) -> None:
+def mend_reads(unit: Unit, kernel: Function, bound: Bound, target: Target) -> bool:
+    """Returns whether the driver would have got a read wrong."""
     accesses = accesses_by_instruction(kernel)
+    before = sum(1 for _ in kernel.instructions())
 
     def rule(b: Builder, old: Instruction) -> Expr | None:
         access = accesses.get(old)
@@ -55,6 +57,7 @@ def mend_reads(unit: Unit, kernel: Function, bound: Bound, target: Target) -> No
         return texels.fill_missing(b.constant(i32, format.packed), colour)
 
     rewrite_function(unit, kernel, rule)
+    return sum(1 for _ in kernel.instructions()) > before
 
 
 def _lacks_alpha(format: Format, target: Target) -> bool:

@@ -1,0 +1,105 @@
+"""What a driver is given to build: SPIR-V or OpenCL C, and the options for it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from spirkit.backends.opencl_c import write_opencl_c
+from spirkit.codec.binary import encode
+from spirkit.codec.flatten import flatten
+from spirkit.codec.listing import Listing
+from spirkit.conversion.target import Target
+from spirkit.conversion.versions import can_bring_down
+from spirkit.conversion.workarounds import Workaround
+from spirkit.engine.device import Device
+from spirkit.errors import UnsupportedError
+from spirkit.ir.types import image_type
+from spirkit.ir.unit import OPENCL_C_2, Unit
+
+UNIFORM_GROUPS, NO_OPTIMISER = "-cl-uniform-work-group-size", "-cl-opt-disable"
+_LATEST_LANGUAGE = {1: "CL1.2", 2: "CL2.0"}
+"""By the major version of the device. Later ones have OpenCL C 3.0."""
+_FOR_EVERY_DRIVER = {
+    *("-cl-denorms-are-zero", "-cl-fp32-correctly-rounded-divide-sqrt", NO_OPTIMISER),
+    *("-cl-mad-enable", "-cl-no-signed-zeros", "-cl-unsafe-math-optimizations"),
+    *("-cl-finite-math-only", "-cl-fast-relaxed-math", UNIFORM_GROUPS),
+}
+"""The options that still mean something once the source is compiled."""
+_FOR_A_VENDORS_GPU = {
+    "-cl-nv-": "NVIDIA",
+    "-cl-intel-": "Intel",
+    "-cl-arm-": "ARM",
+    "-qcom-": "QUALCOMM",
+}
+
+
+class Code(NamedTuple):
+    content: bytes | str
+    kernel: str
+    options: tuple[str, ...] = ()
+    is_the_users: bool = False
+    """Whether it is OpenCL C as it was written. The driver's refusal is then a `cl.Error`."""
+    salt: object = None
+    """What else the driver's build depends on, for the key of the cache."""
+
+    def with_options(self, *more: str) -> Code:
+        return self._replace(options=(*self.options, *more))
+
+
+def choose_route(asked: str, devices: Sequence[Device], listing: Listing) -> tuple[str, str]:
+    """Returns the route and the reason for it.
+
+    It goes by what the devices say, since a driver's refusal of IL explains nothing.
+    """
+    reason = "it was asked for"
+    for device in devices:
+        newest = device.il_version
+        if asked == "il" and newest is None:
+            raise UnsupportedError(
+                f"the driver of {device.target.name} takes no SPIR-V: use route='auto' or 'source'"
+            )
+        if asked == "auto":
+            if newest is None:
+                return "source", "the driver takes no SPIR-V"
+            reason = "the driver takes SPIR-V up to {}.{}".format(*newest)
+            if not can_bring_down(listing, newest):
+                return "source", f"{reason}, which is too old for the module"
+    return "il" if asked == "auto" else asked, reason
+
+
+def driver_options(options: Sequence[str], target: Target) -> list[str]:
+    """Those of a user's options that a driver gets with generated code."""
+    own = tuple(
+        prefix
+        for prefix, vendor in _FOR_A_VENDORS_GPU.items()
+        if target.vendor.startswith(vendor) and not target.is_cpu
+    )
+    return [option for option in options if option in _FOR_EVERY_DRIVER or option.startswith(own)]
+
+
+def generate(unit: Unit, route: str, device: Device, uneven_groups: bool = False) -> Code:
+    """Only OpenCL C 2.0 and later have `uneven_groups`, so the code then has to be such."""
+    # Drivers make symbols and file names of a kernel's name, so it has to be a harmless one.
+    name = f"k_{re.sub('[^A-Za-z0-9]', '_', unit.kernel.name)[:48]}_kernel"
+    unit.kernel.name = unit.kernel.function.name = name
+    options = [UNIFORM_GROUPS] if device.has_uneven_groups and not uneven_groups else []
+    latest = _LATEST_LANGUAGE.get(device.opencl_version[0], "CL3.0")
+    if route == "il":
+        if uneven_groups and not unit.is_opencl_2:
+            unit.language = OPENCL_C_2
+        # Also for SPIR-V, a driver may choose its built-in functions and barriers by this option.
+        options += [f"-cl-std={latest}"] * (
+            unit.is_opencl_2 or "GenericPointer" in unit.capabilities
+        )
+        return Code(encode(flatten(unit)), name, tuple(options))
+    source = write_opencl_c(unit)
+    is_later = source.needs_opencl_2 or uneven_groups or _lacks_images_in_opencl_1(unit, device)
+    options += [f"-cl-std={latest if is_later else 'CL1.2'}", "-w"]
+    return Code(source.text, source.symbols[name], tuple(options))
+
+
+def _lacks_images_in_opencl_1(unit: Unit, device: Device) -> bool:
+    has_images = any(image_type(each.type) for each in unit.kernel.function.parameters)
+    return has_images and Workaround.OPENCL_C_3_FOR_IMAGES in device.target.workarounds

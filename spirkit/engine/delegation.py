@@ -1,0 +1,69 @@
+"""Decides what is left to the driver as it was written, for `Program` and the layer alike.
+
+A driver does at least as well on the source as on what another optimiser made of it. So a kernel
+is lowered only for one of the reasons here, or after the driver has refused it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from spirkit.conversion.target import Target
+from spirkit.engine.device import Device
+from spirkit.engine.settings import Settings
+from spirkit.module import Module
+from spirkit.plan.plan import Given, Plan
+from spirkit.strategies.strategy import Strategy
+
+_CHANGING_HOOKS = ("passes", "patterns", "convert_type", "build_options")
+_OF_ANY_NULL_POINTER = {"GenericPointer"}
+"""clang declares it for a null pointer of OpenCL C 1.2. A driver refuses any real use that it lacks."""
+_IN_A_PLAN: dict[str, Callable[[Plan], object]] = {
+    "it would meet a fault of the driver": lambda plan: plan.avoids_faults,
+    "the device lacks its sub-groups": lambda plan: plan.launch.sub_group,
+    "the device lacks its narrow numbers": lambda plan: plan.padded,
+    "the device needs other arguments": lambda plan: (
+        plan.device_arguments != tuple(map(Given, range(len(plan.arguments))))
+    ),
+}
+
+
+def may_have_a_reason(strategy: Strategy, settings: Settings, devices: Sequence[Device]) -> bool:
+    """If not, source that names no image goes to the driver without being compiled first."""
+    has_faults = any(each.target.workarounds for each in devices)
+    return settings.must_lower or _changes_every_kernel(strategy) or has_faults
+
+
+def reason_in_module(
+    module: Module, strategy: Strategy, settings: Settings, is_whole: bool = True
+) -> str | None:
+    """Why all its kernels are lowered. A module that is not whole has yet to be linked."""
+    has_images = module.takes_images if is_whole else module.sections.has_images
+    reasons = {
+        "it was asked for": settings.must_lower,
+        "it is a shader": module.sections.memory_model != "OpenCL",
+        "the strategy lowers its images": has_images and strategy.images is not None,
+        "the strategy changes its code": _changes_every_kernel(strategy),
+    }
+    return next((reason for reason, holds in reasons.items() if holds), None)
+
+
+def reason_on_device(module: Module, settings: Settings, plan: Plan, target: Target) -> str | None:
+    """Why one kernel is lowered, which shows only once it has been."""
+    lacking = set(module.sections.capabilities).difference(target.capabilities)
+    # The capabilities of a vendor's own SPIR-V may be ones that no query of the device tells of.
+    if settings.recipe and lacking - _OF_ANY_NULL_POINTER:
+        return "the device lacks what it uses"
+    if plan.marks_lifetimes and not settings.recipe:
+        return "its arrays would meet a fault of the driver"
+    return next((reason for reason, holds in _IN_A_PLAN.items() if holds(plan)), None)
+
+
+def can_read(device: Device, module: Module) -> bool:
+    """Whether the driver could be left with this SPIR-V."""
+    return device.has_core_il and module.version <= (device.il_version or (0, 0))
+
+
+def _changes_every_kernel(strategy: Strategy) -> bool:
+    kind = type(strategy)
+    return any(getattr(kind, hook) is not getattr(Strategy, hook) for hook in _CHANGING_HOOKS)

@@ -1,0 +1,48 @@
+"""What a user asks of a build, and what OpenCL then tells of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from spirkit.codec.declarations import Specialization
+from spirkit.engine.source import Recipe
+
+ROUTES = ("auto", "il", "source")
+_BINARY_TYPES = {None: 0, "object": 1, "library": 2, "executable": 4}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    route: str = "auto"
+    must_lower: bool = False
+    """Whether the user wants every kernel to go through spirkit, even where nothing changes."""
+    specialize: bool = True
+    narrow_doubles: bool = False
+    without: tuple[str, ...] = ()
+    """Capabilities that lowering is to stand in for, whether or not the device has them."""
+    options: tuple[str, ...] = ()
+    constants: Specialization | None = None
+    recipe: Recipe | None = None
+    """How the module was made, if it was made from OpenCL C."""
+
+
+class BuildState(NamedTuple):
+    """The answers to `clGetProgramBuildInfo`. By default, those of a program that is not built."""
+
+    status: int = -1
+    options: str = ""
+    log: str = ""
+
+    @classmethod
+    def built(cls, options: str, log: str) -> BuildState:
+        return cls(0, options, log)
+
+    @classmethod
+    def failed(cls, options: str, error: Exception) -> BuildState:
+        return cls(-2, options, str(error))
+
+
+def binary_type(kind: str | None) -> int:
+    """OpenCL's number for the `kind` of a `Binary`, or for no binary."""
+    return _BINARY_TYPES[kind]

@@ -1,0 +1,95 @@
+"""A build on a context: has the driver build each variant that the engine compiles, once."""
+
+from __future__ import annotations
+
+import threading
+from contextlib import suppress
+
+import pyopencl as cl
+
+from spirkit.engine.build import FOR_ANY_ARGUMENTS, Build, Compiled
+from spirkit.engine.code import Code
+from spirkit.engine.settings import Settings
+from spirkit.errors import Error
+from spirkit.module import Module
+from spirkit.plan.key import VariantKey
+from spirkit.runtime.device import driver
+from spirkit.runtime.device.adapter import DriverProgram
+from spirkit.runtime.device.description import describe_device
+from spirkit.runtime.device.shared import SharedBuffers
+from spirkit.runtime.device.stack import stack_limit
+from spirkit.runtime.launching.geometry import Groups
+from spirkit.runtime.launching.variant import Variant
+from spirkit.strategies.strategy import Strategy
+
+
+class Executable:
+    def __init__(self, context: cl.Context, build: Build) -> None:
+        self.context, self.build = context, build
+        self._shared = {device: SharedBuffers(context, device) for device in context.devices}
+        self._variants: dict[object, dict[VariantKey, Variant]] = {}
+        """By kernel, device and strategy, and then by the facts that each was selected by."""
+        self._programs: dict[object, DriverProgram] = {}
+        self._driver_takes_the_source = True
+        self._lock = threading.Lock()
+
+    @classmethod
+    def of(
+        cls, context: cl.Context, module: Module, strategy: Strategy | None, settings: Settings
+    ) -> Executable:
+        devices = [*map(describe_device, context.devices)]
+        return cls(context, Build(module, devices, strategy, settings))
+
+    @property
+    def variants(self) -> list[Variant]:
+        return [each for built in self._variants.values() for each in built.values()]
+
+    def variant(
+        self, kernel: str, device: cl.Device, strategy: Strategy, key: VariantKey
+    ) -> Variant:
+        with self._lock:
+            built = self._variants.setdefault((kernel, device, id(strategy)), {})
+            for facts, variant in built.items():
+                if key.only(variant.plan.selected_by) == facts:
+                    return variant
+            compiled = self.build.compile(kernel, describe_device(device), strategy, key)
+            with self.build.module.explaining(kernel):
+                variant = self._load(compiled, device, strategy)
+            return built.setdefault(key.only(variant.plan.selected_by), variant)
+
+    def general_variant(self, kernel: str, device: cl.Device) -> Variant:
+        """The one for any formats and samplers. A kernel without images has no other."""
+        strategy = self.build.first_choice(describe_device(device))
+        return self.variant(kernel, device, strategy, FOR_ANY_ARGUMENTS)
+
+    def _load(self, compiled: Compiled, device: cl.Device, strategy: Strategy) -> Variant:
+        as_written = self._as_written(compiled, device)
+        kernel = as_written or self._kernel(compiled.code, device)
+        groups = Groups(
+            kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device),
+            tuple(device.max_work_item_sizes),
+            compiled.obstacle_to_uneven_groups,
+            stack_limit(compiled.memory.private, device),
+            device.local_mem_size - compiled.memory.local,
+        )
+        variant = Variant(self.context, kernel, compiled.plan, strategy, groups)
+        variant.is_as_written = as_written is not None
+        variant.check_local_memory(0)
+        self._shared[device].bind(kernel, compiled.plan)
+        return variant
+
+    def _as_written(self, compiled: Compiled, device: cl.Device) -> cl.Kernel | None:
+        if compiled.as_written is None or not self._driver_takes_the_source:
+            return None
+        with suppress(cl.Error, Error):
+            kernel = self._kernel(compiled.as_written, device)
+            if kernel.num_args == len(compiled.plan.arguments):
+                return kernel
+        self._driver_takes_the_source = False
+        return None
+
+    def _kernel(self, code: Code, device: cl.Device) -> cl.Kernel:
+        key = device, code.content, code.options
+        if key not in self._programs:
+            self._programs[key] = driver.build(self.context, device, code)
+        return cl.Kernel(self._programs[key], code.kernel)

@@ -1,0 +1,78 @@
+"""Samplers between the driver's objects and the states that spirkit specialises on."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from dataclasses import astuple
+from functools import partial
+
+import numpy as np
+import pyopencl as cl
+
+from opaque_types import ADDRESSING_MODES, FILTER_MODES, Sampler
+from spirkit.errors import UnsupportedError
+from spirkit.runtime.device.targets import has_mipmaps
+
+_MAXFLOAT = float(np.finfo(np.float32).max)
+_COMPLETE = cl.command_execution_status.COMPLETE
+
+
+def sampler_state(
+    normalized: int,
+    addressing: int,
+    filter: int,
+    mip_filter: int = cl.filter_mode.NEAREST,
+    lod_min: float = 0,
+    lod_max: float = math.inf,
+) -> Sampler:
+    """The state that these constants of OpenCL describe."""
+    return Sampler.from_modes(
+        bool(normalized),
+        ADDRESSING_MODES[addressing - cl.addressing_mode.NONE],
+        FILTER_MODES[filter - cl.filter_mode.NEAREST],
+        FILTER_MODES[mip_filter - cl.filter_mode.NEAREST],
+        lod_min,
+        math.inf if lod_max >= _MAXFLOAT else lod_max,
+    )
+
+
+class DriverSamplers:
+    """The driver's samplers that one binder passes.
+
+    PoCL frees a released sampler that a waiting launch has yet to read. So where a launch is still
+    waiting when these go, its event takes them over.
+    """
+
+    def __init__(self, context: cl.Context) -> None:
+        self.context = context
+        self.made: list[cl.Sampler] = []
+        self._launches: deque[cl.Event] = deque()
+
+    def make(self, state: Sampler) -> cl.Sampler:
+        chooses_levels = astuple(state) != astuple(state.within_a_level)
+        if chooses_levels and all(map(has_mipmaps, self.context.devices)):
+            raise UnsupportedError(
+                f"spirkit cannot give the driver the sampler {state}: use the strategy 'buffer'"
+            )
+        addressing = getattr(cl.addressing_mode, state.addressing.upper())
+        filter = getattr(cl.filter_mode, state.filter.upper())
+        self.made.append(cl.Sampler(self.context, state.normalized, addressing, filter))
+        return self.made[-1]
+
+    def note_launch(self, event: cl.Event) -> None:
+        self._launches.append(event)
+        while self._launches and not _is_waiting(self._launches[0]):
+            self._launches.popleft()
+
+    def __del__(self) -> None:
+        for event in filter(_is_waiting, self._launches):
+            event.set_callback(_COMPLETE, partial(_hold, self.made))
+
+
+def _hold(samplers: list[cl.Sampler], status: object) -> None:
+    """As an event's callback, it keeps the samplers alive until the event is over."""
+
+
+def _is_waiting(event: cl.Event) -> bool:
+    return bool(event.command_execution_status > _COMPLETE)
