@@ -23,6 +23,7 @@ from spirkit.frontends import clang
 from spirkit.frontends.clang.dialect import Dialect
 from spirkit.frontends.clang.options import split_options
 from spirkit.jupyter import extension
+from spirkit.runtime.device import description
 
 MACROS = """__OPENCL_VERSION__ __OPENCL_C_VERSION__ __ENDIAN_LITTLE__ __IMAGE_SUPPORT__
     __EMBEDDED_PROFILE__ __FAST_RELAXED_MATH__ cl_amd_media_ops cl_amd_media_ops2 cl_khr_fp16
@@ -129,7 +130,7 @@ def test_a_cell_is_compiled_again_only_for_other_macros(queue, tmp_path, monkeyp
     expected = values_under(cl.Program, queue, source, ["-I", str(tmp_path)])
     here = extension.opencl("", source)["k"]
     with monkeypatch.context() as patch:
-        patch.setattr(extension, "common_dialect", lambda _: Dialect(version=110))
+        patch.setattr(description, "common_dialect", lambda _: Dialect(version=110))
         elsewhere = extension.opencl("", source)["k"]
     assert launch(elsewhere, queue, (1,), np.zeros(1, np.int32)) == expected
     (tmp_path / "value.h").unlink()

@@ -92,7 +92,7 @@ def _type_name(image: cl.Image) -> str:
     is_depth = format_of(image).channel_order == "DEPTH"
     alike = (each for each in IMAGE_TYPES.values() if not each.multisampled)
     names = (t.name for t in alike if object_type(t) == image.type and t.depth == is_depth)
-    return next(names, f"{cl.mem_object_type.to_string(image.type)} of depth")
+    return next(names, "image of depths with no type in OpenCL C")
 
 
 def format_of(image: cl.Image) -> Format:
