@@ -92,9 +92,8 @@ class SamplerValue:
         found = self.bits.builder.constant(boolean, True)
         for field, choice in choices.items():
             is_chosen = self._test(field, choice)
-            if (
-                choice == "clamp"
-            ):  # Drivers give the border for `none` too, and FFmpeg counts on it.
+            # Drivers give the border for `none` too, and FFmpeg counts on it.
+            if choice == "clamp":
                 is_chosen |= self._test(field, "none")
             found &= is_chosen
         return found
