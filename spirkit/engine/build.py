@@ -50,7 +50,7 @@ FOR_ANY_ARGUMENTS = VariantKey(small_images=True, scale=Scale.PLAIN, mipmaps=())
 
 
 class MemoryUse(NamedTuple):
-    """In bytes: of a work-group's local variables, and of a work-item's private arrays."""
+    """The bytes of a work-group's local variables, and of a work-item's private arrays."""
 
     local: int
     private: int
@@ -151,7 +151,7 @@ class Build:
         )
 
     def memory_use(self, kernel: str, device: Device) -> MemoryUse:
-        """That of the kernel as it is written."""
+        """The memory that the kernel uses as it is written, before any lowering."""
 
         def memory_use() -> MemoryUse:
             return MemoryUse.of(lowering.as_kernels(self.source, [kernel], self.target(device)))
@@ -223,7 +223,7 @@ class Build:
         return next(filter(None, [first, *reasons]), None)
 
     def _as_written(self, kernel: str) -> Code | None:
-        """None if the source may no longer be what the module was made from."""
+        """The user's source, or None if it may no longer be what the module was made from."""
         recipe = self.settings.recipe
         try:
             if not recipe or not recipe.is_plain():
@@ -261,7 +261,7 @@ class Build:
     def _remembered(
         self, compute: Callable[[], _Result], device: Device, strategy: Strategy, *key: object
     ) -> _Result:
-        """From an earlier process. A plugin may have been edited since, so it is always asked."""
+        """An earlier process's result, if any. A plugin may be edited, so it is always asked."""
         if not registry.is_built_in(strategy) or verifies_passes():
             return compute()
         target = self.target(device)

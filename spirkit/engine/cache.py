@@ -24,7 +24,7 @@ _DEFAULT_MEGABYTES = 256
 _SUFFIX = ".spirkit"
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _written: dict[Path, int] = {}
-"""By folder, the bytes since this process last evicted from it."""
+"""For each folder, the bytes written since this process last evicted from it."""
 
 
 def _folder() -> Path:
@@ -32,7 +32,7 @@ def _folder() -> Path:
 
 
 def capacity() -> int:
-    """In bytes. Zero switches the cache off."""
+    """The most bytes that the cache may hold. Zero switches it off."""
     megabytes = os.environ.get("SPIRKIT_CACHE_MB") or str(_DEFAULT_MEGABYTES)
     if not megabytes.isdecimal():
         raise Error(f"SPIRKIT_CACHE_MB is a whole number, or 0 for no cache, not {megabytes!r}")

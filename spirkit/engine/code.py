@@ -20,7 +20,7 @@ from spirkit.ir.unit import OPENCL_C_2, Unit
 
 UNIFORM_GROUPS, NO_OPTIMISER = "-cl-uniform-work-group-size", "-cl-opt-disable"
 _LATEST_LANGUAGE = {1: "CL1.2", 2: "CL2.0"}
-"""By the major version of the device. Later ones have OpenCL C 3.0."""
+"""The newest OpenCL C for each major version of a device. Later ones have OpenCL C 3.0."""
 _FOR_EVERY_DRIVER = {
     *("-cl-denorms-are-zero", "-cl-fp32-correctly-rounded-divide-sqrt", NO_OPTIMISER),
     *("-cl-mad-enable", "-cl-no-signed-zeros", "-cl-unsafe-math-optimizations"),
@@ -70,7 +70,7 @@ def choose_route(asked: str, devices: Sequence[Device], listing: Listing) -> tup
 
 
 def driver_options(options: Sequence[str], target: Target) -> list[str]:
-    """Those of a user's options that a driver gets with generated code."""
+    """The user's options that a driver also gets with generated code."""
     own = tuple(
         prefix
         for prefix, vendor in _FOR_A_VENDORS_GPU.items()

@@ -29,7 +29,7 @@ _IN_A_PLAN: dict[str, Callable[[Plan], object]] = {
 
 
 def may_have_a_reason(strategy: Strategy, settings: Settings, devices: Sequence[Device]) -> bool:
-    """If not, source that names no image goes to the driver without being compiled first."""
+    """Whether source that names no image has to be compiled, to see if it must be lowered."""
     has_faults = any(each.target.workarounds for each in devices)
     return settings.must_lower or _changes_every_kernel(strategy) or has_faults
 

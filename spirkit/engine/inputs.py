@@ -21,7 +21,7 @@ class Inputs(NamedTuple):
     def of(
         cls, source: str | bytes | Path, options: Sequence[str], included: Sequence[str], since: int
     ) -> Inputs | None:
-        """None if the same files may give another result, or have changed `since` the start."""
+        """The inputs of a compilation, or None if it may vary or they changed `since` it began."""
         files = [*map(Path, included), *([source] if isinstance(source, Path) else [])]
         texts = [*map(_contents, files), ascii([source, options]).encode()]
         if any(text is None or _CHANGES_BY_ITSELF.search(text) for text in texts):

@@ -24,7 +24,7 @@ module_of = lru_cache(maxsize=16)(Module)
 
 
 def build_options(options: Options) -> list[str]:
-    """One word each, with those that the environment forces on every build."""
+    """The options as one word each, with those that the environment forces on every build."""
     return split_options(options) + split_options(
         os.environ.get("PYOPENCL_BUILD_OPTIONS", "").split()
     )
@@ -37,7 +37,7 @@ class Recipe(NamedTuple):
     options: tuple[str, ...]
     dialect: Dialect
     include_folders: tuple[Path, ...] = ()
-    """They are searched after those that the options name."""
+    """Folders that are searched after those that the options name."""
 
     def compile(self, *more_options: str) -> clang.Compiled:
         return self._remembered(clang.compile_file, more_options)

@@ -18,7 +18,7 @@ _quiet = threading.Lock()
 
 _SUB_GROUP_SIZES = 0x4108
 INCLUDE_FOLDER = Path(cl.__file__).parent / "cl"
-"""Of `pyopencl-complex.h` and its kin."""
+"""The folder of `pyopencl-complex.h` and PyOpenCL's other headers."""
 
 
 class _Absent:
@@ -46,7 +46,7 @@ class LikeProgram:
 
 
 def _loader() -> ctypes.CDLL:
-    """The one that PyOpenCL calls. Under the layer, the host's takes the place of its own."""
+    """The loader that PyOpenCL calls. Under the layer, the host's takes the place of its own."""
     if os.name == "nt":
         return ctypes.CDLL("OpenCL")
     process = ctypes.CDLL(None)
@@ -54,7 +54,7 @@ def _loader() -> ctypes.CDLL:
 
 
 def sub_group_sizes(device: cl.Device) -> list[int]:
-    """Those that a kernel can require. PyOpenCL does not know the query."""
+    """The sub-group sizes that a kernel can require. PyOpenCL does not know the query."""
     if "cl_intel_required_subgroup_size" not in device.extensions.split():
         return []
     sizes = (ctypes.c_size_t * 64)()
@@ -76,7 +76,7 @@ def program_from_il(context: cl.Context, binary: bytes) -> DriverProgram:
 
 
 def program_from_khr_il(context: cl.Context, binary: bytes) -> DriverProgram:
-    """Through `cl_khr_il_program`, which is how a driver older than OpenCL 2.1 takes SPIR-V."""
+    """Makes a program with `cl_khr_il_program`, as a driver before OpenCL 2.1 takes SPIR-V."""
     pointer = ctypes.c_void_p
     find = _loader().clGetExtensionFunctionAddressForPlatform
     find.restype = pointer
@@ -120,6 +120,6 @@ def read_image(queue: cl.CommandQueue, image: cl.Image, region: Sequence[int], d
 
 
 copy_image_to_buffer: Callable[..., cl.Event] = _private._enqueue_copy_image_to_buffer
-"""Of the queue, the image, the buffer, the origin, the region and the offset."""
+"""Takes the queue, the image, the buffer, the origin, the region and the offset."""
 copy_buffer_to_image: Callable[..., cl.Event] = _private._enqueue_copy_buffer_to_image
-"""Of the queue, the buffer, the image, the offset, the origin and the region."""
+"""Takes the queue, the buffer, the image, the offset, the origin and the region."""

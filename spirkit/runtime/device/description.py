@@ -39,5 +39,5 @@ def dialect_of(devices: Iterable[cl.Device]) -> Dialect:
 def recipe_for(
     source: str | bytes | Path, options: Sequence[str], devices: Iterable[cl.Device]
 ) -> Recipe:
-    """As PyOpenCL builds source, with its own headers within reach."""
+    """The recipe that builds source as PyOpenCL does, with PyOpenCL's headers within reach."""
     return Recipe(source, tuple(options), dialect_of(devices), (INCLUDE_FOLDER,))

@@ -39,7 +39,7 @@ def _devices_of(platform: cl.Platform) -> list[cl.Device]:
 
 
 class Devices(list[cl.Device]):
-    """A type of its own, so that a notebook can show it as a table."""
+    """A list of devices. It is a type of its own, so that a notebook can show it as a table."""
 
 
 def devices() -> list[cl.Device]:
@@ -63,7 +63,7 @@ def create_context(device: str | cl.Device | None = None) -> cl.Context:
 
 
 def chosen_devices(device: str | cl.Device | None = None) -> list[cl.Device]:
-    """Those of `create_context`. Without a driver there are none."""
+    """The devices that `create_context` would use. Without a driver there are none."""
     wanted = device or os.environ.get("PYOPENCL_CTX")
     if isinstance(wanted, cl.Device):
         return [wanted]
@@ -73,7 +73,7 @@ def chosen_devices(device: str | cl.Device | None = None) -> list[cl.Device]:
 
 
 def _rank(device: cl.Device) -> tuple[bool, bool]:
-    """GPUs first, and last a simulator, which claims to be every kind of device."""
+    """Sorts GPUs first, and last a simulator, which claims to be every kind of device."""
     is_gpu, is_cpu = (bool(device.type & kind) for kind in (cl.device_type.GPU, cl.device_type.CPU))
     return is_gpu and is_cpu, not is_gpu
 

@@ -11,7 +11,7 @@ from spirkit.errors import ArgumentError, BuildError, Error, ModuleError
 
 Status: Any = cl.status_code
 USERS_FAULTS = (ArgumentError, BuildError, ModuleError)
-"""Their message says all, so a launch takes spirkit's frames out of their traceback."""
+"""Errors whose message says all, so a launch takes spirkit's frames out of their traceback."""
 _Kind = TypeVar("_Kind", bound=Error)
 
 
@@ -40,12 +40,12 @@ def _restored(kind: type[Error], status: int, *args: object) -> Error:
 
 
 def with_code(error: Error, status: int) -> Error:
-    """One that has a code keeps it."""
+    """The error with this status as its code, unless it has a code already."""
     if isinstance(error, cl.Error):
         return error
     return coded(type(error), status)(*error.args).with_traceback(error.__traceback__)
 
 
 def code_of(error: Exception, default: int) -> int:
-    """PyOpenCL raises some errors with a message alone."""
+    """The error's status, or the default: PyOpenCL raises some errors with a message alone."""
     return int(getattr(error, "code", default))

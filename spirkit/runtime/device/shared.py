@@ -28,7 +28,7 @@ class SharedBuffers:
         self._by_origin: dict[int | None, cl.Buffer] = {}
 
     def bind(self, kernel: cl.Kernel, plan: Plan) -> None:
-        """With a variable, a plan has each that it starts by pointing into."""
+        """Sets a kernel's program-scope variables. Its plan also lists all that they point into."""
         arguments = enumerate(plan.device_arguments)
         variables = {
             index: each.variable for index, each in arguments if isinstance(each, Variable)

@@ -8,9 +8,9 @@ from spirkit.conversion.workarounds import Workaround
 from spirkit.runtime.device.targets import device_target
 
 _SPARE = 64 << 10
-"""For all else on that stack."""
+"""The bytes of a worker's stack that are kept for all but private arrays."""
 _UNLIMITED = 2 << 20
-"""What glibc gives a thread under `ulimit -s unlimited`."""
+"""The stack that glibc gives a thread under `ulimit -s unlimited`."""
 
 
 def stack_limit(needed: int, device: cl.Device) -> int | None:

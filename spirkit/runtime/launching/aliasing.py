@@ -36,7 +36,7 @@ _ALL_OF_THE_HOST = Span(_HOST, 0, math.inf)
 
 
 def span_of(memory: Any) -> Span | None:
-    """Of a pointer argument in the driver's form. None for one that reaches nobody's memory."""
+    """The addresses of a pointer argument, or None for one that reaches nobody's memory."""
     if isinstance(memory, bytes):
         handle = int.from_bytes(memory, "little")
         memory = cl.Buffer.from_int_ptr(handle) if handle else None
@@ -90,11 +90,11 @@ class Aliasing:
         self._has_constants = bool(images and constants)
 
     def depends_on_pointers(self, values: Sequence[Any]) -> bool:
-        """If not, `apart` stays the same for as long as the images do."""
+        """Whether other buffers could change `apart`. If not, it changes only with the images."""
         return self._has_constants or any(_is_exposed(values[i]) for i in self._images)
 
     def apart(self, values: Sequence[Any]) -> tuple[int, ...]:
-        """The positions of those that share no memory with an argument, if either is written."""
+        """The images and constant pointers that meet no argument, where either is written."""
         spans = {index: _span_of_image(values[index]) for index in self._images}
         if self.depends_on_pointers(values):
             spans |= {i: span for i in self.pointers if (span := _reach_of(values[i]))}

@@ -28,7 +28,7 @@ class Executable:
         self.context, self.build = context, build
         self._shared = {device: SharedBuffers(context, device) for device in context.devices}
         self._variants: dict[object, dict[VariantKey, Variant]] = {}
-        """By kernel, device and strategy, and then by the facts that each was selected by."""
+        """The variants by kernel, device and strategy, and then by the facts that selected each."""
         self._programs: dict[object, DriverProgram] = {}
         self._driver_takes_the_source = True
         self._lock = threading.Lock()
@@ -58,7 +58,7 @@ class Executable:
             return built.setdefault(key.only(variant.plan.selected_by), variant)
 
     def general_variant(self, kernel: str, device: cl.Device) -> Variant:
-        """The one for any formats and samplers. A kernel without images has no other."""
+        """The variant for any formats and samplers. A kernel without images has no other."""
         strategy = self.build.first_choice(describe_device(device))
         return self.variant(kernel, device, strategy, FOR_ANY_ARGUMENTS)
 

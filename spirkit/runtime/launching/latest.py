@@ -20,9 +20,9 @@ _Prepared = TypeVar("_Prepared")
 class _Kept(NamedTuple):
     place: object
     opaque: list[tuple[int, Callable[[], Any]]]
-    """By position, a way to get each image and sampler that keeps no image alive."""
+    """The position of each image and sampler, with a getter that keeps no image alive."""
     apart: tuple[int, ...] | None
-    """What the binder counts on, where other pointers could change that."""
+    """The arguments that the binder takes to be apart, if other buffers could change that."""
     prepared: Any
 
 

@@ -42,7 +42,7 @@ def packer(type: Type, address_bits: int, name: str = "") -> Packer:
 
 
 def pack_sizes(sizes: list[int], address_bits: int) -> bytes:
-    """As the device's `size_t`s, which need not be the host's."""
+    """The sizes as the device's `size_t`s, which need not be the host's."""
     if max(sizes) >> address_bits:
         raise ArgumentError(f"needs {max(sizes)} to fit the device's {address_bits}-bit addresses")
     return struct.pack(f"={len(sizes)}{_INTEGER_CODES[address_bits]}", *sizes)

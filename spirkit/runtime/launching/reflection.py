@@ -23,7 +23,7 @@ _GROUP_ATTRIBUTES = {"LocalSize": "reqd_work_group_size", "LocalSizeHint": "work
 
 
 def argument_info(executable: Executable, signature: Signature, index: int) -> dict[int, Any]:
-    """By `cl.kernel_arg_info`."""
+    """The answer to each `cl.kernel_arg_info` for one argument."""
     argument, info = signature[index], cl.kernel_arg_info
     type, declared = (
         argument.ir_type,
@@ -69,7 +69,7 @@ def attributes(executable: Executable, signature: Signature) -> str:
 def group_info(
     executable: Executable, signature: Signature, device: cl.Device, arguments: Iterable[Any]
 ) -> dict[int, Any]:
-    """By `cl.kernel_work_group_info`, with the `arguments` that are set so far."""
+    """The answer to each `cl.kernel_work_group_info`, with the `arguments` set so far."""
     passed = sum(each.size for each in arguments if isinstance(each, cl.LocalMemory))
     info, memory = (
         cl.kernel_work_group_info,

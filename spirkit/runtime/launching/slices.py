@@ -24,7 +24,7 @@ def is_array(given: Any) -> bool:
 
 
 class Slice:
-    """The copy has the elements in C's order, unless `keeps_order` and they lie together."""
+    """A slice as a copy, which is in C's order unless `keeps_order` and it has no gaps."""
 
     def __init__(self, array: Any, keeps_order: bool = False) -> None:
         self.array, memory = array, array.base_data
@@ -67,7 +67,7 @@ class Slice:
 
 
 def _span(array: Any) -> Span | None:
-    """From its first element to its last."""
+    """The addresses from the array's first element to its last."""
     if not array.size or not (whole := span_of(array.base_data)):
         return None
     last = sum((n - 1) * step for n, step in zip(array.shape, array.strides, strict=True))
@@ -76,6 +76,6 @@ def _span(array: Any) -> Span | None:
 
 
 def _outline(array: Any) -> NDArray[Any]:
-    """It lies in the host's memory as the array does in its buffer, and must never be read."""
+    """A NumPy array with the same shape, strides and offset. It must never be read."""
     start = as_strided(_ANCHOR, (array.offset + 1,), (1,))[array.offset :]
     return as_strided(start, (*array.shape, array.dtype.itemsize), (*array.strides, 1))

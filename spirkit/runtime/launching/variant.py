@@ -207,7 +207,7 @@ def _end_of(queue: int) -> cl.Event:
 
 
 def _fields(image: StoredImage, names: Sequence[str]) -> bytes:
-    """An extent that the image lacks is 1."""
+    """The image's fields as bytes. An extent that the image lacks is 1."""
     type, format, sizes = image.description
     known = dict(zip(type.extents, sizes, strict=True), format=format.packed, levels=image.levels)
     return struct.pack(f"={len(names)}I", *(known.get(name, 1) for name in names))

@@ -29,7 +29,7 @@ class SignatureOfTheKernel:
 
 
 def _python_signature(call: Callable[..., Any], kernel: Signature) -> inspect.Signature:
-    """That of `call`, with the kernel's arguments in the place of `*args`."""
+    """The signature of `call`, with the kernel's arguments in the place of `*args`."""
     given = inspect.signature(call).parameters.values()
     parameters = [each.replace(annotation=each.empty) for each in given]
     start = next(i for i, each in enumerate(parameters) if each.kind == each.VAR_POSITIONAL)

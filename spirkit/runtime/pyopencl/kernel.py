@@ -70,7 +70,7 @@ class Kernel:
         g_times_l: bool = False,
         allow_empty_ndrange: bool = True,
     ) -> cl.Event:
-        """With the arguments that were set. It stands for `cl.enqueue_nd_range_kernel`."""
+        """Launches with the arguments that were set, as `cl.enqueue_nd_range_kernel` does."""
         for index, argument in enumerate(self.signature):
             if index not in self._arguments:
                 message = f"argument {index} ({argument.name!r}) is not set"

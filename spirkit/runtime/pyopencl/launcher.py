@@ -61,7 +61,7 @@ class Launcher:
         self._queue = _Queue(object(), None, True, 0)
         self._latest = LatestLaunch[_Prepared](binders)
         self._sizes: tuple[object, Geometry] | None = None
-        """Those of the latest launch, as they were given and as they were read."""
+        """The sizes of the latest launch, as they were given and as they were read."""
 
     def launch(
         self,

@@ -33,7 +33,7 @@ _INFO = {name for name in vars(ProgramInfo) if not name.startswith("_")}
 
 
 class NoSuchKernel(ArgumentError, AttributeError, KeyError):
-    """Also what `hasattr` and a mapping's users expect."""
+    """A missing kernel, as the errors that `hasattr` and a mapping's users expect."""
 
     __str__ = Exception.__str__
 
@@ -71,7 +71,7 @@ class Program(adapter.LikeProgram):
             bytes(code) if isinstance(code, bytearray | memoryview) else code,
         )
         self.route = route
-        """After `build`, "il" or "source"."""
+        """The route that was asked for, and after `build` the one taken: "il" or "source"."""
         self._strategy = registry.find_or_auto(cast(str | Strategy, strategy))
         self._code, self._state = code, BuildState()
         self._settings = Settings(
@@ -119,7 +119,7 @@ class Program(adapter.LikeProgram):
         return self._state.log
 
     def _new_executable(self, settings: Settings) -> tuple[Executable, str]:
-        """With the compiler's remarks."""
+        """Returns the executable and the compiler's remarks."""
         if isinstance(self._code, bytes) and self._code.startswith(MAGIC):
             module, _, options, constants = Binary.from_bytes(self._code)
             settings, log = replace(settings, options=options, constants=dict(constants)), ""

@@ -21,7 +21,7 @@ from spirkit.strategies.applying.mistakes import may_be_mistaken
 
 
 class LaunchCheck:
-    """For launches with these images, samplers and sizes, and any other arguments."""
+    """Checks the launches that have these images, samplers and sizes, and any other arguments."""
 
     def __init__(
         self, executable: Executable, device: cl.Device, kernel: str, facts: LaunchFacts
@@ -50,7 +50,7 @@ class LaunchCheck:
 def check_for(
     executable: Executable, device: cl.Device, plan: Plan, values: Sequence[Any], sizes: Geometry
 ) -> LaunchCheck | None:
-    """None where no access of the kernel would be a mistake."""
+    """The check for these launches, or None where no access of the kernel would be a mistake."""
     bound = formats_and_samplers([each.argument for each in plan.arguments], values)
     if 0 in sizes.global_size or not may_be_mistaken(plan, bound):
         return None

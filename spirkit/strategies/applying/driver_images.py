@@ -29,7 +29,7 @@ def check_format(format: Format, target: Target) -> None:
 def worth_binding(
     arguments: Iterable[Argument], known: Mapping[Any, Format | Sampler], target: Target
 ) -> dict[Any, Format | Sampler]:
-    """What `mend_reads` has to know. Each is one more build, so it is no more than that."""
+    """The formats and samplers that `mend_reads` needs, and no more, since each costs a build."""
     images = filter(None, (image_type(each.ir_type) for each in arguments))
     has_layers = Workaround.ROUND_LAYERS in target.workarounds and any(m.arrayed for m in images)
     return {
@@ -65,7 +65,7 @@ def _lacks_alpha(format: Format, target: Target) -> bool:
 
 
 def _round_layer(image: Expr, sample: Instruction, state: Sampler) -> None:
-    """The driver then gets a whole number, in the units that it expects."""
+    """Rounds the layer of a read, so that the driver gets a whole number in its own units."""
     b, kind = image.builder, image_kind(image.type)
     pair, coordinate, *options = sample.operands
     if kind.arrayed and is_float(coordinate.type):

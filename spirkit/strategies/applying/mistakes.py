@@ -28,7 +28,7 @@ _COUNTERPARTS = [
 
 
 def may_be_mistaken(plan: Plan, bound: Bound) -> bool:
-    """Whether the kernel has such an access anywhere."""
+    """Whether the kernel has an access that is undefined for these formats and samplers."""
     arguments = [each.argument for each in plan.arguments]
     return any(mistake_of(access, arguments, bound) for access in plan.accesses)
 

@@ -29,7 +29,7 @@ def _accesses(function: Function) -> Iterator[tuple[Instruction, Value, Value | 
 
 
 def accesses_by_instruction(kernel: Function) -> dict[Instruction, Access]:
-    """Those of the kernel's own images."""
+    """The accesses to the images that are the kernel's own arguments."""
     positions: dict[Value | None, int] = {p: index for index, p in enumerate(kernel.parameters)}
     found = {}
     for access, image, sampler, integer in _accesses(kernel):
