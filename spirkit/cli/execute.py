@@ -10,6 +10,7 @@ import sys
 import click
 
 from spirkit.base.text import printable
+from spirkit.engine.routes import ROUTES
 from spirkit.layer import environment
 
 _NOT_FOUND, _NOT_RUNNABLE = 127, 126
@@ -20,7 +21,7 @@ _NOT_FOUND, _NOT_RUNNABLE = 127, 126
 @click.option("--strategy", "-s", default="auto", show_default=True, help="How images are stored.")
 @click.option(
     "--route",
-    type=click.Choice(environment.ROUTES),
+    type=click.Choice(ROUTES),
     help="Send every program through spirkit, and to the driver this way.",
 )
 @click.option(

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from spirkit.codec.declarations import Specialization
 from spirkit.engine.source import Recipe
 
-ROUTES = ("auto", "il", "source")
 _BINARY_TYPES = {None: 0, "object": 1, "library": 2, "executable": 4}
 
 

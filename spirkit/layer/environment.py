@@ -11,12 +11,12 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 
+from spirkit.engine.routes import check_route
 from spirkit.errors import ArgumentError, Error
 from spirkit.runtime.device import loader
 
 STRATEGY, ROUTE, REPORT = "SPIRKIT_STRATEGY", "SPIRKIT_ROUTE", "SPIRKIT_REPORT"
 WITHOUT = "SPIRKIT_WITHOUT"
-ROUTES = ("auto", "il", "source")
 _SHIM = "_shim.abi3.so"
 
 
@@ -51,8 +51,8 @@ def variables(
         from spirkit.strategies import registry  # It takes as long as all the rest of `exec`.
 
         registry.find(strategy)
-    if route not in (None, *ROUTES):
-        raise ArgumentError(f"route is one of {', '.join(ROUTES)}, not {route!r}")
+    if route is not None:
+        check_route(route)
     if without:
         from spirkit.conversion.target import Target
 

@@ -12,7 +12,8 @@ import pyopencl as cl
 
 from spirkit.codec.declarations import Specialization
 from spirkit.engine.binaries import MAGIC, Binary
-from spirkit.engine.settings import ROUTES, BuildState, Settings
+from spirkit.engine.routes import check_route
+from spirkit.engine.settings import BuildState, Settings
 from spirkit.engine.source import Recipe, SourcedModule, build_options, module_of
 from spirkit.errors import ArgumentError, Error
 from spirkit.frontends.clang.options import Options
@@ -64,8 +65,7 @@ class Program(adapter.LikeProgram):
             raise ArgumentError(
                 f"Program takes a Module, bytes, a Path or a str, but got {describe(code)}"
             )
-        if route not in ROUTES:
-            raise ArgumentError(f"route is one of {', '.join(ROUTES)}, not {route!r}")
+        check_route(route)
         self.context, code = (
             context,
             bytes(code) if isinstance(code, bytearray | memoryview) else code,
