@@ -155,7 +155,7 @@ def test_a_faulty_cell_shows_its_message_and_no_traceback(shell, cell, needs, me
 )
 def test_a_missing_compiler_is_named(shell, magic, advice, monkeypatch):
     monkeypatch.setenv("PATH", "")
-    monkeypatch.setattr(clang, "pip_library", lambda _: None)
+    monkeypatch.setattr(clang.finding, "pip_library", lambda _: None)
     assert advice in str(shell.run_cell(f"%%{magic}\nanything").error_in_exec)
 
 

@@ -288,7 +288,7 @@ def test_pyopencl_without_the_classes_of_opencl_2(context):
 def test_a_retry_is_in_the_build_log(context, monkeypatch):
     def compile_or_crash(toolchain, source, options, dialect):
         if "-O0" not in options:
-            raise clang._ToolchainFault("the writer crashed")
+            raise clang.ToolchainFault("the writer crashed")
         return compile(toolchain, source, options, dialect)
 
     compile, source = clang.Toolchain.compile, "kernel void k() {}"
