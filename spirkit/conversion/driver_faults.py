@@ -10,6 +10,7 @@ from spirkit.analysis.loops import loops
 from spirkit.analysis.pointers import final_uses, root
 from spirkit.analysis.ranges import may_trap
 from spirkit.analysis.uniformity import divergent_blocks, varying
+from spirkit.codec.compiler_faults import CompilerFault, faults_of_generator
 from spirkit.conversion import vector_faults
 from spirkit.conversion.groups.members import Shuffling
 from spirkit.conversion.groups.operations import EXCHANGES, MASKS
@@ -24,7 +25,6 @@ from spirkit.ir.unit import EntryPoint, Unit, callees_first, storage_of
 from spirkit.ir.values import Block, Function, Instruction, defined_by
 from spirkit.passes.addresses import compute_addresses_in
 from spirkit.passes.cleanup import cleanup
-from spirkit.passes.repair_clang import is_from_the_back_end
 from spirkit.passes.rewrite import Rule, rewrite
 
 _FLOAT4 = 4 << 16 | 5
@@ -67,8 +67,9 @@ def would_crash_the_vectoriser(unit: Unit) -> bool:
 
 
 def guard_hoisted_divisions(unit: Unit, target: Target) -> None:
-    """clang 22 moves a division above the test of its divisor, which a driver then drops."""
-    if is_from_the_back_end(unit) and Workaround.GUARD_DIVISORS not in target.workarounds:
+    """A driver drops the test of a divisor that comes after the division."""
+    may_be_hoisted = CompilerFault.HOISTED_DIVISIONS in faults_of_generator(unit.generator)
+    if may_be_hoisted and Workaround.GUARD_DIVISORS not in target.workarounds:
         _guard_divisions(unit)
 
 

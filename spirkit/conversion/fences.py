@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from spirkit.analysis.effects import is_volatile
-from spirkit.codec.listing import TRANSLATOR
+from spirkit.codec.compiler_faults import CompilerFault, faults_of_generator
 from spirkit.conversion.target import Target
 from spirkit.grammar import INSTRUCTIONS, traits
 from spirkit.ir import work_items as w
@@ -29,8 +29,8 @@ ORDERING = {
 
 
 def restore_lost_fences(unit: Unit) -> None:
-    """Of flags that are not constant, Khronos' translator keeps an order and no memory to order."""
-    if unit.generator >> 16 != TRANSLATOR:
+    """Gives every fence to a barrier that has an order and no memory to order."""
+    if CompilerFault.LOST_FENCES not in faults_of_generator(unit.generator):
         return
     for barrier in (each for each in unit.instructions() if each.op in traits.BARRIERS):
         *scopes, semantics = barrier.operands

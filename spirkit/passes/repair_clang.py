@@ -1,9 +1,9 @@
-"""The repairs of what only clang 22, with LLVM's own SPIR-V back end, is known to emit."""
+"""The repairs of what only LLVM's own SPIR-V back end is known to emit."""
 
 from __future__ import annotations
 
 from opaque_types.formats import FIRST_ORDER_CODE, FIRST_TYPE_CODE
-from spirkit.codec.listing import LLVM_BACK_END
+from spirkit.codec.compiler_faults import CompilerFault, faults_of_generator
 from spirkit.grammar import traits
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
@@ -12,9 +12,64 @@ from spirkit.ir.unit import Unit, storage_of
 from spirkit.ir.values import Function, Instruction, constant
 from spirkit.ir.work_items import ALL_DEVICES, DEVICE, WORK_GROUP
 
+# These repairs are only for the producers that the table of compilers' faults names.
 
-def is_from_the_back_end(unit: Unit) -> bool:
-    return unit.generator >> 16 == LLVM_BACK_END
+
+def _may_have(b: Builder, fault: CompilerFault) -> bool:
+    return fault in faults_of_generator(b.unit.generator)
+
+
+def match_mask_operand(b: Builder, mask: Instruction) -> Expr | None:
+    """Converts what is masked to the width of the mask."""
+    value, bits = map(b, mask.operands)
+    is_mixed = value.type is not mask.type and is_int(value.type) and bits.type is mask.type
+    if not is_mixed or not _may_have(b, CompilerFault.WIDTHS_OF_MASKS):
+        return None
+    return value.unsigned.to(mask.type) & bits
+
+
+def meet_as_work_group(b: Builder, barrier: Instruction) -> Expr | None:
+    """Makes the work-group the execution scope of a barrier that has its memory scope there."""
+    execution, memory, semantics = barrier.operands
+    is_too_wide = execution == memory and b(execution).known in (ALL_DEVICES, DEVICE)
+    if not is_too_wide or not _may_have(b, CompilerFault.SCOPES_OF_BARRIERS):
+        return None
+    return b.do(barrier.op, constant(i32, WORK_GROUP), memory, semantics)
+
+
+def offset_query(b: Builder, query: Instruction) -> Expr | None:
+    """The query gives SPIR-V's enumerant, and the source expects the API's constant."""
+    first = FIRST_ORDER_CODE if query.op == "ImageQueryOrder" else FIRST_TYPE_CODE
+    is_offset = any(use.op == "IAdd" and constant(i32, first) in use.operands for use in query.uses)
+    if is_offset or not _may_have(b, CompilerFault.OFFSETS_OF_QUERIES):
+        return None
+    return b.op(query.op, query.type, *query.operands) + first
+
+
+def spread_exponent(b: Builder, call: Instruction) -> Expr | None:
+    """Gives the `ldexp` of a vector an exponent for each component."""
+    x, exponent = map(b, call.operands)
+    is_mixed = x.type.lanes > 1 and exponent.type is i32
+    if not is_mixed or not _may_have(b, CompilerFault.SCALAR_EXPONENTS):
+        return None
+    return b.op(call.op, call.type, x, b.splat(exponent, x.type.lanes))
+
+
+def point_to_lanes(b: Builder, access: Instruction) -> Expr | None:
+    """Casts the address of a `vload` or a `vstore` to that of a component."""
+    is_store = access.op in traits.VECTOR_STORES
+    place, data = (2, access.operands[0]) if is_store else (1, access)
+    address = b(access.operands[place])
+    wanted = f16 if access.op in traits.HALF_ACCESSES else data.type.scalar
+    is_mistyped = storage_of(address.type) and address.type.children != (wanted,)
+    if not is_mistyped or not _may_have(b, CompilerFault.POINTERS_TO_ARRAYS):
+        return None
+    operands = list(access.operands)
+    operands[place] = address.pointing_to(wanted)
+    return b.op(access.op, access.type, *operands)
+
+
+# These repairs are for any module, since what they look for can have no other meaning.
 
 
 def repair_alignment(unit: Unit, variable: Instruction) -> None:
@@ -47,66 +102,12 @@ def repair_event_array(unit: Unit, function: Function, variable: Instruction) ->
         unit.defects.append((variable.origin, "an array of events is declared as one event"))
 
 
-def match_mask_operand(b: Builder, mask: Instruction) -> Expr | None:
-    """At -O0 it makes a mask of a truncation and an extension, and keeps the operand's width."""
-    value, bits = map(b, mask.operands)
-    is_mixed = value.type is not mask.type and is_int(value.type) and bits.type is mask.type
-    if not is_from_the_back_end(b.unit) or not is_mixed:
-        return None
-    return value.unsigned.to(mask.type) & bits
-
-
-def meet_as_work_group(b: Builder, barrier: Instruction) -> Expr | None:
-    """It gives `work_group_barrier` the memory scope as its execution scope too."""
-    execution, memory, semantics = barrier.operands
-    is_too_wide = execution == memory and b(execution).known in (ALL_DEVICES, DEVICE)
-    if not is_from_the_back_end(b.unit) or not is_too_wide:
-        return None
-    return b.do(barrier.op, constant(i32, WORK_GROUP), memory, semantics)
-
-
-def offset_query(b: Builder, query: Instruction) -> Expr | None:
-    """The query gives SPIR-V's enumerant, and the source expects the API's constant."""
-    first = FIRST_ORDER_CODE if query.op == "ImageQueryOrder" else FIRST_TYPE_CODE
-    offset = any(use.op == "IAdd" and constant(i32, first) in use.operands for use in query.uses)
-    if not is_from_the_back_end(b.unit) or offset:
-        return None
-    return b.op(query.op, query.type, *query.operands) + first
-
-
-def spread_exponent(b: Builder, call: Instruction) -> Expr | None:
-    x, exponent = map(b, call.operands)
-    is_mixed = x.type.lanes > 1 and exponent.type is i32 and is_from_the_back_end(b.unit)
-    return b.op(call.op, call.type, x, b.splat(exponent, x.type.lanes)) if is_mixed else None
-
-
-def point_to_lanes(b: Builder, access: Instruction) -> Expr | None:
-    """LLVM's back end passes the address of an array for that of its first element."""
-    place = 2 if access.op in traits.VECTOR_STORES else 1
-    address, data = b(access.operands[place]), access.operands[0] if place == 2 else access
-    wanted = f16 if access.op in traits.HALF_ACCESSES else data.type.scalar
-    if (
-        not is_from_the_back_end(b.unit)
-        or not storage_of(address.type)
-        or address.type.children == (wanted,)
-    ):
-        return None
-    return b.op(
-        access.op,
-        access.type,
-        *access.operands[:place],
-        address.pointing_to(wanted),
-        *access.operands[place + 1 :],
-    )
-
-
 def widen_counts(b: Builder, copy: Instruction) -> Expr | None:
+    """Makes the count and the stride of a group's copy `size_t`s."""
     *places, count, stride, event = map(b, copy.operands)
     size = b.unit.size_type
-    if (count.type is size and stride.type is size) or not (
-        is_int(count.type) and is_int(stride.type)
-    ):
+    are_sizes = count.type is size and stride.type is size
+    if are_sizes or not is_int(count.type) or not is_int(stride.type):
         return None
-    return b.op(
-        copy.op, copy.type, *places, count.unsigned.to(size), stride.unsigned.to(size), event
-    )
+    count, stride = count.unsigned.to(size), stride.unsigned.to(size)
+    return b.op(copy.op, copy.type, *places, count, stride, event)

@@ -11,6 +11,7 @@ NAME = r'%(?:"[^"]*"|[-\w$.]+)'
 VALUE = rf"(?:{NAME}|-?\w+)"
 FLAGS = r"(?: (?:nuw|nsw|nneg|exact|disjoint|samesign))*"
 SYMBOL = r'@(?:"[^"]*"|[-\w$.]+)'
+PLAIN_TYPE = r"<\d+ x \w+>|ptr(?: addrspace\(\d+\))?|void|half|float|double|i\d+"
 DECLARATION = re.compile(rf"^declare .*?({SYMBOL})\(.*", re.M)
 _PUNCTUATION = re.compile(r'"[^"]*"|[][(){}<>,\n]|\Z')
 _numbers: Iterator[int] = count()
@@ -32,10 +33,22 @@ def listed(text: str, start: int) -> list[slice]:
     return [item for item in items if item.stop > item.start]
 
 
+def constant(type: str, number: object) -> str:
+    """A number as a literal of a scalar or vector type."""
+    if not (vector := re.fullmatch(r"<(\d+) x (\w+)>", type)):
+        return str(number)
+    return f"<{', '.join([f'{vector[2]} {number}'] * int(vector[1]))}>"
+
+
+def declared(text: str) -> list[str]:
+    """The symbols, without their `@`, of the functions that the IR declares and does not define."""
+    return [symbol.removeprefix("@") for symbol in DECLARATION.findall(text)]
+
+
 def declared_once(text: str) -> str:
     """Renaming may have given several declarations one name. The last one stays."""
     last = {match[1]: match.start() for match in DECLARATION.finditer(text)}
-    return DECLARATION.sub(lambda match: match[0] * (last[match[1]] == match.start()), text)
+    return DECLARATION.sub(lambda line: line[0] if last[line[1]] == line.start() else "", text)
 
 
 class Lines(list[str]):
@@ -58,7 +71,7 @@ class Lines(list[str]):
 
 
 Rule = Callable[..., str]
-"""Takes the lines and the pattern's groups, and returns the last instruction, without its name."""
+"""A rule takes the lines and the pattern's groups, and returns the last instruction, without its name."""
 
 
 def rewritten(text: str, rules: Mapping[str, Rule]) -> str:

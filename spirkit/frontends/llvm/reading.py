@@ -13,9 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from spirkit.base.llvm_extra import require_llvmlite, spirv_machine
+from spirkit.codec.compiler_faults import faults_of
+from spirkit.codec.listing import LLVM_BACK_END
 from spirkit.errors import BuildError
 from spirkit.frontends.declared import argument_lists, record_declared_types
-from spirkit.frontends.llvm.fixes import avoid_back_end_faults, restore
+from spirkit.frontends.llvm.fixes import write_around
 from spirkit.frontends.llvm.integers import spell_out_integers
 from spirkit.frontends.llvm.lines import NAME, VALUE, Lines, rewritten
 from spirkit.frontends.llvm.opaque_types import inlining_image_helpers
@@ -66,9 +68,14 @@ def _translate(data: bytes) -> bytes:
         text = _after(
             "register_to_memory", rewritten(text, {_SELECT_OF_AGGREGATES: _through_memory})
         )
-    module = llvm.parse_assembly(avoid_back_end_faults(text))
-    module.triple = machine.triple
-    return record_declared_types(restore(bytes(machine.emit_object(module)), text), text)
+
+    def write(ir: str) -> bytes:
+        module = llvm.parse_assembly(ir)
+        module.triple = machine.triple
+        return bytes(machine.emit_object(module))
+
+    faults = faults_of(LLVM_BACK_END, llvm.llvm_version_info[0])
+    return record_declared_types(write_around(faults, text, write), text)
 
 
 def _parse(data: bytes) -> Any:
