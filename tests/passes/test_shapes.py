@@ -90,3 +90,28 @@ def test_a_phi_keeps_its_shape_only_if_the_loop_does(step, shape):
         OpBranchConditional %more %loop %end
         %end = OpLabel""")
     assert analysis.shape(values["it"]) == analysis.shape(values["next"]) == shape
+
+
+@pytest.mark.parametrize(
+    ("most", "rest", "methods"),
+    [
+        ("%1_", "", [Method.FIRST_TWIN, Method.SECOND_TWIN]),
+        ("%9_", "", [Method.LOAD] * 2),
+        ("%1_", "OpControlBarrier %2_ %2_ %0_", [Method.LOAD] * 2),
+    ],
+)
+def test_gathers_of_neighbours_are_twins_where_a_guard_can_fall_back(most, rest, methods):
+    lines = f"""%left = OpIMul %int %x %n
+        %distance = OpBitwiseAnd %int %left {most}
+        %right = OpIAdd %int %left %distance
+        %p = OpPtrAccessChain %int_p %data %left
+        %first = OpLoad %int %p
+        %q = OpPtrAccessChain %int_p %data %right
+        %second = OpLoad %int %q
+        {rest}"""
+    unit = unit_of(START + lines, IDS, "OpDecorate %gid BuiltIn GlobalInvocationId")
+    values = named(unit)
+    data, width = values["data"], values["n"]
+    analysis = analyse(unit.kernel.function, Request(16, unwritten=[data], widths={data: width}))
+    assert [analysis.steps[values[name]].method for name in ("first", "second")] == methods
+    assert analysis.widths_of_twins == ([width] if Method.FIRST_TWIN in methods else [])

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 from spirkit.ir.values import Block, Function, Instruction, Value
+from spirkit.passes.widen.analyse.restart import has_barrier
 from spirkit.passes.widen.analyse.rules import Method, Rules, Step
 from spirkit.passes.widen.analyse.shapes import (
     Shape,
@@ -19,6 +20,7 @@ from spirkit.passes.widen.analyse.shapes import (
     join,
     uniform,
 )
+from spirkit.passes.widen.analyse.twins import Twins, find_twins
 from spirkit.passes.widen.request import Request
 
 Masks = Mapping[Instruction, Value]
@@ -32,7 +34,9 @@ class Analysis:
         """The variables of which each lane has a part to itself."""
         self.shapes: dict[Value, Shape] = {}
         self.steps: dict[Instruction, Step] = {}
-        """For each instruction but phis, variables and terminators."""
+        """The step of each instruction but phis, variables and terminators."""
+        self.widths_of_twins: list[Value] = []
+        """The widths of images that the steps take to be at least 2, which needs a guard."""
 
     def shape(self, value: Value) -> Shape:
         return self.shapes.get(value) or uniform(value)
@@ -75,7 +79,19 @@ def analyse(
                 if use in position:
                     is_pending.add(use)
                     heapq.heappush(pending, position[use])
+    if not has_barrier(function):  # Otherwise it has nothing to fall back on for narrower images.
+        for twins in find_twins(function, analysis.shape, request):
+            _load_together(analysis, twins)
     return analysis
+
+
+def _load_together(analysis: Analysis, twins: Twins) -> None:
+    """Changes the methods of the two loads. Their shapes stay, so no other step is affected."""
+    operands = twins.first.operands[0], twins.x, twins.distance
+    for load, method in (twins.first, Method.FIRST_TWIN), (twins.second, Method.SECOND_TWIN):
+        analysis.steps[load] = Step(method, analysis.shape(load), operands=operands)
+    if twins.width not in analysis.widths_of_twins:
+        analysis.widths_of_twins.append(twins.width)
 
 
 def _under_its_mask(analysis: Analysis, old: Instruction, step: Step) -> Step:

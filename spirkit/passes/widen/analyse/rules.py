@@ -58,7 +58,7 @@ class Method(Enum):
     LOAD = auto()
     FIRST_TWIN = auto()
     SECOND_TWIN = auto()
-    """Loads of two texels that lie side by side. `twins.py` finds them after the analysis."""
+    """Loads of two texels that lie side by side, as `twins.py` finds them."""
     STORE = auto()
     ANY_LANE = auto()
     UNDER_MASK = auto()
@@ -74,6 +74,8 @@ class Step(NamedTuple):
     shape: Shape
     components: tuple[Step, ...] = ()
     """For `BY_COMPONENT`, the step of each. For `UNDER_MASK`, the step where no lane is off."""
+    operands: tuple[Value, ...] = ()
+    """What the method works on, where that is not the instruction's own operands."""
 
 
 CLAMPS = {

@@ -21,7 +21,6 @@ from spirkit.passes.widen.analyse.restart import has_barrier
 from spirkit.passes.widen.analyse.rows import depending_on_y
 from spirkit.passes.widen.analyse.rules import Method
 from spirkit.passes.widen.analyse.shapes import Ramp, Shape, Split, Undefined, Uniform, uniform
-from spirkit.passes.widen.analyse.twins import find_twins
 from spirkit.passes.widen.emit.forms import Form, Forms
 from spirkit.passes.widen.emit.guards import Guards
 from spirkit.passes.widen.emit.operations import Operation, Operations
@@ -158,7 +157,6 @@ class _WideCode:
         self.forms = Forms(b, request.lanes)
         self.guards = Guards(self.forms, fallback)
         self.operations = Operations(self.forms, self.guards, request)
-        self.twins = find_twins(analysis, request) if fallback else {}
         self.rows = range(request.rows)
         self.by_row = depending_on_y(analysis.function)
         self.launch = {name: [Form.of(Uniform(), value)] for name, value in lanes.launch.items()}
@@ -180,7 +178,7 @@ class _WideCode:
         b.function.variables += self.variables
         for variable, shared in zip(function.variables, self.variables, strict=True):
             self.emitted[variable] = [Form.of(Uniform(), shared)]
-        for width in dict.fromkeys(each.width for each in self.twins.values()):
+        for width in self.analysis.widths_of_twins:
             self.guards.require(b(width) > 1)
         copies = {block: b.new_block() for block in function.blocks}
         b.jump(copies[function.blocks[0]])
@@ -220,16 +218,14 @@ class _WideCode:
 
     def _operation(self, old: Instruction, row: int) -> Operation:
         step = self.analysis.steps[old]
-        operands = [self._form(each, row) for each in old.operands if isinstance(each, Value)]
+        values = step.operands or [each for each in old.operands if isinstance(each, Value)]
+        operands = [self._form(each, row) for each in values]
         if step.method is Method.INDEX:
             (n,) = (
                 n for n, each in enumerate(operands) if n and not isinstance(each.shape, Uniform)
             )
             operands[n] = Form.of(Uniform(), self.b.constant(old.operands[n].type, 0))
             operands.append(self._form(index_of(old, n)[0], row))
-        if twin := self.twins.get(old):
-            step = step._replace(method=Method.SECOND_TWIN if twin.is_second else Method.FIRST_TWIN)
-            operands = [self._form(each, row) for each in (twin.pointer, twin.x, twin.distance)]
         operation = Operation(old, old.type, step, tuple(operands))
         if step.method is not Method.UNDER_MASK:
             return operation
