@@ -2,7 +2,7 @@
 in order to avoid one.
 
 Code asks whether a workaround is among a target's. For each, tests/conversion/test_workarounds.py
-shows the fault on the bare driver, and shows it gone under spirkit.
+shows the fault on the bare driver, and shows it gone under spirkit, unless it only costs time.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ _EVERY_VERSION = ""
 
 class _Fault(NamedTuple):
     vendor: str
-    """How the name of the platform's vendor starts. All of these are drivers for CPUs."""
+    """How the name of the platform's vendor starts. Every row is about a driver for CPUs."""
     versions: str
     """A pattern for the start of the driver's version."""
     fault: str
@@ -53,6 +53,11 @@ class Workaround(_Fault, Enum):
         _INTEL,
         _EVERY_VERSION,
         "It takes a pointer that is made of an integer never to reach a variable in local memory.",
+    )
+    VOLATILE_LOADS_FOR_BLENDS = (
+        _INTEL,
+        _EVERY_VERSION,
+        "It makes a masked store of a load, a select and a store, which is slow on AMD's processors.",
     )
     GUARD_LARGE_ANGLES = (
         _POCL,
