@@ -43,6 +43,8 @@ class Request(NamedTuple):
     register_lanes: int = 8
     """How many floats the device can permute at once."""
     address_bits: int = 64
+    has_volatile_blends: bool = False
+    """Whether a blend loads its old value as volatile, so that the driver leaves it a blend."""
 
     @property
     def window(self) -> int:

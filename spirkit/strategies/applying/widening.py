@@ -9,6 +9,7 @@ from dataclasses import replace
 from spirkit.analysis.groups import use_of_groups
 from spirkit.conversion.driver_faults import keep_from_vectorising, needs_the_vectoriser
 from spirkit.conversion.target import Target
+from spirkit.conversion.workarounds import Workaround
 from spirkit.ir.types import is_int, reachable_types
 from spirkit.ir.unit import Unit, storage_of
 from spirkit.ir.values import Instruction, Parameter, Value
@@ -68,6 +69,9 @@ def tune(
             return _left_narrow(plan, Refusal(reason, use.origin))
         lanes = math.gcd(schedule.lanes, key.group[0])
         request = request._replace(lanes=lanes, group=key.group)
+    # Without a vendor, any driver may get the code.
+    if Workaround.VOLATILE_LOADS_FOR_BLENDS in target.workarounds or not target.vendor:
+        request = request._replace(has_volatile_blends=True)
     if isinstance(rows := widen(unit, request), Refusal):
         return _left_narrow(plan, rows)
     schedule = schedule._replace(lanes=request.lanes, rows=rows)
