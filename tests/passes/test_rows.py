@@ -186,11 +186,12 @@ def test_a_window_of_four_channels_is_unrolled_only_for_the_largest_launches(
     np.testing.assert_array_equal(unrolled, rolled)
 
 
-def test_a_private_array_under_a_mask_is_loaded_anew_and_blended(queue, widened):
+def test_a_private_array_under_a_mask_is_blended(queue, widened, driver):
     body = f"""float a[8]; {ROLLED} a[i + 2] = AT(x + i, y).x;
         {ROLLED} if (a[i + 2] > c.x) a[n] = a[i + 2]; PUT(a[n] + a[4 - n]);"""
     got, _ = result(queue, body, "buffer", n=1)
-    assert any(each.op == "Load" and "Volatile" in each.access for each in widened)
+    has_volatile_loads = any(each.op == "Load" and "Volatile" in each.access for each in widened)
+    assert has_volatile_loads == (driver == "intel")
     np.testing.assert_array_equal(got, result(queue, body, Narrow(), n=1)[0])
 
 

@@ -30,8 +30,6 @@ from spirkit.passes.widen.emit.masks import each_lane_of, first_lane_of, in_all_
 from spirkit.passes.widen.emit.memory import Memory
 from spirkit.passes.widen.request import Request
 
-_ANEW = frozenset({"Volatile", "Aligned"})
-"""Otherwise Intel's runtime makes a masked store of a blend, which is slow on AMD's processors."""
 _COMBINED_BY = {"Dot": add, "Any": or_, "All": and_}
 
 
@@ -265,7 +263,10 @@ class Operations:
         if type.lanes > 1 or self.memory.is_run(pointer, type).known != 1:
             return self._in_turns(store, mask)
         place = self.forms.first(pointer).pointing_to(vector(type, self.forms.lanes))
-        before = self.b.op("Load", place.pointer_type.pointee, place, _ANEW, type.bits // 8)
+        access = frozenset(
+            {"Aligned", "Volatile"} if self.request.has_volatile_blends else {"Aligned"}
+        )
+        before = self.b.op("Load", place.pointer_type.pointee, place, access, type.bits // 8)
         after = self.b.select(mask, self.forms.varying(stored), before)
         return self._store(store._replace(operands=[pointer, Form.of(Varying(), after)]))
 
