@@ -27,10 +27,10 @@ _STRINGS = re.compile(r'^!(\d+) = !\{(!".*")\}$', re.M)
 
 class Declared(NamedTuple):
     type: str
-    """Without its address space or qualifiers."""
+    """The type's name, without its address space or qualifiers."""
     qualifiers: list[str]
     base_type: str = ""
-    """With typedefs resolved, where the module has that too."""
+    """The type with typedefs resolved, where the module has that too."""
 
 
 def argument_lists(ir: str) -> dict[str, dict[str, list[str]]]:
@@ -47,7 +47,7 @@ def argument_lists(ir: str) -> dict[str, dict[str, list[str]]]:
 
 
 def record_declared_types(binary: bytes, ir: str) -> bytes:
-    """Copies them from the metadata of the LLVM IR that the module was written from."""
+    """Copies the declared types from the metadata of the LLVM IR behind the module."""
     strings = [
         _string(kind, kernel, entries)
         for kernel, lists in argument_lists(ir).items()
@@ -66,7 +66,7 @@ def _string(kind: str, kernel: str, entries: Iterable[str]) -> str:
 
 
 def declared_types(sections: Sections, kernel: str, count: int) -> list[Declared] | None:
-    """Of a kernel with `count` arguments, if the module has them."""
+    """The declared types of a kernel with `count` arguments, if the module has them."""
     strings = [r.operands[0] for r in sections.section("sources") if r.entry.name == "String"]
 
     def listed(kind: str) -> list[str]:
@@ -82,6 +82,7 @@ def declared_types(sections: Sections, kernel: str, count: int) -> list[Declared
 
 
 def as_declared(signature: Signature, sections: Sections) -> Signature:
+    """The signature with the source's types, or else marked where its producer erased those."""
     if declared := declared_types(sections, signature.name, len(signature)):
         return replace(signature, arguments=tuple(map(_retyped, signature, declared)))
     if sections.memory_model != "OpenCL":
@@ -99,9 +100,8 @@ def _retyped(argument: Argument, declared: Declared) -> Argument:
     space = (
         f"{ADDRESS_SPACES.get(type.storage, type.storage)} " if isinstance(type, Pointer) else ""
     )
-    name = re.sub(
-        r"^__(global|constant|local) ", "", declared.type
-    )  # A pointer to an array has it.
+    # The declared type of a pointer to an array has the address space already.
+    name = re.sub(r"^__(global|constant|local) ", "", declared.type)
     return replace(
         argument, type=space + name, provenance="declared", base_type=declared.base_type or name
     )

@@ -10,17 +10,17 @@ from spirkit.ir.types import Float, Int
 
 
 def shader_types(listing: Listing) -> dict[str, str]:
-    """By name, those of numbers in blocks, and of blocks that are one array of numbers."""
+    """By name, the types of numbers in blocks, and of blocks that are one array of numbers."""
     found = set(_named_types(listing))
     counts = Counter(name for name, _ in found)
     return {name: type for name, type in found if type and counts[name] == 1}
 
 
 def _named_types(listing: Listing) -> Iterator[tuple[str, str | None]]:
-    """It builds each on those before it, so that no damaged declaration can stop it."""
+    """Each type is built on those before it, so that no damaged declaration can stop it."""
     numbers: dict[int, str] = {}
     arrays: dict[int, str] = {}
-    """Also a block that is one, a pointer to such a block, and a variable of it."""
+    """Arrays of numbers, and the blocks, pointers and variables that stand for just one."""
     members: dict[int, list[int]] = {}
     for record in listing.records:
         match record.entry.name, record.operands:

@@ -125,7 +125,7 @@ def _shuffle_scalars(b: Builder, shuffle: Instruction) -> Expr | None:
 
 def _index_scalar(b: Builder, chain: Instruction) -> Expr | None:
     base, *indices = chain.operands
-    steps = 1 + (chain.op in traits.STEPPING_CHAINS)
+    steps = 2 if chain.op in traits.STEPPING_CHAINS else 1
     pointee = base.type.pointee if isinstance(base.type, Pointer) else None
     if isinstance(pointee, Int | Float) and len(indices) == steps and b(indices[-1]).known == 0:
         return b.op(chain.op, chain.type, base, *indices[:-1])
@@ -133,7 +133,8 @@ def _index_scalar(b: Builder, chain: Instruction) -> Expr | None:
 
 
 def _repair_call(b: Builder, call: Instruction) -> Expr | None:
-    return (_match_pointees if call.operands[0].blocks else instruction_for_import)(b, call)
+    is_defined = bool(call.operands[0].blocks)
+    return _match_pointees(b, call) if is_defined else instruction_for_import(b, call)
 
 
 def _match_pointees(b: Builder, call: Instruction) -> Expr | None:
@@ -169,9 +170,9 @@ def _same_width(b: Builder, conversion: Instruction) -> Expr | None:
 
 
 def _sample_four(b: Builder, sample: Instruction) -> Expr | None:
-    return (
-        b.op(sample.op, Vector(sample.type, 4), *sample.operands)[0] if _is_scalar(sample) else None
-    )
+    if not _is_scalar(sample):
+        return None
+    return b.op(sample.op, Vector(sample.type, 4), *sample.operands)[0]
 
 
 _VECTOR_ACCESSES = " ".join(traits.VECTOR_ACCESSES)

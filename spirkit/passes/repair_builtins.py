@@ -43,7 +43,7 @@ def repair_builtins(unit: Unit) -> None:
 
 
 def _wanted_types(unit: Unit) -> dict[Instruction, Type]:
-    """Of the built-in variables that have the right number of integers."""
+    """OpenCL's types for the built-in variables that have the right number of integers."""
     types, found = builtin_types(unit.size_type), {}
     for variable in unit.global_variables():
         wanted = types.get((variable.decoration("BuiltIn") or ("",))[0])
@@ -70,7 +70,7 @@ def _skip_idle_casts(pointer: Instruction) -> None:
 
 
 def _is_only_read(variable: Instruction) -> bool:
-    """Whole or by the lane, and as the type that it has."""
+    """Whether the variable is only loaded, whole or by the lane, and as the type that it has."""
 
     def is_load(use: Instruction, pointee: Type) -> bool:
         return use.op == "Load" and use.type is pointee
@@ -79,7 +79,8 @@ def _is_only_read(variable: Instruction) -> bool:
         if use.op not in traits.ACCESS_CHAINS or not use.block or held.lanes == 1:
             return False
         steps = [getattr(each, "data", None) for each in use.operands[1:-1]]
-        is_to_lane = use.operands[1:] and steps == [0] * (use.op in traits.STEPPING_CHAINS)
+        expected = [0] if use.op in traits.STEPPING_CHAINS else []
+        is_to_lane = use.operands[1:] and steps == expected
         return bool(is_to_lane) and all(is_load(each, held.scalar) for each in use.uses)
 
     held = variable.type.children[0]
@@ -142,7 +143,7 @@ def _read_private_copies(unit: Unit, wanted: dict[Instruction, Type]) -> None:
 
 
 def _private(type: Type, known: dict[Type, Type]) -> Type:
-    """With private pointers in place of those to built-in variables."""
+    """The type with private pointers in place of those to built-in variables."""
     if type not in known:
         known[type] = type  # A struct may hold a pointer to itself.
         children = tuple(_private(child, known) for child in type.children)

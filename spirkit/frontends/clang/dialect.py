@@ -15,7 +15,7 @@ _STOOD_IN = (
 )
 """What lowering can give a device that lacks it."""
 _NEWEST = "-cl-std=CL3.1"
-"""clang does not know it. It is 3.0 with more of its features required."""
+"""clang does not know this version, which is 3.0 with more of its features required."""
 _PORTABLE = "CL1.2"
 _ONLY_WARNINGS = ("implicit-int", "int-conversion", "incompatible-pointer-types")
 """Drivers' compilers are older than ours, and only warn of these."""
@@ -26,16 +26,16 @@ def leniency(options: Sequence[str]) -> list[str]:
 
 
 class Dialect(NamedTuple):
-    """By default, that of a device with all that Khronos defines."""
+    """The default dialect is that of a device with all that Khronos defines."""
 
     version: int = 300
-    """Of the device, as `__OPENCL_VERSION__` has it."""
+    """The device's version, as `__OPENCL_VERSION__` has it."""
     features: frozenset[str] | None = None
-    """As `Target.features` has them."""
+    """The device's extensions and features, as `Target.features` has them."""
     address_bits: int = 64
     is_embedded: bool = False
     language: str = _PORTABLE
-    """What its driver compiles where the options name none."""
+    """The version that the device's driver compiles where the options name none."""
 
     def languages(self, options: Sequence[str]) -> list[list[str]]:
         """The options to try, until the source compiles. What is valid elsewhere is not refused."""
@@ -46,8 +46,8 @@ class Dialect(NamedTuple):
     def choices(self, known: Collection[str]) -> Iterator[frozenset[str]]:
         """What to offer a source, until it compiles. `known` is all that the compiler has.
 
-        The first is the truth, so `#ifdef` means what it does to the driver. A source that needs
-        more regardless gets it, and lowering then stands in for it or names what is lacking.
+        The first offer is the truth, so `#ifdef` means what it does to the driver. A source that
+        needs more regardless gets it, and lowering then stands in for it or names what is lacking.
         """
         if self.features is None:
             offered = frozenset(name for name in known if name.startswith(("cl_khr", "__opencl_c")))
@@ -58,29 +58,34 @@ class Dialect(NamedTuple):
     def header(
         self, offered: Collection[str], known: Collection[str], options: Sequence[str]
     ) -> str:
-        """Sets the macros that the compiler gets wrong, but for those that `options` set."""
+        """A header that sets the macros that the compiler gets wrong, but not those of `options`."""
+        lines = ["#pragma clang system_header"]
+        for name, value in self._versions(options).items():
+            lines += [f"#ifndef {name}", f"#define {name} {value}", "#endif"]
+        if _NEWEST in options:
+            lines += ["#undef __OPENCL_C_VERSION__", "#define __OPENCL_C_VERSION__ 310"]
         given = re.findall(r"(?<!\S)-[DU] ?(\w+)", " ".join(options))
+        names = sorted({*known, *offered}.difference(given))
+        features = [name for name in names if name.startswith("__opencl_c")]
+        lines += _defining([name for name in names if name not in features], offered)
+        if "cl_khr_fp16" in offered:  # Intel's driver has `half` without being asked.
+            lines.append("#pragma OPENCL EXTENSION cl_khr_fp16 : enable")
+        lines += ["#if __OPENCL_C_VERSION__ >= 300", *_defining(features, offered), "#endif\n"]
+        return "\n".join(lines)
+
+    def _versions(self, options: Sequence[str]) -> dict[str, int]:
+        """The macros that tell the device's version and profile."""
         macros = {"__OPENCL_VERSION__": self.version}
         if self.is_embedded:
             macros["__EMBEDDED_PROFILE__"] = 1
         if self.version >= 310 or _NEWEST in options:
             macros["CL_VERSION_3_1"] = 310
-        newest = ["#undef __OPENCL_C_VERSION__", "#define __OPENCL_C_VERSION__ 310"]
-        extensions: list[str] = newest * (_NEWEST in options)
-        features: list[str] = []
-        for name in sorted({*known, *offered}.difference(given)):
-            lines = features if name.startswith("__opencl_c") else extensions
-            lines += [f"#undef {name}", *[f"#define {name} 1"] * (name in offered)]
-        return "\n".join(
-            [
-                "#pragma clang system_header",
-                *(
-                    f"#ifndef {name}\n#define {name} {value}\n#endif"
-                    for name, value in macros.items()
-                ),
-                *extensions,
-                # Intel's driver has `half` without being asked.
-                *["#pragma OPENCL EXTENSION cl_khr_fp16 : enable"] * ("cl_khr_fp16" in offered),
-                *("#if __OPENCL_C_VERSION__ >= 300", *features, "#endif\n"),
-            ]
-        )
+        return macros
+
+
+def _defining(names: Sequence[str], offered: Collection[str]) -> Iterator[str]:
+    """The directives after which, of these macros, just the offered ones are defined."""
+    for name in names:
+        yield f"#undef {name}"
+        if name in offered:
+            yield f"#define {name} 1"

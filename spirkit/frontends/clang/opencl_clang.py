@@ -16,15 +16,15 @@ _CALLER = Path(__file__).with_name("opencl_clang_call.py")
 _READ_BY_THE_LIBRARY = re.compile(
     r"-g(line-tables-only)?|-cl-(std=.*|denorms-are-zero|fast-relaxed-math|opt-disable)"
 )
-"""The others go on to its `clang -cc1`."""
+"""The options that the library reads itself. The others go on to its `clang -cc1`."""
 _NEEDLESS = re.compile(r"-Xclang|-O.?|-cl-no-stdinc|-finclude-default-header")
-"""It never optimises, and always reads its whole header."""
+"""Options that the library has no use for: it never optimises, and reads its whole header."""
 
 
 def call(
     library: str, source: Path, options: Sequence[str], address_bits: int, folder: Path
 ) -> tuple[list[str], bytes]:
-    """The command, and its input. It needs the folder for as long as it runs."""
+    """The command that calls the library, and its input. The command needs `folder` to run."""
     macros, header = ["#undef __OPENCL_VERSION__"], folder / "macros.h"  # The dialect sets that.
     own = ["-triple", f"{'spir64' if address_bits == 64 else 'spir'}-unknown-unknown"]
     others = ["-include", str(header)]

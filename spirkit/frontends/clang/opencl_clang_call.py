@@ -10,7 +10,7 @@ import re
 import sys
 
 _SIZE, _CONTENTS, _LOG = 0, 1, 4
-"""Among the virtual functions of the result."""
+"""The places of three virtual functions in the table of the library's result."""
 _SPURIOUS = re.compile(rb"^error: '[\w-]+' action ignored;.*\n", re.M)
 """The library reports this failure whenever it only preprocesses."""
 
@@ -29,7 +29,9 @@ def main(library: str, *strings: str) -> int:
     log = _SPURIOUS.sub(b"", ctypes.string_at(ask(_LOG)) if ask(_LOG) else b"")
     sys.stderr.buffer.write(log)
     sys.stdout.buffer.write(ctypes.string_at(ask(_CONTENTS), ask(_SIZE)))
-    return int(b"error: " in log if b'"-E"' in more else status != 0)
+    only_preprocesses = b'"-E"' in more  # The status then always says that it failed.
+    has_failed = b"error: " in log if only_preprocesses else status != 0
+    return int(has_failed)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ _CHARACTER = re.compile(r"""(?<!\S)([^\s"'=]+=[^\s"']*)('(?:[^\\']|\\[^']+)')"""
 
 
 def split_options(options: Options) -> list[str]:
-    """As a shell would, except that a path keeps its backslashes, and in a list `'a'` its quotes."""
+    """Splits as a shell would, but a path keeps its backslashes, and in a list `'a'` its quotes."""
     try:
         text = options if isinstance(options, str) else " ".join(map(_as_text, options or ()))
         return shlex.split(_PATH.sub(_with_backslashes, text))

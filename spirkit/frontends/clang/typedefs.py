@@ -20,13 +20,13 @@ def _declared(binary: bytes) -> list[str]:
 
 
 def names_typedefs(binary: bytes) -> bool:
-    """Other than those of structs, which the module has by their names."""
+    """Whether a kernel's pointers name a typedef, other than of a struct that the module names."""
     names = {name for each in _declared(binary) for name in _POINTER.findall(each)}
     return any(not _BUILT_IN.fullmatch(n) and f"struct.{n}".encode() not in binary for n in names)
 
 
 def record_base_types(binary: bytes, preprocessed: str) -> bytes:
-    """A name that has two meanings, in different blocks, stays as it is."""
+    """Adds each kernel's types with typedefs resolved. A name with two meanings stays as it is."""
     bases: dict[str, str] = {}
     for words, names in _TYPEDEF.findall(_ATTRIBUTE.sub(" ", preprocessed)):
         base = _one_word(words.split())

@@ -28,6 +28,7 @@ _ENUMERATION = r"(?:[ij]|12memory_order|12memory_scope|S\d*_)"
 
 
 def with_explicit_atomics(text: str, kept_orders: Collection[int] = ORDER_NUMBERS.keys()) -> str:
+    """Orders other than `kept_orders` become the strongest. The user's own functions stay."""
     defined = re.findall(r"^define .*?(@_Z\d+atomic_\w+\()", text, re.M)
 
     def explicit(line: re.Match[str]) -> str:
@@ -42,12 +43,13 @@ def _explicit(line: re.Match[str], kept_orders: Collection[int]) -> str:
     items = listed(rest, 0)
     given = [rest[each].rpartition(" ")[2] for each in items[plain:]]
     kept = {str(ORDER_NUMBERS[order]) for order in kept_orders}
-    orders = [n if n in kept else ORDER_NUMBERS[SEQUENTIAL] for n in given[:count] or [""] * count]
+    asked = given[:count] or ["default"] * count
+    orders = [order if order in kept else ORDER_NUMBERS[SEQUENTIAL] for order in asked]
     scope = given[count] if given[count:] else str(SCOPE_NUMBERS[DEVICE])
     numbers = [*orders, scope if scope.isdigit() else SCOPE_NUMBERS[ALL_DEVICES]]
     arguments = [rest[each] for each in items[:plain]]
     arguments += ["i32" if line["head"].startswith("declare") else f"i32 {n}" for n in numbers]
-    function = f"atomic_{name}{'_explicit' * ('fence' not in name)}"
+    function = f"atomic_{name}" if "fence" in name else f"atomic_{name}_explicit"
     codes = re.sub(rf"{_ENUMERATION}{{{len(given)}}}$", "", line["codes"], count=1)
     symbol = f"@_Z{len(function)}{function}{codes}{'12memory_order' * count}12memory_scope"
     return f"{line['head']}{symbol}({', '.join(arguments)}{rest[items[-1].stop :]}"

@@ -33,7 +33,7 @@ class Place(NamedTuple):
     function: str
     node: Node
     depth: int
-    """The place holds what the node is, or for 1 what it points to."""
+    """0 if the place holds the node's value, and 1 if it holds what the node points to."""
 
 
 class BuiltinCall(NamedTuple):

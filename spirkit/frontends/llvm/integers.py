@@ -27,16 +27,17 @@ def spell_out_integers(text: str) -> str:
             raise RuntimeError(
                 f"SPIR-V has no {found[0]}, and spirkit no stand-in for: {line.strip()}"
             )
-    declaration = f"\ndeclare spir_func i64 {_MUL_HI}(i64, i64)\n"
-    return text + declaration * (_MUL_HI in text and not is_declared)
+    if _MUL_HI in text and not is_declared:
+        text += f"\ndeclare spir_func i64 {_MUL_HI}(i64, i64)\n"
+    return text
 
 
 # In terms of other integers
 
 
 def _checked(lines: Lines, sign: str, op: str, width: str, x: str, y: str) -> str:
-    """It overflows where the result of twice the width does not fit."""
-    bits, extend = int(width), f"{'s' if sign == 's' else 'z'}ext"
+    """An operation overflows where its result in twice the width does not fit."""
+    bits, extend = int(width), "sext" if sign == "s" else "zext"
     wide = f"i{2 * bits}"
     x, y = (lines.resize(each, bits, 2 * bits, extend) for each in (x, y))
     exact = lines.op(op, x, y, wide)
@@ -83,10 +84,8 @@ def _extended(lines: Lines, value: str, width: str, is_signed: bool) -> str:
 def _odd_operation(lines: Lines, op: str, width: str, x: str, y: str) -> str:
     is_signed = op.startswith(("ashr", "sdiv", "srem", "icmp s"))
     if op not in ("add", "sub", "mul", "and", "or", "xor"):
-        x, y = (
-            _extended(lines, x, width, is_signed),
-            _extended(lines, y, width, is_signed and op != "ashr"),
-        )
+        x = _extended(lines, x, width, is_signed)
+        y = _extended(lines, y, width, is_signed and op != "ashr")
     return f"{op} i64 {x}, {y}"
 
 
@@ -94,11 +93,9 @@ def _from_odd(lines: Lines, op: str, width: str, value: str, type: str) -> str:
     whole = _extended(lines, value, width, op in ("sext", "sitofp"))
     if op.endswith("tofp") or type == "i128":
         return f"{op} i64 {whole} to {type}"
-    return (
-        f"trunc i64 {whole} to {type}"
-        if type in ("i1", "i8", "i16", "i32")
-        else f"or i64 {whole}, 0"
-    )
+    if type in ("i1", "i8", "i16", "i32"):
+        return f"trunc i64 {whole} to {type}"
+    return f"or i64 {whole}, 0"
 
 
 def _to_odd(lines: Lines, op: str, width: str, value: str, _: str) -> str:
@@ -106,11 +103,11 @@ def _to_odd(lines: Lines, op: str, width: str, value: str, _: str) -> str:
 
 
 def _with_odd_widths_hidden(text: str) -> str:
-    """In the instructions that only pass a value on, and in switches, whose cases are signed."""
+    """Writes `i64` in the instructions that only pass a value on, and in switches."""
 
     def switch(match: re.Match[str]) -> str:
         lines = Lines()
-        selector = _extended(lines, match[2], match[1], True)
+        selector = _extended(lines, match[2], match[1], is_signed=True)  # As the cases are.
         return "\n".join([*lines, f"  switch i64 {selector}"])
 
     text = re.sub(rf"^  switch {_ODD} ({VALUE})", switch, text, flags=re.M)
@@ -164,12 +161,12 @@ def _wide_operation(lines: Lines, op: str, x: str, y: str) -> str:
 
 def _shifted(lines: Lines, op: str, low: str, high: str, by: str) -> str:
     """Bits leave one half for the other, which from 64 on takes its place."""
-    giver, taker, forth, back = (
-        (low, high, op, "lshr") if op == "shl" else (high, low, "lshr", "shl")
-    )
+    giver, taker = (low, high) if op == "shl" else (high, low)
+    forth, back = ("shl", "lshr") if op == "shl" else ("lshr", "shl")
     steps, is_far = lines.op("and", by, 63), lines.op("icmp ugt", by, 63)
     given = lines.op(back, lines.op(back, giver, 1), lines.op("sub", 63, steps))
-    moved, filling = lines.op(op, giver, steps), lines.op(op, giver, 63) if op == "ashr" else 0
+    moved = lines.op(op, giver, steps)
+    filling = lines.op(op, giver, 63) if op == "ashr" else 0
     taken = lines.select(is_far, moved, lines.op("or", lines.op(forth, taker, steps), given))
     left = lines.select(is_far, filling, moved)
     return _joined(lines, *((left, taken) if op == "shl" else (taken, left)))
@@ -192,7 +189,7 @@ def _narrowed(lines: Lines, value: str, width: str) -> str:
 
 
 def _as_pairs(line: re.Match[str]) -> str:
-    """Where a value is only stored or passed on."""
+    """Writes a pair for an `i128` in a line that only stores the value or passes it on."""
     if re.match(
         rf"  (?:{NAME} = )?(?:[su]div|[su]rem|\w+tofp|fpto\w+|switch|.*@llvm\.|.*atomic|cmpxchg)",
         line[0],

@@ -24,10 +24,11 @@ def listed(text: str, start: int) -> list[slice]:
         if mark[0] in ("(", "[", "{", "<"):
             depth += 1
         elif depth:
-            depth -= mark[0] in (")", "]", "}", ">")
+            if mark[0] in (")", "]", "}", ">"):
+                depth -= 1
         elif not mark[0].startswith('"'):
             items.append(slice(start, mark.start()))
-            start = mark.end() + text.startswith(" ", mark.end())
+            start = mark.end() + 1 if text.startswith(" ", mark.end()) else mark.end()
             if mark[0] != ",":
                 break
     return [item for item in items if item.stop > item.start]
@@ -52,7 +53,7 @@ def declared_once(text: str) -> str:
 
 
 class Lines(list[str]):
-    """What takes the place of one instruction."""
+    """The instructions that take the place of one."""
 
     def new(self, instruction: str) -> str:
         name = f"%spirkit.{next(_numbers)}"
@@ -75,7 +76,7 @@ Rule = Callable[..., str]
 
 
 def rewritten(text: str, rules: Mapping[str, Rule]) -> str:
-    """Each pattern is for all of an instruction after its `=`, but for its metadata."""
+    """Applies the rules in turn. A pattern is for all that lies between `=` and the metadata."""
 
     def replace(rule: Rule, match: re.Match[str]) -> str:
         lines, (head, *groups) = Lines(), match.groups()

@@ -32,7 +32,7 @@ class Location(NamedTuple):
 
 
 def mark_lines(ir: str) -> tuple[str, dict[int, Location]]:
-    """With the location that each marker's number stands for."""
+    """The IR with markers, and the location that each marker's number stands for."""
     files, scopes = dict(_FILE.findall(ir)), dict(_SCOPE.findall(ir))
     locations = {
         int(number): Location(unescaped(files[scopes[scope]]), int(line), int(column))
@@ -41,8 +41,9 @@ def mark_lines(ir: str) -> tuple[str, dict[int, Location]]:
     }
 
     def marked(instruction: re.Match[str]) -> str:
-        call = f"  call spir_func void @{_MARKER}(i32 {instruction[1]})\n"
-        return call * (int(instruction[1]) in locations) + instruction[0]
+        if int(instruction[1]) not in locations:
+            return instruction[0]
+        return f"  call spir_func void @{_MARKER}(i32 {instruction[1]})\n{instruction[0]}"
 
     if not locations:
         return ir, {}
@@ -50,6 +51,7 @@ def mark_lines(ir: str) -> tuple[str, dict[int, Location]]:
 
 
 def unescaped(name: str) -> str:
+    """A name or a string of LLVM IR, with its hexadecimal escapes undone."""
     data = re.sub(rb"\\([0-9A-F]{2})", lambda code: bytes.fromhex(code[1].decode()), name.encode())
     return data.decode(errors="replace")
 
@@ -61,10 +63,8 @@ def restore_lines(binary: bytes, locations: dict[int, Location]) -> bytes:
     by_id = {record.id: record for record in listing.records}
     names = (record for record in listing.records if record.entry.name == "Name")
     markers = [record.operands[0] for record in names if record.operands[1] == _MARKER]
-    files = {
-        name: id
-        for id, name in enumerate({each.file: None for each in locations.values()}, listing.bound)
-    }
+    paths = dict.fromkeys(each.file for each in locations.values())
+    files = {path: id for id, path in enumerate(paths, listing.bound)}
 
     def restored(record: Record) -> Record:
         if record.entry.name != "FunctionCall" or record.operands[0] not in markers:
@@ -76,7 +76,7 @@ def restore_lines(binary: bytes, locations: dict[int, Location]) -> bytes:
 
 
 def with_strings(listing: Listing, strings: Collection[str]) -> Listing:
-    """Their ids count from the listing's bound."""
+    """The listing with more OpStrings, whose ids count from its bound."""
     records = list(listing.records)
     start = next(i for i, each in enumerate(records) if each.entry.category not in _BEFORE_STRINGS)
     records[start:start] = [_record("String", *each) for each in enumerate(strings, listing.bound)]

@@ -25,13 +25,13 @@ from spirkit.ir.types import Opaque, image_type, opaque
 class Found(NamedTuple):
     type: Opaque
     depth: int
-    """How many pointers lead to it."""
+    """How many pointers lead to the opaque value."""
 
 
 class _Clue(NamedTuple):
     name: str
     access: str = ""
-    """As it is declared."""
+    """The access that is declared."""
     use: str = ""
     """The access that a call needs."""
     depth: int = 0
@@ -58,7 +58,7 @@ def opaque_values(flow: Flow) -> dict[Node, Found]:
 
 
 def inlining_image_helpers(text: str) -> str:
-    """Marks the calls of the functions that take an image."""
+    """Marks for inlining the calls of the functions that take an image."""
     flow = Flow(text)
     images = (depths for depths, clues in _families(flow) if clues[0].name in IMAGE_TYPES)
     helpers = {function for nodes in images for function, _ in nodes} & flow.starts.keys()
@@ -102,7 +102,8 @@ def _agreed(clues: list[_Clue], node: Node) -> Opaque:
             raise RuntimeError(
                 f"a value that {function} takes is {' and also '.join(sorted(choices))}"
             )
-    first, *others = declared | {clue.use for clue in clues if clue.use} or {"read_only"}
+    accesses = declared | {clue.use for clue in clues if clue.use}
+    first, *others = accesses or {"read_only"}
     return opaque(names.pop(), "read_write" if others else first)
 
 
@@ -114,9 +115,8 @@ def _of_kernels(flow: Flow) -> Iterator[tuple[Node, _Clue]]:
     symbols = {unescaped(symbol[1:].strip('"')): symbol for symbol in flow.starts}
     for kernel, lists in argument_lists(flow.text).items():
         accesses = dict(enumerate(lists.get("kernel_arg_access_qual", ())))
-        for index, type in enumerate(
-            lists.get("kernel_arg_base_type") or lists.get("kernel_arg_type", ())
-        ):
+        types = lists.get("kernel_arg_base_type") or lists.get("kernel_arg_type", [])
+        for index, type in enumerate(types):
             if (name := _DECLARED.fullmatch(type)) and (clue := _spelled(name[1])):
                 if clue.name in IMAGE_TYPES and accesses.get(index) in ACCESS_SUFFIXES:
                     clue = clue._replace(access=accesses[index])

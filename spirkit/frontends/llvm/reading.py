@@ -93,7 +93,7 @@ def _parse(data: bytes) -> Any:
 
 
 def _with_names(text: str) -> str:
-    """For every value. Those of a kernel's arguments come from its metadata, if that has them."""
+    """Names every value. A kernel's arguments get the names in its metadata, if it has those."""
     module = spirv_machine()[0].parse_assembly(without_debug_information(text))
     for kernel, lists in argument_lists(text).items():
         function, names = module.get_function(kernel), lists.get("kernel_arg_name", [])
@@ -121,7 +121,7 @@ def _with_opaque_types(text: str) -> str:
 
 
 def _after(name: str, text: str) -> str:
-    """One of LLVM's passes."""
+    """The IR after the pass of LLVM that has this name."""
     llvm, machine = spirv_machine()
     module, passes = llvm.parse_assembly(text), llvm.create_new_module_pass_manager()
     getattr(passes, f"add_{name}_pass")()

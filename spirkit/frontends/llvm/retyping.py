@@ -41,7 +41,7 @@ class _Edits:
         self.flow, self.text = flow, flow.text
         self.replacements: dict[tuple[int, int], str] = {}
         self.samplers: dict[tuple[str, str], str] = {}
-        """What has been made of each function's integers."""
+        """The sampler that has been made of each integer, by function and value."""
 
     def replace(self, span: slice, new: str) -> None:
         self.replacements[span.start, span.stop] = new
@@ -65,7 +65,7 @@ class _Edits:
         return self.samplers[key]
 
     def _make_sampler(self, function: str, value: str) -> str:
-        """Right after the integer, or for a literal first in the function, so a phi can use it."""
+        """The sampler comes right after its integer, or first in the function, for a phi to use."""
         lines, definition = Lines(), self.flow.computed.get((function, value))
         literal = self._constant_loaded(self.text[definition]) if definition else value
         made = _literal(lines, literal) if literal else _chosen_by(lines, value)
@@ -103,5 +103,5 @@ def _declared_as_called(text: str, symbols: set[str]) -> str:
         if call[2] in symbols:
             types = (_TYPE.findall(text[each])[0] for each in listed(text, call.end()))
             declarations[call[2]] = f"declare spir_func {call[1]} {call[2]}({', '.join(types)})"
-    others = DECLARATION.sub(lambda match: match[0] * (match[1] not in symbols), text)
+    others = DECLARATION.sub(lambda line: "" if line[1] in symbols else line[0], text)
     return "\n".join([others, *declarations.values()])

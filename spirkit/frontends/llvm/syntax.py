@@ -23,7 +23,7 @@ def in_present_syntax(text: str) -> str:
 
 
 def without_debug_information(text: str) -> str:
-    """Its form changes with every release, and the back end makes nothing of it."""
+    """Debug information changes with every release, and the back end makes nothing of it."""
     return _apply(_DEBUG_INFORMATION, text)
 
 

@@ -6,7 +6,8 @@ guard finds otherwise, the work-item starts again and runs the original code for
 It stops speculating once it has done something that cannot be done twice. Any other branch that
 lanes may disagree on gets masks.
 
-It analyses a copy of the kernel, decides, and emits. Only the last phase changes the unit.
+The phases are the packages `prepare`, `analyse`, `mask` and `emit`, each of which begins with an
+example. They work on a copy of the kernel, and only the last changes the unit.
 """
 
 from __future__ import annotations
@@ -39,10 +40,10 @@ __all__ = ["Refusal", "Request", "is_too_long", "widen"]
 def widen(unit: Unit, request: Request) -> int | Refusal:
     """Widens the unit's only kernel and returns its number of rows, or says why not.
 
-    It then takes two more arguments, the global size and offset that the user asked for, each as
-    four `size_t`s. It needs one work-item for every `lanes` in x and those rows in y, and
-    ignores any beyond the size.
-    If it uses its work-groups, it needs one group of one work-item for each of the user's.
+    The widened kernel takes two more arguments, the global size and offset that the user asked for,
+    each as four `size_t`s. It needs one work-item for every `lanes` in x and those rows in y, and
+    ignores any beyond the size. A kernel that uses its work-groups needs one group of one
+    work-item for each of the user's groups.
     """
     if refusal := refuse_outright(unit, request):
         return refusal
@@ -75,6 +76,7 @@ def _define_all_lanes(unit: Unit) -> None:
 
 
 def _with_masks(unit: Unit, first: Analysis, request: Request) -> Analysis:
+    """Masks the function where its lanes diverge, and returns the analysis that then holds."""
     regions, variables = find_divergence(first)
     if not regions and not variables:
         return first

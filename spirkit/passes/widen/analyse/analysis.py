@@ -24,7 +24,7 @@ from spirkit.passes.widen.analyse.twins import Twins, find_twins
 from spirkit.passes.widen.request import Request
 
 Masks = Mapping[Instruction, Value]
-"""For what must not run in the other lanes. It is reached only if some lane runs it."""
+"""The mask of each instruction that must not run in every lane. No mask is empty when reached."""
 
 
 class Analysis:
@@ -42,7 +42,7 @@ class Analysis:
         return self.shapes.get(value) or uniform(value)
 
     def diverges(self, block: Block) -> bool:
-        """Whether lanes may leave it by different ways."""
+        """Whether lanes may leave the block by different ways."""
         values = (each for each in block.body[-1].operands if isinstance(each, Value))
         return not all(isinstance(self.shape(each), Uniform) for each in values)
 
@@ -56,9 +56,9 @@ def analyse(
     order = [each for block in function.blocks for each in (*block.phis, *block.body[:-1])]
     position = {each: index for index, each in enumerate(order)}
     shapes.update(dict.fromkeys(order, Undefined()))
-    under = defaultdict(list)
+    under_mask = defaultdict(list)
     for masked, mask in analysis.masks.items():
-        under[mask].append(masked)
+        under_mask[mask].append(masked)
 
     pending, is_pending = list(range(len(order))), set(order)
     while pending:
@@ -73,9 +73,9 @@ def analyse(
             shape = analysis.steps[old].shape
         shapes[old] = shape
         if shape != before:
-            # An access chain looks through the conversion of its index.
+            # An access chain looks through the conversion of its index, so it is visited too.
             further = (each for use in old.uses for each in use.uses if use.type.bits == 64)
-            for use in {*old.uses, *further, *under.get(old, ())} - is_pending:
+            for use in {*old.uses, *further, *under_mask.get(old, ())} - is_pending:
                 if use in position:
                     is_pending.add(use)
                     heapq.heappush(pending, position[use])

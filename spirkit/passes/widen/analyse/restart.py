@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from spirkit.analysis.effects import has_effect, is_volatile
 from spirkit.analysis.pointers import root
 from spirkit.grammar import traits
@@ -17,7 +15,7 @@ _WRITES = traits.STORES | traits.VECTOR_STORES | traits.RETURNS_THROUGH_POINTER
 
 
 def has_barrier(function: Function) -> bool:
-    """Lanes that run one after the other could not meet there, so such a kernel never starts again."""
+    """A kernel with a barrier never starts again, as lanes that run in turn could not meet there."""
     return any(each.op == "ControlBarrier" for each in function.instructions())
 
 
@@ -47,12 +45,16 @@ def _pointers(instruction: Instruction) -> list[Value]:
     ]
 
 
-def _read_through(instruction: Instruction) -> Iterator[Value]:
-    if instruction.op not in traits.PURE and instruction.op != "Store":
-        yield from _pointers(instruction)[instruction.op in _WRITES :]
+def _read_through(instruction: Instruction) -> list[Value]:
+    """The pointers through which an instruction may read. A write's first pointer is its target."""
+    if instruction.op in traits.PURE or instruction.op == "Store":
+        return []
+    pointers = _pointers(instruction)
+    return pointers[1:] if instruction.op in _WRITES else pointers
 
 
 def _is_repeatable(instruction: Instruction, request: Request, reads_shared: bool) -> bool:
+    """Whether the instruction may run twice. A store may, unless a load could see its first run."""
     if instruction.op in (ANY_LANE, LANE) or not has_effect(instruction):
         return True
     if instruction.op not in _WRITES or is_volatile(instruction):

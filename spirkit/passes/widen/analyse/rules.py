@@ -73,7 +73,7 @@ class Step(NamedTuple):
     method: Method
     shape: Shape
     components: tuple[Step, ...] = ()
-    """For `BY_COMPONENT`, the step of each. For `UNDER_MASK`, the step where no lane is off."""
+    """For `BY_COMPONENT`, each component's step. For `UNDER_MASK`, the step where no lane is off."""
     operands: tuple[Value, ...] = ()
     """What the method works on, where that is not the instruction's own operands."""
 
@@ -102,7 +102,7 @@ _KEEPS_NEAR_RAMP = {
 _KEEPS_SMOOTH = {*_KEEPS_NEAR_RAMP, "FMul", "FDiv", "FNegate", "cl.fabs", "cl.fma", "cl.mad"}
 _STEEPEST_RAMP = 64
 _ONE_FOR_ALL = {"Store", *traits.COPIES, *traits.BARRIERS}
-"""Their effect is the same however many lanes have it."""
+"""The instructions whose effect is the same however many lanes run them."""
 
 
 def _are_uniform(shapes: Sequence[Shape]) -> bool:
@@ -114,6 +114,7 @@ def _is_assumed(shapes: Sequence[Shape]) -> bool:
 
 
 def _slope(shape: Shape) -> int:
+    """The constant step from one lane to the next, or zero."""
     return shape.step if isinstance(shape, Ramp | Run) else 0
 
 
@@ -125,13 +126,17 @@ class Rules:
     def __init__(
         self, function: Function, shape: Callable[[Value], Shape], request: Request
     ) -> None:
-        self.shape, self.request, self.unguarded = shape, request, past_return(function, request)
+        self.shape, self.request = shape, request
+        self.unguarded = past_return(function, request)
+        """The instructions that cannot have a guard."""
         self.ranges = ranges_of_ids(function, request.group) if request.group else {}
 
     def step(self, old: Instruction) -> Step:
         if old.op == ANY_LANE:
             return Step(Method.ANY_LANE, Uniform())
-        if shape := Ramp(1) if old.op == LANE else _OF_THE_LAUNCH.get(builtin_read(old)):
+        if old.op == LANE:
+            return Step(Method.LAUNCH, Ramp(1))
+        if shape := _OF_THE_LAUNCH.get(builtin_read(old)):
             return Step(Method.LAUNCH, shape)
         operands = [self.shape(each) for each in old.operands if isinstance(each, Value)]
         if is_volatile(old) or (has_effect(old) and old.op not in _ONE_FOR_ALL):
@@ -154,6 +159,7 @@ class Rules:
         return self._lane_wise(old, operands) if self._is_lane_wise(old) else _BY_LANE
 
     def _chain(self, old: Instruction, operands: list[Shape]) -> Step:
+        """The step for an access chain. Only one with at most one moving index stays whole."""
         base, *_ = operands
         moving = [n for n, each in enumerate(operands) if n and not isinstance(each, Uniform)]
         if not isinstance(base, Uniform | Run | Indexed) or len(moving) > 1:
@@ -195,7 +201,7 @@ class Rules:
         return Step(Method.BY_COMPONENT, Split(tuple(step.shape for step in steps)), steps)
 
     def _scalar(self, old: Instruction, operands: list[Shape]) -> Step:
-        """For a scalar instruction, or for one component of a vector's."""
+        """The step for a scalar instruction, or for one component of a vector's."""
         if _are_uniform(operands):
             return Step(Method.ONCE, Uniform(None, _is_assumed(operands)))
         is_linear = all(isinstance(each, Uniform | Ramp) for each in operands)
@@ -210,7 +216,7 @@ class Rules:
         return Step(Method.ON_VECTORS, Varying(trend))
 
     def _on_ramps(self, old: Instruction, operands: list[Shape]) -> Step | None:
-        """What stays a ramp, or becomes uniform."""
+        """The step for arithmetic on ramps, if its result is a ramp or is uniform."""
         slopes = [_slope(each) for each in operands]
         match old.op, slopes:
             case "IAdd", (left, right):
@@ -240,7 +246,10 @@ class Rules:
         return None
 
     def _may_wrap(self, conversion: Instruction, slope: int) -> bool:
-        """Between two lanes. The range also holds in those that are off, as it ignores branches."""
+        """Whether the ramp that is extended may wrap between two lanes.
+
+        Its range ignores branches, so it also holds in the lanes that are off.
+        """
         (source,) = conversion.operands
         if conversion.type.bits <= source.type.bits:
             return False
@@ -257,6 +266,7 @@ def _picked(pick: Pick, operands: list[Shape]) -> Shape:
 
 
 def _scaled(op: str, slope: int, by: Shape) -> Step | None:
+    """The step for a ramp that is multiplied or shifted by a small constant."""
     if not isinstance(by, Uniform) or not isinstance(by.narrow, Constant):
         return None
     factor = by.narrow.signed if op == "IMul" else 1 << min(by.narrow.data, 16)

@@ -12,17 +12,17 @@ from spirkit.ir.values import Instruction, Undef, Value
 
 @dataclass(frozen=True)
 class Uniform:
-    """The same in every lane."""
+    """A value that is the same in every lane."""
 
     narrow: Value | None = field(default=None, compare=False)
     """The value in the narrow code, if it has one there."""
     is_assumed: bool = False
-    """Whether it is so only because a guard keeps the border away."""
+    """Whether the value is uniform only because a guard keeps the border away."""
 
 
 @dataclass(frozen=True)
 class Undefined(Uniform):
-    """It can take any shape."""
+    """An undefined value, which can take any shape."""
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,9 @@ class Trend(IntEnum):
 
     NONE = 0
     SMOOTH = 1
-    """It is a smooth function of x alone, or a test of one."""
+    """The number is a smooth function of x alone, or a test of one."""
     NEAR_RAMP = 2
-    """It is probably x plus something uniform."""
+    """The number is probably x plus something uniform."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Run:
     """Pointers with a constant distance."""
 
     step: int
-    """In bytes."""
+    """The distance in bytes."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Indexed:
     """The bytes of one unit of the index."""
     is_signed: bool
     trend: Trend
-    """Of the index. With any, it is worth a test at run time whether the places are neighbours."""
+    """The index's trend. Any trend is worth a test at run time whether the places are neighbours."""
     step: int = 0
 
 
@@ -94,7 +94,7 @@ def uniform(narrow: Value | None) -> Uniform:
 
 
 def stepping(pointer: Uniform | Run | Indexed, step: int) -> Shape:
-    """With each lane this many more bytes behind the one before."""
+    """The pointers' shape once each lane lies `step` more bytes behind the one before."""
     if isinstance(pointer, Indexed):
         return replace(pointer, step=pointer.step + step)
     total = step + (pointer.step if isinstance(pointer, Run) else 0)
@@ -102,7 +102,7 @@ def stepping(pointer: Uniform | Run | Indexed, step: int) -> Shape:
 
 
 def is_number(type: Type) -> bool:
-    """Or a vector of numbers: what can be a vector's lanes."""
+    """Whether the type is a number, a boolean or a vector of them, so that vectors can hold it."""
     return bool(type.bits) or type.scalar is boolean
 
 
@@ -118,6 +118,7 @@ def fits_vectors(type: Type) -> bool:
 
 
 def from_memory(type: Type) -> Shape:
+    """The shape in which a load gives values of this type."""
     if not fits_vectors(type):
         return Separate()
     if word_for(type):
@@ -157,7 +158,7 @@ def join(one: Shape, other: Shape, type: Type) -> Shape:
 
 
 def _for_a_phi(shape: Shape) -> Shape:
-    """Without what holds only for the value of one edge."""
+    """The shape without what holds only for the value of one edge."""
     match shape:
         case Undefined():
             return Undefined()

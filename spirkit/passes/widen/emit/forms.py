@@ -29,9 +29,12 @@ class Form(NamedTuple):
 
     shape: Shape
     values: tuple[Value, ...] = ()
-    """A `Packed`'s chunks, a `Separate`'s lanes, a `Varying`'s vector, an `Indexed`'s base, or else the first lane."""
+    """A `Packed`'s chunks, a `Separate`'s lanes, a `Varying`'s vector, or else the first lane.
+
+    For an `Indexed`, that is the base.
+    """
     components: tuple[Form, ...] = ()
-    """Of a `Split`, in place of `values`. An `Indexed` has its index here."""
+    """A `Split`'s components, which it has in place of `values`, or an `Indexed`'s index."""
 
     @classmethod
     def of(cls, shape: Shape, *values: Value | Expr) -> Form:
@@ -46,7 +49,7 @@ class Form(NamedTuple):
         return [*self.values, *(value for part in self.components for value in part.all_values())]
 
     def with_values(self, values: Iterator[Value]) -> Form:
-        """Takes as many as `all_values` gives."""
+        """The same shape with other values, of which it takes as many as `all_values` gives."""
         own = tuple(next(values) for _ in self.values)
         return Form(self.shape, own, tuple(each.with_values(values) for each in self.components))
 
@@ -60,7 +63,7 @@ class Forms:
         self.b, self.lanes = b, lanes
 
     def types(self, shape: Shape, type: Type) -> list[Type]:
-        """Of the values that hold a `type` in any shape but `Split`."""
+        """The types of the values that hold a `type` in any shape but `Split`."""
         match shape:
             case Packed() | Varying():
                 return [vector(type.scalar, self.lanes)] * type.lanes
@@ -69,7 +72,7 @@ class Forms:
         return [type]
 
     def converted(self, form: Form, shape: Shape, type: Type) -> Form:
-        """To a shape that `join` gives for the form's own."""
+        """The value in another shape, which has to be one that `join` gives for its own."""
         match shape:
             case Split(components):
                 parts = (self.component(form, index) for index in range(type.lanes))
@@ -123,13 +126,14 @@ class Forms:
                 return [self._shuffle(value, value, [*range(count)] * share)] * count
             case Separate():
                 return [self._concatenate([form.values[lane] for lane in span]) for span in spans]
-        if len(set(form.components)) == 1:
+        if len(set(form.components)) == 1:  # As in a grey pixel, one shuffle does for each chunk.
             whole = self.varying(form.components[0]).value
             return [self._shuffle(whole, whole, sorted([*span] * count)) for span in spans]
         rows = [self.varying(part).value for part in form.components]
         return [self._interleave(rows, span) for span in spans]
 
     def separate(self, form: Form) -> Sequence[Value]:
+        """The value of each lane."""
         b, lanes = self.b, range(self.lanes)
         match form.shape:
             case Uniform():
@@ -155,7 +159,7 @@ class Forms:
         return form.values
 
     def address(self, pointer: Form, lane: int | Expr, index: Expr | None = None) -> Expr:
-        """That of one lane. It promises nothing of bounds, as the first lane may be switched off."""
+        """One lane's address. It promises nothing of bounds, as the first lane may be off."""
         b, shape, base = self.b, pointer.shape, self.first(pointer)
         assert isinstance(shape, Run | Indexed)
         size = b.unit.size_type

@@ -12,7 +12,7 @@ from spirkit.passes.widen.emit.masks import in_all_lanes
 
 
 class Guards:
-    """Where one fails, the work-item goes to `fallback` and starts again lane by lane."""
+    """Where a guard fails, the work-item goes to `fallback` and starts again lane by lane."""
 
     def __init__(self, forms: Forms, fallback: Block | None) -> None:
         self.forms, self.b, self.fallback = forms, forms.b, fallback
@@ -28,6 +28,7 @@ class Guards:
         self.require(in_all_lanes(conditions))
 
     def no_wrap(self, ramp: Form, is_signed: bool) -> None:
+        """Requires that a ramp does not wrap between its first lane and its last."""
         assert isinstance(ramp.shape, Ramp)
         first, last = self._ends(ramp)
         low, high = (first, last) if ramp.shape.step > 0 else (last, first)
@@ -36,7 +37,7 @@ class Guards:
         self.require(rises & fits)
 
     def same_side(self, ordering: str, left: Form, right: Form) -> Expr:
-        """Compares a ramp and a bound. It crosses that at most once, so its ends speak for all."""
+        """Compares a ramp with a bound, which it crosses at most once, so its ends speak for all."""
         ramp = left if isinstance(left.shape, Ramp) else right
         self.no_wrap(ramp, is_signed=ordering in traits.SIGNED_ORDERINGS)
         ends = zip(self._ends(left), self._ends(right), strict=True)

@@ -1,4 +1,4 @@
-"""Questions about all lanes of a condition. They go through integers, as drivers make slow code of OpAll."""
+"""Questions about all lanes of a condition. They use integers, as drivers make OpAll slow."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from spirkit.ir.values import Instruction
 
 _EIGHT_TRUE_BYTES = 0x0101010101010101
 _BYTES_TO_BITS = 0x8040201008040201
-"""Times eight bytes of 0 or 1, it gathers them in the top byte, the first as the highest bit."""
+"""A factor that gathers eight bytes of 0 or 1 in the top byte, the first as the highest bit."""
 
 
 def _words(conditions: Expr) -> Expr:
@@ -29,7 +29,7 @@ def in_any_lane(conditions: Expr) -> Expr:
 
 
 def _bits(mask: Expr) -> Expr:
-    """The first lane is the highest."""
+    """The mask as 32 bits, of which the highest is the first lane's."""
     eights = ((word * _BYTES_TO_BITS >> 56).to(i32) for word in _words(mask))
     return reduce(or_, (each << 24 - 8 * index for index, each in enumerate(eights)))
 

@@ -50,7 +50,7 @@ class Memory:
         return rises & in_all_lanes(forms.varying(index) == forms.varying(Form.of(Ramp(1), first)))
 
     def load(self, pointer: Form, type: Type, *alignment: int, width: Value | None = None) -> Form:
-        """In the shape that `from_memory` gives. `width` is that of the image's row, if any."""
+        """Loads in the shape that `from_memory` gives. `width` is that of the image, if any."""
         if not fits_vectors(type):
             return self._gather(pointer, type, *alignment)
         held = word_for(type) or type
@@ -71,7 +71,10 @@ class Memory:
     def load_twins(
         self, first: Form, x: Form, distance: Form, type: Type, width: Value
     ) -> Sequence[Form]:
-        """A texel that is its own twin is loaded with the one before it, unless it starts its row."""
+        """Loads each lane's texel, and the one `distance` behind it, with one access.
+
+        A texel that is its own twin is loaded with the one before it, unless it starts its row.
+        """
         b, forms, word = self.b, self.forms, Int(type.bits * type.lanes)
         if may_be_close(first.shape, type, self.window):
             return self._from_windows(first, type, width, forms.varying(distance))
@@ -94,6 +97,7 @@ class Memory:
         return [self._taken_apart([each.value], type) for each in found]
 
     def _taken_apart(self, chunks: Sequence[Value], type: Type) -> Form:
+        """What was loaded, in its shape. A small vector came as one word for each lane."""
         if word_for(type) is None:
             return Form.of(from_memory(type), *chunks)
         fields = (self.b(chunks[0]).unsigned >> type.bits * index for index in range(type.lanes))
@@ -102,7 +106,7 @@ class Memory:
     def store(
         self, pointer: Form, stored: Form, type: Type, *alignment: int, streams: bool = False
     ) -> None:
-        """With `streams`, past the cache if the alignment allows it."""
+        """With `streams`, the store goes past the cache if the alignment allows it."""
 
         def as_vectors() -> Form:
             held, form, word = type, stored, word_for(type)
@@ -143,7 +147,7 @@ class Memory:
                 return lambda lane: self.forms.address(form, lane, index(lane))
         spilled = self.scratch(type)
         self.store(spilled, form, type)
-        return self.forms.first(spilled).__getitem__
+        return lambda lane: self.forms.first(spilled)[lane]
 
     def first_address(self, pointer: Form) -> Expr:
         index = self._first_index(pointer) if pointer.components else None
@@ -152,11 +156,8 @@ class Memory:
     def _first_index(self, pointer: Form) -> Expr:
         (index,), forms = pointer.components, self.forms
         first = forms.first(index) if isinstance(index.shape, Ramp) else forms.varying(index)[0]
-        return (
-            first
-            if isinstance(pointer.shape, Indexed) and pointer.shape.is_signed
-            else first.unsigned
-        )
+        is_signed = isinstance(pointer.shape, Indexed) and pointer.shape.is_signed
+        return first if is_signed else first.unsigned
 
     def _gather(self, pointer: Form, held: Type, *alignment: int) -> Form:
         places = (self.b(each).pointing_to(held) for each in self.forms.separate(pointer))
@@ -174,7 +175,7 @@ class Memory:
         return list(self.forms.chunks(form, type.lanes))
 
     def _chunk_pointers(self, run: Form, type: Type) -> list[Expr]:
-        """The values of all lanes lie there, in one vector for each component of `type`."""
+        """The addresses of the vectors that hold a run: one for each component of `type`."""
         lanes = self.forms.lanes
         start, chunk = self.first_address(run).pointing_to(type.scalar), vector(type.scalar, lanes)
         return [start.at(index * lanes).pointing_to(chunk) for index in range(type.lanes)]

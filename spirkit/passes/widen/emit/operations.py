@@ -40,7 +40,7 @@ class Operation(NamedTuple):
     type: Type
     step: Step
     operands: Sequence[Form]
-    """For those that are values."""
+    """The forms of the operands that are values, without the literals."""
     mask: Form | None = None
     is_own: bool = False
     """Whether it accesses a variable of which each lane has a part to itself."""
@@ -54,7 +54,7 @@ class Operations:
         self._second_twins: dict[tuple[Form, Form], Form] = {}
 
     def emit_all(self, rows: Sequence[Operation]) -> list[Form]:
-        """For each row of one instruction."""
+        """Emits one instruction for each of its rows."""
         self._made = {}
         return [self._shared(self.emit, each) for each in rows]
 
@@ -77,9 +77,9 @@ class Operations:
         kept = tuple(each for each in old.decorations if each[0] in ROUNDING_DECORATIONS)
         if not kept:
             return self.b.op(old.op, type, *operands)
-        twin = old.copy(operands, type)
-        twin.decorations = kept
-        return self.b(self.b.place(twin))
+        copy = old.copy(operands, type)
+        copy.decorations = kept
+        return self.b(self.b.place(copy))
 
     def _again_on_vectors(self, old: Instruction, vectors: Sequence[Expr]) -> Expr:
         return self._again(old, vector(old.type.scalar, self.forms.lanes), vectors)
@@ -147,7 +147,7 @@ class Operations:
     # Ramps
 
     def _assume_no_wrap(self, operation: Operation) -> Form:
-        """For the extension of a ramp, and for its use as an index, which is signed."""
+        """Guards the extension of a ramp, or its use as an index, which is signed."""
         (ramp,) = (each for each in operation.operands if isinstance(each.shape, Ramp))
         self.guards.no_wrap(ramp, is_signed=operation.old.op != "UConvert")
         return self._on_base(operation)
@@ -231,11 +231,8 @@ class Operations:
         pointer, held = operands[0], old.operands[0].type.pointee
         if is_own and isinstance(pointer.shape, Run):
             return self.emit(whole) if old.op == "Load" else self._blend(whole, mask)
-        if (
-            old.op == "Load"
-            and isinstance(pointer.shape, Indexed)
-            and (is_own or not pointer.shape.step)
-        ):
+        has_safe_base = isinstance(pointer.shape, Indexed) and (is_own or not pointer.shape.step)
+        if old.op == "Load" and has_safe_base:
             return self.emit(whole._replace(operands=[self._like_an_active_lane(pointer, mask)]))
         if (is_run := self.memory.is_run(pointer, held)).known == 0:
             return self._in_turns(whole, mask)
@@ -247,6 +244,7 @@ class Operations:
         )
 
     def _in_turns(self, operation: Operation, mask: Expr) -> Form:
+        """Runs the instruction in a loop over the lanes that are on."""
         old, type, _, operands, *_ = operation
         results = None if type is void else self.memory.scratch(type)
         types = (each.type for each in old.operands if isinstance(each, Value))
@@ -271,13 +269,14 @@ class Operations:
         return self._store(store._replace(operands=[pointer, Form.of(Varying(), after)]))
 
     def _like_an_active_lane(self, pointer: Form, mask: Expr) -> Form:
-        """The index of a lane that is off may lead anywhere."""
+        """Gives the lanes that are off the index of one that is on, as theirs may lead anywhere."""
         indices = self.forms.varying(pointer.components[0])
         safe = self.b.select(mask, indices, indices[first_lane_of(mask)])
         return pointer._replace(components=(Form.of(Varying(), safe),))
 
 
 def _alignment(access: Instruction) -> Sequence[int]:
+    """The alignment that a load or a store states, as a list of one or none."""
     literals = [each for each in access.operands if not isinstance(each, Value)]
     return literals[1:2] if literals and "Aligned" in literals[0] else ()
 

@@ -1,8 +1,8 @@
 """Orders wide code so that few of its vectors are live at once.
 
-It is emitted instruction by instruction, for all rows and channels. Drivers keep to that order,
-and would spill most values. Here one result is finished before the next is begun, and whatever
-ends a value's life is done as soon as it can be.
+Wide code is emitted instruction by instruction, for all rows and channels. Drivers keep to that
+order, and would spill most values. Here one result is finished before the next is begun, and
+whatever ends a value's life is done as soon as it can be.
 """
 
 from __future__ import annotations
@@ -23,7 +23,10 @@ def order_for_registers(function: Function, is_fixed: _IsFixed) -> None:
 
 
 def _sink(function: Function, is_fixed: _IsFixed) -> None:
-    """Past guards, to the one block that uses a value. Never into a loop, or past where ways meet."""
+    """Moves a value past guards, to the one block that uses it.
+
+    It never moves into a loop, or past a block where ways meet.
+    """
     start: dict[Block, Block] = {}
     for block in function.blocks:
         sources = block.predecessors
@@ -45,7 +48,7 @@ class _Order:
         self.position = {each: index for index, each in enumerate(block.body)}
         self.done: dict[Instruction, None] = {}
         self.users = {each: set(each.uses) for each in (*block.phis, *block.body)}
-        """Those that are not done. One in another block never is."""
+        """Each value's users that are not placed yet. One in another block never is."""
 
     def of_all(self) -> list[Instruction]:
         *body, branch = self.block.body
@@ -61,13 +64,14 @@ class _Order:
         return [*self.done]
 
     def _inputs(self, instruction: Instruction) -> list[Instruction]:
-        """Those that are still to do, the earliest first."""
+        """The instruction's operands that are still to be placed, the earliest first."""
         left = [each for each in instruction.operands if each in self.position]
         return sorted(
             (each for each in left if each not in self.done), key=self.position.__getitem__
         )
 
     def _finish(self, wanted: list[Instruction]) -> None:
+        """Places these instructions in turn, each after all that it needs."""
         pending = wanted[::-1]
         while pending:
             if inputs := self._inputs(pending[-1]):
@@ -76,6 +80,7 @@ class _Order:
                 self._place(pending.pop())
 
     def _place(self, first: Instruction) -> None:
+        """Places an instruction, and then any that can now end the life of a value."""
         ready = [first]
         while ready:
             if (each := ready.pop()) in self.done:
@@ -84,7 +89,8 @@ class _Order:
             nearby = [*each.uses]
             for users in (self.users[o] for o in each.operands if o in self.users):
                 users.discard(each)
-                nearby += users if len(users) == 1 else ()
+                if len(users) == 1:
+                    nearby += users
             ready += filter(self._frees_a_register, reversed(nearby))
 
     def _frees_a_register(self, instruction: Instruction) -> bool:

@@ -41,7 +41,7 @@ class Turns:
     def __init__(self, b: Builder, count: int) -> None:
         self.b, self.count, self.outside = b, count, set(b.function.blocks)
         self.places = self._array(i32)
-        """Where each goes on: at the start, or after one of the barriers."""
+        """Where each row of lanes goes on: at the start, or after one of the barriers."""
         with b.for_range(0, count) as number:
             self.places.field(number).store(_START)
         self.new_round, self.first, self.ended = (b.new_block() for _ in range(3))
@@ -52,10 +52,10 @@ class Turns:
         b.jump(self.first)
         b.block = self.first
         self.number = self.counter.load().unsigned
-        """The block that has it is run again after each barrier, so it may only compute."""
+        """Whose turn it is. Its block runs again after each barrier, so that may only compute."""
 
     def close(self, private: Collection[Instruction]) -> None:
-        """`private` are the variables whose contents have to outlast a barrier."""
+        """Ends the turns. `private` are the variables whose contents have to outlast a barrier."""
         b = self.b
         b.block = self.ended
         self.counter.store(self.number + 1)
@@ -101,14 +101,13 @@ class Turns:
         b.do("Switch", self.places.field(self.number).load(), self.ended, *cases)
 
     def _keep_values(self) -> None:
-        """A value is needed after a barrier where it no longer comes before its use."""
+        """Keeps in arrays the values that outlast a barrier, and so no longer dominate a use."""
         b, tree = self.b, Dominators(self.b.function)
         kept: dict[Instruction, Expr] = {}
 
         def fetched(value: Any) -> Any:
-            if not isinstance(value, Instruction) or tree.dominates(
-                value.block or b.block, b.block
-            ):
+            home = value.block if isinstance(value, Instruction) else None
+            if home is None or tree.dominates(home, b.block):
                 return value
             if value not in kept:
                 kept[value] = self._array(_in_memory(value.type))
@@ -139,7 +138,7 @@ class Turns:
 
 
 def _plain_access(b: Builder, atomic: Instruction) -> Expr | None:
-    """No other thread sees the group's local memory."""
+    """An atomic on local memory becomes a load and a store, as no other thread sees that."""
     if atomic.op not in _UPDATES or storage_of(atomic.operands[0].type) != "Workgroup":
         return None
     place, _, _, *values = map(b, atomic.operands)

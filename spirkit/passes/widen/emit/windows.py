@@ -1,4 +1,4 @@
-"""Where lanes read near each other, as in a resize, it loads the whole stretch and picks from it."""
+"""Loads a whole stretch and picks from it, where lanes read near each other, as in a resize."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from spirkit.passes.widen.emit.masks import in_all_lanes
 
 
 def may_be_close(pointer: Shape, type: Type, window: int) -> bool:
-    """Whether it is worth a try, for a pointer into one row of an image."""
+    """Whether a window is worth a try, for a pointer into one row of an image."""
     if not isinstance(pointer, Indexed) or pointer.step or pointer.trend is not Trend.SMOOTH:
         return False
     is_word = pointer.scale * 8 == type.bits * type.lanes == 32 and from_memory(type) != Packed()
@@ -50,11 +50,11 @@ def load_nearby(start: Expr, taps: Sequence[Expr], count: Expr, window: int) -> 
 
 
 def _picked(b: Builder, start: Expr, offsets: Expr) -> Expr:
-    """In this form, LLVM makes one permutation of each register."""
+    """Picks from two registers' worth, in the form of which LLVM makes one permutation each."""
     lanes, element, offsets = offsets.type.lanes, start.pointer_type.pointee, offsets.unsigned
     places = (start.at(first).pointing_to(vector(element, lanes)) for first in (0, lanes))
     registers = [place.load(element.bits // 8) for place in places]
-    low, high = (b.vector(*map(each.__getitem__, offsets & lanes - 1)) for each in registers)
+    low, high = (b.vector(*(each[n] for n in offsets & (lanes - 1))) for each in registers)
     return b.select(offsets < lanes, low, high)
 
 

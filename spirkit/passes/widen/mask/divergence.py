@@ -16,24 +16,25 @@ from spirkit.passes.widen.analyse.rules import Method
 
 
 class Region(NamedTuple):
-    """Control enters it only at its first block, and leaves it only for `merge`.
+    """Blocks that control enters only at the first, and leaves only for `merge`.
 
-    A loop lies wholly inside it or around it, and the first block is in none of those inside.
+    A loop lies wholly inside the region or around it, and no inner loop has the first block.
     """
 
     blocks: list[Block]
-    """In reverse postorder."""
+    """The blocks in reverse postorder."""
     merge: Block
 
 
 class Divergence(NamedTuple):
     regions: list[Region]
-    """The smallest that hold all branches that lanes may disagree on. No two share a block."""
+    """The smallest regions that hold all branches that lanes may disagree on. None overlap."""
     variables: list[Instruction]
+    """The private variables whose contents may differ between lanes."""
 
 
 def find_divergence(analysis: Analysis) -> Divergence:
-    """The analysis knows of neither yet, so all that depends on one is taken to differ."""
+    """The analysis knows of no masks yet, so all that depends on a finding is taken to differ."""
     function, tree = analysis.function, Dominators(analysis.function)
     finder, regions = _Finder(function, tree), dict[Block, Region]()
     differing = {block.body[-1] for block in tree.order if analysis.diverges(block)}
@@ -48,7 +49,8 @@ def find_divergence(analysis: Analysis) -> Divergence:
         return is_masked or use in differing or analysis.steps[use].method is not Method.ONCE
 
     found = -1
-    while found != (found := len(regions) + len(variables)):
+    while found < len(regions) + len(variables):  # Each finding may lead to more.
+        found = len(regions) + len(variables)
         for block in tree.order:
             if block.body[-1] not in differing or block in regions:
                 continue
@@ -80,7 +82,7 @@ class _Finder:
         self.position = {block: index for index, block in enumerate(tree.order)}
 
     def around(self, wanted: set[Block]) -> Region | None:
-        """None if their paths never meet, as in an endless loop."""
+        """The smallest region with these blocks. An endless loop has none, as no paths meet."""
         while True:
             first = self._common_dominator(wanted)
             merge: Block | None = first
@@ -96,6 +98,7 @@ class _Finder:
             wanted = wanted | inside | (entries - wanted or {merge})
 
     def _common_dominator(self, blocks: set[Block]) -> Block:
+        """The nearest block that dominates all of these. It is also added to them."""
         above = min(blocks, key=self.position.__getitem__)
         while not all(self.tree.dominates(above, each) for each in blocks):
             above = self.tree.parent[above]
@@ -104,4 +107,5 @@ class _Finder:
 
     @staticmethod
     def _ends_all(merge: Block, blocks: set[Block]) -> bool:
+        """Whether no path from the blocks ends before `merge`."""
         return all(each.successors for each in reached(blocks, merge))

@@ -30,13 +30,13 @@ from spirkit.passes.widen.mask.nesting import Nesting, Part
 from spirkit.passes.widen.opcodes import ANY_LANE, UNDER_MASK
 
 _WORTH_SKIPPING = 24
-"""In instructions, of which a call of the library counts as `_CALL`."""
+"""From how many instructions a part gets a branch around it. A library call counts as `_CALL`."""
 _CALL = 8
 
 _Since = dict[Part, Expr]
 """For each part above, whether a lane that ran it has come here."""
 _Walk = Iterator[Any]
-"""It yields the walks that it would call, since blocks nest deeper than Python's stack."""
+"""A walk yields the walks that it would call, since blocks nest deeper than Python's stack."""
 
 
 def linearize(
@@ -70,7 +70,7 @@ def _can_mask(region: Region, tree: Dominators) -> bool:
 
 
 def _is_harmless_elsewhere(instruction: Instruction, inputs: Collection[Value]) -> bool:
-    """Whether it may run for a work-item that would not have reached it."""
+    """Whether the instruction may run for a work-item that would not have reached it."""
     if instruction.op in traits.INTEGER_DIVISIONS:
         return not may_trap(instruction)
     if instruction.op == "Load":
@@ -92,8 +92,8 @@ class _Linearizer:
         self.kept: dict[Instruction, dict[Part, Expr]] = defaultdict(dict)
         """For a value that is used after a loop, what it last was in each lane."""
         self.kept_by: dict[Part, list[Expr]] = defaultdict(list)
-        for block in nesting.of_block:
-            for each in (*block.phis, *block.body) if nesting.loops_around[block] else ():
+        for block in (each for each in nesting.of_block if nesting.loops_around[each]):
+            for each in (*block.phis, *block.body):
                 self._keep_for_later(each, block)
         inner = (each for part in nesting.parts[1:] for each in part.block.body[:-1])
         self.masked = {each for each in inner if not _is_harmless_elsewhere(each, inputs)}
@@ -108,6 +108,7 @@ class _Linearizer:
         return _CALL if instruction.op in traits.EXTENDED or instruction.op == "Load" else 1
 
     def _keep_for_later(self, value: Instruction, home: Block) -> None:
+        """Uses after the value's loop get it from a variable, as lanes leave at different times."""
         for use in list(value.uses):
             operands = list(use.operands)
             for index in (index for index, each in enumerate(operands) if each is value):
@@ -175,7 +176,7 @@ class _Linearizer:
             self._keep(phi, value, since)
             phi.replace_uses(value.value)
         is_header = block in self.nesting.of_loop
-        self._reset([*part.children, *[part] * is_header])
+        self._reset([*part.children, part] if is_header else part.children)
         *body, branch = block.body
         for instruction in body:
             # Its promise not to overflow or leave its bounds held only where it was reached.
@@ -199,6 +200,7 @@ class _Linearizer:
             variable.store(self.b.select(since[loop], value, variable.load()))
 
     def _leave(self, block: Block, branch: Instruction, since: _Since) -> None:
+        """In place of the branch, notes which lanes arrive where, and what they pass to phis."""
         for successor, condition in self._ways(branch).items():
             target = self.nesting.target(block, successor)
             taken = self._both(since[self.nesting.anchor(target)], condition)
@@ -209,6 +211,7 @@ class _Linearizer:
         branch.detach()
 
     def _ways(self, branch: Instruction) -> dict[Block, Expr]:
+        """For each target of a branch, the condition on which a lane goes there."""
         if branch.op == "Branch":
             return {branch.operands[0]: self.true}
         selector, first, *rest = branch.operands
@@ -224,7 +227,7 @@ class _Linearizer:
         return ways
 
     def _both(self, outer: Expr, inner: Expr) -> Expr:
-        """By a select, as `inner` may be what LLVM calls poison in the lanes that did not get there."""
+        """`outer and inner` as a select, since `inner` may be poison in the lanes that are off."""
         return outer if inner.known == 1 else self.b.select(outer, inner, self.false)
 
     def _any_lane(self, since: _Since, condition: Expr) -> Expr:

@@ -33,10 +33,10 @@ class Nesting:
         first, *others = region.blocks
         self.root = Part(first, None, is_certain=True)
         self.parts = [self.root]
-        """Each before its children."""
+        """All parts, each before its children."""
         self.of_block, self.of_loop = {first: self.root}, dict[Block, Part]()
         self.loops_around: dict[Block, list[Part]] = {first: []}
-        """The outermost is first."""
+        """The region's loops that hold each block, the outermost first."""
         for block in others:
             self._add(block)
         self.end = Part(region.merge, self.root, is_certain=True)
@@ -58,7 +58,7 @@ class Nesting:
         return part.parent or self.root
 
     def loop_left(self, source: Block, target: Block) -> Part | None:
-        """The outermost that has the one block and lacks the other."""
+        """The outermost loop that has `source` and lacks `target`."""
         return next((p for p in self.loops_around[source] if target not in (p.loop or ())), None)
 
     def _add(self, block: Block) -> None:
@@ -79,8 +79,10 @@ class Nesting:
         return part
 
     def _always_leads(self, parent: Part, goal: Block) -> bool:
+        """Whether every lane that runs `parent` comes to `goal` before it can come back."""
         start = parent.block
-        seen, pending = {goal, start} if parent.loop else {goal}, start.successors
+        seen = {goal, start} if parent.loop else {goal}
+        pending = start.successors
         while pending:
             if (block := pending.pop()) not in seen:
                 if block is start or not block.successors or not self.tree.dominates(start, block):

@@ -5,6 +5,7 @@ Where it can, it lays the copies out word by word, so that an element of all lan
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterator
 
 from spirkit.analysis.effects import is_volatile
@@ -21,7 +22,9 @@ from spirkit.passes.rewrite import erase, rewrite_function
 from spirkit.passes.widen.opcodes import LANE
 
 _LONGEST_COPY = 256
-"""In words, since a copy is spelled out."""
+"""The most words of a copy or an array that are spelled out one by one."""
+_POINTERS = {"Load": 1, "Store": 1, "CopyMemorySized": 2}
+"""How many pointers each access begins with."""
 
 
 def give_each_lane_its_own(
@@ -37,7 +40,7 @@ def give_each_lane_its_own(
     for variable in variables:
         held, word = b(variable).pointer_type.pointee, _common_word(variable)
         if word:
-            count = -(-layout(held, unit.size_type.width).size * 8 // word.bits)
+            count = math.ceil(layout(held, unit.size_type.width).size * 8 / word.bits)
             copies = b.variable(Array(Array(word, lanes), count), name=variable.name)
             woven[variable] = copies
         else:
@@ -52,18 +55,15 @@ def give_each_lane_its_own(
 
 def _common_word(variable: Instruction) -> Int | None:
     """The integer that is as wide as every number that is loaded from it or stored into it."""
-    widths, copied = set[int](), [0]
+    widths, copied = set[int](), list[int]()
     for use in final_uses(variable):
         if use.op == "CopyMemorySized" and isinstance(use.operands[2], Constant):
             copied.append(use.operands[2].data * 8)
-        elif (
-            use.op not in ("Load", "Store")
-            or root(use.operands[0]) is not variable
-            or is_volatile(use)
-        ):
+            continue
+        is_access = use.op in ("Load", "Store") and root(use.operands[0]) is variable
+        if not is_access or is_volatile(use):
             return None
-        else:
-            widths.update(_widths(use.type if use.op == "Load" else use.operands[1].type))
+        widths.update(_widths(use.type if use.op == "Load" else use.operands[1].type))
     if len(widths) != 1 or not (bits := widths.pop()):
         return None
     fits = all(each % bits == 0 and each <= _LONGEST_COPY * bits for each in copied)
@@ -71,7 +71,7 @@ def _common_word(variable: Instruction) -> Int | None:
 
 
 def _widths(type: Type) -> Iterator[int]:
-    """Zero for what is no number, or is too long to spell out."""
+    """The bits of each number in a type. Zero stands for anything else, or too long a type."""
     if isinstance(type, Array | Struct) and not getattr(type, "packed", False):
         yield from (each for child in type.children for each in _widths(child))
         if _count(type) > _LONGEST_COPY:
@@ -92,9 +92,9 @@ class _Words:
         self.address_bits = b.unit.size_type.width
 
     def replace(self, old: Instruction) -> Expr | None:
-        ends = old.operands[: {"Load": 1, "Store": 1, "CopyMemorySized": 2}.get(old.op, 0)]
-        word = next((self._word(each) for each in ends if root(each) in self.woven), None)
-        if word is None:
+        pointers = old.operands[: _POINTERS.get(old.op, 0)]
+        words = [self._word(each) for each in pointers if root(each) in self.woven]
+        if not words:
             return None
         if old.op == "Load":
             return self._load(old.operands[0], old.type, 0)
@@ -102,7 +102,7 @@ class _Words:
             self._store(old.operands[0], self.b(old.operands[1]), 0)
         else:
             target, source, size = old.operands[:3]
-            word = max((self._word(e) for e in ends if root(e) in self.woven), key=lambda t: t.bits)
+            word = max(words, key=lambda each: each.bits)
             for offset in range(0, size.data, word.bits // 8):
                 self._store(target, self._load(source, word, offset), offset)
         return erase(self.b, old)

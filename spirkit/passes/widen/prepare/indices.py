@@ -22,7 +22,7 @@ def _signed(b: Builder, shift: Instruction) -> Expr | None:
     value, count = shift.operands[0], b(shift.operands[1]).known
     if shift.type is not i64 or count is None or count > _HALF or low_zeros(value) < _HALF:
         return None
-    return _upper_half(b, value).signed.to(i64) << _HALF - count
+    return _upper_half(b, value).signed.to(i64) << (_HALF - count)
 
 
 def _unsigned(b: Builder, mask: Instruction) -> Expr | None:
@@ -32,7 +32,7 @@ def _unsigned(b: Builder, mask: Instruction) -> Expr | None:
 
 
 def _upper_half(b: Builder, value: Value) -> Expr:
-    """Of a value whose lower half is zero."""
+    """The upper 32 bits of a value whose lower half is zero."""
     made = defined_by(value, "IAdd", "ISub", "IMul", "ShiftLeftLogical")
     if made is None:
         return (b(value) >> _HALF).to(i32)
@@ -40,7 +40,7 @@ def _upper_half(b: Builder, value: Value) -> Expr:
     if made.op in ("IAdd", "ISub") and min(low_zeros(left), low_zeros(right)) >= _HALF:
         return b.op(made.op, i32, _upper_half(b, left), _upper_half(b, right))
     if made.op == "ShiftLeftLogical" and isinstance(right, Constant) and right.data >= _HALF:
-        return b(left).to(i32) << int(right.data) - _HALF
+        return b(left).to(i32) << (int(right.data) - _HALF)
     if made.op == "IMul" and low_zeros(left) >= _HALF:
         return _upper_half(b, left) * b(right).to(i32)
     return (b(value) >> _HALF).to(i32)

@@ -1,4 +1,4 @@
-"""Functions that give a second result through a pointer, which the lanes would have to share."""
+"""Splits the functions that give a second result through a pointer, which lanes would share."""
 
 from __future__ import annotations
 

@@ -38,6 +38,7 @@ def spell_out_work_items(unit: Unit, function: Function, group: tuple[int, ...] 
 
 
 def ranges_of_ids(function: Function, group: tuple[int, ...]) -> dict[Value, Range]:
+    """The range of each id that the function reads, in a launch with these work-groups."""
     counts = {
         "LocalInvocationId": group,
         "GlobalInvocationId": (MOST_IDS,) * 3,
