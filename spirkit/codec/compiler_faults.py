@@ -10,7 +10,6 @@ producer.
 from __future__ import annotations
 
 from enum import Enum
-from functools import cache
 from typing import NamedTuple
 
 from spirkit.codec.listing import LLVM_BACK_END, TRANSLATOR
@@ -22,13 +21,16 @@ class Finding(NamedTuple):
     producer: int
     """Its number in Khronos' registry of generators."""
     faulty: range
+    """The versions in which the fault has been seen."""
     sound: range = range(0)
+    """The versions that have been shown not to have it. Only these go without the treatment."""
 
 
 def _versions(first: int, last: int) -> range:
     return range(first, last + 1)
 
 
+_BACK_END_21_TO_22 = Finding(LLVM_BACK_END, faulty=_versions(21, 22))
 _BACK_END_22 = Finding(LLVM_BACK_END, faulty=_versions(22, 22))
 _TRANSLATOR_19 = Finding(TRANSLATOR, faulty=_versions(19, 19))
 
@@ -41,30 +43,30 @@ class CompilerFault(Enum):
 
     SIGNS_OF_CONVERSIONS = (
         "It takes the wrong sign in `convert_T` and `convert_T_sat` between integers.",
-        _BACK_END_22,
+        _BACK_END_21_TO_22,
     )
-    ALIGNED_HALF3 = ("It compiles `vloada_half3` as `vload_half3`.", _BACK_END_22)
+    ALIGNED_HALF3 = ("It compiles `vloada_half3` as `vload_half3`.", _BACK_END_21_TO_22)
     LEVELS_OF_MIPMAPS = (
         "It drops the level or the gradients of a read, and takes a write's level for its colour.",
-        _BACK_END_22,
+        _BACK_END_21_TO_22,
     )
     SCOPES_OF_BARRIERS = (
         "It takes a barrier's memory scope for the group that has to meet there.",
-        _BACK_END_22,
+        _BACK_END_21_TO_22,
     )
-    INTEGER_DOT_PRODUCTS = ("It takes the integers of `dot` for floats.", _BACK_END_22)
+    INTEGER_DOT_PRODUCTS = ("It takes the integers of `dot` for floats.", _BACK_END_21_TO_22)
     ATOMIC_LOADS_AND_STORES = (
         "It swaps the order and the scope of `atomic_load`, and drops those of `atomic_store`.",
-        _BACK_END_22,
+        _BACK_END_21_TO_22,
     )
     DEFAULTS_OF_ATOMICS = (
         "It makes an atomic with the default order or scope relaxed, or of the work-group.",
-        _BACK_END_22,
+        _BACK_END_21_TO_22,
     )
     ELEMENTS_OF_COPIES = ("It guesses the element type of `async_work_group_copy`.", _BACK_END_22)
-    GROUP_FUNCTIONS = ("It crashes on some functions of groups and sub-groups.", _BACK_END_22)
-    ODD_SAMPLERS = ("It crashes on a sampler with two modes of a kind.", _BACK_END_22)
-    LDEXP_INTRINSIC = ("It has no instruction for `llvm.ldexp`.", _BACK_END_22)
+    GROUP_FUNCTIONS = ("It crashes on some functions of groups and sub-groups.", _BACK_END_21_TO_22)
+    ODD_SAMPLERS = ("It crashes on a sampler with two modes of a kind.", _BACK_END_21_TO_22)
+    LDEXP_INTRINSIC = ("It has no instruction for `llvm.ldexp`.", _BACK_END_21_TO_22)
     ODD_WIDTHS = ("It widens integers of odd widths, and does not wrap them.", _BACK_END_22)
     TYPES_OF_LOCAL_ARRAYS = (
         "It may give a `local` array the type of its first use, and so one byte.",
@@ -72,12 +74,12 @@ class CompilerFault(Enum):
     )
     SIGNED_BOOLEANS = (
         "It converts `condition ? -1 : 0` to the float 1.0.",
-        _BACK_END_22,
+        _BACK_END_21_TO_22,
         _TRANSLATOR_19,
     )
     RUN_TIME_FENCE_FLAGS = (
         "It gives a barrier no fence if the flags are a run-time value.",
-        _BACK_END_22,
+        _BACK_END_21_TO_22,
         _TRANSLATOR_19,
     )
 
@@ -106,7 +108,6 @@ class CompilerFault(Enum):
     )
 
 
-@cache
 def faults_of(producer: int, version: int | None) -> frozenset[CompilerFault]:
     """The faults that a producer may have. A version of None is unknown."""
     return frozenset(
