@@ -1,13 +1,16 @@
 """Tests run on the device that PYOPENCL_CTX names, or else on spirkit's default."""
 
+from dataclasses import replace
+
 import pyopencl as cl
 import pytest
 from support import ROOT, launch, unavailable
+from tunings import TUNINGS
 
 import spirkit
 from spirkit.engine.build import Build
+from spirkit.plan.tuning import Tuning
 from spirkit.runtime.device.targets import il_version
-from spirkit.runtime.launching import geometry
 
 
 def pytest_addoption(parser):
@@ -105,17 +108,16 @@ def snapshot(request):
     return check
 
 
-@pytest.fixture(autouse=True)
-def long_rows(monkeypatch):
-    """The tests' images are small, and would otherwise never meet the code for large ones."""
-    monkeypatch.setattr(geometry, "_LONG_ROW", 0)
-    monkeypatch.setattr(geometry, "_MANY_PIXELS", 0)
-
-
 @pytest.fixture
-def short_rows(long_rows, monkeypatch):
-    monkeypatch.setattr(geometry, "_LONG_ROW", 1000)
-    monkeypatch.setattr(geometry, "_FEW_PIXELS", 0)
+def tune_as(monkeypatch):
+    """Launches then get the target's `Tuning` as one of `TUNINGS` and these fields change it."""
+    derived = Tuning.of
+
+    def tune_as(name, **fields):
+        changes = TUNINGS[name] | fields
+        monkeypatch.setattr(Tuning, "of", lambda target: replace(derived(target), **changes))
+
+    return tune_as
 
 
 @pytest.fixture

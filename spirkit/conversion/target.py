@@ -38,9 +38,13 @@ class Target:
     """OpenCL's extensions and OpenCL C's `__opencl_c_*` features; None allows them all."""
     driver_version: str = ""
     sub_group_sizes: Collection[int] | None = None
-    """Those that a kernel can require; None allows them all."""
+    """The sizes that a kernel can require; None allows them all."""
     register_lanes: int = 8
     """How many floats a vector register holds."""
+    cache_bytes: int = 0
+    """The size of the cache that the driver reports, of whichever level. 0 if it is unknown."""
+    cores: int = 0
+    """The number of compute units. 0 if it is unknown."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.version, tuple) or not (1, 0) <= self.version <= LATEST_VERSION:
@@ -66,10 +70,10 @@ class Target:
         return self.features is None or name in self.features
 
     def without(self, names: Collection[str]) -> Target:
-        """Less these capabilities, and all that imply them. Without `Groups` it has no sub-groups."""
+        """The target less these capabilities and all that imply them. Sub-groups go with `Groups`."""
         if not names:
             return self
-        Target(capabilities=names)  # It names any that does not exist.
+        Target(capabilities=names)  # Raises for a name that SPIR-V does not have.
         gone = {*names, *(_OF_GROUPS if "Groups" in names else ())}
         kept = [name for name in self.capabilities if not implied_capabilities([name]) & gone]
         return replace(self, capabilities=kept)

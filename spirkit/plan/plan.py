@@ -51,7 +51,7 @@ class Field:
 
 @dataclass(frozen=True)
 class Descriptor:
-    """A struct of such fields."""
+    """A struct of an image's fields, each as a `Field` holds it."""
 
     source: int
     fields: tuple[str, ...]
@@ -74,7 +74,7 @@ class LevelFilter:
 
 @dataclass(frozen=True)
 class Part:
-    """One of those that a plugin made of a type."""
+    """One of the arguments into which a plugin turned an opaque type."""
 
     source: int
     number: int
@@ -86,7 +86,7 @@ class Part:
 
 @dataclass(frozen=True)
 class BufferSize:
-    """In bytes, as a `size_t`."""
+    """A buffer's size in bytes, as a `size_t`."""
 
     source: int
     holds = "size"
@@ -103,7 +103,7 @@ class Variable:
 
 @dataclass(frozen=True)
 class GlobalSize:
-    """That of the user's launch, as four `size_t`s."""
+    """The global size of the user's launch, as four `size_t`s."""
 
     source = None
     holds = "global_size"
@@ -124,20 +124,27 @@ class Launch(NamedTuple):
     """The rule that turns the user's launch into the device's."""
 
     local_size: tuple[int, ...] | None = None
-    """The one that the kernel requires."""
+    """The local size that the kernel requires."""
     uses_groups: bool = True
-    """If not, any local size gives the same result."""
+    """Whether the result depends on the local size."""
     schedule: Schedule = Schedule()
     why_narrow: Refusal | None = None
     whole_group: tuple[int, ...] | None = None
     """The user's work-group, if the kernel is widened for it and one work-item computes all of it."""
     sub_group: int | None = None
-    """The size of its sub-groups, if they are spirkit's and not the device's."""
+    """The size of the kernel's sub-groups, if they are spirkit's and not the device's."""
+    widest_on_a_small_stack: int = 1
+    """The widest work-group to choose where the driver's own choice may overflow its stack."""
 
     @property
     def lanes(self) -> int:
-        """With more than one, the device's launch has no offset."""
+        """With more than one lane, the device's launch follows the schedule and has no offset."""
         return self.schedule.lanes
+
+    @property
+    def block(self) -> tuple[int, ...]:
+        """The user's work-items, on three axes, that one work-item of the device computes."""
+        return self.whole_group or (self.schedule.lanes, self.schedule.rows, 1)
 
 
 class ArgumentPlan(NamedTuple):
@@ -152,7 +159,7 @@ class Plan:
 
     kernel: str
     arguments: tuple[ArgumentPlan, ...]
-    """The user's."""
+    """The arguments that the user passes."""
     device_arguments: tuple[DeviceArgument, ...]
     """One for each parameter of the lowered kernel, in their order."""
     launch: Launch
@@ -162,7 +169,7 @@ class Plan:
     padded: bool = False
     """Whether each value is passed with zeros after it, up to a multiple of four bytes."""
     has_levels: bool = False
-    """Whether it finds the levels of a mipmap itself."""
+    """Whether the kernel finds the levels of a mipmap itself."""
     avoids_faults: bool = False
     """Whether the kernel as it was written would meet a fault of the driver."""
     marks_lifetimes: bool = False

@@ -2,37 +2,58 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from enum import Enum, auto
+from enum import Flag, auto
 from typing import NamedTuple
 
-
-class Scale(Enum):
-    """What a launch is large enough for. Anything but `PLAIN` takes longer to build."""
-
-    PLAIN = auto()
-    SHORT_ROWS = auto()
-    """So many of its work-items touch a border that those have to be wide too."""
-    MANY_ROWS = auto()
-    BEYOND_THE_CACHE = auto()
-    """It has many rows too, and its largest texels would take 32 MB or more."""
-
-
-class Schedule(NamedTuple):
-    lanes: int = 1
-    rows: int = 1
-    """How many of the user's work-items in x and in y are one of the device's."""
-    group: tuple[int, int] = (1, 1)
-    """The device's work-group for a launch of middling size."""
-
-
-ON_A_CPU = Schedule(rows=4, group=(64, 1))
-"""Long rows measured faster than tiles, while what a row reads stays in the cache."""
-ELSEWHERE = Schedule(group=(16, 4))
-"""For a plugin that asks for lanes on a GPU. No GPU has been measured."""
 _FEWEST_LANES = 8
 
 
+class Scale(Flag):
+    """What a launch's size calls for. `Tuning.scale_of` has the thresholds."""
+
+    PLAIN = 0
+    """The code that is quickest to build."""
+    SHORT_ROWS = auto()
+    """So many work-items touch a border that those have to be wide too."""
+    MANY_ROWS = auto()
+    """The launch pays for code that computes several rows at once."""
+    ROWS_LEFT_OVER = auto()
+    """The rows that do not fill a block are too large a part of the launch to run narrow."""
+    FULLY_UNROLLED = auto()
+    """The launch pays for unrolling a window of several channels."""
+    BEYOND_THE_CACHE = auto()
+    """An output of the largest texels would leave the cache before anything reads it."""
+
+
+class GroupShape(NamedTuple):
+    """A local size for the device, with the least launch that gets it, counted in blocks."""
+
+    local_size: tuple[int, int, int]
+    least_width: int = 0
+    least_height: int = 0
+    least_blocks: int = 0
+
+    def suits(self, blocks: Sequence[int]) -> bool:
+        width, height, *_ = *blocks, 1
+        is_large_enough = math.prod(blocks) >= self.least_blocks
+        return is_large_enough and width >= self.least_width and height >= self.least_height
+
+
+class Schedule(NamedTuple):
+    """One work-item of the device computes a block of the user's work-items."""
+
+    lanes: int = 1
+    rows: int = 1
+    """The pixels in x and in y that the code computes at once."""
+    shapes: tuple[GroupShape, ...] = ()
+    """A launch gets the first shape that suits it. The last suits any."""
+
+    def local_size_for(self, blocks: Sequence[int]) -> tuple[int, int, int]:
+        return next(shape.local_size for shape in self.shapes if shape.suits(blocks))
+
+
 def widenable_group(local_size: Sequence[int] | None) -> tuple[int, ...] | None:
-    """On three axes, if its rows can be cut into lanes."""
+    """The local size on three axes, if its rows can be cut into lanes."""
     return (*local_size, 1, 1)[:3] if local_size and local_size[0] % _FEWEST_LANES == 0 else None

@@ -1,13 +1,13 @@
 """The binding plan as JSON, for hosts in other languages. docs/ahead-of-time.md describes it.
 
-Users store these files, so a plan that a reader of version 1 would misread has another version:
-2 for a widened kernel, and 3 for mipmaps and for what only a plugin has.
+Users store these files, so a plan that an older reader would misread has a later version.
+`_VERSION_OF` says which fields do that. A reader may ignore any other field that it does not know.
 """
 
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from opaque_types import SAMPLERS, Format, Sampler
@@ -20,6 +20,19 @@ from spirkit.strategies.hooks.images import BufferImages
 from spirkit.strategies.hooks.samplers import as_bytes, as_constant
 from spirkit.strategies.layouts.layout import Extent, Sizes
 from spirkit.strategies.strategy import Strategy
+
+_VERSION_OF = {
+    "added_arguments": 2,
+    "launch": 2,
+    "build_options": 3,
+    "sampler_bytes": 3,
+    "planes": 3,
+    "levels": 3,
+    "level_filter": 3,
+}
+"""The version that brought each key, or each thing that a device argument holds."""
+_UNASSUMED_FACTS = ("signs", "apart")
+"""The facts of a `VariantKey` that only spirkit's own launches know."""
 
 
 class Vendor(NamedTuple):
@@ -39,44 +52,45 @@ def plans_to_json(
     symbols: Mapping[str, str],
     vendor: Vendor | None = None,
 ) -> str:
-    vendor = vendor or Vendor()
-    version = _version(plans.values(), strategy, vendor)
-    document: dict[str, Any] = {
+    parts = {key: listed for key, listed in (vendor or Vendor())._asdict().items() if listed}
+    kernels = {name: _kernel(plan, symbols.get(name, name)) for name, plan in plans.items()}
+    in_use = _fields_in_use(_opaque_types(strategy, version=1) | parts, kernels)
+    version = max((_VERSION_OF.get(field, 1) for field in in_use), default=1)
+    document = {
         "format": "spirkit-plan",
         "version": version,
         "strategy": {"name": strategy.name, "version": strategy.version},
         "address_bits": address_bits,
-    }
-    if isinstance(strategy.images, BufferImages):
-        document["layout"] = (_storage if version == 3 else _layout)(strategy.images)
-    if strategy.images and version == 3:
-        document["sampler_bytes"] = {str(s): as_bytes(strategy.samplers, s).hex() for s in SAMPLERS}
-    elif strategy.images:
-        document["sampler_bits"] = {
-            str(s): as_constant(strategy.samplers, s).data for s in SAMPLERS
-        }
-    document |= {key: listed for key, listed in vendor._asdict().items() if listed}
-    document["kernels"] = {
-        name: _kernel(plan, symbols.get(name, name)) for name, plan in plans.items()
+        **_opaque_types(strategy, version),
+        **parts,
+        "kernels": kernels,
     }
     return json.dumps(document, indent=2) + "\n"
 
 
-def _version(plans: Collection[Plan], strategy: Strategy, vendor: Vendor) -> int:
-    """The lowest that can say it all."""
-    images = strategy.images
-    needs_3 = (
-        any(plan.has_levels for plan in plans)
-        or vendor.build_options
-        or (images and strategy.samplers.type is not i32)
-        or (isinstance(images, BufferImages) and not _fits_version_1(images))
-    )
-    return 3 if needs_3 else 2 if any(plan.made_from(None) for plan in plans) else 1
+def _fields_in_use(header: Mapping[str, Any], kernels: Mapping[str, Any]) -> Iterator[str]:
+    yield from header
+    yield from header.get("layout", ())
+    for kernel in kernels.values():
+        yield from kernel
+        for argument in kernel["arguments"]:
+            for passed in argument["device_arguments"]:
+                yield passed["holds"]
+                yield from passed.get("fields", ())
 
 
-def _fits_version_1(images: BufferImages) -> bool:
-    is_by_slices = images.is_interleaved and not images.overrides("locate", "capacity")
-    return is_by_slices and "texel_size" not in str(_layout(images))
+def _opaque_types(strategy: Strategy, version: int) -> dict[str, Any]:
+    """The layout and the samplers, in this version's form or else in the oldest that can say it."""
+    images, samplers = strategy.images, strategy.samplers
+    described: dict[str, Any] = {}
+    if isinstance(images, BufferImages):
+        by_slices = _layout_by_slices(images) if version < _VERSION_OF["planes"] else None
+        described["layout"] = by_slices or _layout_by_planes(images)
+    if images and samplers.type is i32 and version < _VERSION_OF["sampler_bytes"]:
+        described["sampler_bits"] = {str(s): as_constant(samplers, s).data for s in SAMPLERS}
+    elif images:
+        described["sampler_bytes"] = {str(s): as_bytes(samplers, s).hex() for s in SAMPLERS}
+    return described
 
 
 def _kernel(plan: Plan, symbol: str) -> dict[str, Any]:
@@ -97,15 +111,20 @@ def _kernel(plan: Plan, symbol: str) -> dict[str, Any]:
         described["launch"] = _launch(plan.launch)
     elif plan.launch.why_narrow:
         described["not_widened"] = plan.launch.why_narrow.reason
+    if plan.launch.lanes > 1 or plan.launch.why_narrow:
+        described["selected_by"] = [f for f in plan.selected_by if f not in _UNASSUMED_FACTS]
     return described
 
 
 def _launch(launch: Launch) -> dict[str, Any]:
-    lanes, rows, group = launch.schedule
+    shapes = launch.schedule.shapes
+    # A host that reads only `local_size` gets the shape for a launch of middling size.
+    middling = next(shape for shape in shapes if not shape.least_height)
     return {
-        "block": launch.whole_group or (lanes, rows, 1),
-        "local_size": (1, 1, 1) if launch.whole_group else (*group, 1),
+        "block": launch.block,
+        "local_size": middling.local_size,
         "is_whole_group": launch.whole_group is not None,
+        "local_sizes": [shape._asdict() for shape in shapes],
     }
 
 
@@ -146,20 +165,20 @@ def _details(argument: DeviceArgument) -> dict[str, Any]:
     return {}
 
 
-def _layout(images: BufferImages) -> dict[str, Any]:
-    """The layout's formulas, found by running them on text."""
-    extent = Extent(
-        _Formula("width"), _Formula("height"), images.tile_width, _Formula("texel_size")
-    )
-    return {
-        "linear": images.is_linear,
-        "offset": str(images.offset(extent, _Formula("x"), _Formula("y"))),
-        "slice_size": str(images.slice_size(extent)),
-    }
+def _layout_by_slices(images: BufferImages) -> dict[str, Any] | None:
+    """The formulas of version 1, found by running the layout on text. None if they cannot say it."""
+    if not images.is_interleaved or images.overrides("locate", "capacity"):
+        return None
+    x, y, width, height, texel_size = map(_Formula, ("x", "y", "width", "height", "texel_size"))
+    extent = Extent(width, height, images.tile_width, texel_size)
+    offset, slice_size = images.offset(extent, x, y), images.slice_size(extent)
+    if texel_size.is_in(offset) or texel_size.is_in(slice_size):
+        return None
+    return {"linear": images.is_linear, "offset": str(offset), "slice_size": str(slice_size)}
 
 
-def _storage(images: BufferImages) -> dict[str, Any]:
-    """For one, two and three axes."""
+def _layout_by_planes(images: BufferImages) -> dict[str, Any]:
+    """The formulas of version 3, each for one, two and three axes."""
     x, y, z, *names = map(_Formula, ("x", "y", "z", "width", "height", "depth"))
     planes = [Sizes(names[:axes], _Formula("texel_size"), 1) for axes in (1, 2, 3)]
     levels = [Sizes(each, _Formula("element_size"), _Formula("elements")) for each in planes]
@@ -177,8 +196,14 @@ def _storage(images: BufferImages) -> dict[str, Any]:
 class _Formula:
     """An expression over unsigned integers, as C writes it."""
 
-    def __init__(self, text: str) -> None:
-        self.text = text
+    def __init__(self, text: str, *operands: object) -> None:
+        self.text, self.operands = text, operands
+
+    def is_in(self, formula: object) -> bool:
+        """Whether the formula, which may be a plain number, is computed from this one."""
+        if not isinstance(formula, _Formula):
+            return False
+        return formula is self or any(map(self.is_in, formula.operands))
 
     def __str__(self) -> str:
         return self.text
@@ -187,12 +212,15 @@ class _Formula:
         raise Error("a layout cannot branch on a value: use operators alone")
 
     def __invert__(self) -> _Formula:
-        return _Formula(f"~{self}")
+        return _Formula(f"~{self}", self)
 
 
 def _add_operator(name: str, symbol: str) -> None:
-    setattr(_Formula, f"__{name}__", lambda self, other: _Formula(f"({self} {symbol} {other})"))
-    setattr(_Formula, f"__r{name}__", lambda self, other: _Formula(f"({other} {symbol} {self})"))
+    def apply(left: object, right: object) -> _Formula:
+        return _Formula(f"({left} {symbol} {right})", left, right)
+
+    setattr(_Formula, f"__{name}__", apply)
+    setattr(_Formula, f"__r{name}__", lambda self, other: apply(other, self))
 
 
 _SYMBOLS = {"add": "+", "sub": "-", "mul": "*", "floordiv": "/", "mod": "%", "and": "&", "or": "|"}

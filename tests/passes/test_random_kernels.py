@@ -18,6 +18,7 @@ from support import (
     to_device,
     variants_of,
 )
+from tunings import in_turn
 
 import spirkit
 from spirkit.passes.widen.emit import emission
@@ -71,22 +72,21 @@ def check(queue, seed):
 
 
 @pytest.mark.parametrize("seed", sampled(range(2000), in_ci=[*range(6), 441, 680, 1844]))
-def test_a_random_kernel(queue, request, seed):
-    if seed % 3 == 1:
-        request.getfixturevalue("short_rows")
+def test_a_random_kernel(queue, tune_as, seed):
+    tune_as(in_turn(seed))
     check(queue, seed)
 
 
 @pytest.mark.oclgrind
-@pytest.mark.parametrize("seed", sampled(range(2000, 2040), in_ci=range(2000, 2002)))
-def test_lanes_that_are_off_touch_no_memory(queue, request, seed):
-    if seed % 2:
-        request.getfixturevalue("short_rows")
+@pytest.mark.parametrize("seed", sampled(range(2000, 2040), in_ci=range(2001, 2003)))
+def test_lanes_that_are_off_touch_no_memory(queue, tune_as, seed):
+    tune_as(in_turn(seed))
     check(queue, seed)
 
 
 @pytest.mark.parametrize("seed", sampled(range(100), in_ci=range(3)))
-def test_the_wide_code_alone_computes_some_of_it(queue, monkeypatch, seed):
+def test_the_wide_code_alone_computes_some_of_it(queue, monkeypatch, tune_as, seed):
+    tune_as(in_turn(seed))
     need_clang()
     random = RandomKernel(seed)
     monkeypatch.setattr(emission, "_emit_fallback", lambda b, *_: b.return_())
@@ -109,7 +109,8 @@ OTHER_TYPES = {"FLOAT": "f4", "UNORM_INT8": "u1", "SIGNED_INT16": "i2", "UNSIGNE
 
 
 @pytest.mark.parametrize("seed", sampled(range(500), in_ci=range(4)))
-def test_a_random_kernel_that_updates_in_place_and_branches_on_types(queue, seed):
+def test_a_random_kernel_that_updates_in_place_and_branches_on_types(queue, tune_as, seed):
+    tune_as(in_turn(seed // 4 + seed))  # So that each type meets each class.
     need_clang()
     random, (_, reference) = RandomKernel(seed, shares=True), reference_queue()
     type, dtype = [*OTHER_TYPES.items()][seed % 4]

@@ -1,20 +1,20 @@
 """Work that neighbouring pixels share: several rows in a work-item, and loads from a window."""
 
-from dataclasses import replace
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
 import pyopencl.array
 import pytest
 from support import produce, variants_of
+from tunings import WITH_GUARDS
 
 import spirkit
 from passes.test_widening import FRAME, UNWRITTEN, Narrow, leave_out_the_fallback
 from spirkit.ir.types import Int, Type
 from spirkit.passes import widen
 from spirkit.passes.widen.emit import windows
-from spirkit.runtime.device import targets
-from spirkit.runtime.launching import geometry
+from spirkit.plan.tuning import Tuning
 
 SHAPE = 23, 150
 COLUMN = "c += AT(x, y - 1) + AT(x + 1, y + 1);"
@@ -58,22 +58,23 @@ def result(queue, body, strategy, n=2, dtype=np.float32, channels=1, shape=SHAPE
     return dst.get(), variant.plan.launch.schedule.rows
 
 
-def give_registers(monkeypatch, queue, lanes):
-    target = replace(spirkit.device_target(queue.device), register_lanes=lanes)
-    monkeypatch.setattr(targets, "device_target", lambda _: target)
+def registers(lanes):
+    """The fields of a `Tuning` that follow from registers of so many floats."""
+    tuning = Tuning.of(spirkit.Target(register_lanes=lanes))
+    return {"register_lanes": tuning.register_lanes, "register_budget": tuning.register_budget}
 
 
 @pytest.mark.parametrize(("type", "channels", "rows"), [("float", "x", 4), ("float4", "xyzw", 1)])
-def test_the_sums_of_all_rows_have_to_fit_the_registers(queue, monkeypatch, type, channels, rows):
-    give_registers(monkeypatch, queue, 8)
+def test_the_sums_of_all_rows_have_to_fit_the_registers(queue, tune_as, type, channels, rows):
+    tune_as("1280x720", **registers(8))
     body = f"{type} s = 0; for (int i = -n; i <= n; i++) s += AT(x, y + i).{channels}; PUT(s / 8);"
     assert result(queue, body, "buffer", channels=4)[1] == rows
 
 
 @pytest.mark.oclgrind
 @pytest.mark.parametrize("body", ROWS)
-def test_rows_give_what_each_gives_alone(queue, monkeypatch, body):
-    give_registers(monkeypatch, queue, 16)
+def test_rows_give_what_each_gives_alone(queue, monkeypatch, tune_as, body):
+    tune_as("1280x720", **registers(16))
     (whole, rows), (narrow, _) = (result(queue, body, each) for each in ("buffer", Narrow()))
     assert rows == ROWS[body]
     np.testing.assert_array_equal(whole, narrow)
@@ -82,7 +83,8 @@ def test_rows_give_what_each_gives_alone(queue, monkeypatch, body):
 
 
 @pytest.mark.parametrize("place", ["x", "0", "y / 64 + x"])
-def test_every_row_does_its_atomic(queue, place):
+def test_every_row_does_its_atomic(queue, tune_as, place):
+    tune_as("1280x720")
     body = f"{COLUMN} PUT(c / 4); atomic_inc(counts + {place});"
     source = FRAME.replace("int n", "global int *counts").replace("BODY", body)
     images = [spirkit.Image.from_array(queue, np.ones(SHAPE, np.float32)) for _ in range(2)]
@@ -93,20 +95,67 @@ def test_every_row_does_its_atomic(queue, place):
     assert counts.get().sum() == SHAPE[0] * SHAPE[1]
 
 
-@pytest.mark.oclgrind
-@pytest.mark.parametrize("width", [7, 23, 24, 33, 36, 48, 53])
-def test_only_the_margins_of_a_row_run_narrow(queue, monkeypatch, width):
-    body, shape = "PUT((c + AT(x - 3, y) + AT(x + 3, y + 1)) / 4);", (5, width)
+def wide_pixels(queue, monkeypatch, body, shape):
+    """Checks the result, and returns which pixels the wide code computes without its fallback."""
     whole, narrow = (result(queue, body, each, shape=shape)[0] for each in ("buffer", Narrow()))
     np.testing.assert_array_equal(whole, narrow)
     leave_out_the_fallback(monkeypatch)
-    is_wide = (result(queue, body, "buffer", shape=shape)[0] != UNWRITTEN).reshape(shape)[1]
-    assert is_wide.nonzero()[0].tolist() == [*range(4, width - 4)] * (width >= 24)
+    return (result(queue, body, "buffer", shape=shape)[0] != UNWRITTEN).reshape(shape)
 
 
 @pytest.mark.oclgrind
-@pytest.mark.parametrize(("dtype", "channels"), [(np.float32, 1), (np.uint8, 4)])
-def test_a_resize_is_right_at_every_scale(queue, dtype, channels):
+@pytest.mark.parametrize(
+    ("width", "tuning"),
+    [*zip([7, 23, 24, 33, 36, 48, 53], cycle(WITH_GUARDS))],
+)
+def test_only_the_margins_of_a_row_run_narrow(queue, monkeypatch, tune_as, width, tuning):
+    tune_as(tuning)
+    body = "PUT((c + AT(x - 3, y) + AT(x + 3, y + 1)) / 4);"
+    is_wide = wide_pixels(queue, monkeypatch, body, (5, width))[1]
+    assert is_wide.nonzero()[0].tolist() == [*range(4, width - 4)] * (width >= 24)
+
+
+MARGINS = {
+    "c += AT(x - 1, y) + AT(x + 1, y);": 2,
+    "c += AT(x - 2, y) + AT(x + 9, y);": 10,
+    '_Pragma("nounroll") for (int i = -6; i <= 6; i++) c += AT(x + i, y);': 7,
+    "for (int i = -n; i <= n; i++) c += AT(x + i, y);": 4,
+}
+
+
+@pytest.mark.parametrize("reads", MARGINS)
+def test_the_margin_follows_the_kernels_own_reach_where_that_shows(queue, monkeypatch, reads):
+    is_wide = wide_pixels(queue, monkeypatch, f"{reads} PUT(c / 16);", (2, 80))[1]
+    assert is_wide.nonzero()[0].tolist() == [*range(MARGINS[reads], 80 - MARGINS[reads])]
+
+
+@pytest.mark.oclgrind
+@pytest.mark.parametrize("rows", [3, 6])
+def test_no_row_is_left_over_to_run_narrow(queue, monkeypatch, tune_as, rows):
+    tune_as("1280x720")
+    is_wide = wide_pixels(queue, monkeypatch, f"{COLUMN} PUT(c / 4);", (rows + 1, 40))
+    assert is_wide[:, 20].tolist() == [False] + [True] * rows  # The launch begins at the second.
+
+
+@pytest.mark.parametrize(("height", "rows"), [(8, 4), (7, 1)])
+def test_rows_that_cannot_overlap_have_to_divide_a_low_launch(queue, tune_as, height, rows):
+    tune_as("1280x720")
+    body = f"{COLUMN} PUT(c / 4); sums[y * 48 + x] += c.x;"
+    source = FRAME.replace("int n", "global float *sums").replace("BODY", body)
+    images = [spirkit.Image.from_array(queue, np.ones((height, 48), np.float32)) for _ in range(2)]
+    sums = pyopencl.array.zeros(queue, (height, 48), np.float32)
+    program = spirkit.Program(queue.context, produce(source), "buffer").build()
+    program.k(queue, (48, height), None, *images, sums)
+    assert (sums.get() == 3).all()
+    assert [each.plan.launch.schedule.rows for each in variants_of(program)] == [rows]
+
+
+@pytest.mark.oclgrind
+@pytest.mark.parametrize(
+    ("dtype", "channels", "tuning"), [(np.float32, 1, "640x480"), (np.uint8, 4, "1280x720")]
+)
+def test_a_resize_is_right_at_every_scale(queue, tune_as, dtype, channels, tuning):
+    tune_as(tuning)
     for sixteenths in (0, 5, 16, 31, 34, 70, -9):
         wide, narrow = (
             result(queue, RESIZE, each, sixteenths, dtype, channels)[0]
@@ -117,8 +166,10 @@ def test_a_resize_is_right_at_every_scale(queue, dtype, channels):
 
 @pytest.mark.parametrize(("sixteenths", "is_near"), [(12, True), (30, True), (40, False)])
 @pytest.mark.parametrize("lanes", [4, 8, 16])
-def test_lanes_that_are_near_read_from_a_window(queue, monkeypatch, sixteenths, is_near, lanes):
-    give_registers(monkeypatch, queue, lanes)
+def test_lanes_that_are_near_read_from_a_window(
+    queue, monkeypatch, tune_as, sixteenths, is_near, lanes
+):
+    tune_as("640x480", **registers(lanes))
     expected, _ = result(queue, RESIZE, Narrow(), sixteenths)
     monkeypatch.setattr(
         windows, "_gathered", lambda _, start, indices: indices.to(start.type.pointee)
@@ -141,7 +192,8 @@ def widened(monkeypatch):
     return found
 
 
-def test_rows_load_the_texels_that_they_share_once(queue, widened):
+def test_rows_load_the_texels_that_they_share_once(queue, tune_as, widened):
+    tune_as("1280x720")
     result(queue, "for (int i = -2; i <= 2; i++) c += AT(x, y + i); PUT(c / 8);", "buffer")
     assert sum(each.op == "Load" and each.type.lanes == 16 for each in widened) == 4 + 2 * 2
 
@@ -175,12 +227,13 @@ def test_twins_are_right_up_to_the_ends_of_a_row(
 
 
 def test_a_window_of_four_channels_is_unrolled_only_for_the_largest_launches(
-    queue, monkeypatch, widened
+    queue, tune_as, widened
 ):
+    tune_as("1280x720", uncached_pixels=0)
     body = f"{ROLLED} for (int j = -2; j <= 2; j++) c += AT(x + j, y + i); PUT(c / 26);"
     rolled, _ = result(queue, body, "buffer", dtype=np.uint8, channels=4)
     size = len(widened)
-    monkeypatch.setattr(geometry, "_UNCACHED_PIXELS", 0)
+    tune_as("1280x720", pixels_for_unrolling=0)
     unrolled, _ = result(queue, body, "buffer", dtype=np.uint8, channels=4)
     assert len(widened) > size
     np.testing.assert_array_equal(unrolled, rolled)
@@ -197,7 +250,7 @@ def test_a_private_array_under_a_mask_is_blended(queue, widened, driver):
 
 @pytest.mark.parametrize(("channels", "streams"), [(4, True), (1, False)])
 def test_large_texels_of_a_large_launch_go_past_the_cache(
-    queue, monkeypatch, widened, channels, streams
+    queue, tune_as, widened, channels, streams
 ):
     def launched():
         pixels, _ = result(queue, "PUT(c * n);", "buffer", channels=channels)
@@ -205,22 +258,7 @@ def test_large_texels_of_a_large_launch_go_past_the_cache(
 
     expected, has_streamed = launched()
     assert not has_streamed
-    monkeypatch.setattr(geometry, "_UNCACHED_PIXELS", 0)
+    tune_as("1920x1080")
     got, has_streamed = launched()
     assert has_streamed == streams
     np.testing.assert_array_equal(got, expected)
-
-
-@pytest.mark.parametrize(
-    ("size", "scale"),
-    [
-        ((64, 64), "PLAIN"),
-        ((96, 96, 96), "SHORT_ROWS"),
-        ((512, 512), "PLAIN"),
-        ((1280, 720), "MANY_ROWS"),
-        ((2048, 1024), "BEYOND_THE_CACHE"),
-    ],
-)
-def test_only_a_large_launch_pays_for_a_longer_build(monkeypatch, size, scale):
-    monkeypatch.undo()
-    assert geometry.scale_of(geometry.Geometry(size, None, None)).name == scale

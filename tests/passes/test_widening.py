@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from python_support import kernel_of
 from support import BOTH_PRODUCERS, lowered_as_at_launch, produce, sampled, spirv_val, variants_of
+from tunings import WITH_GUARDS
 
 import spirkit
 from spirkit.passes.widen.emit import emission
@@ -72,6 +73,16 @@ def leave_out_the_fallback(monkeypatch):
     monkeypatch.setattr(emission, "_emit_fallback", lambda b, *_: b.return_())
 
 
+def each_with_guards():
+    """Each kernel under each tuning that has guards. CI gives each kernel one of those, in turn."""
+    count = len(WITH_GUARDS)
+    return [
+        pytest.param(name, tuning, marks=() if n % count == t else pytest.mark.exhaustive)
+        for n, name in enumerate(WIDENED)
+        for t, tuning in enumerate(WITH_GUARDS)
+    ]
+
+
 def results(queue, module, dtype, channels, strategy, in_place=False, fill=0):
     pixels = np.random.default_rng(0).random((*SHAPE, channels))
     scale = 255 if dtype is np.uint8 else 1
@@ -91,8 +102,11 @@ def results(queue, module, dtype, channels, strategy, in_place=False, fill=0):
         pytest.param(np.float16, 2, BOTH_PRODUCERS[0], marks=pytest.mark.exhaustive),
     ],
 )
-@pytest.mark.parametrize("name", WIDENED)
-def test_wide_and_narrow_agree(queue, monkeypatch, name, dtype, channels, producer):
+@pytest.mark.parametrize(("name", "tuning"), each_with_guards())
+def test_wide_and_narrow_agree(
+    queue, monkeypatch, tune_as, name, tuning, dtype, channels, producer
+):
+    tune_as(tuning)
     launch = queue, produce(FRAME.replace("BODY", WIDENED[name]), producer), dtype, channels
     (whole, lanes), (narrow, _) = (
         results(*launch, s, fill=UNWRITTEN) for s in ("buffer", Narrow())
@@ -108,7 +122,8 @@ def test_wide_and_narrow_agree(queue, monkeypatch, name, dtype, channels, produc
 
 @pytest.mark.oclgrind
 @pytest.mark.parametrize("name", sampled(WIDENED, in_ci=list(WIDENED)[:2]))
-def test_in_short_rows_the_border_is_wide_too(queue, monkeypatch, short_rows, name):
+def test_in_short_rows_the_border_is_wide_too(queue, monkeypatch, tune_as, name):
+    tune_as("short rows")
     launch = queue, produce(FRAME.replace("BODY", WIDENED[name])), np.float32, 4
     narrow, _ = results(*launch, Narrow(), fill=UNWRITTEN)
     leave_out_the_fallback(monkeypatch)

@@ -4,10 +4,13 @@ import json
 import re
 
 import numpy as np
+import pytest
 from support import launch, lowered_as_at_launch, produce
 
 import spirkit
 from spirkit.strategies import registry
+from spirkit.strategies.builtin import Buffer
+from spirkit.strategies.hooks.images import BufferImages
 from spirkit.strategies.plan_file import plans_to_json
 
 SOURCE = """global float gain = 2;
@@ -66,3 +69,25 @@ def test_the_runtime_and_explain_follow_the_same_list(queue):
         repr(spirkit.explain(kernel, queue, (40, 2), None, *arguments)).partition("->")[2],
     )
     assert shown == [(str(index), holds) for index, holds in enumerate(HOLDS)]
+
+
+def test_no_name_of_the_users_changes_the_version():
+    module = produce("kernel void launch(global int *levels, int planes) { *levels = planes; }")
+    assert json.loads(spirkit.lower(module, strategy="buffer").plan_json())["version"] == 1
+
+
+@pytest.mark.parametrize(("padding", "version"), [(lambda _: 1, 1), (lambda size: 64 // size, 3)])
+def test_a_layout_that_depends_on_the_texels_size_needs_version_3(padding, version):
+    class Padded(BufferImages):
+        def offset(self, extent, x, y):
+            return y * (extent.width + padding(extent.texel_size)) + x
+
+        def slice_size(self, extent):
+            return extent.height * (extent.width + 64)
+
+    class Strategy(Buffer):
+        images = Padded()
+
+    document = json.loads(spirkit.lower(module(), strategy=Strategy()).plan_json())
+    assert document["version"] == version
+    assert ("sampler_bytes" in document) == ("planes" in document["layout"]) == (version == 3)

@@ -1,6 +1,7 @@
 """A host that knows only the manual launches kernels that were widened ahead of time."""
 
 import json
+from functools import cache
 
 import numpy as np
 import pyopencl as cl
@@ -8,6 +9,7 @@ import pytest
 from support import ROOT, from_device, produce, spirv_val, to_device
 
 import spirkit
+from spirkit.runtime.launching.geometry import Geometry, Groups, for_device
 
 SOURCE = """constant sampler_t edge = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;
 constant float weights[3] = {1, 2, 4};
@@ -29,6 +31,7 @@ EXPECTED = {
 }
 
 
+@cache
 def widened(source=SOURCE, *options):
     module, formats = produce(source, "clang22-O2", *options), {"src": GREY, "dst": GREY}
     return spirkit.lower(module, strategy="buffer", bindings=formats, widen=True)
@@ -57,11 +60,54 @@ def test_a_host_follows_the_plan(queue, name, block):
     np.testing.assert_array_equal(from_device(queue, buffers[1], PIXELS), expected)
 
 
+def as_an_old_reader_sees(document):
+    """Without the keys that were added to version 2 after its release."""
+    if not isinstance(document, dict):
+        return document
+    known = document.keys() - {"local_sizes", "selected_by"}
+    return {key: as_an_old_reader_sees(document[key]) for key in known}
+
+
+@pytest.mark.parametrize(
+    ("size", "local_size"),
+    [
+        ((512, 4096, 1), [8, 1, 1]),
+        ((513, 4096, 1), [64, 1, 1]),
+        ((1024, 60, 1), [8, 1, 1]),
+        ((1024, 60, 2), [64, 1, 1]),
+        ((4096, 2048, 1), [64, 1, 1]),
+        ((2049, 2049, 1), [64, 2, 1]),
+    ],
+)
+def test_the_file_states_the_rule_that_spirkit_follows(size, local_size):
+    lowered = widened()
+    launch = json.loads(lowered.plan_json())["kernels"]["column"]["launch"]
+    blocks = -(-np.array(size) // launch["block"])
+    local = next(
+        each["local_size"]
+        for each in launch["local_sizes"]
+        if blocks[0] >= each["least_width"]
+        and blocks[1] >= each["least_height"]
+        and blocks.prod() >= each["least_blocks"]
+    )
+    assert local == local_size
+    groups = Groups(4096, (4096,) * 3, None, None, 0)
+    ours = for_device(Geometry(size, None, None), lowered.plans["column"].launch, groups)
+    assert ours == (tuple(-(-blocks // local) * local), tuple(local), None)
+
+
+def test_the_file_says_which_facts_a_kernel_was_made_for():
+    kernels = json.loads(widened().plan_json())["kernels"]
+    assert kernels["column"]["selected_by"] == ["bound", "mipmaps", "small_images", "scale"]
+    assert "group" in kernels["mirror"]["selected_by"]
+
+
 def test_the_plan_has_another_version_and_names_what_stayed_narrow():
     lowered = widened()
     assert spirv_val(lowered.module) == ""
     document = json.loads(lowered.plan_json())
-    assert document == json.loads((ROOT / "tests/data/plan-v2.json").read_text())
+    stored = json.loads((ROOT / "tests/data/plan-v2.json").read_text())
+    assert as_an_old_reader_sees(document) == stored
     assert document["version"] == 2
     assert "of no required size" in document["kernels"]["any_group"]["not_widened"]
     assert "launch" not in document["kernels"]["any_group"]

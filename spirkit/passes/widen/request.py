@@ -19,29 +19,41 @@ MOST_IDS = 1 << 30
 class Request(NamedTuple):
     lanes: int
     rows: int = 1
-    """The most. It takes fewer where they would share too little."""
+    """The most rows for a work-item. It gets fewer where they would share too little."""
     inputs: Collection[Value] = ()
     """The pointers of the images that are read. A work-item may load whichever way it branches."""
     unwritten: Collection[Parameter] = ()
-    """Those of them that no store can reach."""
+    """The inputs that no store can reach."""
     unread: Collection[Parameter] = ()
     """The pointers of the images that are written, and that no load can reach."""
     has_fixed_constants: bool = False
     """Whether no store can reach constant memory. A buffer may be given as global memory too."""
     widths: Mapping[Value, Value] = MappingProxyType({})
-    """Those of the images in which a texel's pointer is that of its row, plus its x."""
+    """The widths of the images in which a texel's pointer is that of its row, plus its x."""
     streams: bool = False
-    """Whether what it writes would leave the cache before anything reads it."""
+    """Whether what the kernel writes would leave the cache before anything reads it."""
     group: tuple[int, ...] | None = None
     """The user's local size on three axes, if the kernel uses its work-groups."""
     has_short_rows: bool = False
     """Whether a good part of the launch's work-items touch its left or right border."""
+    has_rows_left_over: bool = False
+    """Whether a good part of the launch's rows do not fill a block of `rows`."""
     has_guards: bool = True
-    """If not, the wide code deals with the borders itself."""
+    """Whether guards keep the borders away. Without them, the wide code deals with those itself."""
     margin: int = 0
     """How many pixels the wide code keeps away from either end of a row."""
     register_lanes: int = 8
     """How many floats the device can permute at once."""
+    register_budget: int = 0
+    """The floats that loops may keep in registers, for all lanes and rows together."""
+    most_repeated: int = 0
+    """The most instructions for all rows together."""
+    largest_unrolled: int = 0
+    """The instructions up to which the kernel may grow by unrolling."""
+    unrolls_all_channels: bool = False
+    """Whether an instruction counts once towards that limit, and not once for each channel."""
+    usual_reach: int = 0
+    """How far the kernel is taken to read to either side, where its code does not show that."""
     address_bits: int = 64
     has_volatile_blends: bool = False
     """Whether a blend loads its old value as volatile, so that the driver leaves it a blend."""
@@ -52,13 +64,13 @@ class Request(NamedTuple):
         return min(self.register_lanes, self.lanes)
 
     def is_fixed(self, instruction: Instruction) -> bool:
-        """Whether its result depends on its operands alone."""
+        """Whether the instruction's result depends on its operands alone."""
         if instruction.op != "Load" or is_volatile(instruction):
             return instruction.op in traits.PURE
         return self.is_unwritten(instruction.operands[0])
 
     def is_unwritten(self, pointer: Value) -> bool:
-        """Whether no store can reach what it points to."""
+        """Whether no store can reach the memory behind the pointer."""
         storage = storage_of(pointer.type)
         if storage == "UniformConstant":
             return self.has_fixed_constants

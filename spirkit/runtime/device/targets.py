@@ -107,7 +107,7 @@ def device_target(device: cl.Device) -> Target:
 
 @cache
 def _target(device: cl.Device, driver_version: str) -> Target:
-    """In one process, the layer sees a device as it is, and its host sees a later "driver"."""
+    """The version is in the key because the layer shows its host a later one for the same device."""
     groups = [_ALWAYS, "Int64" * (device.profile == "FULL_PROFILE")]
     groups += [_ALL_OF_OPENCL_2 * (opencl_version(device)[0] == 2)]
     groups += [names for name, names in _BY_QUERY.items() if query(device, name)]
@@ -126,6 +126,8 @@ def _target(device: cl.Device, driver_version: str) -> Target:
         driver_version=driver_version,
         sub_group_sizes=adapter.sub_group_sizes(device),
         register_lanes=device.native_vector_width_float,
+        cache_bytes=device.global_mem_cache_size,
+        cores=device.max_compute_units,
     )
 
 

@@ -16,12 +16,12 @@ from numpy.typing import NDArray
 
 from spirkit.runtime.device.targets import device_target
 
-_LARGE = 4 << 20
+_HUGE_PAGE = 2 << 20
 
 
 def gains_from_huge_pages(context: cl.Context, size: int) -> bool:
-    is_large = size >= _LARGE and sys.platform == "linux"
-    return is_large and all(device_target(each).is_cpu for each in context.devices)
+    holds_one = size >= 2 * _HUGE_PAGE and sys.platform == "linux"  # However it is aligned.
+    return holds_one and all(device_target(each).is_cpu for each in context.devices)
 
 
 def on_huge_pages(context: cl.Context, size: int, contents: NDArray[Any] | None) -> cl.Buffer:

@@ -13,6 +13,7 @@ from spirkit.ir.signature import Argument, Signature
 from spirkit.ir.types import image_type, sampler
 from spirkit.plan.key import VariantKey
 from spirkit.plan.schedule import Scale
+from spirkit.plan.tuning import Tuning
 from spirkit.runtime.device.targets import device_target, has_mipmaps
 from spirkit.runtime.images.storage import StoredImage, check_driver_has
 from spirkit.runtime.launching.aliasing import Aliasing
@@ -58,11 +59,12 @@ class Binders:
             else (format_of(m), _is_mipmap(m, device))
             for m in images
         ]
+        tuning = Tuning.of(device_target(device))
         key = (
             device,
             self.aliasing.apart(values),
-            whole_group(sizes),
-            scale_of(sizes),
+            whole_group(sizes, tuning),
+            scale_of(sizes, tuning),
             *kinds,
             *map(values.__getitem__, self.samplers),
         )
@@ -89,7 +91,8 @@ def choose(
     signs = {i: f.type.kind == "signed" for i, f in formats.items() if f.type.integer}
     apart, refusals = Aliasing(signature).apart(values), []
     mipmaps = tuple(index for index, image in images.items() if _is_mipmap(image, device))
-    shape = (whole_group(sizes), scale_of(sizes)) if images else (None, Scale.PLAIN)
+    tuning = Tuning.of(device_target(device))
+    shape = (whole_group(sizes, tuning), scale_of(sizes, tuning)) if images else (None, Scale.PLAIN)
     for strategy, reason in _candidates(executable, device, list(images.values())):
         if strategy.images:
             bound = known if executable.build.settings.specialize else {}

@@ -4,27 +4,17 @@ from __future__ import annotations
 
 import math
 import operator
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from spirkit.errors import ArgumentError, Error
 from spirkit.ir.layout import round_up
 from spirkit.passes.widen.request import MOST_IDS
 from spirkit.plan.plan import Launch
-from spirkit.plan.schedule import Scale, Schedule, widenable_group
+from spirkit.plan.schedule import Scale, widenable_group
+from spirkit.plan.tuning import Tuning
 from spirkit.runtime.device.failures import Status, coded
 
 Size = tuple[int, ...]
-_TALL = 8
-"""The rows of a work-group above `_LARGE` on both axes, where a rotation's rows no longer share their input."""
-_LARGE = 2048
-_SMALL_GROUP, _FEW_ITEMS = (8, 1, 1), 1024
-"""For short rows, and for launches that would otherwise have too few groups for all cores."""
-_CHOSEN_WIDTH = 256
-_FEW_PIXELS, _MANY_PIXELS, _UNCACHED_PIXELS = 1 << 14, 1 << 19, 1 << 21
-_LONG_ROW = 400
-"""From about here on, guards gain more in the middle of a row than they lose at its ends."""
-_GROUP_ON_A_SMALL_STACK = 64
 _WrongGroup = coded(ArgumentError, Status.INVALID_WORK_GROUP_SIZE)
 _ImpossibleGroup = coded(Error, Status.INVALID_WORK_GROUP_SIZE)
 _STATUS_OF = {
@@ -45,11 +35,11 @@ class Groups(NamedTuple):
 
     largest: int
     longest: Size
-    """Along each axis."""
+    """The most work-items in a group, and the most along each axis."""
     obstacle_to_uneven: str | None
     """Why the last group of an axis cannot be smaller than the others."""
     stack_limit: int | None
-    """The largest whose private memory fits the driver's stack, where that is in doubt."""
+    """The largest group whose private memory fits the driver's stack, where that is in doubt."""
     local_room: int
     """The bytes of local memory that are left for arguments."""
 
@@ -97,32 +87,22 @@ def check_group_size(kernel: str, local_size: Size, largest: int) -> None:
         )
 
 
-def scale_of(asked: Geometry) -> Scale:
-    items = math.prod(asked.global_size)
-    if asked.global_size[0] < _LONG_ROW:
-        return Scale.PLAIN if items < _FEW_PIXELS else Scale.SHORT_ROWS
-    if items >= _UNCACHED_PIXELS:
-        return Scale.BEYOND_THE_CACHE
-    return Scale.PLAIN if items < _MANY_PIXELS else Scale.MANY_ROWS
+def scale_of(asked: Geometry, tuning: Tuning) -> Scale:
+    return tuning.scale_of(asked.global_size)
 
 
-@lru_cache(maxsize=1024)
-def whole_group(asked: Geometry) -> Size | None:
+def whole_group(asked: Geometry, tuning: Tuning) -> Size | None:
     """On three axes, the work-group with which a kernel that uses its groups can be widened."""
     size, local, offset = asked
     if max(size) + max(offset or [0]) > MOST_IDS:
         return None
-    group = widenable_group(local or [math.gcd(size[0], _CHOSEN_WIDTH)])
+    group = widenable_group(local or [math.gcd(size[0], tuning.widest_whole_group)])
     return group if group and not any(map(operator.mod, size, group)) else None
 
 
 def for_device(asked: Geometry, launch: Launch, groups: Groups) -> Geometry:
-    size, local, offset = asked
-    is_ours = launch.lanes > 1 and not launch.uses_groups
-    if is_ours:
-        size, local, offset = _widened(size, launch.schedule, groups)
-    elif group := launch.whole_group:
-        size, local, offset = tuple(map(operator.floordiv, size, group)), (1,) * len(size), None
+    """Follows the plan's rule, within what the built kernel allows."""
+    size, local, offset = _widened(asked.global_size, launch, groups) if launch.lanes > 1 else asked
     if local and any(whole % part for whole, part in zip(size, local, strict=True)):
         if not launch.uses_groups:
             local = None
@@ -132,30 +112,31 @@ def for_device(asked: Geometry, launch: Launch, groups: Groups) -> Geometry:
                 f"and {groups.obstacle_to_uneven}"
             )
     if groups.stack_limit is not None:
-        local = _within_stack(groups.stack_limit, size, None if is_ours else local)
+        is_ours = launch.lanes > 1 and not launch.whole_group
+        if is_ours or not local:
+            local = _dividing_group(size, min(groups.stack_limit, launch.widest_on_a_small_stack))
+        _check_stack(local, groups.stack_limit)
     return Geometry(size, local, offset)
 
 
-def _widened(size: Size, schedule: Schedule, groups: Groups) -> Geometry:
-    """There are only three group shapes for a kernel, since PoCL builds for each."""
-    lanes, rows, (width, height) = schedule
-    items = tuple(-(-extent // part) for extent, part in zip(size, (lanes, rows, 1), strict=False))
-    wanted = (width, max(height, _TALL // rows) if min((*size, 1)[:2]) > _LARGE else height, 1)
-    if items[0] <= width // 2 or math.prod(items) < _FEW_ITEMS:
-        wanted = _SMALL_GROUP
+def _widened(size: Size, launch: Launch, groups: Groups) -> Geometry:
+    blocks = [-(-extent // part) for extent, part in zip(size, launch.block, strict=False)]
+    wanted = launch.schedule.local_size_for(blocks)
     group: Size = ()
     for extent, longest in zip(wanted[: len(size)], groups.longest, strict=False):
         group += (min(extent, longest, groups.largest // math.prod(group)),)
-    return Geometry(tuple(map(round_up, items, group)), group, None)
+    return Geometry(tuple(map(round_up, blocks, group)), group, None)
 
 
-def _within_stack(limit: int, size: Size, asked: Size | None) -> Size:
-    """The driver cannot be left to choose a local size."""
-    widths = range(min(limit, _GROUP_ON_A_SMALL_STACK), 1, -1)
-    group = asked or (next((n for n in widths if size[0] % n == 0), 1), 1, 1)[: len(size)]
+def _dividing_group(size: Size, widest: int) -> Size:
+    """The widest work-group of one row that divides the launch."""
+    width = next((n for n in range(widest, 1, -1) if size[0] % n == 0), 1)
+    return (width, 1, 1)[: len(size)]
+
+
+def _check_stack(group: Size, limit: int) -> None:
     if math.prod(group) > limit:
         raise _ImpossibleGroup(
             f"the kernel's private arrays fit PoCL's stack {limit} times, too few for a work-group "
             f"of {group}: use a smaller local_size or smaller arrays, or raise `ulimit -s`"
         )
-    return group

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
 from spirkit.analysis.groups import use_of_groups
 from spirkit.conversion.driver_faults import keep_from_vectorising, needs_the_vectoriser
@@ -17,12 +18,14 @@ from spirkit.passes.promote import is_plain_variable
 from spirkit.passes.widen import Refusal, Request, is_too_long, widen
 from spirkit.plan.key import Launcher, VariantKey
 from spirkit.plan.plan import GlobalOffset, GlobalSize, Plan, Texels
-from spirkit.plan.schedule import ELSEWHERE, ON_A_CPU, Scale, Schedule
+from spirkit.plan.schedule import GroupShape, Scale, Schedule
+from spirkit.plan.tuning import Tuning
 from spirkit.strategies.faults import fault
 from spirkit.strategies.hooks.images import BufferImages
 from spirkit.strategies.strategy import Strategy
 
 _ACCESSES = ("read_only", "write_only", "read_write")
+_ONE_WORK_ITEM = GroupShape((1, 1, 1))
 
 
 def tune(
@@ -34,18 +37,14 @@ def tune(
     launcher: Launcher,
     optimises: bool,
 ) -> Plan:
-    """For a unit of one kernel."""
-    schedule = _schedule_for(strategy, target, key.scale)
+    """Widens the unit's only kernel if it can, and returns the plan with the rule for its launch."""
+    tuning = Tuning.of(target)
+    plan = _with_launch(plan, widest_on_a_small_stack=tuning.widest_on_a_small_stack)
     every = range(len(plan.arguments))
     read, written, both = (_texels(unit, plan, access, every) for access in _ACCESSES)
-    request = Request(
-        schedule.lanes,
-        schedule.rows,
-        register_lanes=target.register_lanes,
+    request = _request_for(_lanes_of(strategy, target), tuning, key.scale)._replace(
         inputs=[*read, *both],
         widths=_widths(unit, plan, strategy),
-        streams=key.scale is Scale.BEYOND_THE_CACHE,
-        has_short_rows=key.scale is Scale.SHORT_ROWS,
         address_bits=unit.size_type.width,
     )
     if not any(map(_is_of_unknown_origin, unit.instructions())):
@@ -54,7 +53,7 @@ def tune(
         parameter.decorations += (("FuncParamAttr", "NoAlias"),)
     if read + written + both and is_too_long(unit) and not needs_the_vectoriser(unit, target):
         keep_from_vectorising(unit.kernel)
-    if schedule.lanes == 1:
+    if request.lanes == 1:
         return _left_narrow(
             plan, Refusal(f"strategy {strategy.name!r} asks for no lanes on this device")
         )
@@ -67,27 +66,45 @@ def tune(
             doubt = "uneven" if launcher.is_spirkits else "of no required size"
             reason = f"{use.what}, and its work-groups are {doubt} or no multiple of 8 wide"
             return _left_narrow(plan, Refusal(reason, use.origin))
-        lanes = math.gcd(schedule.lanes, key.group[0])
+        lanes = math.gcd(request.lanes, key.group[0])
         request = request._replace(lanes=lanes, group=key.group)
     # Without a vendor, any driver may get the code.
     if Workaround.VOLATILE_LOADS_FOR_BLENDS in target.workarounds or not target.vendor:
         request = request._replace(has_volatile_blends=True)
     if isinstance(rows := widen(unit, request), Refusal):
         return _left_narrow(plan, rows)
-    schedule = schedule._replace(lanes=request.lanes, rows=rows)
-    wide = replace(plan, launch=plan.launch._replace(schedule=schedule, whole_group=request.group))
+    if request.group:
+        schedule = Schedule(request.lanes, rows, (_ONE_WORK_ITEM,))
+    else:
+        schedule = tuning.schedule(request.lanes, rows)
+    wide = _with_launch(plan, schedule=schedule, whole_group=request.group)
     return wide.adding(GlobalSize(), GlobalOffset())
 
 
-def _schedule_for(strategy: Strategy, target: Target, scale: Scale) -> Schedule:
-    """The most that a kernel gets. Its work-groups or its size can make it less."""
+def _lanes_of(strategy: Strategy, target: Target) -> int:
+    """The most lanes that a kernel gets. A narrow work-group can make them fewer."""
     lanes = strategy.lanes(target)
     if lanes not in (1, 8, 16):
         raise fault(
             strategy.lanes, f"strategy {strategy.name!r} asks for {lanes!r} lanes, not 1, 8 or 16"
         )
-    _, rows, group = ON_A_CPU if target.is_cpu else ELSEWHERE
-    return Schedule(lanes, 1 if scale in (Scale.PLAIN, Scale.SHORT_ROWS) else rows, group)
+    return lanes
+
+
+def _request_for(lanes: int, tuning: Tuning, scale: Scale) -> Request:
+    return Request(
+        lanes,
+        rows=tuning.rows if Scale.MANY_ROWS in scale else 1,
+        has_short_rows=Scale.SHORT_ROWS in scale,
+        has_rows_left_over=Scale.ROWS_LEFT_OVER in scale,
+        unrolls_all_channels=Scale.FULLY_UNROLLED in scale,
+        streams=Scale.BEYOND_THE_CACHE in scale,
+        register_lanes=tuning.register_lanes,
+        register_budget=tuning.register_budget,
+        most_repeated=tuning.most_repeated,
+        largest_unrolled=tuning.largest_unrolled,
+        usual_reach=tuning.usual_reach,
+    )
 
 
 def _counting_on(apart: Collection[int], request: Request, unit: Unit, plan: Plan) -> Request:
@@ -113,7 +130,11 @@ def _is_of_unknown_origin(instruction: Instruction) -> bool:
 
 
 def _left_narrow(plan: Plan, refusal: Refusal) -> Plan:
-    return replace(plan, launch=plan.launch._replace(why_narrow=refusal))
+    return _with_launch(plan, why_narrow=refusal)
+
+
+def _with_launch(plan: Plan, **changes: Any) -> Plan:
+    return replace(plan, launch=plan.launch._replace(**changes))
 
 
 def _texels(unit: Unit, plan: Plan, access: str, among: Collection[int]) -> list[Parameter]:

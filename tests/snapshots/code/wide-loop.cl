@@ -41,34 +41,39 @@ block3:;
     ulong v23 = offset_.s0;
     ulong v24 = v17 + v23;
     ulong v25 = offset_.s1;
-    ulong v26 = v19 + v25;
-    ulong v27 = v13 - v17;
-    bool v28 = v27 < 16ul;
-    ulong v29 = v28 ? v27 : 16ul;
-    ulong v30 = v14 - v19;
-    bool v31 = v30 < 4ul;
-    ulong v32 = v31 ? v30 : 4ul;
-    bool v33 = v13 >= 24ul;
-    ulong v34 = v13 - 20ul;
-    bool v35 = v17 > 4ul;
-    ulong v36 = v35 ? v17 : 4ul;
-    bool v37 = v36 < v34;
-    ulong v38 = v37 ? v36 : v34;
-    ulong v39 = v38 - v17;
-    ulong v40 = v33 ? v39 : 0ul;
-    bool v41 = v32 == 4ul;
-    bool v42 = v33 & v41;
-    if (!v42) {
+    bool v26 = v14 > 4ul;
+    ulong v27 = v26 ? v14 : 4ul;
+    ulong v28 = v27 - 4ul;
+    bool v29 = v19 < v28;
+    ulong v30 = v29 ? v19 : v28;
+    ulong v31 = v30 + v25;
+    ulong v32 = v14 - v30;
+    ulong v33 = v13 - v17;
+    bool v34 = v33 < 16ul;
+    ulong v35 = v34 ? v33 : 16ul;
+    bool v36 = v32 < 4ul;
+    ulong v37 = v36 ? v32 : 4ul;
+    bool v38 = v13 >= 24ul;
+    ulong v39 = v13 - 20ul;
+    bool v40 = v17 > 4ul;
+    ulong v41 = v40 ? v17 : 4ul;
+    bool v42 = v41 < v39;
+    ulong v43 = v42 ? v41 : v39;
+    ulong v44 = v43 - v17;
+    ulong v45 = v38 ? v44 : 0ul;
+    bool v46 = v37 == 4ul;
+    bool v47 = v38 & v46;
+    if (!v47) {
         goto one_by_one_;
     }
-    ulong v43 = v24 + v40;
-    uint v44 = (int)as_long(v43);
-    uint v45 = (int)as_long(v26);
-    uint v46 = v45 + 1u;
-    uint v47 = v45 + 2u;
-    uint v48 = v45 + 3u;
-    bool v49 = 0 < as_int(n_);
-    if (!v49) {
+    ulong v48 = v24 + v45;
+    uint v49 = (int)as_long(v48);
+    uint v50 = (int)as_long(v31);
+    uint v51 = v50 + 1u;
+    uint v52 = v50 + 2u;
+    uint v53 = v50 + 3u;
+    bool v54 = 0 < as_int(n_);
+    if (!v54) {
         goto block15;
     }
     v3 = 0u;
@@ -77,98 +82,98 @@ block3:;
     v6 = ((float16)(0.0f));
     v7 = ((float16)(0.0f));
 block6:;
-    uint v50 = v44 + v3;
-    uint v51 = v50 + 15u;
-    bool v52 = as_int(v50) < as_int(v51);
-    if (!v52) {
-        goto one_by_one_;
-    }
-    bool v53 = as_int(v50) > 0;
-    bool v54 = as_int(v51) > 0;
-    bool v55 = v53 == v54;
-    if (!v55) {
-        goto one_by_one_;
-    }
-    if (!v53) {
-        goto one_by_one_;
-    }
-    uint v56 = src_width_ - 1u;
-    bool v57 = as_int(v50) < as_int(v56);
-    bool v58 = as_int(v51) < as_int(v56);
-    bool v59 = v57 == v58;
-    if (!v59) {
-        goto one_by_one_;
-    }
+    uint v55 = v49 + v3;
+    uint v56 = v55 + 15u;
+    bool v57 = as_int(v55) < as_int(v56);
     if (!v57) {
         goto one_by_one_;
     }
-    bool v60 = v50 < v51;
+    bool v58 = as_int(v55) > 0;
+    bool v59 = as_int(v56) > 0;
+    bool v60 = v58 == v59;
     if (!v60) {
         goto one_by_one_;
     }
-    any_float global * v61 = (any_float global *)src_texels_;
-    uint v62 = src_height_ - 1u;
-    bool v63 = as_int(v45) > 0;
-    uint v64 = v63 ? v45 : 0u;
-    bool v65 = as_int(v64) < as_int(v62);
-    uint v66 = v65 ? v64 : v62;
-    uint v67 = v66 * src_width_;
-    ulong v68 = (ulong)v67;
-    any_float global * v69 = (v61 + (long)v68);
-    ulong v70 = (ulong)v50;
-    any_float global * v71 = (v69 + (long)v70);
-    float16 global * v72 = (float16 global *)v71;
-    float16 v73 = *((any_float16_aligned4 global *)v72);
-    float16 v74 = v4 + v73;
-    bool v75 = as_int(v46) > 0;
-    uint v76 = v75 ? v46 : 0u;
-    bool v77 = as_int(v76) < as_int(v62);
-    uint v78 = v77 ? v76 : v62;
-    uint v79 = v78 * src_width_;
-    ulong v80 = (ulong)v79;
-    any_float global * v81 = (v61 + (long)v80);
-    any_float global * v82 = (v81 + (long)v70);
-    float16 global * v83 = (float16 global *)v82;
-    float16 v84 = *((any_float16_aligned4 global *)v83);
-    float16 v85 = v5 + v84;
-    bool v86 = as_int(v47) > 0;
-    uint v87 = v86 ? v47 : 0u;
-    bool v88 = as_int(v87) < as_int(v62);
-    uint v89 = v88 ? v87 : v62;
-    uint v90 = v89 * src_width_;
-    ulong v91 = (ulong)v90;
-    any_float global * v92 = (v61 + (long)v91);
-    any_float global * v93 = (v92 + (long)v70);
-    float16 global * v94 = (float16 global *)v93;
-    float16 v95 = *((any_float16_aligned4 global *)v94);
-    float16 v96 = v6 + v95;
-    bool v97 = as_int(v48) > 0;
-    uint v98 = v97 ? v48 : 0u;
-    bool v99 = as_int(v98) < as_int(v62);
-    uint v100 = v99 ? v98 : v62;
-    uint v101 = v100 * src_width_;
-    ulong v102 = (ulong)v101;
-    any_float global * v103 = (v61 + (long)v102);
-    any_float global * v104 = (v103 + (long)v70);
-    float16 global * v105 = (float16 global *)v104;
-    float16 v106 = *((any_float16_aligned4 global *)v105);
-    float16 v107 = v7 + v106;
-    uint v108 = v3 + 1u;
-    bool v109 = as_int(v108) < as_int(n_);
-    if (!v109) {
+    if (!v58) {
+        goto one_by_one_;
+    }
+    uint v61 = src_width_ - 1u;
+    bool v62 = as_int(v55) < as_int(v61);
+    bool v63 = as_int(v56) < as_int(v61);
+    bool v64 = v62 == v63;
+    if (!v64) {
+        goto one_by_one_;
+    }
+    if (!v62) {
+        goto one_by_one_;
+    }
+    bool v65 = v55 < v56;
+    if (!v65) {
+        goto one_by_one_;
+    }
+    any_float global * v66 = (any_float global *)src_texels_;
+    uint v67 = src_height_ - 1u;
+    bool v68 = as_int(v50) > 0;
+    uint v69 = v68 ? v50 : 0u;
+    bool v70 = as_int(v69) < as_int(v67);
+    uint v71 = v70 ? v69 : v67;
+    uint v72 = v71 * src_width_;
+    ulong v73 = (ulong)v72;
+    any_float global * v74 = (v66 + (long)v73);
+    ulong v75 = (ulong)v55;
+    any_float global * v76 = (v74 + (long)v75);
+    float16 global * v77 = (float16 global *)v76;
+    float16 v78 = *((any_float16_aligned4 global *)v77);
+    float16 v79 = v4 + v78;
+    bool v80 = as_int(v51) > 0;
+    uint v81 = v80 ? v51 : 0u;
+    bool v82 = as_int(v81) < as_int(v67);
+    uint v83 = v82 ? v81 : v67;
+    uint v84 = v83 * src_width_;
+    ulong v85 = (ulong)v84;
+    any_float global * v86 = (v66 + (long)v85);
+    any_float global * v87 = (v86 + (long)v75);
+    float16 global * v88 = (float16 global *)v87;
+    float16 v89 = *((any_float16_aligned4 global *)v88);
+    float16 v90 = v5 + v89;
+    bool v91 = as_int(v52) > 0;
+    uint v92 = v91 ? v52 : 0u;
+    bool v93 = as_int(v92) < as_int(v67);
+    uint v94 = v93 ? v92 : v67;
+    uint v95 = v94 * src_width_;
+    ulong v96 = (ulong)v95;
+    any_float global * v97 = (v66 + (long)v96);
+    any_float global * v98 = (v97 + (long)v75);
+    float16 global * v99 = (float16 global *)v98;
+    float16 v100 = *((any_float16_aligned4 global *)v99);
+    float16 v101 = v6 + v100;
+    bool v102 = as_int(v53) > 0;
+    uint v103 = v102 ? v53 : 0u;
+    bool v104 = as_int(v103) < as_int(v67);
+    uint v105 = v104 ? v103 : v67;
+    uint v106 = v105 * src_width_;
+    ulong v107 = (ulong)v106;
+    any_float global * v108 = (v66 + (long)v107);
+    any_float global * v109 = (v108 + (long)v75);
+    float16 global * v110 = (float16 global *)v109;
+    float16 v111 = *((any_float16_aligned4 global *)v110);
+    float16 v112 = v7 + v111;
+    uint v113 = v3 + 1u;
+    bool v114 = as_int(v113) < as_int(n_);
+    if (!v114) {
         goto block14;
     }
-    v3 = v108;
-    v4 = v74;
-    v5 = v85;
-    v6 = v96;
-    v7 = v107;
+    v3 = v113;
+    v4 = v79;
+    v5 = v90;
+    v6 = v101;
+    v7 = v112;
     goto block6;
 block14:;
-    v8 = v74;
-    v9 = v85;
-    v10 = v96;
-    v11 = v107;
+    v8 = v79;
+    v9 = v90;
+    v10 = v101;
+    v11 = v112;
     goto block16;
 block15:;
     v8 = ((float16)(0.0f));
@@ -176,178 +181,178 @@ block15:;
     v10 = ((float16)(0.0f));
     v11 = ((float16)(0.0f));
 block16:;
-    uint v110 = v44 + 15u;
-    bool v111 = v44 < v110;
-    if (!v111) {
+    uint v115 = v49 + 15u;
+    bool v116 = v49 < v115;
+    if (!v116) {
         goto one_by_one_;
     }
-    bool v112 = v44 < dst_width_;
-    bool v113 = v110 < dst_width_;
-    bool v114 = v112 == v113;
-    if (!v114) {
-        goto one_by_one_;
-    }
-    bool v115 = v45 < dst_height_;
-    bool v116 = v112 & v115;
-    bool v117 = v46 < dst_height_;
-    bool v118 = v112 & v117;
-    bool v119 = v118 == v116;
+    bool v117 = v49 < dst_width_;
+    bool v118 = v115 < dst_width_;
+    bool v119 = v117 == v118;
     if (!v119) {
         goto one_by_one_;
     }
-    bool v120 = v47 < dst_height_;
-    bool v121 = v112 & v120;
-    bool v122 = v121 == v116;
-    if (!v122) {
+    bool v120 = v50 < dst_height_;
+    bool v121 = v117 & v120;
+    bool v122 = v51 < dst_height_;
+    bool v123 = v117 & v122;
+    bool v124 = v123 == v121;
+    if (!v124) {
         goto one_by_one_;
     }
-    bool v123 = v48 < dst_height_;
-    bool v124 = v112 & v123;
-    bool v125 = v124 == v116;
-    if (!v125) {
+    bool v125 = v52 < dst_height_;
+    bool v126 = v117 & v125;
+    bool v127 = v126 == v121;
+    if (!v127) {
         goto one_by_one_;
     }
-    if (!v116) {
+    bool v128 = v53 < dst_height_;
+    bool v129 = v117 & v128;
+    bool v130 = v129 == v121;
+    if (!v130) {
+        goto one_by_one_;
+    }
+    if (!v121) {
         goto block23;
     }
-    any_float global * v126 = (any_float global *)dst_texels_;
-    uint v127 = v45 * dst_width_;
-    ulong v128 = (ulong)v127;
-    any_float global * v129 = (v126 + (long)v128);
-    ulong v130 = (ulong)v44;
-    any_float global * v131 = (v129 + (long)v130);
-    float16 global * v132 = (float16 global *)v131;
-    *((any_float16_aligned4 global *)v132) = v8;
-    uint v133 = v46 * dst_width_;
-    ulong v134 = (ulong)v133;
-    any_float global * v135 = (v126 + (long)v134);
-    any_float global * v136 = (v135 + (long)v130);
+    any_float global * v131 = (any_float global *)dst_texels_;
+    uint v132 = v50 * dst_width_;
+    ulong v133 = (ulong)v132;
+    any_float global * v134 = (v131 + (long)v133);
+    ulong v135 = (ulong)v49;
+    any_float global * v136 = (v134 + (long)v135);
     float16 global * v137 = (float16 global *)v136;
-    *((any_float16_aligned4 global *)v137) = v9;
-    uint v138 = v47 * dst_width_;
+    *((any_float16_aligned4 global *)v137) = v8;
+    uint v138 = v51 * dst_width_;
     ulong v139 = (ulong)v138;
-    any_float global * v140 = (v126 + (long)v139);
-    any_float global * v141 = (v140 + (long)v130);
+    any_float global * v140 = (v131 + (long)v139);
+    any_float global * v141 = (v140 + (long)v135);
     float16 global * v142 = (float16 global *)v141;
-    *((any_float16_aligned4 global *)v142) = v10;
-    uint v143 = v48 * dst_width_;
+    *((any_float16_aligned4 global *)v142) = v9;
+    uint v143 = v52 * dst_width_;
     ulong v144 = (ulong)v143;
-    any_float global * v145 = (v126 + (long)v144);
-    any_float global * v146 = (v145 + (long)v130);
+    any_float global * v145 = (v131 + (long)v144);
+    any_float global * v146 = (v145 + (long)v135);
     float16 global * v147 = (float16 global *)v146;
-    *((any_float16_aligned4 global *)v147) = v11;
+    *((any_float16_aligned4 global *)v147) = v10;
+    uint v148 = v53 * dst_width_;
+    ulong v149 = (ulong)v148;
+    any_float global * v150 = (v131 + (long)v149);
+    any_float global * v151 = (v150 + (long)v135);
+    float16 global * v152 = (float16 global *)v151;
+    *((any_float16_aligned4 global *)v152) = v11;
     goto block24;
 block23:;
 block24:;
-    bool v148 = v40 == 0ul;
-    if (!v148) {
+    bool v153 = v45 == 0ul;
+    if (!v153) {
         goto block26;
     }
     return;
 block26:;
-    ulong v149 = v40 + 16ul;
-    bool v150 = as_long(v149) > as_long(0ul);
-    ulong v151 = v150 ? v149 : 0ul;
-    ulong2 v152 = (ulong2)(v151, v29);
-    ulong2 v153 = (ulong2)(0ul, v40);
-    bool v154 = as_long(v40) > as_long(0ul);
-    int2 v155 = (int2)(-(int)v154);
-    ulong2 v156 = convert_long2(v155) ? v153 : v152;
-    v12 = v156;
+    ulong v154 = v45 + 16ul;
+    bool v155 = as_long(v154) > as_long(0ul);
+    ulong v156 = v155 ? v154 : 0ul;
+    ulong2 v157 = (ulong2)(v156, v35);
+    ulong2 v158 = (ulong2)(0ul, v45);
+    bool v159 = as_long(v45) > as_long(0ul);
+    int2 v160 = (int2)(-(int)v159);
+    ulong2 v161 = convert_long2(v160) ? v158 : v157;
+    v12 = v161;
     goto block27;
 one_by_one_:;
-    bool v157 = as_long(v40) > as_long(0ul);
-    ulong v158 = v40 + 16ul;
-    ulong v159 = v157 ? v158 : v29;
-    bool v160 = as_long(v40) < as_long(0ul);
-    ulong v161 = v160 ? v40 : 0ul;
-    ulong2 v162 = (ulong2)(v161, v159);
-    v12 = v162;
+    bool v162 = as_long(v45) > as_long(0ul);
+    ulong v163 = v45 + 16ul;
+    ulong v164 = v162 ? v163 : v35;
+    bool v165 = as_long(v45) < as_long(0ul);
+    ulong v166 = v165 ? v45 : 0ul;
+    ulong2 v167 = (ulong2)(v166, v164);
+    v12 = v167;
 block27:;
     *(&v1) = 0ul;
 block28:;
-    ulong v163 = *(&v1);
-    bool v164 = v163 < v32;
-    if (!v164) {
+    ulong v168 = *(&v1);
+    bool v169 = v168 < v37;
+    if (!v169) {
         goto block39;
     }
-    ulong v165 = v12.s0;
-    *(&v2) = v165;
-    ulong v166 = v12.s1;
+    ulong v170 = v12.s0;
+    *(&v2) = v170;
+    ulong v171 = v12.s1;
 block30:;
-    ulong v167 = *(&v2);
-    bool v168 = as_long(v167) < as_long(v166);
-    if (!v168) {
+    ulong v172 = *(&v2);
+    bool v173 = as_long(v172) < as_long(v171);
+    if (!v173) {
         goto block38;
     }
-    ulong v169 = v24 + v167;
-    uint v170 = (int)as_long(v169);
-    ulong v171 = v26 + v163;
-    uint v172 = (int)as_long(v171);
-    bool v173 = 0 < as_int(n_);
-    if (!v173) {
+    ulong v174 = v24 + v172;
+    uint v175 = (int)as_long(v174);
+    ulong v176 = v31 + v168;
+    uint v177 = (int)as_long(v176);
+    bool v178 = 0 < as_int(n_);
+    if (!v178) {
         c2_ = ((float4)(0.0f));
         goto block34;
     }
     d_ = 0u;
     c_ = ((float4)(0.0f));
 block33:;
-    any_float global * v174 = (any_float global *)src_texels_;
-    uint v175 = src_height_ - 1u;
-    bool v176 = as_int(v172) > 0;
-    uint v177 = v176 ? v172 : 0u;
-    bool v178 = as_int(v177) < as_int(v175);
-    uint v179 = v178 ? v177 : v175;
-    uint v180 = v179 * src_width_;
-    ulong v181 = (ulong)v180;
-    any_float global * v182 = (v174 + (long)v181);
-    uint v183 = src_width_ - 1u;
-    uint v184 = v170 + d_;
-    uint v185 = d_ + 1u;
-    bool v186 = as_int(v184) > 0;
-    uint v187 = v186 ? v184 : 0u;
-    bool v188 = as_int(v187) < as_int(v183);
-    uint v189 = v188 ? v187 : v183;
-    ulong v190 = (ulong)v189;
-    any_float global * v191 = (v182 + (long)v190);
-    float v192 = *v191;
-    float4 v193 = (float4)(v192, 0.0f, 0.0f, 0.0f);
-    float4 v194 = (float4)(v193.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s1);
-    float4 c3_ = c_ + v194;
-    bool v195 = as_int(v185) < as_int(n_);
-    if (v195) {
-        d_ = v185;
+    any_float global * v179 = (any_float global *)src_texels_;
+    uint v180 = src_height_ - 1u;
+    bool v181 = as_int(v177) > 0;
+    uint v182 = v181 ? v177 : 0u;
+    bool v183 = as_int(v182) < as_int(v180);
+    uint v184 = v183 ? v182 : v180;
+    uint v185 = v184 * src_width_;
+    ulong v186 = (ulong)v185;
+    any_float global * v187 = (v179 + (long)v186);
+    uint v188 = src_width_ - 1u;
+    uint v189 = v175 + d_;
+    uint v190 = d_ + 1u;
+    bool v191 = as_int(v189) > 0;
+    uint v192 = v191 ? v189 : 0u;
+    bool v193 = as_int(v192) < as_int(v188);
+    uint v194 = v193 ? v192 : v188;
+    ulong v195 = (ulong)v194;
+    any_float global * v196 = (v187 + (long)v195);
+    float v197 = *v196;
+    float4 v198 = (float4)(v197, 0.0f, 0.0f, 0.0f);
+    float4 v199 = (float4)(v198.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s1);
+    float4 c3_ = c_ + v199;
+    bool v200 = as_int(v190) < as_int(n_);
+    if (v200) {
+        d_ = v190;
         c_ = c3_;
         goto block33;
     }
     c2_ = c3_;
 block34:;
-    bool v196 = v170 < dst_width_;
-    bool v197 = v172 < dst_height_;
-    bool v198 = v196 & v197;
-    if (!v198) {
+    bool v201 = v175 < dst_width_;
+    bool v202 = v177 < dst_height_;
+    bool v203 = v201 & v202;
+    if (!v203) {
         goto block36;
     }
-    float4 v199 = (float4)(c2_.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0);
-    float v200 = v199.s0;
-    any_float global * v201 = (any_float global *)dst_texels_;
-    uint v202 = v172 * dst_width_;
-    ulong v203 = (ulong)v202;
-    any_float global * v204 = (v201 + (long)v203);
-    ulong v205 = (ulong)v170;
-    any_float global * v206 = (v204 + (long)v205);
-    *v206 = v200;
+    float4 v204 = (float4)(c2_.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0);
+    float v205 = v204.s0;
+    any_float global * v206 = (any_float global *)dst_texels_;
+    uint v207 = v177 * dst_width_;
+    ulong v208 = (ulong)v207;
+    any_float global * v209 = (v206 + (long)v208);
+    ulong v210 = (ulong)v175;
+    any_float global * v211 = (v209 + (long)v210);
+    *v211 = v205;
     goto block37;
 block36:;
 block37:;
-    ulong v207 = *(&v2);
-    ulong v208 = v207 + 1ul;
-    *(&v2) = v208;
+    ulong v212 = *(&v2);
+    ulong v213 = v212 + 1ul;
+    *(&v2) = v213;
     goto block30;
 block38:;
-    ulong v209 = *(&v1);
-    ulong v210 = v209 + 1ul;
-    *(&v1) = v210;
+    ulong v214 = *(&v1);
+    ulong v215 = v214 + 1ul;
+    *(&v1) = v215;
     goto block28;
 block39:;
     return;

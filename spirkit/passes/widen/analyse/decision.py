@@ -21,15 +21,15 @@ from spirkit.passes.widen.analyse.restart import has_barrier
 from spirkit.passes.widen.request import Request
 
 _LARGEST_KERNEL = 6000
-"""In instructions. Beyond it, the driver's time to build outweighs the gain."""
+"""Beyond so many instructions, the driver's time to build outweighs the gain."""
 _MOST_BRANCHES_ON_DATA = 128
-"""Masks make one long block of them, on which a driver's time grows faster than its length."""
+"""Masks make one long block of such branches, on which a driver's time grows faster than its length."""
 _MOST_UNGUARDED_LOADS = 40
-"""Each needs code for lanes that are adjacent, and for those that are not."""
+"""Without guards, each load needs code for lanes that are adjacent, and for those that are not."""
 _MOST_PRIVATE_BYTES = 4096
-"""For each lane, as those of all lanes lie on one stack."""
+"""The limit for one lane's private arrays, as those of all lanes lie on one stack."""
 _MOST_WAITING_BYTES = 1 << 20
-"""For a whole work-group, where those outlast a barrier."""
+"""The limit for a whole work-group's private arrays, where they outlast a barrier."""
 _HARMLESS_MODES = {"ContractionOff", "VecTypeHint", "LocalSizeHint", "LocalSize"}
 _BUILT_INS = {*PER_AXIS, *LINEAR_IDS, "WorkDim"}
 _UNDERSTOOD = traits.PURE | traits.READS_MEMORY | traits.STORES | traits.VECTOR_STORES
@@ -45,7 +45,7 @@ class Refusal(NamedTuple):
 
 
 def refuse_outright(unit: Unit, request: Request) -> Refusal | None:
-    """What shows before the kernel is copied."""
+    """Finds the obstacles that show before the kernel is copied."""
     for mode in unit.kernel.modes:
         if mode not in _HARMLESS_MODES:
             return Refusal(f"it has the execution mode {mode}")
@@ -58,7 +58,7 @@ def refuse_outright(unit: Unit, request: Request) -> Refusal | None:
 
 
 def is_too_long(unit: Unit) -> bool:
-    """For any vectoriser: a driver's takes minutes where this one would take seconds."""
+    """Whether the kernel is too long for any vectoriser. A driver's would take minutes."""
     return inlined_size(unit, lambda _: True) > _LARGEST_KERNEL
 
 
@@ -77,7 +77,7 @@ def _obstacle(instruction: Instruction) -> str | None:
 
 
 def refuse_code(function: Function) -> Refusal | None:
-    """What shows once every call is inlined."""
+    """Finds the obstacles that show once every call is inlined."""
     for parameter in (each for each in function.parameters if each.by_value):
         for use in final_uses(parameter):
             is_copied = use.op in traits.COPIES and root(use.operands[0]) is not parameter
@@ -99,20 +99,20 @@ def _polls(instruction: Instruction) -> bool:
 
 
 def gains_from_guards(function: Function, request: Request) -> bool:
-    """They make the middle of a row faster, and its ends many times slower."""
+    """Guards make the middle of a row faster, and its ends many times slower."""
     loads = sum(each.op == "Load" for each in function.instructions())
     return not request.has_short_rows or loads > _MOST_UNGUARDED_LOADS
 
 
 def refuse_branches(analysis: Analysis) -> Refusal | None:
-    """What shows before it gets its masks."""
+    """Finds the obstacles that show before the kernel gets its masks."""
     if sum(map(analysis.diverges, analysis.function.blocks)) > _MOST_BRANCHES_ON_DATA:
         return Refusal(f"it has more than {_MOST_BRANCHES_ON_DATA} branches on data")
     return None
 
 
 def refuse_result(analysis: Analysis, request: Request) -> Refusal | None:
-    """What shows once it has its masks."""
+    """Finds the obstacles that show once the kernel has its masks."""
     for block in analysis.function.blocks:
         if analysis.diverges(block):
             reason = "a branch on data leads into the middle of a loop, or chooses between structs"

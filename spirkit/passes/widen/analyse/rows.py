@@ -18,15 +18,13 @@ from spirkit.grammar import traits
 from spirkit.ir.types import is_float
 from spirkit.ir.values import Function, Instruction, Value
 from spirkit.passes.widen.analyse.analysis import Analysis
+from spirkit.passes.widen.analyse.reach import reach
 from spirkit.passes.widen.analyse.restart import past_return
 from spirkit.passes.widen.analyse.shapes import Indexed, Run, Shape, Uniform, component
 from spirkit.passes.widen.request import Request
 
-_MOST_REPEATED = 2400
-"""In instructions for all rows together, as the driver's time to build grows with them."""
 _FEWEST_READS = 3
-_MARGIN = 4
-"""It is enough for windows of 7×7."""
+"""So many reads of one image make a window. A read in a loop counts as that many."""
 _IDEMPOTENT = traits.STORES | traits.VECTOR_STORES | traits.TERMINATORS
 _TESTS_A_BORDER = {
     *("IAdd", "ISub", "SConvert", "UConvert", "Select", "LogicalAnd", "LogicalOr", "LogicalNot"),
@@ -48,28 +46,40 @@ def choose_rows(analysis: Analysis, request: Request) -> int:
         return 1
     if any(map(_counts_each_time, function.instructions())):
         return 1
+    if request.has_rows_left_over and not may_overlap(function, request):
+        return 1
     by_row = depending_on_y(function)
-    if not _reads_neighbours(analysis, _is_along_a_row) or not _branch_alike(
-        function, by_row, request
-    ):
+    shares_reads = _reads_neighbours(analysis, _is_along_a_row)
+    if not shares_reads or not _branch_alike(function, by_row, request):
         return 1
     rows = request.rows
     carried = _carried_floats(analysis, by_row) * request.lanes
-    room = request.register_lanes**2  # Half the registers, of which AVX2 has 16 and AVX-512 32.
-    while rows > 1 and (rows * len(by_row) > _MOST_REPEATED or rows * carried > room):
+    while rows > 1 and (
+        rows * len(by_row) > request.most_repeated or rows * carried > request.register_budget
+    ):
         rows //= 2
     return rows
 
 
 def choose_margin(analysis: Analysis, request: Request) -> int:
-    """With a margin, the lanes at an end move inwards, and compute some pixels a second time."""
-    if request.group or past_return(analysis.function, request):
+    """With a margin, the lanes at an end of a row move inwards, to where their guards hold."""
+    if not may_overlap(analysis.function, request):
         return 0
-    return _MARGIN * _reads_neighbours(analysis, lambda shape: isinstance(shape, Run))
+    if not _reads_neighbours(analysis, lambda shape: isinstance(shape, Run)):
+        return 0
+    # One more, because a clamp may be a test that the outermost pixel fails, such as `x > 0`.
+    margin = reach(analysis, unseen=request.usual_reach) + 1
+    # A wider window covers whole work-items, which fall back wherever their lanes lie.
+    return margin if margin <= request.lanes else 0
+
+
+def may_overlap(function: Function, request: Request) -> bool:
+    """Whether two work-items may compute the same pixel, as they do where one moves inwards."""
+    return not request.group and not past_return(function, request)
 
 
 def _carried_floats(analysis: Analysis, by_row: set[Instruction]) -> int:
-    """The most that a loop keeps from round to round for one pixel."""
+    """The most floats that a loop keeps from round to round for one pixel."""
 
     def varying(phi: Instruction) -> int:
         shapes = (component(analysis.shape(phi), index) for index in range(phi.type.lanes))
@@ -92,7 +102,7 @@ def _is_along_a_row(shape: Shape) -> bool:
 
 
 def _reads_neighbours(analysis: Analysis, counts: Callable[[Shape], bool]) -> bool:
-    """Whether it reads one image several times, through pointers of such a shape."""
+    """Whether the kernel reads one image several times, through pointers of such a shape."""
     repeated, reads = set().union(*loops(analysis.function)), Counter[Value]()
     for load in (each for each in depending_on_y(analysis.function) if each.op == "Load"):
         if not builtin_read(load) and counts(analysis.shape(load.operands[0])):
@@ -101,7 +111,7 @@ def _reads_neighbours(analysis: Analysis, counts: Callable[[Shape], bool]) -> bo
 
 
 def _branch_alike(function: Function, by_row: set[Instruction], request: Request) -> bool:
-    """They nearly always have to, since they fall back on the narrow code where they disagree."""
+    """Whether the rows nearly always take the same way. Where they disagree, they run narrow."""
     others = (each for each in by_row if each.op not in _TESTS_A_BORDER and not builtin_read(each))
     erratic = with_dependents((each for each in others if each.op not in traits.TERMINATORS), set())
     exits = (b for loop in loops(function) for b in loop if not set(b.successors).issubset(loop))

@@ -18,7 +18,7 @@ from spirkit.passes.cleanup import remove_dead_functions
 from spirkit.passes.inline import inline_call
 from spirkit.passes.widen.analyse.analysis import Analysis
 from spirkit.passes.widen.analyse.restart import has_barrier
-from spirkit.passes.widen.analyse.rows import depending_on_y
+from spirkit.passes.widen.analyse.rows import depending_on_y, may_overlap
 from spirkit.passes.widen.analyse.rules import Method
 from spirkit.passes.widen.analyse.shapes import Ramp, Shape, Split, Undefined, Uniform, uniform
 from spirkit.passes.widen.emit.forms import Form, Forms
@@ -36,13 +36,13 @@ class _Lanes(NamedTuple):
 
     number: Expr
     rows: Expr
-    """Both are fewer than all at the ends of the launch."""
+    """The lanes and the rows that have work, which at the ends of the launch are not all."""
     first_ids: dict[str, list[Expr]]
-    """Those of the first lane, by their built-in variables."""
+    """The ids of the first lane, by their built-in variables."""
     launch: dict[str, Expr]
-    """The user's global size and offset, likewise."""
+    """The user's global size and offset, by their built-in variables."""
     shift: Expr
-    """How far the wide code lies to the right of them, so as to keep its margin."""
+    """How far the wide code lies to the right of these lanes, so as to keep its margin."""
     is_whole: Expr
     """Whether the wide code has work for every lane."""
 
@@ -52,7 +52,7 @@ def emit(unit: Unit, narrow: Function, analysis: Analysis, request: Request) -> 
     added = [Parameter(vector(unit.size_type, 4), name) for name in ("size", "offset")]
     kernel = Function(narrow.type, [*narrow.parameters, *added], narrow.name)
     b = Builder(unit, kernel)
-    lanes, turns = _find_lanes(b, added, request)
+    lanes, turns = _find_lanes(b, added, request, may_overlap(analysis.function, request))
     fallback = None if has_barrier(narrow) else b.new_block("one_by_one")
     wide = _WideCode(b, analysis, request, lanes, fallback)
     if fallback:
@@ -74,7 +74,7 @@ def emit(unit: Unit, narrow: Function, analysis: Analysis, request: Request) -> 
 
 
 def _find_lanes(
-    b: Builder, added: list[Parameter], request: Request
+    b: Builder, added: list[Parameter], request: Request, overlaps: bool
 ) -> tuple[_Lanes, Turns | None]:
     size, offset = (b.vector(*list(b(each))[:3]).unsigned for each in added)
     launch, block = (
@@ -88,6 +88,9 @@ def _find_lanes(
     # No work-group is beyond the size, but behind this test PoCL puts no barriers into loops.
     with b.if_((corner[0] >= size[0]) | (corner[1] >= size[1])):
         b.return_()
+    if overlaps and request.rows > 1:
+        # The last block moves up until it is full, so that no rows are left over to run narrow.
+        corner[1] = b.min(corner[1], b.max(size[1], request.rows) - request.rows)
     start = [each + shift for each, shift in zip(corner, offset, strict=True)]
     one = b.constant(b.unit.size_type, 1)
     if not request.group:
@@ -120,7 +123,7 @@ def _lanes_left(b: Builder, lanes: _Lanes, request: Request, fallback: Block) ->
     margin = b.select(shift > 0, b.vector(0, shift), at_the_right).value, b.block
     b.jump(merge)
     b.block = fallback
-    # It may have written a first value to its neighbour's pixels, so it has to finish those too.
+    # The wide code may have written a first value to its neighbour's pixels. Finish those too.
     end = b.select(shift > 0, shift + request.lanes, lanes.number)
     every = b.vector(b.min(shift, 0), end).value, fallback
     b.jump(merge)
@@ -143,7 +146,7 @@ def _emit_fallback(b: Builder, narrow: Function, lanes: _Lanes, left: Expr) -> N
 
 
 class _WideCode:
-    """It has the control flow of the narrow code, with guards in between."""
+    """The wide code has the control flow of the narrow code, with guards in between."""
 
     def __init__(
         self,
@@ -167,9 +170,9 @@ class _WideCode:
             ]
         self.variables = [each.copy(each.operands) for each in analysis.function.variables]
         self.emitted: dict[Value, list[Form]] = {}
-        """For each row, or one for all."""
+        """Each value's form in each row, or one form for all rows."""
         self.edges: dict[tuple[Block, Block], Block] = {}
-        """Each has a block of its own, in which values take the shapes of the target's phis."""
+        """Each edge has a block of its own, in which values take the shapes of the target's phis."""
         self.end: Block | None = None
 
     def emit(self) -> None:

@@ -21,15 +21,13 @@ from spirkit.passes.widen.prepare.pairs import split_pairs
 from spirkit.passes.widen.prepare.work_items import spell_out_work_items
 from spirkit.passes.widen.request import Request
 
-_LARGEST_UNROLLED = 1000
-
 
 class Candidate:
     """The copies share the kernel's parameters, and stop using them when the `with` block ends."""
 
     def __init__(self, unit: Unit, request: Request) -> None:
         self.narrow = _copy(unit, unit.kernel.function)
-        """With every call inlined and every simple variable promoted. Lanes fall back on it."""
+        """The copy that lanes fall back on, with calls inlined and simple variables promoted."""
         alone = _alone(unit, self.narrow)
         inline(alone, lambda _: True)
         spell_out_work_items(alone, self.narrow, request.group)
@@ -40,7 +38,7 @@ class Candidate:
         cleanup_function(alone, self.narrow)
 
         self.flat = _copy(unit, self.narrow)
-        """The later phases give it masks, and make the wide code from it."""
+        """The copy that gets masks, and from which the wide code is made."""
         _unify_ends(Builder(unit, self.flat))
         cleanup_function(unit, self.flat)
         # What one row reads in one round of a loop, the next reads in another, and can then share.
@@ -65,7 +63,7 @@ def _largest_unrolled(function: Function, request: Request) -> int:
     """Each channel adds to the driver's build, which only the largest launches make up for."""
     loads = (each for each in function.instructions() if each.op == "Load")
     channels = max((each.type.lanes for each in loads if not builtin_read(each)), default=1)
-    return _LARGEST_UNROLLED // (1 if request.streams else channels)
+    return request.largest_unrolled // (1 if request.unrolls_all_channels else channels)
 
 
 def _copy(unit: Unit, function: Function) -> Function:
@@ -78,7 +76,7 @@ def _copy(unit: Unit, function: Function) -> Function:
 
 
 def _unify_ends(b: Builder) -> None:
-    """So that all paths meet."""
+    """Gives the function one return, so that all paths meet."""
     b.return_()
     for block in b.function.blocks[:-1]:
         if not block.successors:

@@ -1,0 +1,123 @@
+"""Every number that decides how fast a widened kernel runs. None of them changes a result."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from spirkit.conversion.target import Target
+from spirkit.plan.schedule import GroupShape, Scale, Schedule
+
+_MB = 1 << 20
+_OWN_CACHE = 1 * _MB, 2 * _MB
+_SHARED_CACHE = 16 * _MB, 32 * _MB
+_CORES = 2, 64
+"""The least and the most that are believed. A driver may report nothing, or a whole socket."""
+_SMALLEST_SHARED_CACHE = 4 * _MB
+"""A driver reports one cache: Intel's that of a core, PoCL the last level. The size tells which."""
+_LARGEST_TEXEL = 16
+_ROTATED_BYTES = 512
+"""The cache that each pixel of a rotated row takes up until the next row reads its lines again."""
+_GROUPS_PER_CORE = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tuning:
+    """The fields without a default follow from the target. The others were measured on CPUs."""
+
+    # The classes of launch, in the user's work-items.
+    long_row: int = 400
+    """From this width on, guards gain more in the middle of a row than they lose at its ends."""
+    pixels_for_wide_borders: int = 1 << 14
+    pixels_for_rows: int = 1 << 19
+    pixels_for_unrolling: int = 3 << 19
+    """From each of these sizes on, a launch makes up for the longer build of such code."""
+    long_column: int = 1024
+    """From this height on, a few rows that run narrow are a small part of the time."""
+    uncached_pixels: int
+    """From this size on, an output of the largest texels does not stay in the shared cache."""
+
+    # The code.
+    rows: int
+    """The most rows that one work-item computes."""
+    register_lanes: int
+    register_budget: int
+    """The floats that loops may keep in registers, for all lanes and rows together."""
+    most_repeated: int = 2400
+    """The instructions of all rows together. The driver's time to build grows with them."""
+    largest_unrolled: int = 1000
+    """The instructions up to which a kernel grows by unrolling."""
+    usual_reach: int = 3
+    """How far a kernel is taken to read to either side, where its code does not show that."""
+
+    # The device's work-groups. There are only three shapes, since PoCL builds for each.
+    group: tuple[int, int]
+    small_group: tuple[int, int] = (8, 1)
+    """For short rows, and for launches of fewer than `blocks_for_all_cores`."""
+    blocks_for_all_cores: int
+    tall_group_rows: int = 8
+    """The rows of pixels in a work-group, if both axes are above `cached_extent`."""
+    cached_extent: int
+    """Up to this width and height, what a row of a rotation reads stays in a core's cache."""
+    widest_whole_group: int = 256
+    """For a kernel that uses its work-groups, if the launch leaves their size open."""
+    widest_on_a_small_stack: int = 64
+    """For a kernel whose private arrays may not fit the work-group that the driver would choose."""
+
+    @staticmethod
+    def of(target: Target) -> Tuning:
+        return _derived(target.is_cpu, target.register_lanes, target.cache_bytes, target.cores)
+
+    def scale_of(self, global_size: Sequence[int]) -> Scale:
+        width, height, *_ = *global_size, 1
+        pixels = math.prod(global_size)
+        if width < self.long_row:
+            return Scale.SHORT_ROWS if pixels >= self.pixels_for_wide_borders else Scale.PLAIN
+        scale = Scale.BEYOND_THE_CACHE if pixels >= self.uncached_pixels else Scale.PLAIN
+        if pixels >= self.pixels_for_rows and height >= self.rows:
+            scale |= Scale.MANY_ROWS
+            if pixels >= self.pixels_for_unrolling:
+                scale |= Scale.FULLY_UNROLLED
+            if height % self.rows and height < self.long_column:
+                scale |= Scale.ROWS_LEFT_OVER
+        return scale
+
+    def schedule(self, lanes: int, rows: int) -> Schedule:
+        """The schedule for code that computes so many pixels at once."""
+        width, height = self.group
+        usual = GroupShape(
+            (width, height, 1), least_width=width // 2 + 1, least_blocks=self.blocks_for_all_cores
+        )
+        tall = usual._replace(
+            local_size=(width, max(height, self.tall_group_rows // rows), 1),
+            least_width=self.cached_extent // lanes + 1,
+            least_height=self.cached_extent // rows + 1,
+        )
+        return Schedule(lanes, rows, (tall, usual, GroupShape((*self.small_group, 1))))
+
+
+@cache
+def _derived(is_cpu: bool, register_lanes: int, cache_bytes: int, cores: int) -> Tuning:
+    if cache_bytes < _SMALLEST_SHARED_CACHE:
+        own_cache, shared_cache = _within(_OWN_CACHE, cache_bytes), max(_SHARED_CACHE)
+    else:
+        own_cache, shared_cache = min(_OWN_CACHE), _within(_SHARED_CACHE, cache_bytes)
+    registers = 32 if register_lanes >= 16 else 16  # AVX-512 and AVX2. OpenCL has no such query.
+    # On a CPU, long rows measured faster than tiles. No GPU has been measured.
+    rows, group = (4, (64, 1)) if is_cpu else (1, (16, 4))
+    return Tuning(
+        uncached_pixels=shared_cache * 3 // 4 // _LARGEST_TEXEL,  # The inputs need the rest.
+        rows=rows,
+        register_lanes=register_lanes,
+        register_budget=registers // 2 * register_lanes,  # The loop's body needs the other half.
+        group=group,
+        blocks_for_all_cores=_within(_CORES, cores) * _GROUPS_PER_CORE * math.prod(group),
+        cached_extent=own_cache // _ROTATED_BYTES,
+    )
+
+
+def _within(bounds: tuple[int, int], reported: int) -> int:
+    least, most = bounds
+    return min(max(reported, least), most)
