@@ -34,6 +34,8 @@ class Tuning:
     pixels_for_rows: int = 1 << 19
     pixels_for_unrolling: int = 3 << 19
     """From each of these sizes on, a launch makes up for the longer build of such code."""
+    most_missing: float = 0.25
+    """The rows that the last block may lack, as a part of the height. It takes a full one's time."""
     long_column: int = 1024
     """From this height on, a few rows that run narrow are a small part of the time."""
     uncached_pixels: int
@@ -76,11 +78,12 @@ class Tuning:
         if width < self.long_row:
             return Scale.SHORT_ROWS if pixels >= self.pixels_for_wide_borders else Scale.PLAIN
         scale = Scale.BEYOND_THE_CACHE if pixels >= self.uncached_pixels else Scale.PLAIN
-        if pixels >= self.pixels_for_rows and height >= self.rows:
+        missing_rows = -height % self.rows
+        if pixels >= self.pixels_for_rows and missing_rows <= self.most_missing * height:
             scale |= Scale.MANY_ROWS
             if pixels >= self.pixels_for_unrolling:
                 scale |= Scale.FULLY_UNROLLED
-            if height % self.rows and height < self.long_column:
+            if missing_rows and height < self.long_column:
                 scale |= Scale.ROWS_LEFT_OVER
         return scale
 

@@ -116,6 +116,7 @@ def test_only_the_margins_of_a_row_run_narrow(queue, monkeypatch, tune_as, width
 
 
 MARGINS = {
+    "c += AT(x - 2, y) + AT(x + 2, y); if (x + 40 < n) return;": 3,
     "c += AT(x - 1, y) + AT(x + 1, y);": 2,
     "c += AT(x - 2, y) + AT(x + 9, y);": 10,
     '_Pragma("nounroll") for (int i = -6; i <= 6; i++) c += AT(x + i, y);': 7,
@@ -130,10 +131,12 @@ def test_the_margin_follows_the_kernels_own_reach_where_that_shows(queue, monkey
 
 
 @pytest.mark.oclgrind
-@pytest.mark.parametrize("rows", [3, 6])
-def test_no_row_is_left_over_to_run_narrow(queue, monkeypatch, tune_as, rows):
+@pytest.mark.parametrize(("rows", "block"), [(3, 1), (7, 4), (10, 4)])
+def test_no_row_is_left_over_to_run_narrow(queue, monkeypatch, tune_as, rows, block):
     tune_as("1280x720")
-    is_wide = wide_pixels(queue, monkeypatch, f"{COLUMN} PUT(c / 4);", (rows + 1, 40))
+    body, shape = f"{COLUMN} PUT(c / 4);", (rows + 1, 40)
+    assert result(queue, body, "buffer", shape=shape)[1] == block
+    is_wide = wide_pixels(queue, monkeypatch, body, shape)
     assert is_wide[:, 20].tolist() == [False] + [True] * rows  # The launch begins at the second.
 
 

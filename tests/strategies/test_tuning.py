@@ -34,6 +34,7 @@ def launched(tuning, size, rows=4):
         ((1280, 720), Scale.MANY_ROWS),
         ((1000, 750), Scale.MANY_ROWS | Scale.ROWS_LEFT_OVER),
         ((1024, 3, 180), Scale.PLAIN),
+        ((1024, 5, 180), Scale.PLAIN),
         ((1 << 22,), Scale.BEYOND_THE_CACHE),
         ((1920, 1080), BEST),
         ((1920, 1081), BEST),

@@ -22,14 +22,15 @@ _DEPTH = 12
 """How many instructions back a coordinate is followed."""
 
 
-def reach(analysis: Analysis, unseen: int) -> int:
-    """The reach in pixels. A coordinate whose distance the code does not show counts as `unseen`."""
-    offsets = (_offsets(analysis, *each, _DEPTH) for each in _guarded_coordinates(analysis))
-    return max((max(-each.low, each.high) if each else unseen for each in offsets), default=0)
+def reaches(analysis: Analysis, unseen: int) -> Iterator[int]:
+    """How far each guarded coordinate lies from x, or `unseen` where the code does not show that."""
+    for value, index in _guarded_coordinates(analysis):
+        offsets = _offsets(analysis, value, index, _DEPTH)
+        yield max(-offsets.low, offsets.high) if offsets else unseen
 
 
 def _guarded_coordinates(analysis: Analysis) -> Iterator[tuple[Value, int]]:
-    """Each is a value with the index of a component."""
+    """Each coordinate is a value with the index of a component."""
     for instruction, whole in analysis.steps.items():
         for index, step in enumerate(whole.components or [whole]):
             if step.method in _AT_A_BORDER:
@@ -86,6 +87,6 @@ def _counted(phi: Instruction) -> Range | None:
 
 
 def _bounds(counter: Instruction) -> list[int]:
-    """The constants that it is compared with."""
+    """The constants that the counter is compared with."""
     tests = (use for use in counter.uses if use.op in _COMPARISONS)
     return [each.signed for test in tests for each in test.operands if isinstance(each, Constant)]

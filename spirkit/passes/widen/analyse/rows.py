@@ -18,7 +18,7 @@ from spirkit.grammar import traits
 from spirkit.ir.types import is_float
 from spirkit.ir.values import Function, Instruction, Value
 from spirkit.passes.widen.analyse.analysis import Analysis
-from spirkit.passes.widen.analyse.reach import reach
+from spirkit.passes.widen.analyse.reach import reaches
 from spirkit.passes.widen.analyse.restart import past_return
 from spirkit.passes.widen.analyse.shapes import Indexed, Run, Shape, Uniform, component
 from spirkit.passes.widen.request import Request
@@ -67,10 +67,10 @@ def choose_margin(analysis: Analysis, request: Request) -> int:
         return 0
     if not _reads_neighbours(analysis, lambda shape: isinstance(shape, Run)):
         return 0
+    # A read from further away fails the guards of whole work-items, wherever their lanes lie.
+    near = [each for each in reaches(analysis, request.usual_reach) if each < request.lanes]
     # One more, because a clamp may be a test that the outermost pixel fails, such as `x > 0`.
-    margin = reach(analysis, unseen=request.usual_reach) + 1
-    # A wider window covers whole work-items, which fall back wherever their lanes lie.
-    return margin if margin <= request.lanes else 0
+    return max(near, default=0) + 1
 
 
 def may_overlap(function: Function, request: Request) -> bool:
