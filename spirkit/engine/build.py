@@ -201,18 +201,29 @@ class Build:
         return self._remembered(every_plan, device, strategy)
 
     def can_be_left_to_the_driver(self) -> bool:
-        """Whether no kernel has a reason to be lowered, or else one cannot be and has no image."""
+        """Whether the driver can have the whole program, with its launches.
+
+        It also gets one without images that cannot be lowered.
+        """
         for device in self.devices:
             strategy = self.first_choice(device)
             if delegation.reason_in_module(self.module, strategy, self.settings):
                 return False
             try:
                 plans = self.check(device)
+                may_overflow = self._may_overflow_the_stack(device)
             except Error:
                 return True
-            if self._reason_to_lower(device, strategy, plans):
+            if may_overflow or self._reason_to_lower(device, strategy, plans):
                 return False
         return True
+
+    def _may_overflow_the_stack(self, device: Device) -> bool:
+        """Whether a kernel needs work-groups of spirkit's choice, even if it runs as written."""
+        if device.stack_bytes is None:
+            return False
+        needs = (self.memory_use(kernel, device).private for kernel in self.module.kernels)
+        return any(device.stack_limit(each) is not None for each in needs)
 
     def _reason_to_lower(
         self, device: Device, strategy: Strategy, plans: Sequence[Plan]

@@ -21,6 +21,16 @@ class Device:
     """Whether the driver has `clCreateProgramWithIL` itself, and not only as an extension."""
     has_uneven_groups: bool = False
     is_embedded: bool = False
+    largest_group: int = 1
+    stack_bytes: int | None = None
+    """The room for a whole work-group's private arrays, if the driver crashes where it overflows."""
+
+    def stack_limit(self, private_bytes: int) -> int | None:
+        """The largest work-group that fits the stack, if that is near or below the device's limit."""
+        if not private_bytes or self.stack_bytes is None:
+            return None
+        limit = self.stack_bytes // private_bytes
+        return limit if limit < 4 * self.largest_group else None
 
 
 def common_dialect(devices: Sequence[Device]) -> Dialect:

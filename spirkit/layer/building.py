@@ -63,9 +63,10 @@ def build_program(
     program = _program(handle, callback, data)
     if program is None:
         return None
-    by_the_driver = partial(below.clBuildProgram, handle, count, devices, options, None, None)
     chosen = chosen_devices(program.devices, count, devices)
     source = Source(program.policy, program.source, read_text(options))
+    given = source.options_for_the_driver()
+    by_the_driver = partial(below.clBuildProgram, handle, count, devices, given, None, None)
     status = _translate(program, chosen, source, "executable", by_the_driver)
     if program.is_delegated and not program.il:
         program.forget()

@@ -17,10 +17,12 @@ from spirkit.errors import BuildError
 from spirkit.frontends.clang.options import split_options
 from spirkit.layer.devices import IMAGE_EXTENSIONS, IMAGE_FEATURES
 from spirkit.layer.policy import Policy
+from spirkit.runtime.device.driver import options_against_faults
 from spirkit.runtime.device.targets import device_target
 
 _MAY_LEAD_TO_IMAGES = re.compile(rb"image|sampler|include|IMAGE")
 _IMAGE_TYPE = re.compile(rb"\b(image[123]d\w*_t|sampler_t)\b")
+_MAY_LEAD_TO_BARRIERS = re.compile(rb"barrier|include")
 _PRAGMA = re.compile(rb"#\s*pragma.*")
 
 
@@ -54,8 +56,15 @@ class Source:
         text = _PRAGMA.sub(b"", self.text)
         return any(name.encode() in text for name in lacking)
 
+    def options_for_the_driver(self) -> bytes:
+        """The host's options, and those that keep the driver from its faults."""
+        workarounds = {w for each in self.on.described for w in each.target.workarounds}
+        may_have_barriers = not self.text or bool(_MAY_LEAD_TO_BARRIERS.search(self.text))
+        added = options_against_faults(workarounds, may_have_barriers)
+        return os.fsencode(" ".join([self.options, *added]))
+
     def compile(self, kind: str) -> tuple[Binary, str]:
-        """With the compiler's remarks."""
+        """Returns the binary and the compiler's remarks."""
         with self._with_headers() as recipe:
             code, log, _ = recipe.compile()
         return Binary(module_of(code), kind, tuple(split_options([self.options]))), log

@@ -168,8 +168,6 @@ class Plan:
     accesses: tuple[Access, ...] = ()
     padded: bool = False
     """Whether each value is passed with zeros after it, up to a multiple of four bytes."""
-    has_levels: bool = False
-    """Whether the kernel finds the levels of a mipmap itself."""
     avoids_faults: bool = False
     """Whether the kernel as it was written would meet a fault of the driver."""
     marks_lifetimes: bool = False

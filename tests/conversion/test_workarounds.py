@@ -137,12 +137,12 @@ DEMONSTRATIONS = {
         angles[[20, 21, 41, 62]] = 1e9, -3e30, np.nan, np.inf
         results = [
             (computed("sin(x)", "float16", angles), np.sin),
-            (computed("tan(x)", "float3", angles)[:3], np.tan),
+            (computed("(float4)(tan(x.xyz), tan(x.w))", "float4", angles), np.tan),
             (computed("cos(x)", "float", angles), np.cos),
             (computed("(sincos(x, &y), y)", "float4", angles), np.cos),
             (widened("tan(x)", angles), np.tan),
         ]
-        report([np.allclose(got, f(np.float64(angles[: got.size])), 1e-6, 0, True) for got, f in results])
+        report([np.allclose(got, f(np.float64(angles)), 1e-6, 0, True) for got, f in results])
     """,
     Workaround.NO_VECTORS_FOR_POWERS_OF_DOUBLES: """
         x, y = np.full(64, 8.4e-4), np.full(64, 2.1)
@@ -169,11 +169,11 @@ DEMONSTRATIONS = {
             report("gets its own images of R,HALF_FLOAT wrong" in str(refusal))
     """,
     Workaround.OPENCL_C_3_BY_DEFAULT: """
-        source = "kernel void k(global int *out) { *out = __OPENCL_C_VERSION__; }"
-        def version(program):
-            return launch(program.build().k, queue, (1,), np.zeros(1, np.int32))[0]
-        ours = 120 if is_bare else version(Program(context, source, route="source"))
-        report(version(cl.Program(context, source)) == ours)
+        source = '''kernel void k(global int *out) { *out = __OPENCL_C_VERSION__; }
+            kernel void lowered(sampler_t sampler) {}'''
+        settings = {"route": "source"} if face == "Program" else {}
+        kernel = Program(context, source, **settings).build().k
+        report(launch(kernel, queue, (1,), np.zeros(1, np.int32))[0] == (120 if is_bare else 300))
     """,
     Workaround.GUARD_DIVISORS: """
         source = "kernel void k(global int *data) { data[0] /= data[1]; data[1] = 7; }"

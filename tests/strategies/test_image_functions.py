@@ -208,7 +208,7 @@ def test_levels_and_samples_are_lowered_or_refused_by_name(
             target = spirkit.device_target(device)
             lowered = spirkit.lower(module, name, target=target, strategy=strategy)
             assert spirv_val(lowered.module) == ""
-            assert lowered.plans[name].has_levels
+            assert "levels" in str(lowered.plans[name].device_arguments)
 
 
 @pytest.mark.parametrize("producer", PRODUCERS)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 import pyopencl as cl
@@ -23,16 +23,25 @@ from spirkit.runtime.device.targets import (
 )
 
 
+def options_against_faults(
+    workarounds: Collection[Workaround], may_have_barriers: bool = True
+) -> list[str]:
+    """The options that a driver with these faults needs, also for source as it was written."""
+    options = []
+    if Workaround.NO_REPEATED_LOADS in workarounds and may_have_barriers:
+        # The driver's cache goes by the options, and would keep what was built with moved loads.
+        options.append(f"-D{POCL_REMAT}={int(os.environ.get(POCL_REMAT) != '0')}")
+    if Workaround.NO_OPTIMISER in workarounds:
+        options.append("-cl-opt-disable")
+    return options
+
+
 def build(context: cl.Context, device: cl.Device, code: Code) -> adapter.DriverProgram:
     """The code stands for the module, the variant and the strategy in the cache's key."""
     workarounds, options = device_target(device).workarounds, [*code.options]
     if Workaround.LOOK_FOR_THE_LINKER in workarounds and not shutil.which("ld"):
         raise BuildError("Debian's PoCL ends the process unless the linker `ld` is on the PATH")
-    if Workaround.NO_REPEATED_LOADS in workarounds:
-        # The driver's cache goes by the options, and would keep what was built with moved loads.
-        options.append(f"-D{POCL_REMAT}={int(os.environ.get(POCL_REMAT) != '0')}")
-    if Workaround.NO_OPTIMISER in workarounds:
-        options.append("-cl-opt-disable")
+    options += options_against_faults(workarounds)
     if Workaround.NO_BINARIES in workarounds or not cache.capacity():
         return _compile(context, device, code, options)
     identity = (device.name, device.version, device.driver_version, device.platform.version)

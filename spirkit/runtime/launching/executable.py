@@ -17,7 +17,6 @@ from spirkit.runtime.device import driver
 from spirkit.runtime.device.adapter import DriverProgram
 from spirkit.runtime.device.description import describe_device
 from spirkit.runtime.device.shared import SharedBuffers
-from spirkit.runtime.device.stack import stack_limit
 from spirkit.runtime.launching.geometry import Groups
 from spirkit.runtime.launching.variant import Variant
 from spirkit.strategies.strategy import Strategy
@@ -69,7 +68,7 @@ class Executable:
             kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device),
             tuple(device.max_work_item_sizes),
             compiled.obstacle_to_uneven_groups,
-            stack_limit(compiled.memory.private, device),
+            describe_device(device).stack_limit(compiled.memory.private),
             device.local_mem_size - compiled.memory.local,
         )
         variant = Variant(self.context, kernel, compiled.plan, strategy, groups)

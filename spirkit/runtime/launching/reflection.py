@@ -12,7 +12,6 @@ from spirkit.frontends.declared import Declared, declared_types
 from spirkit.ir.signature import Argument, Signature
 from spirkit.ir.types import Opaque, Pointer, image_type, sampler
 from spirkit.runtime.device.description import describe_device
-from spirkit.runtime.device.stack import stack_limit
 from spirkit.runtime.device.targets import device_target, query
 from spirkit.runtime.launching.executable import Executable
 
@@ -84,7 +83,7 @@ def group_info(
         kernel = executable.general_variant(signature.name, device).kernel
         largest = kernel.get_work_group_info(info.WORK_GROUP_SIZE, device)
         multiple = kernel.get_work_group_info(info.PREFERRED_WORK_GROUP_SIZE_MULTIPLE, device)
-    if (fitting := stack_limit(memory.private, device)) is not None:
+    if (fitting := describe_device(device).stack_limit(memory.private)) is not None:
         largest = min(largest, 1 << max(fitting.bit_length() - 1, 0))
     return {
         info.WORK_GROUP_SIZE: largest,

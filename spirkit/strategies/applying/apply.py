@@ -142,7 +142,7 @@ class _Kernel:
         )
         if is_in_software:
             optimiser = None if self.access_count <= _MOST_OPTIMISED_ACCESSES else False
-            plan = replace(plan, has_levels=self.uses_levels, optimiser=optimiser)
+            plan = replace(plan, optimiser=optimiser)
         return plan
 
 
