@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pyopencl as cl
 import pytest
+from markers import DRIVERS, marked_drivers
 from support import ROOT, launch, unavailable
 from tunings import TUNINGS
 
@@ -15,14 +16,31 @@ from spirkit.runtime.device.targets import il_version
 
 def pytest_addoption(parser):
     parser.addoption("--rewrite-snapshots", action="store_true")
+    parser.addoption(
+        "--marked-for",
+        choices=DRIVERS,
+        help="select only the tests whose markers ask CI to run them on this driver",
+    )
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     for item in items:
         if "snapshot" in item.fixturenames:
             item.add_marker("snapshot")
         if "context" in item.fixturenames:
             item.add_marker("driver")
+    chosen = config.getoption("--marked-for")
+    wanted = {item: chosen in (*marked_drivers(item), None) for item in items}
+    config.hook.pytest_deselected(items=[item for item in items if not wanted[item]])
+    items[:] = [item for item in items if wanted[item]]
+
+
+@pytest.fixture(autouse=True)
+def only_on(request):
+    """Skips a test on the drivers that its `only_on` marker does not name."""
+    marker = request.node.get_closest_marker("only_on")
+    if marker and request.getfixturevalue("driver") not in marker.args:
+        pytest.skip(f"only on {' and '.join(marker.args)}: {marker.kwargs['reason']}")
 
 
 @pytest.fixture(scope="session", autouse=True)

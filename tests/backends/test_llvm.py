@@ -22,6 +22,8 @@ from backends.test_opencl_c import CTS, NEEDS_LINKING, complete
 from backends.test_opencl_c import PROGRAMS as SMALL_PROGRAMS
 from spirkit.ir import ModuleBuilder, f32, i32, pointer, vector
 
+pytestmark = pytest.mark.also_on("pocl3")
+
 llvm = pytest.importorskip("llvmlite.binding")
 EDGES = np.array(
     [0, -0.0, 0.5, -2.5, 1e-30, 7.25, 100, -1e30, np.inf, -np.inf, np.nan, 3e38], np.float32
@@ -56,9 +58,8 @@ def test_conformance_modules_pass_llvms_verifier(name):
 
 
 @pytest.mark.parametrize("program", sampled(COMPARED, {"bspline.cl"}))
-def test_darktable_after_llvm_and_back(queue, driver, program):
-    if driver != "intel":
-        pytest.skip("measured on Intel's runtime")
+@pytest.mark.only_on("intel", reason="the results were measured there")
+def test_darktable_after_llvm_and_back(queue, program):
 
     def compile(path, name):
         return back(spirkit.lower(produce_file(path, BOTH_PRODUCERS[0]), name).llvm())
@@ -67,10 +68,11 @@ def test_darktable_after_llvm_and_back(queue, driver, program):
 
 
 @pytest.mark.parametrize("name", sampled(list(FILES)[::16], list(FILES)[::160]))
-def test_piglit_after_llvm_and_back(queue, driver, name):
+@pytest.mark.only_on("intel", reason="the results were measured there")
+def test_piglit_after_llvm_and_back(queue, name):
     suite = Suite(data_folder("SPIRKIT_PIGLIT") / name)
-    if driver != "intel" or not suite.cases or not suite.suits(queue.device):
-        pytest.skip("measured on Intel's runtime")
+    if not suite.cases or not suite.suits(queue.device):
+        pytest.skip("it has no case for this device")
     module = produce(suite.source, "clang19-O0", *suite.options)
     before, after = (
         failing(queue, suite.cases, spirkit.lower(each).module.to_bytes(), [])

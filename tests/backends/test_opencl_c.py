@@ -21,6 +21,8 @@ import spirkit
 from spirkit.ir import ModuleBuilder, f32, i32, pointer
 from spirkit.runtime.device.targets import il_version
 
+pytestmark = pytest.mark.also_on("pocl3")
+
 CTS = data_files("SPIRKIT_CTS", "*/*.spvasm")
 NEEDS_LINKING = {
     "opaque",
@@ -82,9 +84,8 @@ def test_random_programs_give_the_same_by_both_routes(run, il, seed):
 
 
 @pytest.mark.parametrize("name", CTS)
-def test_conformance_modules_build(context, driver, name):
-    if driver != "intel":
-        pytest.skip("only Intel's runtime has every feature that they use")
+@pytest.mark.only_on("intel", reason="no other has every feature that they use")
+def test_conformance_modules_build(context, name):
     path = data_folder("SPIRKIT_CTS") / name
     module = spirkit.load(spirv_as(path.read_text(), name[3:6]))
     if path.stem in NEEDS_LINKING:

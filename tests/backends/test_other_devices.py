@@ -9,6 +9,8 @@ from support import BOTH_PRODUCERS, need_clang, output_of, printed_by, produce, 
 
 import spirkit
 
+pytestmark = pytest.mark.also_on("pocl3")
+
 SOURCE = """typedef struct { local int *scratch; private int *own; constant int *table; int last; } Held;
 __attribute__((noinline)) int sum(Held *held) { return *held->scratch + *held->own + *held->table + held->last; }
 kernel void k(global int *out, local int *scratch, constant int *table) {

@@ -115,9 +115,8 @@ def test_half_runs_on_any_device(run):
 
 
 @pytest.mark.parametrize("name", data_files("SPIRKIT_CTS", "*/*half*.spvasm"))
-def test_conformance_modules_with_half_build_on_pocl(context, driver, name):
-    if driver != "pocl7":
-        pytest.skip("PoCL 7.1 takes SPIR-V and has no half")
+@pytest.mark.only_on("pocl7", reason="it takes SPIR-V and has no half")
+def test_conformance_modules_with_half_build_on_pocl(context, name):
     build_every_kernel(context, spirkit.load(data_folder("SPIRKIT_CTS") / name), "native", "il")
 
 

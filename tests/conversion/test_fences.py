@@ -11,6 +11,8 @@ from conversion.test_vulkan import compiled
 from spirkit.conversion.fences import scope_of, semantics_of
 from spirkit.ir import work_items as w
 
+pytestmark = pytest.mark.also_on("pocl7")
+
 FRAME = """kernel void k(read_write image2d_t image, global atomic_int *flag) {
     write_imagef(image, (int2)(get_global_id(0), 0), 1); BODY;
     write_imagef(image, (int2)(get_global_id(0), 1), read_imagef(image, (int2)(0))); }"""

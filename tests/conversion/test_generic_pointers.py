@@ -9,6 +9,8 @@ import spirkit
 from spirkit.frontends import clang
 from spirkit.frontends.clang.dialect import Dialect
 
+pytestmark = pytest.mark.also_on("pocl7")
+
 WITHOUT = spirkit.Target().without(["GenericPointer"])
 HELPERS = """
 typedef struct { char tag; int *to; int *others[2]; } Holder;

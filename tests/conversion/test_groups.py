@@ -18,6 +18,8 @@ from support import (
 
 import spirkit
 
+pytestmark = pytest.mark.also_on("pocl7")
+
 OLD = spirkit.Target().without(["Groups"])
 OPERATORS = {"add": (add, 0), "min": (min, 2**31 - 1), "max": (max, -(2**31))}
 MORE_OPERATORS = {"mul": (mul, 1), "and": (and_, -1), "or": (or_, 0), "xor": (xor, 0)}
@@ -188,10 +190,8 @@ def test_a_sub_group(run, take_away, route, kind, lacks, producer):
         assert width == (32 if condition == "true" else 1)
 
 
-@pytest.mark.once
-def test_the_devices_sub_group_stays_where_shuffles_can_do_the_rest(run, take_away, driver):
-    if driver != "intel":
-        pytest.skip("only Intel's runtime has shuffles where members part ways")
+@pytest.mark.only_on("intel", reason="no other has shuffles where members part ways")
+def test_the_devices_sub_group_stays_where_shuffles_can_do_the_rest(run, take_away):
     take_away(*LACKS["all but shuffles"])
     module = module_of(NON_UNIFORM, "x % 3")
     assert check_sub_groups(run, NON_UNIFORM, module, (32, 2)) > 1

@@ -240,7 +240,7 @@ EXPECTED = {
         NO_VECTORS_FOR_POWERS_OF_DOUBLES NO_IMAGES_OF_ONE_HALF""",
     "oclgrind": "NO_OPTIMISER",
 }
-pytestmark = pytest.mark.oclgrind
+pytestmark = [pytest.mark.also_on("pocl7", "pocl3"), pytest.mark.oclgrind]
 
 
 def outcome(script, face, folder, **environment):
@@ -273,7 +273,6 @@ def workaround(request, context, driver):
     return request.param
 
 
-@pytest.mark.once
 def test_the_fault_shows_on_the_bare_driver(workaround, tmp_path):
     # `import spirkit` would switch off one of them.
     found = outcome(DEMONSTRATIONS[workaround], "bare", tmp_path, POCL_PREGION_VALUE_REMAT="1")

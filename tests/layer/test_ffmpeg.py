@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from support import sampled, tool
 
+pytestmark = pytest.mark.also_on("pocl7", "pocl3")
+
 SIZE, FRAMES = "352x208", 6
 PROGRAM = """
 const sampler_t smooth = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_LINEAR;

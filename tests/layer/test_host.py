@@ -9,6 +9,8 @@ from support import ROOT, need_clang, sampled, tool
 
 import spirkit
 
+pytestmark = pytest.mark.also_on("pocl7", "pocl3")
+
 HERE = ROOT / "tests/layer"
 CHECKS = ("commands", "lifetime", "image_errors", "kernels", "shared_memory", "linking", "events")
 CHECKS += ("threads", "il", "save")
@@ -31,9 +33,8 @@ def strategy_of(done):
     return set(re.findall(r"^scale +(\S+) +\d+ ", done.stderr.decode(), re.M))
 
 
-def test_the_expectations_hold_without_the_layer(driver, bare, host):
-    if driver != "intel":
-        pytest.skip("only Intel's runtime has all that the host asks for")
+@pytest.mark.only_on("intel", reason="no other has all that the host asks for")
+def test_the_expectations_hold_without_the_layer(bare, host):
     bare.output(host, *CHECKS, "load")
 
 

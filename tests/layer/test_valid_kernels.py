@@ -6,6 +6,8 @@ import sys
 import pytest
 from support import ROOT, need_clang
 
+pytestmark = pytest.mark.also_on("pocl7", "pocl3")
+
 HOST = sys.executable, ROOT / "tests/layer/valid_host.py"
 
 

@@ -28,7 +28,10 @@ FORMAT = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.UNSIGNED_INT32)
 RANDOM = np.random.default_rng(0)
 PIXELS = RANDOM.integers(0, 300, (HEIGHT, WIDTH, 4), np.uint32)
 BUFFERS = [RANDOM.integers(0, 300, n, np.uint32) for n in (PLANES * HEIGHT * WIDTH, TABLE, COUNTS)]
-pytestmark = pytest.mark.filterwarnings("ignore::pyopencl.CompilerWarning")
+pytestmark = [
+    pytest.mark.also_on("pocl7", "pocl3"),
+    pytest.mark.filterwarnings("ignore::pyopencl.CompilerWarning"),
+]
 
 
 def launched(queue, kernel, group, src, dst):

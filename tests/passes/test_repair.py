@@ -7,6 +7,8 @@ from support import kernel_text, opcodes, produce, spirv_as, spirv_val
 import spirkit
 from spirkit.ir import ModuleBuilder, i32, pointer
 
+pytestmark = pytest.mark.also_on("pocl7")
+
 LOAD = "%vectors = OpBitcast %int4_p %data\n%v = OpLoad %int4 %vectors\n%x = OpLoad %int %data\n"
 START = [5, -1, -2, -3]
 DEFECTS = {

@@ -16,6 +16,8 @@ from spirkit.passes import widen
 from spirkit.passes.widen.emit import windows
 from spirkit.plan.tuning import Tuning
 
+pytestmark = pytest.mark.also_on("pocl7")
+
 SHAPE = 23, 150
 COLUMN = "c += AT(x, y - 1) + AT(x + 1, y + 1);"
 ROLLED = '_Pragma("nounroll") for (int i = -2; i <= 2; i++)'

@@ -6,6 +6,8 @@ from support import kernel_text, produce, small_input, spirv_as, spirv_val
 
 import spirkit
 
+pytestmark = pytest.mark.also_on("pocl7")
+
 WORDS = np.arange(2, 6, dtype=np.int32)
 INPUTS = {
     "alias_hints.spvasm": (WORDS, [3, 3, 4, 5]),

@@ -12,6 +12,8 @@ import spirkit
 from spirkit.passes.widen.emit import emission
 from spirkit.strategies.builtin import Buffer
 
+pytestmark = pytest.mark.also_on("pocl7")
+
 SHAPE, UNWRITTEN = (7, 85), 7
 FRAME = """constant sampler_t edge = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;
 constant sampler_t border = CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST, smooth = CLK_ADDRESS_CLAMP | CLK_FILTER_LINEAR;

@@ -72,9 +72,8 @@ def test_each_kernel_lowers_alone_to_valid_spirv(program, producer):
 @pytest.mark.parametrize("producer", EVERY_PRODUCER)
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("program", sampled(PROGRAMS, {"atrous.cl", "missing"}))
-def test_every_kernel_builds_as_opencl_c(context, driver, program, strategy, producer):
-    if driver != "pocl3":
-        pytest.skip("measured on Debian's PoCL, which takes no SPIR-V")
+@pytest.mark.only_on("pocl3", reason="it takes no SPIR-V, so its users depend on this")
+def test_every_kernel_builds_as_opencl_c(context, program, strategy, producer):
     module = produce_file(source_of(program), producer)
     lowered = spirkit.lower(
         module, target=spirkit.device_target(context.devices[0]), strategy=strategy

@@ -72,11 +72,10 @@ def failing_after_spirv(queue, suite, module, kernel=None):
 
 @pytest.mark.parametrize("producer", sampled(EVERY_PRODUCER, EVERY_PRODUCER[:2]))
 @pytest.mark.parametrize("name", [marked(name) for name in FILES])
+@pytest.mark.only_on("pocl3", reason="it takes no SPIR-V, and the failures are known for it")
 def test_what_passes_from_source_passes_after_spirv_and_back(
-    queue, driver, name, producer, record_property
+    queue, name, producer, record_property
 ):
-    if driver != "pocl3":
-        pytest.skip("measured on Debian's PoCL, which takes no SPIR-V")
     path = data_folder("SPIRKIT_PIGLIT") / name
     suite = Suite(path)
     if not suite.cases or not suite.suits(queue.device):

@@ -10,6 +10,8 @@ from support import ROOT, driver_image, from_device, launch, produce, to_device
 import spirkit
 from spirkit.runtime.device import adapter
 
+pytestmark = pytest.mark.also_on("pocl3")
+
 SOURCE = "kernel void k(global int *out, int n) { *out = n + MORE; }"
 
 

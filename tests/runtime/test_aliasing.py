@@ -10,6 +10,8 @@ from support import from_device, need_clang, to_device
 import spirkit
 from spirkit.passes import widen
 
+pytestmark = pytest.mark.also_on("pocl7", "pocl3")
+
 WIDTH, HEIGHT = 128, 4
 COUNT, BYTES = WIDTH * HEIGHT, 4 * WIDTH * HEIGHT
 SOURCE = """

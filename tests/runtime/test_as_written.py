@@ -7,6 +7,8 @@ from support import launch, need_clang, variants_of
 import spirkit
 from spirkit.runtime.device import adapter
 
+pytestmark = pytest.mark.also_on("pocl3")
+
 SOURCE = "kernel void k(global int *a) { a[get_global_id(0)] += STEP; }"
 WITH_IMAGE = "kernel void other(write_only image2d_t i) { write_imagef(i, (int2)(0), 1.f); }"
 

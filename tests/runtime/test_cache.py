@@ -20,6 +20,8 @@ from spirkit.frontends import clang
 from spirkit.runtime.device import driver as driver_module
 from spirkit.strategies.builtin import Buffer
 
+pytestmark = pytest.mark.also_on("pocl3")
+
 SAMPLER = spirkit.Sampler(True, "repeat", "nearest")
 
 

@@ -10,6 +10,8 @@ from support import printed_by
 
 import spirkit
 
+pytestmark = pytest.mark.also_on("pocl3")
+
 INTEL = Path(sys.prefix, "lib", "libintelocl.so")
 TWO_DEVICES = """
     device = spirkit.create_context().devices[0]

@@ -17,6 +17,8 @@ from spirkit.runtime.images.storage import BufferStorage, DriverStorage
 from spirkit.runtime.launching import choice
 from spirkit.runtime.launching.variant import Binder
 
+pytestmark = pytest.mark.also_on("pocl3")
+
 SOURCE = """
 #define P (int2)(get_global_id(0), get_global_id(1))
 kernel void add(read_only image2d_t src, write_only image2d_t dst, float amount) {

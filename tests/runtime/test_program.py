@@ -28,6 +28,8 @@ from spirkit.engine.code import Code
 from spirkit.runtime.device import driver as driver_module
 from spirkit.strategies import registry
 
+pytestmark = pytest.mark.also_on("pocl7", "pocl3")
+
 SOURCE = """
 typedef struct { char tag; float3 where; short counts[2]; } Item;
 kernel void numbers(global float *out, float f, uchar c, int i, ulong l, float3 v, Item item) {

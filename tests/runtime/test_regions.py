@@ -10,6 +10,8 @@ from spirkit import Image
 from spirkit.runtime.images import storage
 from spirkit.strategies import registry
 
+pytestmark = pytest.mark.also_on("pocl3")
+
 SHAPES = {
     "image1d_t": (21,),
     "image1d_array_t": (5, 21),

@@ -10,6 +10,8 @@ from support import need_clang, printed_by
 
 import spirkit
 
+pytestmark = pytest.mark.also_on("pocl3")
+
 SOURCE = """
 kernel void add(global int *data, constant float *table, local uint *spare, ushort n) {
     data[get_global_id(0)] += n;

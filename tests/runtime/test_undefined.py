@@ -14,6 +14,8 @@ from support import (
 
 import spirkit
 
+pytestmark = pytest.mark.also_on("pocl7", "pocl3")
+
 BYTES = spirkit.Format("RGBA", "UNSIGNED_INT8")
 FRAME = """
 constant sampler_t linear = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_LINEAR;
@@ -68,13 +70,11 @@ def result(kernel, queue, image, n=1, **keywords):
     return launch(kernel, queue, (2,), image, n, np.zeros(2, np.float32), **keywords)[0].tolist()
 
 
-@pytest.mark.once
 @pytest.mark.parametrize("name", AVOIDED)
 def test_one_that_is_avoided_is_no_error(queue, compiler, integers, name):
     assert result(kernel_of(queue, AVOIDED[name]), queue, integers) == [10, 20]
 
 
-@pytest.mark.once
 @pytest.mark.parametrize("body", CERTAIN)
 def test_one_that_is_certain_is_named(queue, compiler, integers, body):
     with pytest.raises(spirkit.Error, match=rf"argument 0 \('m'\).*{CERTAIN[body]}"):

@@ -20,6 +20,8 @@ from support import (
 import spirkit
 from spirkit.runtime.device.targets import has_uneven_groups
 
+pytestmark = pytest.mark.also_on("pocl7", "pocl3")
+
 PER_AXIS = "global_id global_size global_offset local_id local_size group_id num_groups"
 SINCE_OPENCL_2 = "get_global_linear_id() get_local_linear_id() get_work_dim()"
 OF_SUB_GROUPS = """sub_group_size max_sub_group_size num_sub_groups enqueued_num_sub_groups
@@ -150,9 +152,8 @@ def test_a_built_in_variable_of_32_bits(run, route):
 
 
 @pytest.mark.parametrize("size", [(100, 3), (2100, 2050)])
-def test_a_widened_launch_keeps_within_the_devices_groups(context, driver, size):
-    if not driver.startswith("pocl"):
-        pytest.skip("only PoCL's limit can be set")
+@pytest.mark.only_on("pocl7", "pocl3", reason="only PoCL's limit can be set")
+def test_a_widened_launch_keeps_within_the_devices_groups(context, size):
     script = f"""
         queue = cl.CommandQueue(spirkit.create_context())
         pixels = np.random.default_rng(0).integers(0, 256, {size[::-1]}, np.uint8)

@@ -21,6 +21,8 @@ from spirkit.strategies import Bit, Bits, BufferImages, PackedSampler, Strategy
 from spirkit.testing import Case, check_strategy
 from spirkit.testing.cases import all_cases, default_cases
 
+pytestmark = pytest.mark.also_on("pocl7")
+
 EXAMPLE = ROOT / "examples" / "acme"
 EXAMPLES = {"acme": Acme(), "kestrel": Kestrel(), "heron": Heron()}
 SOFTWARE = ("buffer", "tiled", "i32-sampler", *EXAMPLES)
@@ -88,9 +90,8 @@ def test_every_case(context, name):
 
 
 @pytest.mark.parametrize("share", [40, pytest.param(1, marks=pytest.mark.exhaustive)])
-def test_the_reference_agrees_with_intels_own_images(context, driver, share):
-    if driver != "intel":
-        pytest.skip("Intel's images are the ones known to follow the specification")
+@pytest.mark.only_on("intel", reason="its images are known to follow the specification")
+def test_the_reference_agrees_with_intels_own_images(context, share):
     report = check_strategy(
         "native", context, cases=[c for c in all_cases() if not c.specialized][::share]
     )
@@ -98,9 +99,8 @@ def test_the_reference_agrees_with_intels_own_images(context, driver, share):
     assert report.total("passed") > 5000 // share
 
 
-def test_pocls_own_images_conform_once_their_faults_are_made_up_for(context, driver):
-    if not driver.startswith("pocl"):
-        pytest.skip("these are PoCL's faults")
+@pytest.mark.only_on("pocl7", "pocl3", reason="these are PoCL's faults")
+def test_pocls_own_images_conform_once_their_faults_are_made_up_for(context):
     cases = [
         Case("image2d_t", Format("R", "FLOAT"), Sampler(addressing="clamp")),
         Case("image2d_t", Format("R", "SIGNED_INT8"), Sampler()),
