@@ -1,1 +1,1 @@
-"""What a notebook adds: cell magics, rich displays, and two ways to look at a lowering."""
+"""What a notebook adds: cell magics, and displays of modules, devices and images."""

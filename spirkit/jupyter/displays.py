@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import pyopencl as cl
 
+from spirkit.display.highlighting import ASSEMBLY, Code, listing
+from spirkit.display.markup import Markup, document, table, tag
 from spirkit.errors import Error
-from spirkit.jupyter.highlighting import ASSEMBLY, Code, listing
-from spirkit.jupyter.markup import Markup, document, table, tag
 from spirkit.module import Module
 from spirkit.runtime.device.discovery import NO_DRIVER, summary
 

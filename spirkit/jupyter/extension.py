@@ -79,7 +79,7 @@ def _padding() -> str:
 
 
 def _check(kernel: str, source: Declarations) -> None:
-    """For what every launch would refuse."""
+    """Raises at once for a kernel that every launch would refuse."""
     check_imports(lowering.as_kernels(source, [kernel], Target()))
 
 
@@ -92,12 +92,13 @@ def _comment_above(kernel: str, source: str) -> str | None:
     for line, code in reversed([*zip(above, blanks, strict=True)]):
         if not line.strip() or (code.strip() and not code.lstrip().startswith("__attribute__")):
             break
-        comment += [re.sub(r"\s*\*/|^\s*(//+|/?\*+) ?", "", line)] * (not code.strip())
+        if not code.strip():
+            comment.append(re.sub(r"\s*\*/|^\s*(//+|/?\*+) ?", "", line))
     return "\n".join(reversed(comment)).strip() or None
 
 
 def _blanked(source: str) -> str:
-    """With spaces in the place of its comments."""
+    """The source with spaces in the place of its comments."""
     return re.sub(r"(?s)//[^\n]*|/\*.*?\*/", lambda found: re.sub(r"\S", " ", found[0]), source)
 
 
@@ -121,7 +122,7 @@ def _without_traceback() -> Iterator[None]:
 def _kernels(
     module: Module, name: str, options: str = "", recipe: Recipe | None = None
 ) -> dict[str, Launchable]:
-    """By the Python name that each gets."""
+    """The module's kernels, by the Python name that each gets."""
     verify(module)
     if not module.kernels:
         raise Error("the cell has no kernel")

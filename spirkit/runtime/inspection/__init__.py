@@ -1,1 +1,1 @@
-"""`explain` and `compare`. Their displays for notebooks are in `spirkit.jupyter`."""
+"""`explain` and `compare`. `spirkit.display` turns their results into HTML."""

@@ -19,7 +19,7 @@ from spirkit.errors import ArgumentError, Error
 from spirkit.runtime.device import discovery
 from spirkit.runtime.images.image import Image, as_plane
 from spirkit.runtime.inspection.copies import Copies
-from spirkit.runtime.inspection.subject import as_html, built, rebuilt
+from spirkit.runtime.inspection.subject import built, rebuilt
 from spirkit.runtime.launching.geometry import Geometry
 from spirkit.runtime.pyopencl.launcher import Launcher
 from spirkit.strategies import registry
@@ -37,13 +37,14 @@ class Run:
     strategy: str
     seconds: float | None = None
     difference: float | None = None
-    """The largest, in any argument that the kernel writes."""
+    """The largest difference from the launch as given, in any argument that the kernel writes."""
     error: str | None = None
-    """Why it did not run."""
-    _where: Array | None = field(default=None, repr=False, compare=False)
+    """Why the launch did not run."""
+    where: Array | None = field(default=None, repr=False, compare=False)
     """A small picture of the differences, from 0 to 1."""
 
-    def _cells(self) -> list[str]:
+    def cells(self) -> list[str]:
+        """The run's row under `HEADINGS`."""
         names = [f"{self.device.name.strip()} ({self.device.platform.name})", self.strategy]
         if self.seconds is None:
             return [*names, "", f"did not run: {self.error}"]
@@ -104,7 +105,9 @@ class _Trial:
         self.baseline = copies.results(queue, arguments)
 
     def launch(self, kernel: Launcher, queue: cl.CommandQueue, arguments: list[Any]) -> float:
-        (size, local, offset), start = self.sizes, time.perf_counter()
+        """Launches the kernel, and returns the seconds that it took."""
+        size, local, offset = self.sizes
+        start = time.perf_counter()
         kernel.launch(queue, size, local, arguments, offset, None).wait()
         return time.perf_counter() - start
 
@@ -121,10 +124,10 @@ class _Trial:
         run.seconds = statistics.median(times)
         run.difference = max((float(each.max()) for each, _ in differences), default=0.0)
         planes = [as_plane(each, image) for each, image in differences if isinstance(image, Image)]
-        run._where = _difference_picture(max(planes, key=np.max)) if planes else None
+        run.where = _difference_picture(max(planes, key=np.max)) if planes else None
 
     def differences(self, results: dict[str, Array]) -> Iterator[tuple[Array, Any]]:
-        """For each written argument, by texel or by element, with the argument."""
+        """Each written argument's distance from the baseline, by texel or element, and the argument."""
         for name, index in self.copies.written.items():
             original, pair = self.copies.originals[index], [results[name], self.baseline[name]]
             if isinstance(original, Image):
@@ -144,7 +147,7 @@ def _as_numbers(array: Array) -> Array:
 
 
 def _distance(one: Array, other: Array) -> Array:
-    """Two NaNs agree, and one alone is infinitely far."""
+    """The distance of each pair of elements. Two NaNs agree, and one alone is infinitely far."""
     with np.errstate(all="ignore"):
         if one.dtype.kind in "iu":  # As floats, neighbouring large integers would be equal.
             return (np.maximum(one, other) - np.minimum(one, other)).astype(f"u{one.itemsize}")
@@ -162,7 +165,7 @@ def _difference_picture(plane: Array) -> Array:
 
 class Comparison(list[Run]):
     def __repr__(self) -> str:
-        rows = [HEADINGS, *(run._cells() for run in self)]
+        rows = [HEADINGS, *(run.cells() for run in self)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
@@ -170,4 +173,7 @@ class Comparison(list[Run]):
         printer.text(repr(self))
 
     def _repr_html_(self) -> str:
-        return as_html(self)
+        from spirkit.display import results  # Only a notebook waits for Pygments.
+
+        runs = [(run.cells(), run.where) for run in self]
+        return results.comparison_html(HEADINGS, runs, ROUNDS)

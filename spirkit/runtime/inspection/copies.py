@@ -38,7 +38,7 @@ class Copies:
         ]
         queue.finish()
         self.contents: dict[int, Array] = {}
-        """By the id of the original, which may be passed twice."""
+        """What each original holds, by its id, since one may be passed twice."""
         self.written: dict[str, int] = {}
         """The position of each argument that the kernel may change."""
         for index, (argument, value) in enumerate(zip(signature, self.originals, strict=True)):
@@ -78,7 +78,7 @@ class Copies:
 
 
 def _download(queue: cl.CommandQueue, argument: Argument, value: Any) -> Array | None:
-    """None for what needs no copy."""
+    """The argument's contents on the host, or None if it needs no copy."""
     type = argument.ir_type
     if isinstance(value, Image):
         if value.levels > 1 and argument.access != "read_only":

@@ -15,7 +15,7 @@ from spirkit.ir.unit import Unit
 from spirkit.module import Module
 from spirkit.plan.plan import Descriptor, DeviceArgument, Plan
 from spirkit.runtime.device.description import describe_device
-from spirkit.runtime.inspection.subject import as_html, built, rebuilt
+from spirkit.runtime.inspection.subject import built, rebuilt
 from spirkit.runtime.inspection.width import describe_width
 from spirkit.runtime.launching.choice import choose
 from spirkit.strategies.strategy import Strategy
@@ -80,7 +80,7 @@ class Explanation:
     _route_reason: str
     _width: str
 
-    def _facts(self) -> dict[str, str]:
+    def facts(self) -> dict[str, str]:
         return {
             "Device": self.device,
             "Strategy": f"{self.strategy}, because {self.reason}",
@@ -88,30 +88,32 @@ class Explanation:
             "Width": self._width,
         }
 
-    def _plan_rows(self) -> Iterator[tuple[str, str, str]]:
+    def plan_rows(self) -> Iterator[tuple[str, str, str]]:
         """Each argument, what it was specialised on, and how it is passed."""
         for source, (argument, bound) in enumerate(self._plan.arguments):
             yield str(argument), str(bound or ""), _numbered(self._plan.made_from(source))
         if added := self._plan.made_from(None):
             yield "(added)", "", _numbered(added)
 
-    def _steps(self) -> dict[str, list[str]]:
+    def steps(self) -> dict[str, list[str]]:
         """The lines of the code after each."""
         steps = {name: _functions(module) for name, module in self.stages.items()}
         return steps | ({"OpenCL C": self.opencl_c.splitlines()} if self.opencl_c else {})
 
     def __repr__(self) -> str:
         lines = [f"Kernel {self.kernel}"]
-        lines += [f"{title}: {fact}" for title, fact in self._facts().items()]
-        for argument, bound, passed in self._plan_rows():
+        lines += [f"{title}: {fact}" for title, fact in self.facts().items()]
+        for argument, bound, passed in self.plan_rows():
             lines.append(
                 f"{argument} [{bound}] -> {passed}" if bound else f"{argument} -> {passed}"
             )
-        lines += [f"After {name}: {len(code)} lines" for name, code in self._steps().items()]
+        lines += [f"After {name}: {len(code)} lines" for name, code in self.steps().items()]
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
-        return as_html(self)
+        from spirkit.display import results  # Only a notebook waits for Pygments.
+
+        return results.explanation_html(self.kernel, self.facts(), self.plan_rows(), self.steps())
 
 
 def _numbered(arguments: list[tuple[int, DeviceArgument]]) -> str:

@@ -1,9 +1,8 @@
-"""What `explain` and `compare` share: the kernel that they are given, and the way to a display."""
+"""The kernel that `explain` or `compare` is given, built as it is or for another strategy."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from importlib import import_module
 from typing import Any
 
 import pyopencl as cl
@@ -31,12 +30,7 @@ def built(given: Any, queue: cl.CommandQueue) -> Launcher:
 
 
 def rebuilt(kernel: Launcher, context: cl.Context, strategy: str | Strategy) -> Launcher:
-    """With every other setting of its program as it was."""
+    """The kernel for this context and strategy, with every other setting of its program."""
     old, chosen = kernel.executable.build, registry.find_or_auto(strategy)
     settings = replace(old.settings, must_lower=chosen is not None or old.settings.route != "auto")
     return Launcher(Executable.of(context, old.module, chosen, settings), kernel.signature)
-
-
-def as_html(result: object) -> str:
-    """The displays lie in a later layer, and need libraries that only a notebook should wait for."""
-    return str(import_module("spirkit.jupyter.results").result_html(result))

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
-from spirkit.jupyter.highlighting import ASSEMBLY, OPENCL_C, Code, side_by_side
-from spirkit.jupyter.markup import Markup, document, picture, table, tag
-from spirkit.jupyter.pictures import png
-from spirkit.runtime.inspection.comparison import HEADINGS, ROUNDS, Comparison
-from spirkit.runtime.inspection.explanation import Explanation
+from opaque_types.reference import Array
+from spirkit.display.highlighting import ASSEMBLY, OPENCL_C, Code, side_by_side
+from spirkit.display.markup import Markup, document, picture, table, tag
+from spirkit.display.pictures import png
 
 _STAGES = {
     "read": "the kernel and what it calls, repaired and verified",
@@ -20,30 +20,35 @@ _STAGES = {
 _PLAN_HEADINGS = ("Argument", "Specialised on", "Passed as device arguments")
 
 
-def result_html(result: Comparison | Explanation) -> str:
-    return _comparison(result) if isinstance(result, Comparison) else _explanation(result)
-
-
-def _comparison(runs: Comparison) -> str:
+def comparison_html(
+    headings: Sequence[str], runs: Iterable[tuple[Sequence[str], Array | None]], rounds: int
+) -> str:
+    """Each run is given as its cells, and the picture of its differences if it has one."""
     rows = (
-        [*run._cells(), "" if run._where is None else picture(png(run._where), "where it differs")]
-        for run in runs
+        [*cells, "" if where is None else picture(png(where), "where it differs")]
+        for cells, where in runs
     )
     note = (
-        f"Times are the median of {ROUNDS} launches. Differences are from the launch as given; "
+        f"Times are the median of {rounds} launches. Differences are from the launch as given; "
         "in a picture, black is none and white is that row's largest."
     )
-    return document(table([*HEADINGS, "Where"], rows), tag("p", note))
+    return document(table([*headings, "Where"], rows), tag("p", note))
 
 
-def _explanation(explanation: Explanation) -> str:
+def explanation_html(
+    kernel: str,
+    facts: Mapping[str, str],
+    plan_rows: Iterable[Sequence[str]],
+    code_after: Mapping[str, list[str]],
+) -> str:
+    """`code_after` has the lines of the kernel after each step, in order."""
     steps = [
         (name, Code(lines, ASSEMBLY if name in _STAGES else OPENCL_C))
-        for name, lines in explanation._steps().items()
+        for name, lines in code_after.items()
     ]
     return document(
-        table(("Kernel", explanation.kernel), explanation._facts().items()),
-        table(_PLAN_HEADINGS, explanation._plan_rows()),
+        table(("Kernel", kernel), facts.items()),
+        table(_PLAN_HEADINGS, plan_rows),
         *(_stage(before, after, after[0] == "strategy") for before, after in pairwise(steps)),
         _section("Before and after", "all stages at once", steps[0][1], steps[-1][1], False),
     )

@@ -12,10 +12,10 @@ from pygments.lexer import Lexer, RegexLexer
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Comment, Keyword, Literal, Name, Text
 
-from spirkit.jupyter.markup import Markup, table, tag
+from spirkit.display.markup import Markup, table, tag
 
 _MOST_LINES = 1000
-"""A browser slows down beyond it."""
+"""A browser slows down on a longer listing."""
 _CLASSES: dict[Any, str] = {
     Keyword: "keyword",
     Name.Variable: "name",
@@ -52,7 +52,9 @@ def _coloured(text: str, lexer: Lexer) -> Iterator[object]:
 
 def _shown(code: Code) -> list[str]:
     left_out = len(code.lines) - _MOST_LINES
-    return code.lines[:_MOST_LINES] + [f"... and {left_out:,} more lines"] * (left_out > 0)
+    if left_out <= 0:
+        return code.lines
+    return [*code.lines[:_MOST_LINES], f"... and {left_out:,} more lines"]
 
 
 def listing(code: Code) -> Markup:

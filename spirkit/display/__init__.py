@@ -1,0 +1,1 @@
+"""Tables, code and pictures as HTML, from plain data. It loads Pygments and Pillow."""
