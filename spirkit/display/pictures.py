@@ -15,7 +15,7 @@ _THINNEST = 16
 
 
 def png(channels: Array) -> bytes:
-    """A picture of one, three or four channels from 0 to 1. A small one is enlarged in whole steps."""
+    """A picture of 1, 3 or 4 channels from 0 to 1. A small one is enlarged in whole steps."""
     levels = np.rint(np.clip(np.nan_to_num(channels), 0, 1) * 255).astype(np.uint8)
     picture = Pillow.fromarray(levels[..., 0] if levels.shape[-1] == 1 else levels)
     picture.thumbnail((LARGEST, LARGEST))

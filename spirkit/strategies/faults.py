@@ -34,7 +34,7 @@ def _in_plugins(frames: Iterable[tuple[FrameType, int]]) -> list[tuple[FrameType
 
 @contextmanager
 def naming_plugins_lines() -> Iterator[None]:
-    """For code that calls a plugin. Its refusals of kernels and arguments are no mistakes."""
+    """Reports a plugin's exception at the plugin's line, unless it refuses a kernel or argument."""
     try:
         yield
     except (PluginError, UnsupportedError, ArgumentError):
@@ -43,14 +43,15 @@ def naming_plugins_lines() -> Iterator[None]:
         own = _in_plugins(traceback.walk_tb(error.__traceback__))
         if not own:
             raise
-        (frame, line), kind = own[-1], f"{type(error).__name__}: " * (not isinstance(error, Error))
+        frame, line = own[-1]
+        kind = "" if isinstance(error, Error) else f"{type(error).__name__}: "
         name = frame.f_code.co_qualname
         at = Source(frame.f_code.co_filename, name).line(line)
         raise PluginError(_shown(at, name, f"{kind}{error}")) from error
 
 
 def fault(hook: Any, message: str, text: str = "") -> PluginError:
-    """Of a function or a class, at its first line that has the text, or else where it starts."""
+    """An error in a function or class, at its first line that has the text, or else its start."""
     name, line = _name(hook), _find(hook, text)
     return PluginError(_shown(line, name, message) if line else f"in {name}: {message}")
 
@@ -84,13 +85,16 @@ def check_keys(hook: Any, keys: Collection[Any], known: Collection[str], what: s
     for key in keys:
         if key not in known:
             near = difflib.get_close_matches(str(key).removeprefix("Op"), known, 1)
-            advice = f"; did you mean {near[0]!r}?" if near else ""
-            listed = f": there are {', '.join(known)}" * (len(known) < 10 and not near)
-            raise fault(hook, f"{key!r} is not {what}{advice}{listed}", str(key))
+            message = f"{key!r} is not {what}"
+            if near:
+                message += f"; did you mean {near[0]!r}?"
+            elif len(known) < 10:
+                message += f": there are {', '.join(known)}"
+            raise fault(hook, message, str(key))
 
 
 class HasHooks:
-    """A misspelt hook would otherwise leave the default in force, and the kit would pass that."""
+    """Warns of a subclass's misspelt hook, which would silently leave the default in force."""
 
     def __init_subclass__(cls) -> None:
         frames = _in_plugins(traceback.walk_stack(inspect.currentframe()))
@@ -112,7 +116,7 @@ class HasHooks:
 
 
 def _is_slip_for(hook: str, name: str) -> bool:
-    """Letters out of order, or one that is wrong, missing or too many."""
+    """Whether the name is the hook's with letters out of order, or one wrong, missing or added."""
     missing, more = Counter(hook) - Counter(name), Counter(name) - Counter(hook)
     if missing and more:
         return len(hook) == len(name) and sum(map(ne, hook, name)) == 1

@@ -78,7 +78,7 @@ def preferences(target: Target) -> list[tuple[Strategy, str]]:
 
 
 def working_names() -> list[str]:
-    """A broken plugin is reported in a warning, and left out."""
+    """The names of the strategies that load. A broken plugin is reported in a warning."""
     working = []
     for name in names():
         try:

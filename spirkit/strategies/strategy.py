@@ -16,13 +16,13 @@ from spirkit.strategies.hooks.view import POINTS, Code
 
 
 class Strategy(HasHooks):
-    """By itself, it leaves every opaque type to the driver."""
+    """Says what the opaque types become. This base class leaves them all to the driver."""
 
     name = "unnamed"
     version = "1"
-    """Raise it when the generated code changes."""
+    """A plugin raises its version when its generated code changes."""
     images: Images | None = None
-    """Where texels live. Setting it moves addressing and filtering into the kernel."""
+    """Where texels live. Setting this moves addressing and filtering into the kernel."""
     samplers = PackedSampler()
     """The bits of a sampler, once `images` is set."""
 
@@ -31,29 +31,28 @@ class Strategy(HasHooks):
         return False
 
     def runs_models(self, target: Target) -> bool:
-        """Whether software stands in for the hardware calls: on a device that it does not suit."""
+        """Whether models replace the hardware calls, as on a device that `suits` turns down."""
         return bool(target.vendor) and not self.suits(target)
 
     def passes(self, target: Target) -> Mapping[str, Sequence[Callable[[Code], object]]]:
-        """By the point in the pipeline at which they run."""
+        """The strategy's own passes, by the point in the pipeline at which they run."""
         return {}
 
     def build_options(self, target: Target) -> Sequence[str]:
-        """What the driver's build needs besides."""
+        """The options that the strategy's code needs in the driver's build."""
         return ()
 
     def lanes(self, target: Target) -> int:
         """How many pixels in x one work-item should compute where it can: 1, 8 or 16."""
-        return (
-            16 if target.is_cpu and {"Int8", "Int64", "Vector16"} <= set(target.capabilities) else 1
-        )
+        has_wide_types = {"Int8", "Int64", "Vector16"} <= set(target.capabilities)
+        return 16 if target.is_cpu and has_wide_types else 1
 
     def convert_type(self, type: OpaqueType) -> Sequence[Type] | None:
         """What an opaque type other than an image or a sampler becomes. None leaves it."""
         return None
 
     def patterns(self) -> Mapping[str, Pattern]:
-        """By instruction name, how to compute it. These are tried before spirkit's own."""
+        """How to compute instructions, by their names. These patterns come before spirkit's own."""
         return {}
 
     def bind(self, type: OpaqueType, argument: Any) -> Sequence[Any]:

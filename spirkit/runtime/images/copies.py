@@ -21,13 +21,11 @@ def copy(
     region: Triple,
     wait_for: Events = None,
 ) -> list[cl.Event]:
-    """The commands, each of which waits for the one before."""
+    """Copies a region. Returns the events of its commands, which run one after the other."""
     if _has_own_upload(source) or _has_own_upload(target):
         block = Surface.allocate(queue.context, source.texel, region)
-        take, put = (
-            unpack if _has_own_upload(source) else copy,
-            pack if _has_own_upload(target) else copy,
-        )
+        take = unpack if _has_own_upload(source) else copy
+        put = pack if _has_own_upload(target) else copy
         taken = take(queue, source, source_origin, block, START, region, wait_for)
         return taken + put(queue, block, START, target, target_origin, region, taken[-1:])
     if source.layout or target.layout:
@@ -37,8 +35,13 @@ def copy(
         commands: list[dict[str, Any]] = [{"byte_count": source.span(region), **offsets}]
     else:
         commands = [
-            dict(zip(("src_origin", "dst_origin"), corners, strict=True), region=extent)
-            | dict(zip(("src_pitches", "dst_pitches"), pitches, strict=True))
+            {
+                "src_origin": corners[0],
+                "dst_origin": corners[1],
+                "region": extent,
+                "src_pitches": pitches[0],
+                "dst_pitches": pitches[1],
+            }
             for corners, extent, pitches in rectangles(
                 source, source_origin, target, target_origin, region
             )

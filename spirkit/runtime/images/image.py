@@ -76,7 +76,7 @@ class Image(StoredImage):
         self.lock = threading.RLock()
         self._storage: BufferStorage | DriverStorage | None = None
         self._host: dict[int, Texels] = {}
-        """By level, the contents until the first launch decides the storage. The others are zeros."""
+        """Each level's contents until a launch decides the storage. A missing level is zeros."""
 
     @classmethod
     def empty(
@@ -152,7 +152,7 @@ class Image(StoredImage):
                 self._copy_from(self._on_device(pixels, part), origin, level)
 
     def fill(self, colour: ArrayLike, region: Region = None, level: int = 0) -> None:
-        """With one number or four, which are stored as a kernel's write would store them."""
+        """Fill with a colour of one number or four, stored as a kernel's write would store it."""
         numbers = as_array(colour)
         kinds = "iub" if self.format.type.integer else "iubf"
         if numbers.shape not in ((), (4,)) or numbers.dtype.kind not in kinds:
@@ -179,7 +179,7 @@ class Image(StoredImage):
         return made
 
     def _part(self, region: Region, level: int) -> tuple[Triple, Description]:
-        """Its origin, and what an image of it would be."""
+        """The region's origin, and the description of an image that holds just the region."""
         if not isinstance(level, Integral) or not 0 <= level < self.levels:
             raise ArgumentError(f"the image has the levels 0 to {self.levels - 1}, not {level!r}")
         sizes = self.description.at(level).sizes[::-1]
@@ -250,9 +250,9 @@ class Image(StoredImage):
         self.uses.check()
         if self._storage:
             return self._storage.read(self.queue, level)
-        return (
-            self._host[level].copy() if level in self._host else self.description.at(level).zeros()
-        )
+        if level in self._host:
+            return self._host[level].copy()
+        return self.description.at(level).zeros()
 
     def memory_in(self, layout: BufferImages | None, buffer: int = 0) -> cl.MemoryObject:
         storage = self._storage
@@ -273,7 +273,8 @@ class Image(StoredImage):
         )
         for level in range(self.levels):
             if self._storage:
-                self._copy_to(block := new_surface(context, description.at(level)), START, level)
+                block = new_surface(context, description.at(level))
+                self._copy_to(block, START, level)
                 storage.copy_from(self.queue, START, block, level).wait()
             else:
                 texels = self._host[level] if level in self._host else description.at(level).zeros()
@@ -282,7 +283,7 @@ class Image(StoredImage):
         return storage
 
     def __repr__(self) -> str:
-        levels = f", {self.levels} levels" * (self.levels > 1)
+        levels = f", {self.levels} levels" if self.levels > 1 else ""
         return f"<spirkit.Image: {self.type} {self.shape} {self.format}{levels}>"
 
 
@@ -308,7 +309,7 @@ def as_array(pixels: Any) -> NDArray[Any]:
 
 
 def _as_source(pixels: Any) -> Any:
-    """What is on a device stays there."""
+    """The pixels as a NumPy array, unless they are on a device, where they stay."""
     if isinstance(pixels, str | os.PathLike):
         raise ArgumentError(
             "an image is made of pixels, not of a file's name: pass "
@@ -324,9 +325,9 @@ def _shown(pixels: Any) -> str:
 
 
 def as_plane(pixels: NDArray[Any], image: Image) -> NDArray[Any]:
-    """With two axes and the elements. Some slices of a volume stand side by side."""
-    sizes = image.description.sizes
-    texels = pixels.reshape(*(*sizes, 1, 1)[2::-1], -1)
+    """The pixels by row, column and element. Some of a volume's slices stand side by side."""
+    width, height, depth = image.description.region
+    texels = pixels.reshape(depth, height, width, -1)
     chosen = np.unique(np.linspace(0, len(texels) - 1, _MOST_SLICES).round().astype(int))
     return np.hstack(list(texels[chosen]))
 

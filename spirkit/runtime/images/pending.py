@@ -59,7 +59,7 @@ class PendingUses:
         self._prune()
 
     def check(self) -> None:
-        """Raise if a use failed. After a failed write, until the image is written again."""
+        """Raise if a use failed: once for a read, and for a write until the next one."""
         if failure := self._failure:
             self._reported = True
             if not failure.writes:

@@ -24,11 +24,11 @@ from spirkit.strategies.layouts import transfers
 from spirkit.strategies.layouts.layout import Sizes
 
 _GROUP = 32
-"""Always the same, since PoCL builds a kernel again for each."""
+"""The work-group's size never changes, since PoCL builds a kernel again for each size."""
 _Side = tuple[BufferImages, int] | None
 """A layout and the number of axes, or None for rows."""
 _Stretch = tuple[cl.Buffer, int, int]
-"""With an offset and a size."""
+"""A buffer, an offset in it and a size."""
 
 
 def move(
@@ -49,7 +49,8 @@ def move(
     for surface, origin in ((source, source_origin), (target, target_origin)):
         steps = surface.sizes if surface.layout else (surface.row_pitch, surface.slice_pitch, 0)
         buffers, offsets = zip(*surface.buffers, strict=True)
-        facts = [*origin, *steps, region[0], *offsets, *[0] * 8][:16]
+        facts = [*origin, *steps, region[0], *offsets]  # `_elements` takes them apart again.
+        facts += [0] * (16 - len(facts))
         arguments += [struct.pack("=16Q", *facts), *buffers]
     for index, each in enumerate(arguments):
         (adapter.bytes_setter(kernel) if isinstance(each, bytes) else kernel.set_arg)(index, each)
@@ -70,17 +71,13 @@ def _mover(
         parameters |= {
             f"{name}{n}": pointer(i8) for n in range(side[0].buffer_count if side else 1)
         }
-    module, split = (
-        ModuleBuilder(address_bits=device.address_bits, index_bits=64),
-        [*parameters].index("of_dst"),
-    )
+    module = ModuleBuilder(address_bits=device.address_bits, index_bits=64)
+    split = [*parameters].index("of_dst")
     with module.kernel("move", **parameters) as (b, *arguments):
         with b.if_(b.global_id(0).to(i64) >= arguments[0][6]):
             b.return_()
-        starts, ends = (
-            _elements(b, source, texel, *arguments[:split]),
-            _elements(b, target, texel, *arguments[split:]),
-        )
+        starts = _elements(b, source, texel, *arguments[:split])
+        ends = _elements(b, target, texel, *arguments[split:])
         moved = [
             (end, n, start[n])
             for start, end in zip(starts, ends, strict=True)
@@ -96,7 +93,8 @@ def _elements(
     b: Builder, side: _Side, texel: tuple[int, int], facts: Expr, *buffers: Expr
 ) -> list[Expr]:
     """The address of each element of this work-item's texel."""
-    numbers, (size, count) = list(facts.unsigned), texel
+    size, count = texel
+    numbers = list(facts.unsigned)
     origin, steps, offsets = numbers[:3], numbers[3:6], numbers[7:]
     x, y, z = position = [
         start + b.global_id(axis).unsigned.to(i64) for axis, start in enumerate(origin)
@@ -104,7 +102,8 @@ def _elements(
     if side is None:
         first = buffers[0].at(offsets[0] + x * (size * count) + y * steps[0] + z * steps[1])
         return [first.at(number * size) for number in range(count)]
-    (images, axes), found = side, dict[int, Expr]()
+    images, axes = side
+    found: dict[int, Expr] = {}
     sizes = Sizes(steps[:axes], size, count)
     for plane in images.planes:
         own = images.plane_sizes(sizes, plane)
@@ -125,7 +124,7 @@ def unpack(
     region: Triple,
     wait_for: Events,
 ) -> list[cl.Event]:
-    """Into a block of rows that is as large as the region."""
+    """Copies a region, by the layout's `download`, into a block of rows of the same size."""
 
     def compute(*buffers: Array) -> list[Array]:
         return [np.ascontiguousarray(_texels(source, buffers)[_slices(origin, region)])]
@@ -142,14 +141,17 @@ def pack(
     region: Triple,
     wait_for: Events,
 ) -> list[cl.Event]:
-    laid, kept = _laid(target), [] if region == target.sizes else stretches(target)
+    """Copies a block of rows, by the layout's `upload`, into a region of the same size."""
+    laid = _laid(target)
+    kept = [] if region == target.sizes else stretches(target)
 
     def compute(rows: Array, *buffers: Array) -> list[Array]:
         texels = part = rows.view(laid.format.type.dtype).reshape(*region[::-1], -1)
         if buffers:
             texels = _texels(target, buffers)
             texels[_slices(origin, region)] = part
-        return transfers.uploaded(laid.images, texels[(0,) * (3 - laid.axes)], laid.format)
+        own_axes = texels.shape[3 - laid.axes :]
+        return transfers.uploaded(laid.images, texels.reshape(own_axes), laid.format)
 
     return _on_the_host(queue, [*stretches(block), *kept], stretches(target), compute, wait_for)
 
@@ -171,7 +173,7 @@ def _laid(surface: Surface) -> Laid:
 
 
 def _texels(surface: Surface, buffers: Sequence[Array]) -> Array:
-    """With three axes and the elements."""
+    """The surface's texels by slice, row, column and element."""
     images, format, axes, _ = _laid(surface)
     return transfers.downloaded(images, buffers, surface.sizes[:axes], format).reshape(
         *surface.sizes[::-1], -1
@@ -179,9 +181,8 @@ def _texels(surface: Surface, buffers: Sequence[Array]) -> Array:
 
 
 def _slices(origin: Triple, region: Triple) -> tuple[slice, ...]:
-    return tuple(slice(start, start + size) for start, size in zip(origin, region, strict=True))[
-        ::-1
-    ]
+    x, y, z = (slice(start, start + size) for start, size in zip(origin, region, strict=True))
+    return z, y, x
 
 
 def _on_the_host(
@@ -193,7 +194,8 @@ def _on_the_host(
 ) -> list[cl.Event]:
     """Computes in a thread, since the caller may be the one who has to end what this waits for."""
     read, written = ([np.empty(size, np.uint8) for *_, size in each] for each in (inputs, outputs))
-    computed, events = cl.UserEvent(queue.context), list[cl.Event]()
+    computed = cl.UserEvent(queue.context)
+    events: list[cl.Event] = []
 
     def enqueue(target: Any, source: Any, *more: cl.Event, **offset: int) -> None:
         after = [*more, *(events[-1:] or wait_for or ())]

@@ -24,11 +24,11 @@ from spirkit.strategies.hooks.images import BufferImages
 from spirkit.strategies.layouts import transfers
 
 Texels = NDArray[Any]
-"""Contiguous, with one axis for each of the image's and a last one for a texel's elements."""
+"""A contiguous array with the image's axes, and a last one for a texel's elements."""
 
 COPIED: Any = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
 _ACCESS_FLAGS = {"read_only": 1 << 2, "write_only": 1 << 1, "read_write": 1 << 12}
-"""A driver lists its formats for each. The last is CL_MEM_KERNEL_READ_AND_WRITE."""
+"""The flags for which a driver lists its formats. The last is CL_MEM_KERNEL_READ_AND_WRITE."""
 _DRIVER_TYPES = {
     ("1D", False): ("IMAGE1D", "image2d_max_width"),
     ("1D", True): ("IMAGE1D_ARRAY", "image2d_max_width", "image_max_array_size"),
@@ -52,11 +52,11 @@ class Description(NamedTuple):
     type: ImageType
     format: Format
     sizes: tuple[int, ...]
-    """Width first."""
+    """The extent along each axis, width first."""
 
     @property
     def region(self) -> Triple:
-        """All of it."""
+        """The region that covers the whole image."""
         width, height, depth = (*self.sizes, 1, 1)[:3]
         return width, height, depth
 
@@ -78,7 +78,7 @@ class StoredImage(ABC):
         self.description_key = f"{description.type.name} {self.format} {description.sizes} {levels}"
         """The description in a form that is quick to hash."""
         self.span = Span(id(self), 0, 1)
-        """Where its texels lie. By default, no other object has them."""
+        """The addresses of the image's texels. By default, no other object shares them."""
 
     @abstractmethod
     def memory_in(self, layout: BufferImages | None, buffer: int = 0) -> cl.MemoryObject:
@@ -91,7 +91,7 @@ def new_surface(
     layout: BufferImages | None = None,
     texels: Texels | None = None,
 ) -> Surface:
-    """In rows without padding, unless a layout says otherwise. Without texels it is undefined."""
+    """A surface in this layout, or else in rows without padding. Without texels it is undefined."""
     _, format, sizes = description
     if layout is None or layout.lies_in_rows(len(sizes)):
         memory = _new_buffer(context, format.texel_size * math.prod(sizes), texels)
@@ -109,7 +109,7 @@ def new_surface(
 def new_levels(
     context: cl.Context, description: Description, layout: BufferImages, count: int
 ) -> list[Surface]:
-    """They follow each other in the same buffers, and are undefined."""
+    """The surfaces of a mipmap's levels, one after the other in the same buffers, and undefined."""
     if count == 1:
         return [new_surface(context, description, layout)]
     levels = [description.at(number) for number in range(count)]
@@ -134,12 +134,10 @@ def _surface(
 ) -> Surface:
     _, format, sizes = description
     rows = Surface.tight(buffers[0], format.texel_size, description.region, starts[0])
-    more = tuple(zip(buffers, starts, strict=True))[1:]
-    return (
-        rows
-        if layout.lies_in_rows(len(sizes))
-        else rows._replace(layout=Laid(layout, format, len(sizes), more))
-    )
+    if layout.lies_in_rows(len(sizes)):
+        return rows
+    more = tuple(zip(buffers[1:], starts[1:], strict=True))
+    return rows._replace(layout=Laid(layout, format, len(sizes), more))
 
 
 def _shaped(texels: Texels, description: Description) -> Texels:
@@ -172,7 +170,8 @@ class BufferStorage:
                 cl.enqueue_copy(queue, buffer, data, dst_offset=offset)
 
     def read(self, queue: cl.CommandQueue, level: int) -> Texels:
-        surface, (_, format, sizes) = self.surfaces[level], self.description.at(level)
+        surface = self.surfaces[level]
+        _, format, sizes = self.description.at(level)
         contents = []
         for buffer, offset, size in stretches(surface):
             contents.append(np.empty(size, np.uint8))
@@ -185,7 +184,7 @@ class BufferStorage:
     def copy_to(
         self, queue: cl.CommandQueue, origin: Triple, block: Surface, level: int
     ) -> cl.Event:
-        """`block` has no padding, and is as large as the region."""
+        """Copies a region into `block`, which has no padding and is as large as the region."""
         return copy(queue, self.surfaces[level], origin, block, START, block.sizes)[-1]
 
     def copy_from(
@@ -195,7 +194,7 @@ class BufferStorage:
 
 
 class DriverStorage:
-    """It has one level."""
+    """One of the driver's own images, which has a single level."""
 
     layout = None
 
@@ -263,11 +262,10 @@ def check_driver_has(
     if not device.image_support:
         raise UnsupportedError(f"{device.name} has no images")
     if format.packed not in _driver_formats(context, object_type(type), _ACCESS_FLAGS[access]):
-        cure = ": add a fourth channel, as a Pillow image's convert('RGBA') does"
-        raise UnsupportedError(
-            f"{device.name} has no {type.name} of format {format} that is {access}"
-            + cure * (format.channel_order == "RGB")
-        )
+        message = f"{device.name} has no {type.name} of format {format} that is {access}"
+        if format.channel_order == "RGB":
+            message += ": add a fourth channel, as a Pillow image's convert('RGBA') does"
+        raise UnsupportedError(message)
     limits = [query(device, name) for name in limit_names(type)]
     for extent, size, limit in zip(type.extents, sizes, limits, strict=True):
         if size > limit:
@@ -277,7 +275,7 @@ def check_driver_has(
 
 
 def _widest_flag(context: cl.Context, description: Description) -> Any:
-    """A driver may have a format only for reading, or only for writing."""
+    """The most access that the driver has for the format, which may be only reading or writing."""
     kind, flags = object_type(description.type), cl.mem_flags
     for flag in (flags.READ_WRITE, flags.READ_ONLY):
         if description.format.packed in _driver_formats(context, kind, flag):

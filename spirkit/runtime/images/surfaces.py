@@ -12,7 +12,7 @@ from opaque_types import Format
 from spirkit.strategies.hooks.images import BufferImages
 
 Triple = tuple[int, int, int]
-"""Along x, y and z. The layers of a 1D array count as rows."""
+"""A position or a size along x, y and z. The layers of a 1D array count as rows."""
 Events = Sequence[cl.Event] | None
 START = (0, 0, 0)
 
@@ -24,20 +24,20 @@ class Laid(NamedTuple):
     format: Format
     axes: int
     more_buffers: tuple[tuple[cl.Buffer, int], ...] = ()
-    """Each with the offset of this surface in it."""
+    """The buffers after the first, each with the offset of this surface in it."""
 
 
 class Surface(NamedTuple):
     memory: Any
     """A `cl.Buffer`, or for the layer an address in the host."""
     texel: int
-    """In bytes, as are the pitches and the offset."""
+    """A texel's size in bytes. The pitches and the offset are in bytes too."""
     sizes: Triple
     row_pitch: int
     slice_pitch: int
     offset: int = 0
     layout: Laid | None = None
-    """It overrides the pitches."""
+    """How the texels lie if not in rows. The pitches then do not apply."""
 
     @classmethod
     def tight(cls, memory: Any, texel: int, sizes: Triple, offset: int = 0) -> Surface:
@@ -79,8 +79,13 @@ class Rectangle(NamedTuple):
 def rectangles(
     one: Surface, one_origin: Triple, other: Surface, other_origin: Triple, region: Triple
 ) -> list[Rectangle]:
-    """One, unless a slice is no whole number of rows, which those commands do not take."""
-    ends, width = ((one, one_origin), (other, other_origin)), region[0] * one.texel
+    """The rectangles of a copy between two surfaces.
+
+    There is one, unless a slice is no whole number of rows. OpenCL's commands do not take such a
+    pitch, so each slice is then a rectangle.
+    """
+    ends = (one, one_origin), (other, other_origin)
+    width = region[0] * one.texel
     if not any(each.slice_pitch % each.row_pitch for each, _ in ends):
         corners = one.corner(one_origin), other.corner(other_origin)
         pitches = (one.row_pitch, one.slice_pitch), (other.row_pitch, other.slice_pitch)

@@ -127,7 +127,7 @@ class _Trial:
         run.where = _difference_picture(max(planes, key=np.max)) if planes else None
 
     def differences(self, results: dict[str, Array]) -> Iterator[tuple[Array, Any]]:
-        """Each written argument's distance from the baseline, by texel or element, and the argument."""
+        """For each written argument, the distances from the baseline and the argument itself."""
         for name, index in self.copies.written.items():
             original, pair = self.copies.originals[index], [results[name], self.baseline[name]]
             if isinstance(original, Image):

@@ -23,7 +23,7 @@ class HardwareCall:
     result: Type
     parameters: Sequence[Type]
     model: Callable[..., Expr | None] | None = None
-    """Takes a builder and the arguments, and emits the same for a device that lacks the call."""
+    """A function of a builder and the arguments, which stands in where a device lacks the call."""
     instruction: tuple[str, int] | None = None
     """The name of the vendor's instruction set, and the number in it."""
 
@@ -54,11 +54,9 @@ class HardwareCall:
                 "it suits this device"
             )
         result = self.model(b, *(each.signed for each in passed))
-        return (
-            b.undef(void)
-            if self.result is void
-            else checked(self.model, result, self.result).signed
-        )
+        if self.result is void:
+            return b.undef(void)
+        return checked(self.model, result, self.result).signed
 
     def _declaration(self, b: Builder) -> Function:
         function = b.unit.imported(self.name, self.result, self.parameters)

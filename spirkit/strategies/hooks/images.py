@@ -28,7 +28,7 @@ class Images(HasHooks, ABC):
 
     @abstractmethod
     def fetch(self, image: ImageValue, position: Sequence[Expr], scalar: Type) -> Expr:
-        """The colour there, as four of `scalar`."""
+        """The colour at this position, as four of `scalar`."""
 
     @abstractmethod
     def store(self, image: ImageValue, position: Sequence[Expr], colour: Expr) -> None: ...
@@ -36,7 +36,7 @@ class Images(HasHooks, ABC):
     def sample(
         self, image: ImageValue, sampler: SamplerValue, coordinate: Expr, scalar: Type
     ) -> Expr:
-        """Addressing and filtering within one level. The coordinate may be anything."""
+        """The colour after addressing and filtering within one level, for any coordinate."""
         return sampling.sample(
             image, sampler, coordinate, scalar, partial(fetch, self, image, scalar)
         )
@@ -65,7 +65,7 @@ class BufferImages(Layout, Images):
     """An image is its buffers and its extents. Override `offset` or `planes` for another layout."""
 
     descriptor: ClassVar[Sequence[str] | None] = None
-    """Pass these 32-bit fields as one struct, instead of one argument each."""
+    """The 32-bit fields that the kernel takes as one struct, instead of one argument each."""
 
     def handle_type(self, image: Opaque) -> Type:
         return pointer(i8)
@@ -79,7 +79,7 @@ class BufferImages(Layout, Images):
     def sample(
         self, image: ImageValue, sampler: SamplerValue, coordinate: Expr, scalar: Type
     ) -> Expr:
-        """Normalized integers are filtered as they are, and scaled once."""
+        """Samples as `Images` does, but filters normalized integers as they are and scales once."""
         found = texels.unscaled(image.format) if self.has_plain_texels and scalar is f32 else None
         if found is None:
             return super().sample(image, sampler, coordinate, scalar)
@@ -89,7 +89,7 @@ class BufferImages(Layout, Images):
         return blend * factors
 
     def level(self, image: ImageValue, number: Expr) -> ImageValue:
-        """In each buffer, the levels follow each other."""
+        """One level of a mipmap, whose levels follow each other in each buffer."""
         b = image.builder
         starts = [b.variable(b.unit.size_type, 0) for _ in image.buffers]
         with b.for_range(0, number) as earlier:
@@ -107,19 +107,20 @@ class BufferImages(Layout, Images):
         return is_ours and not self.overrides("upload")
 
     def address(self, image: ImageValue, position: Sequence[Expr], element: Type) -> Expr:
-        """In an image of one channel."""
+        """A pointer to the texel at this position, in an image of one channel."""
         (place,) = (each for each in self._in_planes(image, position) if 0 in each.plane.elements)
         return place.address(element)
 
     def _in_planes(self, image: ImageValue, position: Sequence[Expr]) -> list[texels.Place]:
-        sizes, in_bytes = (
-            _sizes(image, each) for each in (image.index_type, image.builder.unit.size_type)
-        )
+        """Where each plane has its part of the texel at this position."""
+        sizes = _sizes(image, image.index_type)
+        in_bytes = _sizes(image, image.builder.unit.size_type)
         at = [each.unsigned.to(image.index_type) for each in position]
         along = []
         if self.is_linear:  # The row apart from x, as neighbours have one of the two in common.
             at[0], along = at[0] * 0, at[:1]
-        hook, places = self.locate if self.overrides("locate") else self.offset, []
+        hook = self.locate if self.overrides("locate") else self.offset
+        places = []
         for plane in self.planes:
             memory = (
                 image.buffers[plane.buffer].pointing_to(i8).at(self.plane_start(in_bytes, plane))
@@ -146,5 +147,6 @@ class DriverImages(Images):
         return texels.fill_missing(image.format, b.coerce(colour, vector(scalar, 4)))
 
     def store(self, image: ImageValue, position: Sequence[Expr], colour: Expr) -> None:
-        b, texel = colour.builder, colour[0] if image.type.depth else colour
+        b = colour.builder
+        texel = colour[0] if image.type.depth else colour
         b.write_image(image.handle, b.vector(*position), texel)

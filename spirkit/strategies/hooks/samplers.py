@@ -28,7 +28,7 @@ class Bits(NamedTuple):
     width: int
     codes: Mapping[Any, int] | None = None
     member: int = 0
-    """Which, where the sampler is a struct or a vector."""
+    """The member that holds the bits, where the sampler is a struct or a vector."""
 
 
 def Bit(position: int, member: int = 0) -> Bits:
@@ -36,10 +36,10 @@ def Bit(position: int, member: int = 0) -> Bits:
 
 
 class PackedSampler(HasHooks):
-    """One table drives the device code and the host side. The default is OpenCL C's encoding."""
+    """The encoding of a sampler, for the device and the host alike. The default is OpenCL C's."""
 
     type: ClassVar[Type] = i32
-    """An integer, or a struct or a vector of numbers."""
+    """A sampler's type on the device: an integer, or a struct or a vector of numbers."""
     fields: ClassVar[Mapping[str, Bits]] = {
         "normalized": Bit(0),
         "addressing": Bits(1, 3),
@@ -62,7 +62,8 @@ class PackedSampler(HasHooks):
         low, width, given, member = self.fields[name]
         if member not in range(len(taken)) or not is_int(self._members[member]):
             return f"needs member {member} of {self.type} to be an integer"
-        mask, bits = (1 << width) - 1 << low, self._members[member].bits
+        mask = ((1 << width) - 1) << low
+        bits = self._members[member].bits
         if mask & taken[member] or mask >> bits:
             return f"overlaps another field or lies outside {bits} bits"
         taken[member] |= mask
@@ -74,11 +75,9 @@ class PackedSampler(HasHooks):
 
     @property
     def _members(self) -> Sequence[Type]:
-        return (
-            self.type.members
-            if isinstance(self.type, Struct)
-            else [self.type.scalar] * self.type.lanes
-        )
+        if isinstance(self.type, Struct):
+            return self.type.members
+        return [self.type.scalar] * self.type.lanes
 
     def _code(self, field: str, choice: Any) -> int:
         if choice not in _CHOICES.get(field, ()):
@@ -88,7 +87,7 @@ class PackedSampler(HasHooks):
         return codes[choice] if codes else _CHOICES[field].index(choice)
 
     def pack(self, state: Sampler) -> Any:
-        """An integer, or a list with a number for each member."""
+        """The sampler as an integer, or as a list with a number for each member."""
         numbers = [0] * len(self._members)
         for name, bits in self.fields.items():
             numbers[bits.member] |= self._code(name, getattr(state, name)) << bits.low
@@ -96,9 +95,11 @@ class PackedSampler(HasHooks):
 
     def test(self, packed: Expr, field: str, choice: Any) -> Expr:
         """Whether a sampler on the device has this choice in this field."""
-        code, (low, width, _, member) = self._code(field, choice), self.fields[field]
+        code = self._code(field, choice)
+        low, width, _, member = self.fields[field]
         word = packed[member] if self.type.children else packed
-        return word.unsigned >> low & (1 << width) - 1 == code
+        mask = (1 << width) - 1
+        return ((word.unsigned >> low) & mask) == code
 
 
 @naming_plugins_lines()
@@ -117,6 +118,6 @@ def as_constant(samplers: PackedSampler, state: Sampler) -> Constant:
 
 
 def as_bytes(samplers: PackedSampler, state: Sampler) -> bytes:
-    """As a kernel takes it."""
+    """The sampler as the bytes of a kernel's argument."""
     data = memory_image(as_constant(samplers, state), 64)
     return data.ljust(layout(samplers.type).size, b"\0")

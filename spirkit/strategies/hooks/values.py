@@ -24,12 +24,12 @@ class ImageValue:
     handle: Expr
     format: Expr
     sizes: Sequence[Expr]
-    """Along each axis."""
+    """The image's extent along each axis."""
     index_type: Type
     """An integer wide enough to count the image's elements."""
     more_buffers: Sequence[Expr] = ()
     levels: Expr | None = None
-    """How many there are, in a kernel that uses a mipmap."""
+    """The number of levels, in a kernel that uses a mipmap."""
 
     @property
     def builder(self) -> Builder:
@@ -48,20 +48,20 @@ class ImageValue:
         return from_parts(self.type, parts, self.index_type, self.levels is not None)
 
     def has_format(self, *formats: Format | str) -> Expr:
-        """Whether it is one of these. That folds away where the kernel is specialised."""
+        """Whether the image has one of these formats. Specialising folds the test away."""
         codes = ((Format.parse(each) if isinstance(each, str) else each).packed for each in formats)
         return reduce(
             or_, (self.format == each for each in codes), self.builder.constant(boolean, 0)
         )
 
     def halved(self, times: Expr) -> ImageValue:
-        """With the sizes of that level, and still at the same address."""
+        """The image with the sizes of level `times`, and still at the same address."""
         count = self.type.dimensions
         sizes = (self.builder.max(each >> times, 1) for each in self.sizes[:count])
         return replace(self, sizes=[*sizes, *self.sizes[count:]], levels=None)
 
     def skipping(self, *counts: Any) -> ImageValue:
-        """With each buffer starting that many bytes further on."""
+        """The image with each buffer starting that many bytes further on."""
         handle, *more = (
             buffer.pointing_to(i8).at(count).bitcast(buffer.type)
             for buffer, count in zip(self.buffers, counts, strict=True)
@@ -84,11 +84,11 @@ class SamplerValue:
     """A sampler inside a kernel."""
 
     bits: Expr
-    """Of the strategy's type for samplers."""
+    """The packed sampler, of the strategy's type for samplers."""
     samplers: PackedSampler
 
     def has(self, **choices: Any) -> Expr:
-        """Whether it has all of them, as in `has(filter="linear", normalized=False)`."""
+        """Whether the sampler has all these, as in `has(filter="linear", normalized=False)`."""
         found = self.bits.builder.constant(boolean, True)
         for field, choice in choices.items():
             is_chosen = self._test(field, choice)

@@ -26,7 +26,7 @@ class Operation(NamedTuple):
     name: str
     type: Type
     operands: list[Any]
-    """Each is an `Expr` or a literal. A called function is its name."""
+    """Each operand is an `Expr` or a literal. A called function is its name."""
     decorations: dict[str, tuple[Any, ...]]
 
 
@@ -41,19 +41,17 @@ class Code:
         self._unit, self._owner = unit, owner
 
     def operations(self, *names: str) -> list[Operation]:
-        """Those with these names, or all. They are for looking at."""
+        """The operations with these names, or all of them. Only `rewrite` can compute with them."""
         check_keys(self._owner, names, _OFFERED, "an instruction that a pass can see")
         b, wanted = _Looking(self._unit, Function(), Block()), names or _OFFERED
         return [_seen(b, each) for each in self._unit.instructions() if each.op in wanted]
 
     def source_of(self, value: Expr) -> Operation | None:
-        """What computes it. There is nothing for a constant, an argument, a variable or a phi."""
+        """The value's operation, or None for a constant, an argument, a variable or a phi."""
         made = value.value
-        return (
-            _seen(value.builder, made)
-            if isinstance(made, Instruction) and made.op in _OFFERED
-            else None
-        )
+        if isinstance(made, Instruction) and made.op in _OFFERED:
+            return _seen(value.builder, made)
+        return None
 
     def rewrite(self, rules: Mapping[str, Rule]) -> None:
         """A rule emits what replaces an operation and returns that, or returns None to keep it."""
@@ -82,13 +80,9 @@ class _Looking(Builder):
 
 def _seen(b: Builder, instruction: Instruction) -> Operation:
     def operand(each: Any) -> Any:
-        return (
-            each.name
-            if isinstance(each, Function)
-            else b(each)
-            if isinstance(each, Value)
-            else each
-        )
+        if isinstance(each, Function):
+            return each.name
+        return b(each) if isinstance(each, Value) else each
 
     decorations = {name: tuple(values) for name, *values in instruction.decorations}
     return Operation(

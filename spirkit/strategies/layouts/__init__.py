@@ -1,1 +1,1 @@
-"""Where texels lie in buffers, and the checks that each has a place of its own."""
+"""Where texels lie in buffers, and the checks that each texel has a place of its own."""

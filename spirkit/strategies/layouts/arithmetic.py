@@ -15,7 +15,7 @@ SMALL_IMAGE = 2**31
 
 
 class Values(np.ndarray[Any, Any]):
-    """They never change: `+=` makes new ones."""
+    """An array that never changes, like a value in a kernel: `+=` makes a new one."""
 
     @classmethod
     def of(cls, numbers: Any) -> Array:
@@ -32,7 +32,7 @@ class Values(np.ndarray[Any, Any]):
 
 
 class _Words(Values):
-    """They are unsigned and wrap at 32 bits, and a Python number takes that type."""
+    """Unsigned values that wrap at 32 bits. A Python number among them takes that type."""
 
     @staticmethod
     def _operand(numbers: Any) -> Array:
@@ -41,7 +41,7 @@ class _Words(Values):
 
 
 def kernels_places(layout: Layout, sizes: Sizes, position: Sequence[Array]) -> Array:
-    """In a small image."""
+    """The texels' places as a kernel computes them for a small image, in 32 bits."""
     own = sizes.resized([_Words.of(each) for each in sizes])
     with np.errstate(all="ignore"):
         return np.asarray(layout.locate(own, [_Words.of(each) for each in position]))

@@ -16,7 +16,7 @@ from spirkit.strategies.layouts.layout import LARGEST_TEXEL, Layout, Sizes, texe
 
 Size = tuple[int, ...]
 Position = Sequence[Array]
-"""Of several texels: their coordinates on each axis."""
+"""The coordinates of several texels, as an array for each axis."""
 OVERLAP = "overlap"
 
 
@@ -27,7 +27,7 @@ class Flaw(NamedTuple):
 
 
 def find_flaw(layout: Layout, sizes: Sizes, sample: Position | None = None) -> Flaw | None:
-    """Among all texels, or those of the sample."""
+    """The layout's first flaw among all texels, or among those of the sample."""
     least = Layout.room(layout, sizes)
     rooms = [*layout.room(sizes)]  # Before the places, as it may refuse the image.
     for own in layout.distinct_planes(sizes) if layout.has_own_places else ():
@@ -55,7 +55,7 @@ class _Plane:
         self.placing = "locate" if layout.overrides("locate") else "offset"
 
     def flaw(self) -> Flaw | None:
-        """An overlap comes first, as it often pushes other texels outside too."""
+        """The plane's first flaw. Overlaps come first, as they often push other texels outside."""
         if self.sample is None and self._is_sound():
             return None
         return self._no_integers() or self._overlap() or self._outside() or self._difference()
@@ -67,7 +67,7 @@ class _Plane:
             yield position, self.layout.locate(self.sizes, [each.copy() for each in position])
 
     def _is_sound(self) -> bool:
-        """In one pass, and with a byte for each place. Saying what is wrong takes more of both."""
+        """Whether the plane has no flaw. Naming a flaw takes more time and memory than this."""
         taken = np.zeros(max(int(self.capacity), 0), bool)
         for position, places in self._runs():
             if not _are_integers(position, places) or self._are_outside(places).any():
@@ -85,13 +85,13 @@ class _Plane:
         return kernels_places(self.layout, self.sizes, position) if is_small else places
 
     def _texels(self, chosen: Callable[[Position, Array], Any]) -> Iterator[tuple[Size, int]]:
-        """Each with its place."""
+        """The chosen texels, each with its place."""
         for position, places in self._runs():
             for index in np.flatnonzero(chosen(position, places)):
                 yield tuple(int(each[index]) for each in position), int(places[index])
 
     def _flaw(self, kind: str, what: str, suspect: str = "") -> Flaw:
-        """It is the suspect's, if the layout has such a hook of its own."""
+        """A flaw of the suspected hook if the layout overrides it, and else of the placing hook."""
         hook = suspect if suspect and self.layout.overrides(suspect) else self.placing
         message = f"{_for_image(self.sizes)}, {self.placing} {what}"
         return Flaw(kind, getattr(self.layout, hook), message)
@@ -135,7 +135,7 @@ def _are_integers(position: Position, places: Any) -> bool:
 
 
 def smallest(size: Sequence[int], shows: Callable[[Size], bool]) -> Size:
-    """From a size that shows something, one that still does after each axis has been shrunk."""
+    """Shrinks each axis of the size for as long as `shows` holds of the result."""
     found = tuple(size)
 
     def shows_with(axis: int, extent: int) -> bool:
@@ -151,7 +151,10 @@ def smallest(size: Sequence[int], shows: Callable[[Size], bool]) -> Size:
 
 
 def _least(extent: int, shows: Callable[[int], bool]) -> int:
-    """It tries the powers of two and one texel more, where tiles end and begin, and bisects."""
+    """A small extent of which `shows` holds.
+
+    It tries the powers of two and one texel more, where tiles end and begin, and then bisects.
+    """
     tries = sorted({(1 << bits) + more for bits in range(extent.bit_length()) for more in (0, 1)})
     high = next((each for each in tries if each < extent and shows(each)), extent)
     low = max((each for each in tries if each < high), default=0) + 1

@@ -28,7 +28,7 @@ class Extent:
     height: Any
     tile_width: int
     texel_size: Any = 1
-    """In bytes, of what this plane holds of a texel."""
+    """The bytes that this plane holds of a texel."""
 
     @property
     def tiles_per_row(self) -> Any:
@@ -36,7 +36,7 @@ class Extent:
 
 
 class Sizes(tuple[Any, ...]):
-    """Along each axis, width first. It also knows how large a texel is."""
+    """An image's extent along each axis, width first, and the size of its texels."""
 
     element_size: Any
     elements: Any
@@ -60,7 +60,7 @@ class Sizes(tuple[Any, ...]):
 
 
 class Plane(NamedTuple):
-    """These elements of every texel, side by side. A format with fewer has only those."""
+    """A plane holds these elements of every texel side by side, as far as the format has them."""
 
     elements: tuple[int, ...]
     buffer: int = 0
@@ -73,7 +73,7 @@ class Layout:
     tile_width = 8
     """What `Extent.tiles_per_row` divides by."""
     planes: ClassVar[Sequence[Plane]] = (Plane((0, 1, 2, 3)),)
-    """Those of one buffer follow each other in it."""
+    """The planes of one buffer follow each other in it."""
     plane_alignment = LARGEST_TEXEL
     """Each plane takes a multiple of this many bytes."""
 
@@ -106,7 +106,8 @@ class Layout:
 
     def upload(self, texels: Array, format: Format) -> Sequence[Array]:
         """What each buffer holds of one level, whose axes are the image's and then the elements."""
-        sizes, rows = Sizes.of(texels.shape[-2::-1], format), texels.reshape(-1, format.elements)
+        sizes = Sizes.of(texels.shape[-2::-1], format)
+        rows = texels.reshape(-1, format.elements)
         buffers = [np.zeros(size, np.uint8) for size in Layout.room(self, sizes)]
         for stored, places, run, held in self._runs(buffers, sizes, format):
             stored[places] = rows[run, held]
@@ -119,7 +120,7 @@ class Layout:
             rows[run, held] = stored[places]
         return rows.reshape(*sizes[::-1], -1)
 
-    # What follows from those
+    # What follows from the hooks
 
     def overrides(self, *hooks: str) -> bool:
         return any(getattr(type(self), each) is not getattr(Layout, each) for each in hooks)
@@ -163,7 +164,7 @@ class Layout:
         return len(buffers)
 
     def plane_sizes(self, sizes: Sizes, plane: Plane) -> Sizes:
-        """An empty plane counts one element, so that a layout can divide by its texel's size."""
+        """The sizes of one plane. An empty one counts one element, for layouts that divide."""
         if len(plane.elements) == 4:
             return sizes
         _, *later = sorted(plane.elements)
@@ -175,7 +176,7 @@ class Layout:
         return list({each.elements: each for each in planes}.values())
 
     def plane_start(self, sizes: Sizes, plane: Plane) -> Any:
-        """In bytes from where the level starts in the plane's buffer."""
+        """The plane's offset in bytes from where the level starts in the plane's buffer."""
         return self._bytes(sizes, self.planes[: self.planes.index(plane)], plane.buffer)
 
     def _extent(self, sizes: Sequence[Any]) -> Extent:
@@ -190,7 +191,7 @@ class Layout:
         return total
 
     def _runs(self, buffers: Sequence[Array], sizes: Sizes, format: Format) -> Iterator[Any]:
-        """A plane's texels, and for a run of the image's their places and their elements."""
+        """For each run of texels in each plane: the plane, the places, the run, its elements."""
         for plane in self.planes:
             if held := plane.held(format.elements):
                 own, start = self.plane_sizes(sizes, plane), self.plane_start(sizes, plane)
@@ -202,7 +203,7 @@ class Layout:
 
 
 def _has(sizes: Sizes, element: int) -> Any:
-    """1 if the format has that element, and else 0."""
+    """1 if the format has that element, and else 0, by arithmetic that formulas can do too."""
     return (sizes.elements + (3 - element)) // 4 if element else 1
 
 

@@ -16,7 +16,7 @@ from spirkit.strategies.layouts.flaws import OVERLAP, Flaw, Size, find_flaw, sma
 from spirkit.strategies.layouts.layout import Layout, Sizes
 
 _MOST_RETRIED = 1 << 20
-"""In texels: the largest image that is tried in search of a smaller one with the same flaw."""
+"""The texels of the largest image that is tried in search of a smaller one with the same flaw."""
 
 
 def rooms(layout: Layout, sizes: Sequence[int], format: Format) -> tuple[int, ...]:

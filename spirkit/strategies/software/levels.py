@@ -13,7 +13,7 @@ FILTER_TYPE = vector(f32, 4)
 
 
 def filter_of(state: Sampler) -> tuple[float, ...]:
-    """1 for a linear filter between levels, the least and the greatest level, and a zero."""
+    """A sampler's level filter: 1 if it is linear, the least and greatest level, and a zero."""
     low, high = (min(max(each, 0), MOST_LEVELS) for each in (state.lod_min, state.lod_max))
     return float(state.mip_filter == "linear"), low, high, 0
 
@@ -40,10 +40,13 @@ def sample(
     image: ImageValue, lod: Expr, filter: Expr, of_level: Callable[[Expr], Expr], is_integer: bool
 ) -> Expr:
     assert image.levels is not None
-    b, (is_linear, low, high, _) = image.builder, filter
+    """The colour at this level of detail, from the nearest level or a blend of two."""
+    b = image.builder
+    is_linear, low, high, _ = filter
     lod = b.min(b.clamp(lod.to(f32), low, high), (image.levels - 1).to(f32))
     below = lod.to(i32)
-    weight, blends = lod - below.to(f32), (is_linear != 0) & (not is_integer)
+    weight = lod - below.to(f32)
+    blends = (is_linear != 0) & (not is_integer)
     first = of_level(below + (~blends & (weight > 0.5)).to(i32))
 
     def blended() -> Expr:

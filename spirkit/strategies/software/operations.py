@@ -33,7 +33,7 @@ class ImageOperations:
     index_type: Type
     owner: str
     has_levels: bool
-    """If not, an image has no part for their number, and a sampler none for their filter."""
+    """Whether an image has a part for its number of levels, and a sampler one for their filter."""
     is_crowded: bool
     """Whether there are so many accesses that they have to share their code."""
 
@@ -56,7 +56,8 @@ class ImageOperations:
         }
 
     def sample(self, b: Builder, old: Instruction, operands: list[Any]) -> Parts:
-        (image, sampler, filter), (coordinate,) = self.sampled(old, operands[0]), operands[1]
+        image, sampler, filter = self.sampled(old, operands[0])
+        (coordinate,) = operands[1]
         scalar = _channel_type(old.type)
 
         def emit(image: ImageValue, bits: Expr, coordinate: Expr) -> Expr:
@@ -72,23 +73,23 @@ class ImageOperations:
             return of(self.level(image, number))
 
         if asked := self.asked_level(old, operands, 2):
-            lod = levels.from_gradients(image, sampler, asked) if asked[1:] else asked[0]
+            lod = asked[0] if len(asked) == 1 else levels.from_gradients(image, sampler, asked)
             colour = levels.sample(image, lod, filter[0], of_level, is_int(scalar))
         else:
             colour = of(image)
         return [_as_result(colour, old.type)]
 
     def gather(self, b: Builder, old: Instruction, operands: list[Any]) -> Parts:
-        (image, sampler, _), (coordinate,), (channel,) = (
-            self.sampled(old, operands[0]),
-            *operands[1:3],
-        )
-        texel = partial(fetch, self.images, image, scalar := _channel_type(old.type))
+        image, sampler, _ = self.sampled(old, operands[0])
+        (coordinate,), (channel,) = operands[1:3]
+        scalar = _channel_type(old.type)
+        texel = partial(fetch, self.images, image, scalar)
         colours = sampling.gather(image, sampler, coordinate, scalar, texel)
         return [b.vector(*(b.pick(list(colour), channel) for colour in colours))]
 
     def address(self, b: Builder, old: Instruction, operands: list[Any]) -> Parts:
-        image, (coordinate,), type = self.image(old, operands[0]), operands[1], old.type.children[0]
+        image, (coordinate,) = self.image(old, operands[0]), operands[1]
+        type = old.type.children[0]
         if not isinstance(self.images, BufferImages) or not self.images.has_plain_texels:
             raise UnsupportedError(f"{self.owner} has no atomics on images: use 'buffer'")
         return [self.images.address(image, list(coordinate)[: image.type.axes], type)]
@@ -107,8 +108,10 @@ class ImageOperations:
         return [_as_result(read(image, coordinate.to(i32)), old.type)]
 
     def write(self, b: Builder, old: Instruction, operands: list[Any]) -> Parts:
-        image, (coordinate,), (texel,) = self.image(old, operands[0]), *operands[1:3]
-        colour = texel.to(scalar := _channel_type(texel.type))
+        image = self.image(old, operands[0])
+        (coordinate,), (texel,) = operands[1:3]
+        scalar = _channel_type(texel.type)
+        colour = texel.to(scalar)
         if colour.type.lanes != 4:
             colour = b.vector(*colour, *[0, 0, 0, 1][colour.type.lanes :])
 
@@ -143,8 +146,8 @@ class ImageOperations:
         return from_parts(image_kind(old.operands[0].type), parts, self.index_type, self.has_levels)
 
     def sampled(self, old: Instruction, parts: Parts) -> tuple[ImageValue, SamplerValue, Parts]:
-        """With the sampler's level filter, if there is one."""
-        split = len(parts) - 1 - self.has_levels
+        """A sampled image's image, its sampler, and the sampler's level filter if there is one."""
+        split = len(parts) - (2 if self.has_levels else 1)
         sampler = SamplerValue(parts[split], self.samplers)
         return self.image(old, parts[:split]), sampler, parts[split + 1 :]
 
@@ -157,7 +160,7 @@ class ImageOperations:
         return level
 
     def asked_level(self, old: Instruction, operands: list[Any], position: int) -> list[Expr]:
-        """A level or two gradients. There is neither for the first level."""
+        """The level or the two gradients that an access gives, or nothing for the first level."""
         flags, *values = operands[position:] or [frozenset()]
         if unknown := " and ".join(sorted(flags - _KNOWN_OPERANDS)):
             name = image_kind(old.operands[0].type).name
@@ -172,7 +175,7 @@ def _channel_type(colour: Type) -> Type:
 
 
 def _as_result(colour: Expr, type: Type) -> Expr:
-    """A depth image gives a scalar, and `read_imageh` gives halves."""
+    """The colour as this type: a depth image gives a scalar, and `read_imageh` gives halves."""
     if type.lanes != 4:
         colour = colour.builder.vector(*list(colour)[: type.lanes])
     return colour.to(vector(type.scalar, type.lanes))

@@ -79,7 +79,10 @@ def gather(
 
 
 def _footprint(s: Expr, size: Expr, sampler: SamplerValue) -> list[_Tap]:
-    """Vulkan mirrors each index, where OpenCL mirrors the coordinate and so would swap the two."""
+    """The two taps of a gather along one axis.
+
+    Vulkan mirrors each index, where OpenCL mirrors the coordinate and so would swap the two.
+    """
     b, is_mirrored = s.builder, sampler.has(addressing="mirrored_repeat")
     in_two_periods = b.clamp(s - b.math("floor", s * 0.5) * 2, 0, 2) * size.to(f32)
     first = _floor(b.select(is_mirrored, in_two_periods, _unnormalize(s, size, sampler)) - 0.5)

@@ -22,7 +22,7 @@ from spirkit.ir.types import Int, is_int
 from spirkit.strategies.layouts.layout import Plane
 
 _ROUNDER = 1.5 * 2**23
-"""Adding it rounds a small float to an integer, which ends up in the sum's low bits."""
+"""Adding this number rounds a small float to an integer, which ends up in the sum's low bits."""
 
 _AS_INTEGERS = {
     normalized.packed: (normalized, each)
@@ -30,7 +30,10 @@ _AS_INTEGERS = {
     if each.channel_type in ("UNSIGNED_INT8", "UNSIGNED_INT16")
     for normalized in [Format(each.channel_order, each.channel_type.replace("UNSIGNED", "UNORM"))]
 }
-"""Luminance, intensity, depth and sRGB have no format of integers."""
+"""For each normalized format, itself and the format that reads the same texels as integers.
+
+Luminance, intensity, depth and sRGB have no format of integers.
+"""
 
 
 class Place(NamedTuple):
@@ -39,10 +42,10 @@ class Place(NamedTuple):
     plane: Plane
     memory: Expr
     indices: Sequence[Expr]
-    """Their sum is the texel's index there."""
+    """The sum of these is the texel's index in the plane."""
 
     def address(self, type: Type, count: int = 1) -> Expr:
-        """Where a texel is `count` of `type`."""
+        """A pointer to the texel, if each texel of the plane is `count` of `type`."""
         place = self.memory.pointing_to(type)
         for index in self.indices:
             place = place.at(index.unsigned * count)
@@ -122,7 +125,7 @@ def fill_missing(format: Expr, colour: Expr) -> Expr:
 def _by_order(
     format: Expr, trait: Callable[[ChannelOrder], Any], emit: Callable[[Any], Sequence[Expr]]
 ) -> list[Expr]:
-    """Orders that agree in `trait` share a case."""
+    """A switch over the channel order, in which orders that agree in `trait` share a case."""
     case = cache(lambda value: partial(emit, value))
     cases = {order.code: case(trait(order)) for order in CHANNEL_ORDERS.values()}
     return format.builder.match(format >> 16, cases)
@@ -134,7 +137,10 @@ def _by_type(
     emit: Callable[[ChannelType], Sequence[Expr]],
     otherwise: Sequence[Expr],
 ) -> list[Expr]:
-    """Integers and floats do not mix. Such an access touches no memory, as it could overrun that."""
+    """A switch over the channel types that `scalar` can access.
+
+    An access that mixes integers and floats touches no memory, as it could overrun the image.
+    """
     types = (type for type in CHANNEL_TYPES.values() if type.integer == is_int(scalar))
     cases: dict[int, Case] = {type.code: partial(emit, type) for type in types}
     return format.builder.match(format & 0xFFFF, cases | {0: lambda: otherwise})
@@ -188,7 +194,7 @@ def _store_elements(places: Sequence[Place], elements: Expr, count: int) -> Sequ
 
 
 def _holding(places: Sequence[Place], count: int) -> list[tuple[Place, tuple[int, ...]]]:
-    """Those that have some of a texel's elements, each with the numbers of these."""
+    """The places that have some of a texel's elements, each with the numbers of those elements."""
     return [(place, tuple(held)) for place in places if (held := place.plane.held(count))]
 
 
@@ -241,7 +247,7 @@ def _field_maxima(type: ChannelType) -> list[int]:
 
 
 def _unpack(word: Expr, type: ChannelType) -> Expr:
-    fields = [word >> low & 2**bits - 1 for low, bits in type.fields]
+    fields = [(word >> low) & (2**bits - 1) for low, bits in type.fields]
     raw = word.builder.vector(*fields, *[0] * (4 - len(fields)))
     return raw.to(f32) * [1 / highest for highest in _field_maxima(type)]
 
