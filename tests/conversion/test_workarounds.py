@@ -29,7 +29,8 @@ START = """
         '''Of `x`, `y` and `z`, which are vectors or scalars of this type.'''
         source = f'''kernel void k(global {type} *a, global {type} *b, global {type} *c) {{
             size_t i = get_global_id(0); {type} x = a[i], y = b[i], z = c[i]; a[i] = {expression}; }}'''
-        size = arrays[0].size // int(type.lstrip(string.ascii_letters) or 1)
+        lanes = int(type.lstrip(string.ascii_letters) or 1)
+        size = arrays[0].size // (4 if lanes == 3 else lanes)
         return launch(Program(context, source).build().k, queue, (size,), *(arrays * 3)[:3])[0]
 
     def widened(expression, pixels):
@@ -146,7 +147,7 @@ DEMONSTRATIONS = {
     """,
     Workaround.NO_VECTORS_FOR_POWERS_OF_DOUBLES: """
         x, y = np.full(64, 8.4e-4), np.full(64, 2.1)
-        x[3::8], y[5::8] = -1e30, np.inf
+        x[3::8], y[5::8], x[6::8], y[6::8] = -1e30, np.inf, 1e-310, 0.5
         found = [(computed("pow(x, y)", "double8", x, y), np.power(x, y))]
         found.append((computed("fmod(y, x)", "double8", x, y * 7), np.fmod(y * 7, x)))
         report([np.allclose(got, expected, 1e-14, 0, True) for got, expected in found])
