@@ -67,7 +67,7 @@ def test_darktable_after_llvm_and_back(queue, program):
     assert mismatches(queue, program, compile, "native") == {}
 
 
-@pytest.mark.parametrize("name", sampled(list(FILES)[::16], list(FILES)[::160]))
+@pytest.mark.parametrize("name", sampled(list(FILES)[::16], ["missing", *list(FILES)[80::160]]))
 @pytest.mark.only_on("intel", reason="the results were measured there")
 def test_piglit_after_llvm_and_back(queue, name):
     suite = Suite(data_folder("SPIRKIT_PIGLIT") / name)
