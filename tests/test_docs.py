@@ -6,7 +6,11 @@ import runpy
 import pytest
 from support import ROOT, need_clang
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/*/README.md")]
+PAGES = [
+    page
+    for pattern in ("*.md", "docs/*.md", "examples/*/README.md")
+    for page in sorted(ROOT.glob(pattern))
+]
 WITH_CODE = [page for page in PAGES if "```python" in page.read_text()]
 
 
@@ -31,3 +35,10 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings
             ]
+
+
+def test_the_files_that_contributors_are_sent_to_exist():
+    paths = re.findall(r"`([\w.]+/[\w./]*)`", (ROOT / "CONTRIBUTING.md").read_text())
+    assert len(paths) > 10
+    folders = ROOT, ROOT / "spirkit"
+    assert [path for path in paths if not any((each / path).exists() for each in folders)] == []
