@@ -34,6 +34,7 @@ from spirkit.layer.shim import below
 from spirkit.layer.sources import Source
 from spirkit.module import link
 from spirkit.runtime.device.description import describe_device
+from spirkit.runtime.device.driver import check_linker, lacks_linker
 from spirkit.runtime.device.failures import Status
 from spirkit.runtime.launching.executable import Executable
 
@@ -139,7 +140,7 @@ def _translate(
 def _is_left_to_the_driver(program: Program, source: Source, make: Make) -> bool:
     """The engine decides, wherever there is a module to show it."""
     on = program.policy
-    if source.asks_for_added_macros():
+    if source.asks_for_added_macros() or any(map(lacks_linker, on.devices)):
         return False
     names_images = source.names_lowered_images()
     if not names_images and not on.may_lower_any_program:
@@ -185,6 +186,7 @@ def _attempt(
         if binary.kind == "executable":
             build = _build_of(program, binary, source)
             for device in devices:
+                check_linker(device)
                 build.check(describe_device(device))
             program.executable = Executable(program.context, build)
     except Error as error:

@@ -192,7 +192,8 @@ DEMONSTRATIONS = {
         source = "kernel void k(image1d_buffer_t image, global int *out) { *out = get_image_width(image); }"
         owner = spirkit.Image.empty(queue, (5, 4), np.float32, "image1d_buffer_t")
         try:
-            launch(Program(context, source).build().k, queue, (1,), owner.memory_in(None), np.zeros(1, np.int32))
+            kernel = Program(context, source).build().k
+            report(launch(kernel, queue, (1,), owner.memory_in(None), np.zeros(1, np.int32))[0] == 5)
         except spirkit.UnsupportedError as refusal:
             report("cannot query an image1d_buffer_t" in str(refusal))
     """,
@@ -212,11 +213,11 @@ DEMONSTRATIONS = {
     """,
     Workaround.LOOK_FOR_THE_LINKER: """
         source = "kernel void k(global int *out) { *out = 1; }"
-        code = source if is_bare else produce(source)
+        code = source if is_bare else produce(source).to_bytes()
         os.environ["PATH"] = os.environ["POCL_CACHE_DIR"]
         try:
             launch(Program(context, code).build().k, queue, (1,), np.zeros(1, np.int32))
-        except spirkit.BuildError as refusal:
+        except (spirkit.BuildError, cl.Error) as refusal:
             report("`ld`" in str(refusal))
     """,
     Workaround.NO_OPTIMISER: """

@@ -36,11 +36,20 @@ def options_against_faults(
     return options
 
 
+def lacks_linker(device: cl.Device) -> bool:
+    needs_one = Workaround.LOOK_FOR_THE_LINKER in device_target(device).workarounds
+    return needs_one and not shutil.which("ld")
+
+
+def check_linker(device: cl.Device) -> None:
+    if lacks_linker(device):
+        raise BuildError("Debian's PoCL ends the process unless the linker `ld` is on the PATH")
+
+
 def build(context: cl.Context, device: cl.Device, code: Code) -> adapter.DriverProgram:
     """The code stands for the module, the variant and the strategy in the cache's key."""
     workarounds, options = device_target(device).workarounds, [*code.options]
-    if Workaround.LOOK_FOR_THE_LINKER in workarounds and not shutil.which("ld"):
-        raise BuildError("Debian's PoCL ends the process unless the linker `ld` is on the PATH")
+    check_linker(device)
     options += options_against_faults(workarounds)
     if Workaround.NO_BINARIES in workarounds or not cache.capacity():
         return _compile(context, device, code, options)
