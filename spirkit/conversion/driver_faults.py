@@ -44,12 +44,12 @@ def _replacing(is_faulty: Callable[[Instruction], bool], stand_in: Rule) -> _Rew
     return _Rewrite(lambda unit: any(map(is_faulty, unit.instructions())), avoid)
 
 
-def avoid_driver_faults(unit: Unit, workarounds: Collection[Workaround]) -> bool:
-    """Returns whether the kernel as it was written would have met one."""
-    met = [each for name, each in _REWRITES.items() if name in workarounds and each.is_met(unit)]
-    for each in met:
-        each.avoid(unit)
-    return bool(met)
+def avoid_driver_faults(unit: Unit, workarounds: Collection[Workaround]) -> set[Workaround]:
+    """Returns the workarounds that the kernel needed."""
+    met = [name for name, each in _REWRITES.items() if name in workarounds and each.is_met(unit)]
+    for name in met:
+        _REWRITES[name].avoid(unit)
+    return set(met)
 
 
 def needs_the_vectoriser(unit: Unit, target: Target) -> bool:
@@ -108,7 +108,7 @@ def _keep_recurrences_scalar(unit: Unit) -> None:
 
 
 def _has_second_order_recurrence(function: Function) -> bool:
-    """It is harmless where both values start differently in each work-item."""
+    """It is harmless where both values differ between work-items, however they start."""
     chains = [
         (phi, other)
         for block in function.blocks
@@ -119,7 +119,7 @@ def _has_second_order_recurrence(function: Function) -> bool:
     if _carries_an_aggregate(function):
         return True
     differing = varying(function) if chains else set()
-    return any(not differing.issuperset(phi.operands[::2]) for pair in chains for phi in pair)
+    return not all(map(differing.issuperset, chains))
 
 
 def _carries_an_aggregate(function: Function) -> bool:

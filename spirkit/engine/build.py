@@ -5,7 +5,7 @@ All of these can be pickled, so the work can be done in another process.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import fields, replace
 from functools import partial
@@ -20,6 +20,7 @@ from spirkit.codec.listing import LATEST_VERSION
 from spirkit.conversion.legality import check_addressing
 from spirkit.conversion.target import Target
 from spirkit.conversion.vulkan import RUNNABLE, check_runnable
+from spirkit.conversion.workarounds import Workaround
 from spirkit.engine import cache, delegation
 from spirkit.engine.code import (
     NO_OPTIMISER,
@@ -214,7 +215,8 @@ class Build:
                 may_overflow = self._may_overflow_the_stack(device)
             except Error:
                 return True
-            if may_overflow or self._reason_to_lower(device, strategy, plans):
+            reason = self._reason_to_lower(device, strategy, plans, delegation.BORNE_BY_HOSTS)
+            if may_overflow or reason:
                 return False
         return True
 
@@ -226,10 +228,14 @@ class Build:
         return any(device.stack_limit(each) is not None for each in needs)
 
     def _reason_to_lower(
-        self, device: Device, strategy: Strategy, plans: Sequence[Plan]
+        self,
+        device: Device,
+        strategy: Strategy,
+        plans: Sequence[Plan],
+        borne: Collection[Workaround] = (),
     ) -> str | None:
         module, settings, target = self.module, self.settings, self.target(device)
-        reasons = [delegation.reason_on_device(module, settings, plan, target) for plan in plans]
+        reasons = [delegation.reason_on_device(module, settings, p, target, borne) for p in plans]
         first = delegation.reason_in_module(module, strategy, settings)
         return next(filter(None, [first, *reasons]), None)
 

@@ -6,9 +6,10 @@ is lowered only for one of the reasons here, or after the driver has refused it.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from spirkit.conversion.target import Target
+from spirkit.conversion.workarounds import Workaround
 from spirkit.engine.device import Device
 from spirkit.engine.settings import Settings
 from spirkit.module import Module
@@ -18,8 +19,12 @@ from spirkit.strategies.strategy import Strategy
 _CHANGING_HOOKS = ("passes", "patterns", "convert_type", "build_options")
 _OF_ANY_NULL_POINTER = {"GenericPointer"}
 """clang declares it for a null pointer of OpenCL C 1.2. A driver refuses any real use that it lacks."""
+_NOT_MET_BY_SOURCE = {Workaround.MARK_LIFETIMES_OF_ARRAYS}
+"""The driver's own front end writes the markers."""
+BORNE_BY_HOSTS = frozenset({Workaround.GUARD_DIVISORS})
+"""These take no whole program from its driver. Nearly every one divides, and PoCL guards that
+itself unless the host replaces its signal handler."""
 _IN_A_PLAN: dict[str, Callable[[Plan], object]] = {
-    "it would meet a fault of the driver": lambda plan: plan.avoids_faults,
     "the device lacks its sub-groups": lambda plan: plan.launch.sub_group,
     "the device lacks its narrow numbers": lambda plan: plan.padded,
     "the device needs other arguments": lambda plan: (
@@ -48,14 +53,16 @@ def reason_in_module(
     return next((reason for reason, holds in reasons.items() if holds), None)
 
 
-def reason_on_device(module: Module, settings: Settings, plan: Plan, target: Target) -> str | None:
-    """Why one kernel is lowered, which shows only once it has been."""
+def reason_on_device(
+    module: Module, settings: Settings, plan: Plan, target: Target, borne: Collection[Workaround]
+) -> str | None:
+    """Why one kernel is lowered, which shows only once it has been. `borne` faults do not count."""
     lacking = set(module.sections.capabilities).difference(target.capabilities)
     # The capabilities of a vendor's own SPIR-V may be ones that no query of the device tells of.
     if settings.recipe and lacking - _OF_ANY_NULL_POINTER:
         return "the device lacks what it uses"
-    if plan.marks_lifetimes and not settings.recipe:
-        return "its arrays would meet a fault of the driver"
+    if plan.workarounds.difference(borne, _NOT_MET_BY_SOURCE if settings.recipe else ()):
+        return "it would meet a fault of the driver"
     return next((reason for reason, holds in _IN_A_PLAN.items() if holds(plan)), None)
 
 

@@ -143,15 +143,35 @@ def _is_left_to_the_driver(program: Program, source: Source, make: Make) -> bool
     if source.asks_for_added_macros() or any(map(lacks_linker, on.devices)):
         return False
     names_images = source.names_lowered_images()
-    if not names_images and not on.may_lower_any_program:
+    may_be_left = not names_images and not on.settings.must_lower
+    if may_be_left and (not on.may_lower_any_program or source.asks_for_the_drivers_macros()):
         return True
     try:
         binary, _ = make()
         if binary.kind != "executable":
             return not reason_in_module(binary.module, on.strategy, on.settings, is_whole=False)
-        return _build_of(program, binary, source).can_be_left_to_the_driver()
-    except Error:  # The driver's compiler may take what spirkit's does not.
-        return not names_images and not on.settings.must_lower
+        return _build_of(on, binary, source).can_be_left_to_the_driver()
+    except Exception:  # Whatever keeps spirkit from looking, the driver may still build it.
+        return may_be_left
+
+
+def _is_link_left_to_the_driver(
+    on: policy.Policy, inputs: Sequence[Program | None], words: Sequence[str]
+) -> bool:
+    """A fault of the driver shows only in the whole program, so objects wait for their link."""
+    ours = [each for each in inputs if each]
+    if not all(each.is_delegated for each in ours):
+        return False
+    is_whole = len(ours) == len(inputs) and all(each.parts for each in ours)
+    if not is_whole or _LIBRARY in words or not set(words) <= _LINK_OPTIONS:
+        return True
+    if any(Source(on, each.source, "").asks_for_the_drivers_macros() for each in ours):
+        return True
+    try:
+        binary, _ = _linked([part for each in ours for part in each.parts], words)
+        return _build_of(on, binary, None).can_be_left_to_the_driver()
+    except Exception:  # As for a build.
+        return True
 
 
 def _made_of(
@@ -184,7 +204,8 @@ def _attempt(
     try:
         binary, log = make()
         if binary.kind == "executable":
-            build = _build_of(program, binary, source)
+            # With some kernels as written, one program would be compiled with two sets of macros.
+            build = _build_of(program.policy, binary, source, must_lower=True)
             for device in devices:
                 check_linker(device)
                 build.check(describe_device(device))
@@ -196,10 +217,15 @@ def _attempt(
     return True
 
 
-def _build_of(program: Program, binary: Binary, source: Source | None) -> Build:
-    on, recipe = program.policy, source.recipe() if source and source.text else None
+def _build_of(
+    on: policy.Policy, binary: Binary, source: Source | None, must_lower: bool = False
+) -> Build:
     settings = replace(
-        on.settings, options=binary.options, constants=dict(binary.constants), recipe=recipe
+        on.settings,
+        must_lower=must_lower or on.settings.must_lower,
+        options=binary.options,
+        constants=dict(binary.constants),
+        recipe=source.recipe() if source and source.text else None,
     )
     return Build(binary.module, on.described, on.strategy, settings)
 
@@ -214,7 +240,7 @@ def link_program(context: int, count: int, devices: int, options: int, *rest: in
         return None
     require(callback or not data, Status.INVALID_VALUE)
     words = read_text(options).split()
-    if all(each is None or each.is_delegated for each in inputs):
+    if _is_link_left_to_the_driver(policy.for_context(context), inputs, words):
         arguments = context, count, devices, options, input_count, address, None, None
         handle, status = made_with_status(below.clLinkProgram, *arguments)
         if status == SUCCESS and _LIBRARY in words and all(inputs):

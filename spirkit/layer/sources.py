@@ -23,6 +23,9 @@ from spirkit.runtime.device.targets import device_target
 _MAY_LEAD_TO_IMAGES = re.compile(rb"image|sampler|include|IMAGE")
 _IMAGE_TYPE = re.compile(rb"\b(image[123]d\w*_t|sampler_t)\b")
 _MAY_LEAD_TO_BARRIERS = re.compile(rb"barrier|include")
+_MACRO_OF_A_DRIVER = re.compile(
+    rb"#\s*(el)?if.*\b(__(x86_64|i386|aarch64|arm|ARM_|AVX|SSE|FMA|SPIR|INTEL|NV_|AMD)|POCL_)"
+)
 _PRAGMA = re.compile(rb"#\s*pragma.*")
 
 
@@ -55,6 +58,10 @@ class Source:
             lacking.add("__IMAGE_SUPPORT__")
         text = _PRAGMA.sub(b"", self.text)
         return any(name.encode() in text for name in lacking)
+
+    def asks_for_the_drivers_macros(self) -> bool:
+        """Whether it tests a macro that spirkit's compiler and the driver's may define differently."""
+        return any(map(_MACRO_OF_A_DRIVER.search, [self.text, *self.headers.values()]))
 
     def options_for_the_driver(self) -> bytes:
         """The host's options, and those that keep the driver from its faults."""

@@ -35,9 +35,8 @@ def _keep_the_vectoriser(job: Job) -> Target:
     """Drops what would switch it off. Where it cannot run, the target lacks its sub-groups."""
     for entry in job.unit.entry_points:
         would_be_off = entry.modes.pop("VecTypeHint", None) is not None or not job.optimises
-        plan = job.plans[entry.name]
-        avoids_faults = plan.avoids_faults or would_be_off
-        job.plans[entry.name] = replace(plan, optimiser=True, avoids_faults=avoids_faults)
+        met = [Workaround.NO_SUB_GROUPS_WITHOUT_THE_VECTORISER] if would_be_off else []
+        job.plans[entry.name] = replace(job.plans[entry.name].avoiding(*met), optimiser=True)
     if not driver_faults.would_crash_the_vectoriser(job.unit):
         return job.target
     name = f"{job.target.name} without its vectoriser (which may crash on a loop here)"
@@ -83,8 +82,8 @@ def work_around_faults(job: Job) -> None:
     if not job.launcher.is_spirkits and not job.target.vendor:  # Any driver may get the code.
         is_wide = any(plan.launch.lanes > 1 for plan in job.plans.values())
         workarounds = driver_faults.FOR_WIDE_CODE if is_wide else driver_faults.FOR_NARROW_CODE
-    if driver_faults.avoid_driver_faults(job.unit, workarounds):
-        job.plans = {name: replace(plan, avoids_faults=True) for name, plan in job.plans.items()}
-    is_asked = Workaround.MARK_LIFETIMES_OF_ARRAYS in workarounds
-    if is_asked and driver_faults.mark_lifetimes_of_arrays(job.unit):
-        job.plans = {name: replace(plan, marks_lifetimes=True) for name, plan in job.plans.items()}
+    met = driver_faults.avoid_driver_faults(job.unit, workarounds)
+    marks = Workaround.MARK_LIFETIMES_OF_ARRAYS
+    if marks in workarounds and driver_faults.mark_lifetimes_of_arrays(job.unit):
+        met.add(marks)
+    job.plans = {name: plan.avoiding(*met) for name, plan in job.plans.items()}

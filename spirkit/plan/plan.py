@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from opaque_types import Format, Sampler
+from spirkit.conversion.workarounds import Workaround
 from spirkit.ir.signature import Argument
 from spirkit.passes.globals import SharedVariable
 from spirkit.passes.widen import Refusal
@@ -168,15 +169,16 @@ class Plan:
     accesses: tuple[Access, ...] = ()
     padded: bool = False
     """Whether each value is passed with zeros after it, up to a multiple of four bytes."""
-    avoids_faults: bool = False
-    """Whether the kernel as it was written would meet a fault of the driver."""
-    marks_lifetimes: bool = False
-    """Whether its arrays got markers that the driver needs, and that only source is sure to have."""
+    workarounds: frozenset[Workaround] = frozenset()
+    """The faults of the driver that the code steers around."""
     optimiser: bool | None = None
     """Whether the driver has to optimise it, or must not. With None, the user's options decide."""
 
     def adding(self, *last: DeviceArgument) -> Plan:
         return replace(self, device_arguments=(*self.device_arguments, *last))
+
+    def avoiding(self, *workarounds: Workaround) -> Plan:
+        return replace(self, workarounds=self.workarounds.union(workarounds))
 
     def made_from(self, source: int | None) -> list[tuple[int, DeviceArgument]]:
         """The device arguments for one of the user's, or for none, each with its index."""

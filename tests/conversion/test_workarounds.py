@@ -178,6 +178,7 @@ DEMONSTRATIONS = {
     """,
     Workaround.GUARD_DIVISORS: """
         source = "kernel void k(global int *data) { data[0] /= data[1]; data[1] = 7; }"
+        source += "kernel void lowered(sampler_t sampler) {}"  # A division alone stays the driver's.
         kernel = Program(context, source).build().k
         signal.signal(signal.SIGFPE, signal.SIG_DFL)
         report(launch(kernel, queue, (1,), np.int32([1, 0]))[0][1] == 7)

@@ -34,3 +34,27 @@ def test_an_update_in_place_is_applied_once(driver, bare):
     report = bare.layered("--report").output(*HOST, "in_place").stderr.decode()
     for name in ("buffers", "images", "image_to_buffer", "buffer_to_image"):
         assert re.search(rf"^{name} +buffer +\d+ +[\d.]+ +(8|16) ", report, re.M), report
+
+
+def test_a_program_without_images_has_the_macros_that_its_host_expects(bare):
+    need_clang()
+    checks = "macros_of_the_driver", "added_macros"
+    assert bare.layered().output(*HOST, *checks).stdout == bare.output(*HOST, *checks).stdout
+
+
+def test_a_division_alone_takes_no_program_from_the_driver(bare):
+    need_clang()
+    report = bare.layered("--report").output(*HOST, "division").stderr.decode()
+    assert re.search(r"^divide .* left to the driver", report, re.M), report
+
+
+def test_a_linked_program_avoids_the_faults_of_the_driver(bare):
+    need_clang()
+    bare.layered().output(*HOST, "linked")
+
+
+def test_a_broken_compiler_leaves_a_program_without_images_to_the_driver(bare, tmp_path):
+    broken = tmp_path / "clang"
+    broken.write_bytes(b"\0")
+    broken.chmod(0o755)
+    bare.layered().output("env", f"SPIRKIT_CLANG={broken}", *HOST, "division")

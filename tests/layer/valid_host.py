@@ -141,5 +141,41 @@ def default_language():
     assert result(cl.Program(context, source).build(), "k", row(Type.FLOAT, "f4")) == [320, 320]
 
 
+def macros_of_the_driver():
+    """The private array would have the program taken from PoCL, and the local one from Intel."""
+    source = """
+        #if defined(__x86_64__) || defined(__aarch64__)
+        #define HOST 1
+        #else
+        #define HOST 0
+        #endif
+        kernel void host(global float *out) { out[get_global_id(0)] = HOST; }
+        kernel void faulty(global int *p) { local int room[2]; int own[4096] = {0}; own[p[1]] = 1;
+            room[1] = own[*p]; *(local int *)((ulong)room + *p) = 7; *p = room[1]; }"""
+    print(result(cl.Program(context, source).build(), "host"))
+
+
+def added_macros():
+    source = """kernel void added(global float *out) {
+        #ifdef cl_khr_mipmap_image
+        out[get_global_id(0)] = 1;
+        #endif
+        }"""
+    is_reported = "cl_khr_mipmap_image" in context.devices[0].extensions.split()
+    assert result(cl.Program(context, source).build(), "added") == [is_reported] * 2
+
+
+def division():
+    source = "kernel void divide(global float *out, int d) { out[get_global_id(0)] = 9 / d; }"
+    assert result(cl.Program(context, source).build(), "divide", np.int32(2)) == [4, 4]
+
+
+def linked():
+    source = """kernel void linked(global float *out, int offset) { local int room[2]; room[1] = 4;
+        *(local int *)((ulong)room + offset) = 7; out[get_global_id(0)] = room[1]; }"""
+    program = cl.link_program(context, [cl.Program(context, source).compile()])
+    assert result(program, "linked", np.int32(4)) == [7, 7]
+
+
 for check in sys.argv[1:]:
     globals()[check]()

@@ -3,7 +3,6 @@
 import gc
 import re
 import sys
-import time
 import weakref
 from pathlib import Path
 
@@ -323,6 +322,17 @@ def test_a_recurrence_that_crashes_intel_s_vectoriser(run, producer, route):
     assert got.tolist() == [0, 1, 1, 2, 3, 5, 8, 13]
 
 
+@pytest.mark.only_on("intel", reason="the fault is Intel's")
+@pytest.mark.parametrize(("step", "is_scalar"), [("a + b", True), ("2 * x * b - a", False)])
+def test_only_a_recurrence_that_all_work_items_share_stays_scalar(device, step, is_scalar):
+    source = f"""kernel void k(global float *data, int n) {{
+        float x = data[get_global_id(0)], a = 0, b = 1, sum = 0;
+        for (int i = 0; i < n; i++) {{ float next = {step}; a = b; b = next; sum += a * x; }}
+        data[get_global_id(0)] = sum; }}"""
+    lowered = spirkit.lower(produce(source), target=spirkit.device_target(device))
+    assert bool(lowered.plans["k"].workarounds) == is_scalar
+
+
 def test_a_repeated_launch_notices_every_change_and_keeps_no_image(queue):
     source = """kernel void k(read_only image2d_t src, sampler_t s, global float *out, float add) {
         out[get_global_id(0)] = read_imagef(src, s, (int2)(get_global_id(0), 0)).x + add; }"""
@@ -378,8 +388,25 @@ def test_a_sampler_outlasts_its_program_while_a_launch_waits_and_no_longer(conte
     gate.set_status(cl.command_execution_status.COMPLETE)
     event.wait()
     assert from_device(queue, out, np.zeros(1, np.float32)) == [2]
-    for _ in range(500):  # The callback comes on a thread of its own.
-        if sys.getrefcount(sampler) < while_waiting:
-            return
-        time.sleep(0.01)
-    pytest.fail("the sampler is still held, and with it the context")
+    another = spirkit.Program(context, produce(SOURCE)).build()
+    another.mixed(queue, (1,), None, *arguments).wait()
+    assert sys.getrefcount(sampler) < while_waiting
+
+
+def test_a_process_may_end_while_launches_with_a_drivers_sampler_wait(context):
+    script = """
+        import gc, os
+        queue = cl.CommandQueue(spirkit.create_context())
+        own = driver_image(queue, np.ones((1, 2, 4), np.float32), spirkit.Format("RGBA", "FLOAT"))
+        source = "kernel void k(image2d_t m, sampler_t s, global float4 *o) { *o = read_imagef(m, s, (int2)(0)); }"
+        out, gate = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 16), cl.UserEvent(queue.context)
+        kernel = spirkit.Program(queue.context, produce(source)).build().k
+        kernel(queue, (1,), None, own, spirkit.Sampler(), out).wait()
+        threads = len(os.listdir("/proc/self/task"))
+        for _ in range(200):
+            kernel(queue, (1,), None, own, spirkit.Sampler(), out, wait_for=[gate])
+        del kernel
+        gc.collect()
+        print(len(os.listdir("/proc/self/task")) < threads + 50)
+        gate.set_status(cl.command_execution_status.COMPLETE)"""
+    assert printed_by(script) == "True"

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import astuple
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyopencl as cl
@@ -37,11 +40,20 @@ def sampler_state(
     )
 
 
+class _Orphans(NamedTuple):
+    launches: Iterable[cl.Event]
+    samplers: list[cl.Sampler]
+
+
+_orphans: deque[_Orphans] = deque()
+"""An event's callback cannot hold them: PyOpenCL starts a thread for each, which can abort an exit."""
+
+
 class DriverSamplers:
     """The driver's samplers that one binder passes.
 
     PoCL frees a released sampler that a waiting launch has yet to read. So where a launch is still
-    waiting when these go, its event takes them over.
+    waiting when these go, they are kept until a later launch finds that it has ended.
     """
 
     def __init__(self, context: cl.Context) -> None:
@@ -64,14 +76,21 @@ class DriverSamplers:
         self._launches.append(event)
         while self._launches and not _is_waiting(self._launches[0]):
             self._launches.popleft()
+        _release_orphans()
 
     def __del__(self) -> None:
-        for event in filter(_is_waiting, self._launches):
-            event.set_callback(_COMPLETE, partial(_hold, self.made))
+        if self._launches and not sys.is_finalizing():
+            _orphans.append(_Orphans(self._launches, self.made))
+            _release_orphans()
 
 
-def _hold(samplers: list[cl.Sampler], status: object) -> None:
-    """As an event's callback, it keeps the samplers alive until the event is over."""
+def _release_orphans() -> None:
+    """Lets go of the samplers, and so of the contexts, whose launches have all ended."""
+    for _ in range(len(_orphans)):
+        with suppress(IndexError):  # Another thread took the last.
+            each = _orphans.popleft()
+            if any(map(_is_waiting, each.launches)):
+                _orphans.append(each)
 
 
 def _is_waiting(event: cl.Event) -> bool:

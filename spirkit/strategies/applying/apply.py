@@ -14,6 +14,7 @@ from spirkit.conversion.fences import fence_images_as_buffers
 from spirkit.conversion.levels import keep_first_level, read_at_levels
 from spirkit.conversion.target import Target
 from spirkit.conversion.type_converter import TypeConverter
+from spirkit.conversion.workarounds import Workaround
 from spirkit.errors import ArgumentError, UnsupportedError
 from spirkit.grammar import INSTRUCTIONS
 from spirkit.ir import Builder, Expr, Struct, Type, i32, pointer, void
@@ -66,7 +67,7 @@ def apply_strategy(
         raise ArgumentError(f"there is no argument {' or '.join(unknown)} to bind")
     if strategy.images is None:
         for entry, kernel in zip(unit.entry_points, kernels, strict=True):
-            kernel.is_mended = mend_reads(unit, entry.function, kernel.by_position, target)
+            kernel.workarounds = mend_reads(unit, entry.function, kernel.by_position, target)
     lowering = _Lowering(strategy, kernels)
     index_type = i32 if key.small_images else unit.size_type
     converter = TypeConverter(lowering.parts, lowering.literal)
@@ -89,7 +90,7 @@ class _Kernel:
         self.names = [argument.name for argument in self.signature]
         self.mipmaps = self._mipmaps(entry, key.mipmaps)
         keep_first_level(unit, entry.function, self.mipmaps)
-        self.is_mended = False
+        self.workarounds: set[Workaround] = set()
         self.uses_levels = any(map(is_mipmapped, entry.function.instructions()))
         accesses = accesses_by_instruction(entry.function).values()
         self.accesses, self.access_count = tuple(dict.fromkeys(accesses)), len(accesses)
@@ -138,7 +139,7 @@ class _Kernel:
             tuple(device_arguments),
             launch,
             accesses=self.accesses,
-            avoids_faults=self.is_mended,
+            workarounds=frozenset(self.workarounds),
         )
         if is_in_software:
             optimiser = None if self.access_count <= _MOST_OPTIMISED_ACCESSES else False

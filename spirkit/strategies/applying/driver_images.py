@@ -39,10 +39,9 @@ def worth_binding(
     }
 
 
-def mend_reads(unit: Unit, kernel: Function, bound: Bound, target: Target) -> bool:
-    """Returns whether the driver would have got a read wrong."""
-    accesses = accesses_by_instruction(kernel)
-    before = sum(1 for _ in kernel.instructions())
+def mend_reads(unit: Unit, kernel: Function, bound: Bound, target: Target) -> set[Workaround]:
+    """Returns the workarounds that the kernel's reads needed."""
+    accesses, met = accesses_by_instruction(kernel), set()
 
     def rule(b: Builder, old: Instruction) -> Expr | None:
         access = accesses.get(old)
@@ -50,14 +49,18 @@ def mend_reads(unit: Unit, kernel: Function, bound: Bound, target: Target) -> bo
             return None
         format, state = bound.get(access.image), sampler_of(access, bound)
         if state and Workaround.ROUND_LAYERS in target.workarounds:
+            operands = tuple(old.operands)
             _round_layer(b(kernel.parameters[access.image]), old, state)
+            if tuple(old.operands) != operands:
+                met.add(Workaround.ROUND_LAYERS)
         if not isinstance(format, Format) or not _lacks_alpha(format, target) or old.type.lanes < 4:
             return None
+        met.add(Workaround.FILL_IN_ALPHA)
         colour = b(b.place(old.copy(old.operands)))
         return texels.fill_missing(b.constant(i32, format.packed), colour)
 
     rewrite_function(unit, kernel, rule)
-    return sum(1 for _ in kernel.instructions()) > before
+    return met
 
 
 def _lacks_alpha(format: Format, target: Target) -> bool:
