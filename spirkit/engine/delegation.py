@@ -17,8 +17,8 @@ from spirkit.plan.plan import Given, Plan
 from spirkit.strategies.strategy import Strategy
 
 _CHANGING_HOOKS = ("passes", "patterns", "convert_type", "build_options")
-_OF_ANY_NULL_POINTER = {"GenericPointer"}
-"""clang declares it for a null pointer of OpenCL C 1.2. A driver refuses any real use that it lacks."""
+_DECLARED_IN_PASSING = {"GenericPointer", "ImageBasic", "LiteralSampler"}
+"""clang declares these for a null pointer or an unused sampler. A driver refuses any real use."""
 _NOT_MET_BY_SOURCE = {Workaround.MARK_LIFETIMES_OF_ARRAYS}
 """The driver's own front end writes the markers."""
 BORNE_BY_HOSTS = frozenset({Workaround.GUARD_DIVISORS})
@@ -59,7 +59,7 @@ def reason_on_device(
     """Why one kernel is lowered, which shows only once it has been. `borne` faults do not count."""
     lacking = set(module.sections.capabilities).difference(target.capabilities)
     # The capabilities of a vendor's own SPIR-V may be ones that no query of the device tells of.
-    if settings.recipe and lacking - _OF_ANY_NULL_POINTER:
+    if settings.recipe and lacking - _DECLARED_IN_PASSING:
         return "the device lacks what it uses"
     if plan.workarounds.difference(borne, _NOT_MET_BY_SOURCE if settings.recipe else ()):
         return "it would meet a fault of the driver"

@@ -99,7 +99,7 @@ def test_the_printed_variables_do_the_same(context, imageless):
 
 def test_the_report_and_what_is_left_to_the_driver(under):
     need_clang()
-    done = under.layered("--report").output(*python(BLUR))
+    done = under.having(PYOPENCL_NO_CACHE="1").layered("--report").output(*python(BLUR))
     assert done.stdout == BLURRED
     assert rows(done) == {
         "blur": ["buffer", "1", "16 lanes"],
@@ -109,7 +109,8 @@ def test_the_report_and_what_is_left_to_the_driver(under):
 
 def test_with_a_route_nothing_is_left_to_the_driver(bare, route):
     need_clang()
-    done = bare.layered("--report", "--route", route).output(*python(BLUR))
+    uncached = bare.having(PYOPENCL_NO_CACHE="1")
+    done = uncached.layered("--report", "--route", route).output(*python(BLUR))
     assert rows(done)["plain"][0] == "buffer"
 
 
