@@ -24,6 +24,7 @@ KNOWN_FAILURES = {
     ("vector-conversion", "clang22-O2"): "convert_int4_to_char4_sat",
     # Work-items race for one local variable.
     ("builtin-float-frexp-1.0.generated", "clang19-O0"): "test_1_frexp_local_float",
+    ("builtin-float-frexp-1.0.generated", "intel"): "test_1_frexp_local_float",
     # The producer emits vload_halfn for vloada_half3.
     **{
         (f"vloada_half-float-{space}", "clang22-O2"): f"vloada_half3_{space}_offset"
