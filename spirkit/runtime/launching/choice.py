@@ -37,7 +37,7 @@ class Choice(NamedTuple):
     key: VariantKey
     reason: str
     refusals: list[UnsupportedError]
-    """Of the strategies that were tried first."""
+    """Why each strategy that was tried before this one refused."""
 
 
 class Binders:
@@ -71,7 +71,7 @@ class Binders:
         binder = self._known.get(key)
         if binder is None:
             if len(self._known) > _MOST_BINDERS:
-                self._known.clear()  # They are only shortcuts: the compiler keeps what it built.
+                self._known.clear()  # They are only shortcuts: the executable keeps the variants.
             variant = choose(self.executable, self.signature, device, values, sizes).variant
             binder = self._known[key] = Binder(variant, values)
         return binder
@@ -92,7 +92,8 @@ def choose(
     apart, refusals = Aliasing(signature).apart(values), []
     mipmaps = tuple(index for index, image in images.items() if _is_mipmap(image, device))
     tuning = Tuning.of(device_target(device))
-    shape = (whole_group(sizes, tuning), scale_of(sizes, tuning)) if images else (None, Scale.PLAIN)
+    group = whole_group(sizes, tuning) if images else None
+    scale = scale_of(sizes, tuning) if images else Scale.PLAIN
     for strategy, reason in _candidates(executable, device, list(images.values())):
         if strategy.images:
             bound = known if executable.build.settings.specialize else {}
@@ -108,8 +109,8 @@ def choose(
                 mipmaps=mipmaps,
                 small_images=small,
                 apart=apart,
-                group=shape[0],
-                scale=shape[1],
+                group=group,
+                scale=scale,
             )
             variant = executable.variant(signature.name, device, strategy, key)
         except UnsupportedError as refusal:
@@ -124,14 +125,18 @@ def choose(
 def formats_and_samplers(
     arguments: Iterable[Argument], values: Sequence[Any]
 ) -> dict[Any, Format | Sampler]:
-    """By position."""
+    """The format of each image and the state of each sampler, by the argument's position."""
     found: dict[Any, Format | Sampler] = {}
     for index, (argument, value) in enumerate(zip(arguments, values, strict=True)):
         if image_type(argument.ir_type):
-            found[index] = value.format if isinstance(value, StoredImage) else format_of(value)
+            found[index] = _format(value)
         elif argument.ir_type is sampler:
             found[index] = value
     return found
+
+
+def _format(image: Any) -> Format:
+    return image.format if isinstance(image, StoredImage) else format_of(image)
 
 
 def _is_mipmap(image: Any, device: cl.Device) -> bool:
@@ -161,8 +166,7 @@ def _admit(
     """Refuse an image that the strategy cannot store. Returns whether 32 bits can index it."""
     try:
         if not isinstance(strategy.images, BufferImages):
-            format = image.format if isinstance(image, StoredImage) else format_of(image)
-            driver_images.check_format(format, device_target(device))
+            driver_images.check_format(_format(image), device_target(device))
             if isinstance(image, StoredImage):
                 if image.levels > 1:
                     raise UnsupportedError("spirkit keeps a mipmap only in buffers: use 'buffer'")
