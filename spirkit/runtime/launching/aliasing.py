@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyopencl as cl
 
-from spirkit.ir.signature import Argument, Signature
+from spirkit.ir.signature import Signature
 from spirkit.ir.types import image_type
-from spirkit.ir.unit import storage_of
+from spirkit.plan.rivals import rivals
 from spirkit.runtime.device.adapter import SVMPointer
 
 _HOST = 0
@@ -37,9 +37,6 @@ _ALL_OF_THE_HOST = Span(_HOST, 0, math.inf)
 
 def span_of(memory: Any) -> Span | None:
     """The addresses of a pointer argument, or None for one that reaches nobody's memory."""
-    if isinstance(memory, bytes):
-        handle = int.from_bytes(memory, "little")
-        memory = cl.Buffer.from_int_ptr(handle) if handle else None
     if isinstance(memory, cl.MemoryObjectHolder):
         return span_of_buffer(memory)
     if isinstance(memory, SVMPointer):
@@ -56,8 +53,7 @@ def _reach_of(memory: Any) -> Span | None:
         while owner is not None and not isinstance(owner, SVMPointer):
             owner = getattr(owner, "base", None)
         return span_of(owner) or _ALL_OF_THE_HOST
-    # The layer has a function that sets a bare address.
-    return _ALL_OF_THE_HOST if callable(memory) else span_of(memory)
+    return span_of(memory)
 
 
 def span_of_buffer(buffer: Any) -> Span:
@@ -73,50 +69,27 @@ class Aliasing:
     """Holds a kernel's images and constant pointers against its other arguments."""
 
     def __init__(self, signature: Signature) -> None:
-        images = [i for i, each in enumerate(signature) if image_type(each.ir_type)]
-        spaces = {i: storage_of(each.ir_type) for i, each in enumerate(signature)}
-        constants = [i for i, space in spaces.items() if space == "UniformConstant"]
-        self.pointers = [*constants, *(i for i in spaces if spaces[i] == "CrossWorkgroup")]
-        self._rivals = {
-            one: [
-                other
-                for other in (*images, *self.pointers)
-                if other != one and (_is_written(signature[one]) or _is_written(signature[other]))
-            ]
-            for one in (*images, *constants)
-            if images  # Other kernels are not widened.
-        }
-        self._images = images
-        self._has_constants = bool(images and constants)
-
-    def depends_on_pointers(self, values: Sequence[Any]) -> bool:
-        """Whether other buffers could change `apart`. If not, it changes only with the images."""
-        return self._has_constants or any(_is_exposed(values[i]) for i in self._images)
+        self._rivals = rivals(signature)
+        self._images = [i for i in self._rivals if image_type(signature[i].ir_type)]
+        self.depends_on_pointers = len(self._images) < len(self._rivals)
+        """Whether other buffers could change `apart`. No pointer reaches an image's texels."""
+        compared = set(self._rivals).union(*self._rivals.values())
+        self._pointers = compared.difference(self._images) if self.depends_on_pointers else set()
 
     def apart(self, values: Sequence[Any]) -> tuple[int, ...]:
         """The images and constant pointers that meet no argument, where either is written."""
         spans = {index: _span_of_image(values[index]) for index in self._images}
-        if self.depends_on_pointers(values):
-            spans |= {i: span for i in self.pointers if (span := _reach_of(values[i]))}
+        spans |= {i: span for i in self._pointers if (span := _reach_of(values[i]))}
 
         def meet(one: int, other: int) -> bool:
             return one in spans and other in spans and spans[one].meets(spans[other])
 
         return tuple(
             one
-            for one, rivals in self._rivals.items()
-            if not any(meet(one, other) for other in rivals)
+            for one, others in self._rivals.items()
+            if not any(meet(one, other) for other in others)
         )
-
-
-def _is_written(argument: Argument) -> bool:
-    """A kernel may cast the `const` of a global pointer away."""
-    return argument.access != "read_only" or storage_of(argument.ir_type) == "CrossWorkgroup"
 
 
 def _span_of_image(image: Any) -> Span:
     return Span(image.int_ptr, 0, 1) if isinstance(image, cl.Image) else image.span
-
-
-def _is_exposed(image: Any) -> bool:
-    return not isinstance(image, cl.Image) and image.is_exposed

@@ -50,8 +50,7 @@ class LatestLaunch(Generic[_Prepared]):
         """Nothing is kept for one of the driver's images, which cannot be referred to weakly."""
         if not any(isinstance(values[index], cl.Image) for index in self._positions):
             opaque = [(index, _getter(values[index])) for index in self._positions]
-            is_open = self._aliasing.depends_on_pointers(values)
-            apart = self._aliasing.apart(values) if is_open else None
+            apart = self._aliasing.apart(values) if self._aliasing.depends_on_pointers else None
             self._kept = _Kept(place, opaque, apart, prepared)
 
 
