@@ -8,10 +8,13 @@ from enum import Flag, auto
 from typing import NamedTuple
 
 _FEWEST_LANES = 8
+UNBOUNDED = 2**63 - 1
+"""Where a range of a `ScaleRule` ends if it has no upper bound."""
+_ANY = range(UNBOUNDED)
 
 
 class Scale(Flag):
-    """What a launch's size calls for. `Tuning.scale_of` has the thresholds."""
+    """What a launch's size calls for. `Tuning.scale_rules` has the thresholds."""
 
     PLAIN = 0
     """The code that is quickest to build."""
@@ -25,6 +28,22 @@ class Scale(Flag):
     """The launch pays for unrolling a window of several channels."""
     BEYOND_THE_CACHE = auto()
     """An output of the largest texels would leave the cache before anything reads it."""
+
+
+class ScaleRule(NamedTuple):
+    """A launch has this scale if each of its measures lies in the range of that name."""
+
+    scale: Scale
+    width: range = _ANY
+    height: range = _ANY
+    pixels: range = _ANY
+    """The product of the global size over all axes."""
+    missing: range = _ANY
+    """The rows that the last block of `Tuning.rows` lacks, in per cent of the height, rounded up."""
+
+    def holds(self, measures: Sequence[int]) -> bool:
+        pairs = zip(measures, self[1:], strict=True)
+        return all(min(measure, UNBOUNDED - 1) in bounds for measure, bounds in pairs)
 
 
 class GroupShape(NamedTuple):

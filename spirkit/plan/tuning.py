@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property, lru_cache, reduce
+from operator import or_
 
 from spirkit.conversion.target import Target
-from spirkit.plan.schedule import GroupShape, Scale, Schedule
+from spirkit.plan.schedule import UNBOUNDED, GroupShape, Scale, ScaleRule, Schedule
 
 _MB = 1 << 20
 _OWN_CACHE = 1 * _MB, 2 * _MB
@@ -34,8 +35,8 @@ class Tuning:
     pixels_for_rows: int = 1 << 19
     pixels_for_unrolling: int = 3 << 19
     """From each of these sizes on, a launch makes up for the longer build of such code."""
-    most_missing: float = 0.25
-    """The rows that the last block may lack, as a part of the height. It takes a full one's time."""
+    most_missing: int = 25
+    """The rows that the last block may lack, in per cent of the height. It takes a full one's time."""
     long_column: int = 1024
     """From this height on, a few rows that run narrow are a small part of the time."""
     uncached_pixels: int
@@ -72,19 +73,40 @@ class Tuning:
     def of(target: Target) -> Tuning:
         return _derived(target.is_cpu, target.register_lanes, target.cache_bytes, target.cores)
 
+    @cached_property
+    def scale_rules(self) -> tuple[ScaleRule, ...]:
+        """The classes of launch, as a table that the native layer follows too."""
+        short, long = range(self.long_row), _from(self.long_row)
+        rows = ScaleRule(
+            Scale.MANY_ROWS,
+            long,
+            pixels=_from(self.pixels_for_rows),
+            missing=range(self.most_missing + 1),
+        )
+        unrolled = _from(max(self.pixels_for_rows, self.pixels_for_unrolling))
+        return (
+            ScaleRule(Scale.SHORT_ROWS, short, pixels=_from(self.pixels_for_wide_borders)),
+            ScaleRule(Scale.BEYOND_THE_CACHE, long, pixels=_from(self.uncached_pixels)),
+            rows,
+            rows._replace(scale=Scale.FULLY_UNROLLED, pixels=unrolled),
+            rows._replace(
+                scale=Scale.ROWS_LEFT_OVER, height=range(self.long_column), missing=rows.missing[1:]
+            ),
+        )
+
     def scale_of(self, global_size: Sequence[int]) -> Scale:
-        width, height, *_ = *global_size, 1
-        pixels = math.prod(global_size)
-        if width < self.long_row:
-            return Scale.SHORT_ROWS if pixels >= self.pixels_for_wide_borders else Scale.PLAIN
-        scale = Scale.BEYOND_THE_CACHE if pixels >= self.uncached_pixels else Scale.PLAIN
-        missing_rows = -height % self.rows
-        if pixels >= self.pixels_for_rows and missing_rows <= self.most_missing * height:
-            scale |= Scale.MANY_ROWS
-            if pixels >= self.pixels_for_unrolling:
-                scale |= Scale.FULLY_UNROLLED
-            if missing_rows and height < self.long_column:
-                scale |= Scale.ROWS_LEFT_OVER
+        """The union of the scales of the rules that hold."""
+        return self._remembered_scale(*global_size)
+
+    @cached_property
+    def _remembered_scale(self) -> Callable[..., Scale]:
+        @lru_cache
+        def scale(width: int, height: int = 1, depth: int = 1) -> Scale:
+            missing = -(-100 * (-height % self.rows) // max(height, 1))
+            measures = width, height, width * height * depth, missing
+            holding = (rule.scale for rule in self.scale_rules if rule.holds(measures))
+            return reduce(or_, holding, Scale.PLAIN)
+
         return scale
 
     def schedule(self, lanes: int, rows: int) -> Schedule:
@@ -119,6 +141,10 @@ def _derived(is_cpu: bool, register_lanes: int, cache_bytes: int, cores: int) ->
         blocks_for_all_cores=_within(_CORES, cores) * _GROUPS_PER_CORE * math.prod(group),
         cached_extent=own_cache // _ROTATED_BYTES,
     )
+
+
+def _from(least: int) -> range:
+    return range(least, UNBOUNDED)
 
 
 def _within(bounds: tuple[int, int], reported: int) -> int:

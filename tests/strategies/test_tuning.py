@@ -7,7 +7,7 @@ from tunings import TUNINGS
 
 import spirkit
 from spirkit.plan.plan import Launch
-from spirkit.plan.schedule import Scale
+from spirkit.plan.schedule import UNBOUNDED, Scale
 from spirkit.plan.tuning import Tuning
 from spirkit.runtime.launching.geometry import Geometry, Groups, for_device
 
@@ -42,6 +42,29 @@ def launched(tuning, size, rows=4):
 )
 def test_only_a_large_launch_pays_for_a_longer_build(size, scale):
     assert tuning().scale_of(size) == scale
+
+
+@pytest.mark.parametrize(
+    ("size", "scale"),
+    [
+        ((399, 41), Scale.PLAIN),
+        ((399, 42), Scale.SHORT_ROWS),
+        ((400, 42), Scale.PLAIN),
+        ((1 << 16, 11), Scale.MANY_ROWS | Scale.ROWS_LEFT_OVER),
+        ((1 << 16, 9), Scale.PLAIN),
+        ((600, 1023), Scale.MANY_ROWS | Scale.ROWS_LEFT_OVER),
+        ((600, 1025), Scale.MANY_ROWS),
+        ((400, 0), Scale.PLAIN),
+        ((UNBOUNDED, UNBOUNDED, 2), BEST),
+    ],
+)
+def test_the_rules_hold_up_to_their_bounds(size, scale):
+    assert tuning().scale_of(size) == scale
+
+
+def test_the_rules_are_plain_ranges_that_fit_64_bits():
+    ranges = [bounds for rule in tuning().scale_rules for bounds in rule[1:]]
+    assert all(each.step == 1 and 0 <= each.start < each.stop <= 2**63 - 1 for each in ranges)
 
 
 @pytest.mark.parametrize("cache_bytes", [0, 32768, MB // 4, 2 * MB, 8 * MB, 32 * MB, 1152 * MB])
