@@ -25,8 +25,10 @@ class VariantKey:
     """For each image of integers, whether they are signed. SPIR-V's reads do not say."""
     mipmaps: tuple[ArgumentName, ...] | None = None
     """The images with more than one level. None takes those that the kernel accesses at a level."""
+    padded: tuple[int, ...] = ()
+    """The images with gaps between rows or slices. Each has two or three axes, and one level."""
     small_images: bool = False
-    """Whether every image is stored in fewer than 2**31 elements, so that 32 bits index it."""
+    """Whether every image spans fewer than 2**31 elements, gaps included, so that 32 bits index it."""
     apart: tuple[int, ...] = ()
     """The images and constant pointers that share no memory with an argument, if either is written."""
     group: tuple[int, ...] | None = None

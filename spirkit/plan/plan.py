@@ -44,10 +44,14 @@ class Texels:
 
 @dataclass(frozen=True)
 class Field:
-    """An image's `format`, one of its extents or its number of `levels`, in 32 bits."""
+    """An image's `format`, one of its extents or `PITCHES`, or its `levels`, in 32 bits."""
 
     source: int
     holds: str
+
+
+PITCHES = ("row_length", "slice_rows")
+"""The texels from one row of a padded image to the next, and the rows from one slice to the next."""
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ _VERSION_OF = {
     "level_filter": 3,
 }
 """The version that brought each key, or each thing that a device argument holds."""
-_UNASSUMED_FACTS = ("signs", "apart")
+_UNASSUMED_FACTS = ("signs", "padded", "apart")
 """The facts of a `VariantKey` that only spirkit's own launches know."""
 
 

@@ -10,7 +10,7 @@ from spirkit.conversion.convert import Pattern
 from spirkit.conversion.target import Target
 from spirkit.ir.types import Type
 from spirkit.strategies.faults import HasHooks, check_keys, fault, naming_plugins_lines
-from spirkit.strategies.hooks.images import Images
+from spirkit.strategies.hooks.images import BufferImages, Images
 from spirkit.strategies.hooks.samplers import PackedSampler
 from spirkit.strategies.hooks.view import POINTS, Code
 
@@ -58,6 +58,12 @@ class Strategy(HasHooks):
     def bind(self, type: OpaqueType, argument: Any) -> Sequence[Any]:
         """For a kernel argument that `convert_type` lowered, a PyOpenCL argument for each part."""
         return [argument]
+
+
+def takes_pitches(strategy: Strategy) -> bool:
+    """Whether a key may have `padded` images. A pattern for images may compute its own addresses."""
+    images, has_patterns = strategy.images, any("Image" in op for op in strategy.patterns())
+    return isinstance(images, BufferImages) and images.takes_pitches and not has_patterns
 
 
 def passes_of(

@@ -12,21 +12,13 @@ import numpy as np
 import pyopencl as cl
 
 from opaque_types.reference import Array
-from spirkit.engine.code import generate
-from spirkit.ir import Builder, Expr, ModuleBuilder, i8, i64, pointer, vector
+from spirkit.engine.movers import GROUP, Side, Texel, move_code
 from spirkit.runtime.device import adapter, driver
 from spirkit.runtime.device.description import describe_device
 from spirkit.runtime.device.failures import Status
 from spirkit.runtime.images.surfaces import Events, Laid, Surface, Triple
-from spirkit.strategies.faults import naming_plugins_lines
-from spirkit.strategies.hooks.images import BufferImages
 from spirkit.strategies.layouts import transfers
-from spirkit.strategies.layouts.layout import Sizes
 
-_GROUP = 32
-"""The work-group's size never changes, since PoCL builds a kernel again for each size."""
-_Side = tuple[BufferImages, int] | None
-"""A layout and the number of axes, or None for rows."""
 _Stretch = tuple[cl.Buffer, int, int]
 """A buffer, an offset in it and a size."""
 
@@ -49,70 +41,22 @@ def move(
     for surface, origin in ((source, source_origin), (target, target_origin)):
         steps = surface.sizes if surface.layout else (surface.row_pitch, surface.slice_pitch, 0)
         buffers, offsets = zip(*surface.buffers, strict=True)
-        facts = [*origin, *steps, region[0], *offsets]  # `_elements` takes them apart again.
+        facts = [*origin, *steps, region[0], *offsets]  # As engine/movers.py lists them.
         facts += [0] * (16 - len(facts))
         arguments += [struct.pack("=16Q", *facts), *buffers]
     for index, each in enumerate(arguments):
         (adapter.bytes_setter(kernel) if isinstance(each, bytes) else kernel.set_arg)(index, each)
-    group = min(_GROUP, queue.device.max_work_group_size)
+    group = min(GROUP, queue.device.max_work_group_size)
     size = (-(-region[0] // group) * group, *region[1:])
     return [cl.enqueue_nd_range_kernel(queue, kernel, size, (group, 1, 1), None, wait_for)]
 
 
 @lru_cache(maxsize=64)
-@naming_plugins_lines()
 def _mover(
-    context: cl.Context, device: cl.Device, texel: tuple[int, int], source: _Side, target: _Side
+    context: cl.Context, device: cl.Device, texel: Texel, source: Side, target: Side
 ) -> tuple[adapter.DriverProgram, str]:
-    """A kernel that finds each element by the layout's own rules."""
-    parameters: dict[str, Any] = {}
-    for name, side in (("src", source), ("dst", target)):
-        parameters[f"of_{name}"] = vector(i64, 16)
-        parameters |= {
-            f"{name}{n}": pointer(i8) for n in range(side[0].buffer_count if side else 1)
-        }
-    module = ModuleBuilder(address_bits=device.address_bits, index_bits=64)
-    split = [*parameters].index("of_dst")
-    with module.kernel("move", **parameters) as (b, *arguments):
-        with b.if_(b.global_id(0).to(i64) >= arguments[0][6]):
-            b.return_()
-        starts = _elements(b, source, texel, *arguments[:split])
-        ends = _elements(b, target, texel, *arguments[split:])
-        moved = [
-            (end, n, start[n])
-            for start, end in zip(starts, ends, strict=True)
-            for n in range(texel[0])
-        ]
-        for end, index, byte in moved:
-            end[index] = byte
-    code = generate(module.finish(), "source", describe_device(device))
+    code = move_code(describe_device(device), texel, source, target)
     return driver.build(context, device, code), code.kernel
-
-
-def _elements(
-    b: Builder, side: _Side, texel: tuple[int, int], facts: Expr, *buffers: Expr
-) -> list[Expr]:
-    """The address of each element of this work-item's texel."""
-    size, count = texel
-    numbers = list(facts.unsigned)
-    origin, steps, offsets = numbers[:3], numbers[3:6], numbers[7:]
-    x, y, z = position = [
-        start + b.global_id(axis).unsigned.to(i64) for axis, start in enumerate(origin)
-    ]
-    if side is None:
-        first = buffers[0].at(offsets[0] + x * (size * count) + y * steps[0] + z * steps[1])
-        return [first.at(number * size) for number in range(count)]
-    images, axes = side
-    found: dict[int, Expr] = {}
-    sizes = Sizes(steps[:axes], size, count)
-    for plane in images.planes:
-        own = images.plane_sizes(sizes, plane)
-        start = offsets[plane.buffer] + images.plane_start(sizes, plane)
-        first = buffers[plane.buffer].at(
-            start + images.locate(own, position[:axes]) * own.texel_size
-        )
-        found |= {each: first.at(number * size) for number, each in enumerate(plane.held(count))}
-    return [found[number] for number in range(count)]
 
 
 def unpack(

@@ -25,6 +25,7 @@ from spirkit.ir.values import Constant, Instruction, Parameter, Value, constant
 from spirkit.passes.handles import check_driver_handles
 from spirkit.plan.key import VariantKey
 from spirkit.plan.plan import (
+    PITCHES,
     ArgumentPlan,
     BufferSize,
     Descriptor,
@@ -46,7 +47,7 @@ from spirkit.strategies.hooks.images import BufferImages
 from spirkit.strategies.hooks.samplers import as_constant
 from spirkit.strategies.software.levels import FILTER_TYPE, filter_of
 from spirkit.strategies.software.operations import ImageOperations
-from spirkit.strategies.strategy import Strategy
+from spirkit.strategies.strategy import Strategy, takes_pitches
 
 Take = Callable[[DeviceArgument, Type], Expr]
 """Adds a parameter to the kernel, and returns its value. A struct comes as a pointer to it."""
@@ -65,6 +66,8 @@ def apply_strategy(
         repr(name) for name in (*dict(key.bound), *(key.mipmaps or ())) if name not in names
     ]:
         raise ArgumentError(f"there is no argument {' or '.join(unknown)} to bind")
+    if key.padded and not takes_pitches(strategy):
+        raise UnsupportedError(f"strategy {strategy.name!r} takes no image with padded rows")
     if strategy.images is None:
         for entry, kernel in zip(unit.entry_points, kernels, strict=True):
             kernel.workarounds = mend_reads(unit, entry.function, kernel.by_position, target)
@@ -89,6 +92,7 @@ class _Kernel:
         self.parameters = entry.function.parameters[: len(self.signature)]
         self.names = [argument.name for argument in self.signature]
         self.mipmaps = self._mipmaps(entry, key.mipmaps)
+        self.padded = {self._paddable(index) for index in key.padded}
         keep_first_level(unit, entry.function, self.mipmaps)
         self.workarounds: set[Workaround] = set()
         self.uses_levels = any(map(is_mipmapped, entry.function.instructions()))
@@ -118,6 +122,16 @@ class _Kernel:
                     f"argument {argument.name!r} is {argument.type}, which has no levels"
                 )
         return {self.parameters[index] for index in found}
+
+    def _paddable(self, index: int) -> Parameter:
+        argument, parameter = self.signature[index], self.parameters[index]
+        image = image_type(argument.ir_type)
+        if not image or image.axes < 2 or parameter in self.mipmaps:
+            raise ArgumentError(
+                f"argument {argument.name!r} cannot be padded: that takes an image with rows, "
+                "and with one level"
+            )
+        return parameter
 
     def plan(
         self, passed: Mapping[Parameter, Sequence[DeviceArgument]], is_in_software: bool
@@ -158,6 +172,7 @@ class _Lowering:
             p for k in using for p in k.parameters if p in k.mipmaps or p.type is sampler
         }
         """The images that bring their number of levels, and the samplers that bring their filter."""
+        self.padded = {parameter for kernel in kernels for parameter in kernel.padded}
         self.is_crowded = any(kernel.access_count > _MOST_INLINE_ACCESSES for kernel in kernels)
         self.owner = f"strategy {strategy.name!r}"
         self.passed: dict[Parameter, list[DeviceArgument]] = {}
@@ -178,7 +193,12 @@ class _Lowering:
         handle, count = self.images.handle_type(type), getattr(self.images, "buffer_count", 1)
         if isinstance(self.images, BufferImages) and storage_of(handle) != "CrossWorkgroup":
             raise fault(self.images.handle_type, f"it has to return a global pointer, not {handle}")
-        return [handle, i32, *[i32] * image.axes, *[handle] * (count - 1), *[i32] * self.has_levels]
+        last = [i32] * (len(self.pitches_of(image)) + self.has_levels)
+        return [handle, i32, *[i32] * image.axes, *[handle] * (count - 1), *last]
+
+    def pitches_of(self, image: ImageType) -> tuple[str, ...]:
+        """Images of one type have the same parts, so all have pitches if any is padded."""
+        return PITCHES[: image.axes - 1] if self.padded else ()
 
     def converted(self, type: OpaqueType) -> Sequence[Type] | None:
         hook = self.strategy.convert_type
@@ -202,6 +222,7 @@ class _Lowering:
                 index_type,
                 self.owner,
                 self.has_levels,
+                bool(self.padded),
                 self.is_crowded,
             ).patterns()
         own = self.strategy.patterns()
@@ -244,9 +265,7 @@ class _Lowering:
         elif old.type is sampler:
             parts = self.receive_sampler(source, take, old in self.with_levels)
         elif image := image_type(old.type):
-            parts = self.receive_image(
-                source, image, types[0], take, known, old in self.with_levels
-            )
+            parts = self.receive_image(old, image, types[0], take, known)
         else:
             parts = [take(Part(source, number), type) for number, type in enumerate(types)]
         self.passed[old] = list(received)
@@ -260,18 +279,15 @@ class _Lowering:
         return parts + [bits.builder.undef(FILTER_TYPE)] * self.has_levels
 
     def receive_image(
-        self,
-        source: int,
-        image: ImageType,
-        handle_type: Type,
-        take: Take,
-        known: Format | None,
-        with_levels: bool,
+        self, old: Parameter, image: ImageType, handle_type: Type, take: Take, known: Format | None
     ) -> list[Expr]:
+        source, with_levels = self.positions[old], old in self.with_levels
+        pitches = self.pitches_of(image)
         if isinstance(self.images, BufferImages):
             buffers = range(self.images.buffer_count)
             handle, *more = (take(Texels(source, number), handle_type) for number in buffers)
             names = [*image.extents, *["format"] * (known is None), *["levels"] * with_levels]
+            names += pitches if old in self.padded else ()
             fields = _receive_fields(source, names, tuple(self.images.descriptor or ()), take)
         else:
             handle, more = take(Given(source), handle_type), []
@@ -279,8 +295,9 @@ class _Lowering:
         b = handle.builder
         format = b.constant(i32, known.packed) if known else fields["format"]
         levels = fields.get("levels", b.constant(i32, 1)) if with_levels else b.constant(i32, 1)
-        sizes = (fields[name] for name in image.extents)
-        return [handle, format, *sizes, *more, *[levels] * self.has_levels]
+        sizes = [fields[name] for name in image.extents]
+        steps = map(fields.get, pitches, sizes)  # Without gaps, a pitch is the extent.
+        return [handle, format, *sizes, *more, *steps, *[levels] * self.has_levels]
 
 
 def _receive_fields(

@@ -71,10 +71,10 @@ class BufferImages(Layout, Images):
         return pointer(i8)
 
     def fetch(self, image: ImageValue, position: Sequence[Expr], scalar: Type) -> Expr:
-        return texels.load(self._in_planes(image, position), image.format, scalar)
+        return texels.load(self._in_planes(image, position), image.format, scalar, image.keeps_bits)
 
     def store(self, image: ImageValue, position: Sequence[Expr], colour: Expr) -> None:
-        texels.store(self._in_planes(image, position), image.format, colour)
+        texels.store(self._in_planes(image, position), image.format, colour, image.keeps_bits)
 
     def sample(
         self, image: ImageValue, sampler: SamplerValue, coordinate: Expr, scalar: Type
@@ -101,10 +101,17 @@ class BufferImages(Layout, Images):
     @property
     def has_plain_texels(self) -> bool:
         """Whether what lies at a texel's place is the texel, so that an atomic can work on it."""
-        is_ours = all(
-            getattr(type(self), n) is getattr(BufferImages, n) for n in ("fetch", "store")
-        )
-        return is_ours and not self.overrides("upload")
+        return not self.replaces("fetch", "store", "upload")
+
+    @property
+    def takes_pitches(self) -> bool:
+        """Whether kernels honour gaps between rows, which is sure only of spirkit's own addresses."""
+        has_own_code = self.replaces("fetch", "store", "sample", "level", "address")
+        return self.is_linear and not self.descriptor and not has_own_code
+
+    def replaces(self, *hooks: str) -> bool:
+        """As `overrides`, for the hooks that emit code too."""
+        return any(getattr(type(self), each) is not getattr(BufferImages, each) for each in hooks)
 
     def address(self, image: ImageValue, position: Sequence[Expr], element: Type) -> Expr:
         """A pointer to the texel at this position, in an image of one channel."""
@@ -131,7 +138,7 @@ class BufferImages(Layout, Images):
 
 
 def _sizes(image: ImageValue, type: Type) -> Sizes:
-    sizes = [each.unsigned.to(type) for each in image.sizes]
+    sizes = [each.unsigned.to(type) for each in image.stored_sizes]
     return Sizes(sizes, *texels.size_and_count(image.format, type))
 
 

@@ -30,6 +30,10 @@ class ImageValue:
     more_buffers: Sequence[Expr] = ()
     levels: Expr | None = None
     """The number of levels, in a kernel that uses a mipmap."""
+    pitches: Sequence[Expr] = ()
+    """The extent with its gap along each axis but the last, in a kernel that has a padded image."""
+    keeps_bits: bool = False
+    """Whether the access is a transfer's, in which no two stored values may give the same colour."""
 
     @property
     def builder(self) -> Builder:
@@ -42,10 +46,17 @@ class ImageValue:
     @property
     def parts(self) -> list[Expr]:
         levels = [] if self.levels is None else [self.levels]
-        return [self.handle, self.format, *self.sizes, *self.more_buffers, *levels]
+        return [self.handle, self.format, *self.sizes, *self.more_buffers, *self.pitches, *levels]
 
     def with_parts(self, parts: Sequence[Expr]) -> ImageValue:
-        return from_parts(self.type, parts, self.index_type, self.levels is not None)
+        has_levels = self.levels is not None
+        image = from_parts(self.type, parts, self.index_type, has_levels, bool(self.pitches))
+        return replace(image, keeps_bits=self.keeps_bits)
+
+    @property
+    def stored_sizes(self) -> list[Expr]:
+        """The extents that addresses are computed with."""
+        return [*self.pitches, *self.sizes[len(self.pitches) :]]
 
     def has_format(self, *formats: Format | str) -> Expr:
         """Whether the image has one of these formats. Specialising folds the test away."""
@@ -58,7 +69,7 @@ class ImageValue:
         """The image with the sizes of level `times`, and still at the same address."""
         count = self.type.dimensions
         sizes = (self.builder.max(each >> times, 1) for each in self.sizes[:count])
-        return replace(self, sizes=[*sizes, *self.sizes[count:]], levels=None)
+        return replace(self, sizes=[*sizes, *self.sizes[count:]], levels=None, pitches=())
 
     def skipping(self, *counts: Any) -> ImageValue:
         """The image with each buffer starting that many bytes further on."""
@@ -70,13 +81,13 @@ class ImageValue:
 
 
 def from_parts(
-    type: ImageType, parts: Sequence[Expr], index_type: Type, has_levels: bool
+    type: ImageType, parts: Sequence[Expr], index_type: Type, has_levels: bool, has_pitches: bool
 ) -> ImageValue:
     handle, format, *rest = parts
     levels = rest.pop() if has_levels else None
-    return ImageValue(
-        type, handle, format, rest[: type.axes], index_type, rest[type.axes :], levels
-    )
+    end = len(rest) - (type.axes - 1) * has_pitches
+    sizes, more_buffers, pitches = rest[: type.axes], rest[type.axes : end], rest[end:]
+    return ImageValue(type, handle, format, sizes, index_type, more_buffers, levels, pitches)
 
 
 @dataclass(frozen=True)

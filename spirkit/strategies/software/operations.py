@@ -34,6 +34,8 @@ class ImageOperations:
     owner: str
     has_levels: bool
     """Whether an image has a part for its number of levels, and a sampler one for their filter."""
+    has_pitches: bool
+    """Whether an image has parts for its pitches."""
     is_crowded: bool
     """Whether there are so many accesses that they have to share their code."""
 
@@ -143,7 +145,8 @@ class ImageOperations:
         return partial(shared, is_crowded=self.is_crowded)
 
     def image(self, old: Instruction, parts: Parts) -> ImageValue:
-        return from_parts(image_kind(old.operands[0].type), parts, self.index_type, self.has_levels)
+        type = image_kind(old.operands[0].type)
+        return from_parts(type, parts, self.index_type, self.has_levels, self.has_pitches)
 
     def sampled(self, old: Instruction, parts: Parts) -> tuple[ImageValue, SamplerValue, Parts]:
         """A sampled image's image, its sampler, and the sampler's level filter if there is one."""

@@ -70,26 +70,31 @@ def size_and_count(format: Expr, type: Type) -> tuple[Any, Any]:
     return size.unsigned.to(type), count.unsigned.to(type)
 
 
-def load(places: Sequence[Place], format: Expr, scalar: Type) -> Expr:
-    """The texel as four floats or four integers."""
+def load(places: Sequence[Place], format: Expr, scalar: Type, keeps_bits: bool = False) -> Expr:
+    """The texel as four floats or four integers.
+
+    With `keeps_bits`, the least signed normalized value gives less than -1, and so can be stored.
+    """
 
     def of_type(type: ChannelType) -> Sequence[Expr]:
         if type.fields:
             return [_unpack(_load_elements(places, type, 1)[0][0], type)]
         (raw,) = _by_order(format, _count, partial(_load_elements, places, type))
-        return [_decode(raw, type)]
+        return [_decode(raw, type, keeps_bits)]
 
     (stored,) = _by_type(format, scalar, of_type, [format.builder.constant(vector(scalar, 4), 0)])
     return _by_order(format, _layout, lambda layout: [_to_colour(stored, *layout)])[0]
 
 
-def store(places: Sequence[Place], format: Expr, colour: Expr) -> None:
+def store(places: Sequence[Place], format: Expr, colour: Expr, keeps_bits: bool = False) -> None:
+    """With `keeps_bits`, a NaN that becomes a half keeps its payload."""
+
     (stored,) = _by_order(format, _layout, lambda layout: [_from_colour(colour, *layout)])
 
     def of_type(type: ChannelType) -> Sequence[Expr]:
         if type.fields:
             return _store_elements(places, _pack(stored, type), 1)
-        encoded = _encode(stored, type)
+        encoded = _encode(stored, type, keeps_bits)
         return _by_order(format, _count, partial(_store_elements, places, encoded))
 
     _by_type(format, colour.type.scalar, of_type, [])
@@ -211,27 +216,34 @@ def _arrange(source: Expr, lanes: Iterable[int]) -> Expr:
 # Channel types
 
 
-def _decode(raw: Expr, type: ChannelType) -> Expr:
+def _decode(raw: Expr, type: ChannelType, keeps_bits: bool = False) -> Expr:
     if type.name == "HALF_FLOAT":
         return half_to_float(raw)
     if type.kind not in ("unorm", "snorm"):
         return raw
     scaled = raw.to(f32) * (1 / np.iinfo(type.dtype).max)
-    return raw.builder.max(scaled, -1.0) if type.kind == "snorm" else scaled
+    return raw.builder.max(scaled, -1.0) if type.kind == "snorm" and not keeps_bits else scaled
 
 
-def _encode(channels: Expr, type: ChannelType) -> Expr:
+def _encode(channels: Expr, type: ChannelType, keeps_bits: bool) -> Expr:
     b, element = channels.builder, _element(type)
     if type.dtype.itemsize == 4:
         return channels
     if type.kind == "float":
-        return float_to_half(channels).to(element)
+        return (_to_half_with_payload if keeps_bits else float_to_half)(channels).to(element)
     limits = np.iinfo(type.dtype)
     if type.kind == "unsigned":
         return b.min(channels.unsigned, limits.max).to(element)
     if type.kind == "signed":
         return b.clamp(channels.signed, limits.min, limits.max).to(element)
     return _quantise(channels, limits.min, limits.max).to(element)
+
+
+def _to_half_with_payload(channels: Expr) -> Expr:
+    half = float_to_half(channels)
+    payload = channels.bitcast(half.type) >> 13 & 0x3FF
+    has_payload = ((half & 0x7FFF) > 0x7C00) & (payload != 0)
+    return half.builder.select(has_payload, half & 0xFC00 | payload, half)
 
 
 def _quantise(channels: Expr, lowest: int, highest: Any) -> Expr:
