@@ -19,13 +19,14 @@ _VERSION = 1
 _NUMBERS = struct.Struct("<II")
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _KINDS = ("object", "library", "executable")
+_Constants = tuple[tuple[int | str, int | float], ...]
 
 
 class Binary(NamedTuple):
     module: Module
     kind: str = "executable"
     options: tuple[str, ...] = ()
-    constants: tuple[tuple[int | str, int | float], ...] = ()
+    constants: _Constants = ()
     """Specialization constants, each with its value."""
 
     def to_bytes(self) -> bytes:
@@ -47,10 +48,27 @@ class Binary(NamedTuple):
         if len(data) < start or hashlib.sha256(data).digest() != checksum:
             raise ReadError("the program binary is truncated or damaged")
         end = start + _NUMBERS.unpack_from(data, len(MAGIC))[1]
-        try:
-            header = json.loads(data[start:end])
-            kind = _KINDS[_KINDS.index(header["kind"])]
-            options, constants = tuple(header["options"]), tuple(dict(header["constants"]).items())
-        except (ValueError, KeyError, TypeError) as error:
-            raise ReadError(f"the header of the program binary is malformed: {error}") from None
-        return cls(Module(data[end:]), kind, options, constants)
+        header = _read_header(data[start:end])
+        return cls(Module(data[end:]), *header)
+
+
+def _read_header(text: bytes) -> tuple[str, tuple[str, ...], _Constants]:
+    try:
+        header = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ReadError(f"the header of the program binary is malformed: {error}") from None
+    match header:
+        case {"kind": kind, "options": [*options], "constants": [*constants]} if (
+            kind in _KINDS
+            and all(isinstance(each, str) for each in options)
+            and all(map(_is_constant, constants))
+        ):
+            return kind, tuple(options), tuple(dict(constants).items())
+    raise ReadError("the header of the program binary is malformed: a field is missing or wrong")
+
+
+def _is_constant(entry: object) -> bool:
+    match entry:
+        case [int() | str(), int() | float()]:
+            return True
+    return False

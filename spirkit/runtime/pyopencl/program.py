@@ -11,11 +11,12 @@ from typing import Any, cast
 import pyopencl as cl
 
 from spirkit.codec.declarations import Specialization
-from spirkit.engine.binaries import MAGIC, Binary
+from spirkit.engine.binaries import Binary
+from spirkit.engine.embedding import extract
 from spirkit.engine.routes import check_route
 from spirkit.engine.settings import BuildState, Settings
 from spirkit.engine.source import Recipe, SourcedModule, build_options, module_of
-from spirkit.errors import ArgumentError, Error
+from spirkit.errors import ArgumentError, Error, ReadError
 from spirkit.frontends.clang.options import Options
 from spirkit.ir.numbers import describe
 from spirkit.module import Module, load
@@ -120,8 +121,8 @@ class Program(adapter.LikeProgram):
 
     def _new_executable(self, settings: Settings) -> tuple[Executable, str]:
         """Returns the executable and the compiler's remarks."""
-        if isinstance(self._code, bytes) and self._code.startswith(MAGIC):
-            module, _, options, constants = Binary.from_bytes(self._code)
+        if isinstance(self._code, bytes) and (ours := extract(self._code)) is not None:
+            module, _, options, constants = Binary.from_bytes(ours)
             settings, log = replace(settings, options=options, constants=dict(constants)), ""
         else:
             module, recipe, log = self._module(settings.options)
@@ -187,12 +188,15 @@ class Program(adapter.LikeProgram):
 
 
 def _only_binary(binaries: Sequence[bytes]) -> bytes:
-    distinct = set(map(bytes, binaries))
-    if len(distinct) != 1 or not min(distinct).startswith(MAGIC):
+    try:
+        ours, *others = {extract(bytes(each)) for each in binaries} or {None}
+    except ReadError as error:
+        raise with_code(error, Status.INVALID_BINARY) from None
+    if ours is None or others:
         raise coded(ArgumentError, Status.INVALID_BINARY)(
             "Program takes the `binaries` of one spirkit.Program, and not those of a driver"
         )
-    return distinct.pop()
+    return ours
 
 
 def _as_opencl_c(code: bytes | os.PathLike[str] | str) -> str | bytes | Path | None:

@@ -1,0 +1,101 @@
+"""Puts spirkit's program binary inside a driver's, so that one file serves with and without spirkit.
+
+The file is the driver's binary and then spirkit's part. Users store it, so the format stays.
+
+| Bytes of the part | Hold |
+|---|---|
+| 16 | the mark `89 73 70 69 72 6B 69 74 2D 70 61 72 74 0D 0A 1A`, which spells "spirkit-part" |
+| n | a `Binary`, which starts with `MAGIC` and has a version of its own |
+| 8 | n, in little-endian order |
+| 16 | the mark again, so that the other one still shows a part that is cut or damaged |
+| 32 | the SHA-256 of all bytes of the file before these, the driver's too |
+
+PoCL ignores what follows its binary. Intel's is an ELF file, which has to be as long as its sections
+say. So a 64-bit little-endian ELF file gets one more entry at the end of its section table, with no
+name and the inactive type SHT_NULL, that spans the part. What lay after the table moves up by that entry.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import struct
+from typing import NamedTuple
+
+from spirkit.engine.binaries import MAGIC
+from spirkit.errors import ReadError
+
+_MARK = b"\x89spirkit-part\r\n\x1a"
+_LENGTH = struct.Struct("<Q")
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+_FRAME_BYTES = 2 * len(_MARK) + _LENGTH.size + _CHECKSUM_BYTES
+
+_ELF = b"\x7fELF\x02\x01"
+_ELF_HEADER = struct.Struct("<40xQ8xHHH2x")
+"""Where the section table is, the number of segments, an entry's size, and the number of sections."""
+_SECTION_COUNT, _MOST_SECTIONS = slice(60, 62), 0xFEFF
+_SECTION = struct.Struct("<24sQQ24s")
+
+
+class _Section(NamedTuple):
+    before: bytes
+    offset: int
+    size: int
+    after: bytes
+
+
+def embed(drivers: bytes, ours: bytes) -> bytes:
+    """`ours` takes the place of a part that `drivers` has. Raises `ReadError` if that is damaged."""
+    if not drivers or drivers.startswith(MAGIC):
+        return ours
+    if part := _find(drivers):
+        drivers = drivers[: part.start - len(_MARK)]
+    data = _with_section(drivers, len(ours) + _FRAME_BYTES)
+    data += _MARK + ours + _LENGTH.pack(len(ours)) + _MARK
+    return data + hashlib.sha256(data).digest()
+
+
+def extract(data: bytes) -> bytes | None:
+    """spirkit's part, which may be all of `data`, or None if the binary is only a driver's."""
+    if data.startswith(MAGIC):
+        return data
+    part = _find(data)
+    return data[part] if part else None
+
+
+def _find(data: bytes) -> slice | None:
+    """Where the `Binary` lies. Bytes after the part do not count, since some hosts add a zero."""
+    mark = data.rfind(_MARK)
+    if mark < 0:
+        return None
+    end, covered = mark - _LENGTH.size, mark + len(_MARK)
+    if end > 0 and data.startswith(hashlib.sha256(data[:covered]).digest(), covered):
+        start = end - _LENGTH.unpack_from(data, end)[0]
+        if start > 0 and data.endswith(_MARK, 0, start):
+            return slice(start, end)
+    raise ReadError("the program binary is truncated or damaged")
+
+
+def _with_section(data: bytes, size: int) -> bytes:
+    """An ELF file with a section for `size` bytes after its end, or any other file as it is."""
+    if not data.startswith(_ELF) or len(data) < _ELF_HEADER.size:
+        return data
+    start, segments, entry_size, count = _ELF_HEADER.unpack_from(data)
+    end = start + count * _SECTION.size
+    has_table = entry_size == _SECTION.size and _ELF_HEADER.size <= start < end <= len(data)
+    # A segment cannot move, since its place in the file decides its address.
+    if not has_table or count >= _MOST_SECTIONS or (segments and end < len(data)):
+        return data
+    sections = [*map(_Section._make, _SECTION.iter_unpack(data[start:end]))]
+    if sections[-1].offset == len(data) and sections[-1].size:
+        sections[-1] = sections[-1]._replace(size=size)  # It held the part that is being replaced.
+    else:
+        sections.append(_Section(b"", len(data), size, b""))
+        sections = [
+            each._replace(offset=each.offset + _SECTION.size)
+            if end <= each.offset <= len(data)
+            else each
+            for each in sections
+        ]
+    head = bytearray(data[:start])
+    head[_SECTION_COUNT] = len(sections).to_bytes(2, "little")
+    return b"".join([head, *(_SECTION.pack(*each) for each in sections), data[end:]])
