@@ -87,8 +87,7 @@ def _language(sections: Sections) -> Language | None:
     """Linked modules may state several. The most capable serves them all."""
     stated = (
         Language(literal(record.slots[0], record.operands[0]), record.operands[1])
-        for record in sections.section("sources")
-        if record.entry.name == "Source"
+        for record in sections.stated_sources
     )
     known = (language for language in stated if language.name in _OPENCL_LANGUAGES)
     return max(known, key=lambda language: (language.is_opencl_2, language), default=None)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import defaultdict
+from functools import cached_property
 from typing import Any
 
 from spirkit.codec.listing import Listing, Record
@@ -88,6 +90,24 @@ class Sections:
 
     def section(self, title: str) -> list[Record]:
         return [self.records[position] for position in self.sections[title]]
+
+    @cached_property
+    def stated_sources(self) -> list[Record]:
+        """The OpSource instructions, without the strings that every kernel adds to their section."""
+        return [record for record in self.section("sources") if record.entry.name == "Source"]
+
+    def string_after(self, start: str) -> str | None:
+        """The rest of the first OpString that begins with `start`."""
+        first = bisect_left(self._strings, (start,))
+        end = bisect_left(self._strings, True, first, key=lambda s: not s[0].startswith(start))
+        earliest = min(self._strings[first:end], key=lambda string: string[1], default=None)
+        return earliest[0].removeprefix(start) if earliest else None
+
+    @cached_property
+    def _strings(self) -> list[tuple[str, int]]:
+        """Each with its position, in the order of their texts."""
+        records = ((self.records[position], position) for position in self.sections["sources"])
+        return sorted((r.operands[0], at) for r, at in records if r.entry.name == "String")
 
     def prefix(self, record: Record) -> str | None:
         """The prefix of an OpExtInst's set, or None if the set only carries debug information."""

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Sequence
+import shutil
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from spirkit.backends.opencl_c import write_opencl_c
@@ -19,6 +21,7 @@ from spirkit.ir.types import image_type
 from spirkit.ir.unit import OPENCL_C_2, Unit
 
 UNIFORM_GROUPS, NO_OPTIMISER = "-cl-uniform-work-group-size", "-cl-opt-disable"
+POCL_REMAT = "POCL_PREGION_VALUE_REMAT"
 _LATEST_LANGUAGE = {1: "CL1.2", 2: "CL2.0"}
 """The newest OpenCL C for each major version of a device. Later ones have OpenCL C 3.0."""
 _FOR_EVERY_DRIVER = {
@@ -46,6 +49,19 @@ class Code(NamedTuple):
 
     def with_options(self, *more: str) -> Code:
         return self._replace(options=(*self.options, *more))
+
+
+STORE_ADDRESS = Code(
+    """
+typedef struct __attribute__((packed)) { uintptr_t value; } Address;
+kernel void store_address(global char *holder, int at, global char *target, int offset)
+{
+    ((global Address *)(holder + at))->value = (uintptr_t)target + offset;
+}
+""",
+    "store_address",
+)
+"""Gives a program-scope pointer its first value. Only a kernel can know where a buffer lies."""
 
 
 def choose_route(asked: str, devices: Sequence[Device], listing: Listing) -> tuple[str, str]:
@@ -77,6 +93,23 @@ def driver_options(options: Sequence[str], target: Target) -> list[str]:
         if target.vendor.startswith(vendor) and not target.is_cpu
     )
     return [option for option in options if option in _FOR_EVERY_DRIVER or option.startswith(own)]
+
+
+def options_against_faults(
+    workarounds: Collection[Workaround], may_have_barriers: bool = True
+) -> list[str]:
+    """The options that a driver with these faults needs, also for source as it was written."""
+    options = []
+    if Workaround.NO_REPEATED_LOADS in workarounds and may_have_barriers:
+        # The driver's cache goes by the options, and would keep what was built with moved loads.
+        options.append(f"-D{POCL_REMAT}={int(os.environ.get(POCL_REMAT) != '0')}")
+    if Workaround.NO_OPTIMISER in workarounds:
+        options.append("-cl-opt-disable")
+    return options
+
+
+def lacks_linker(device: Device) -> bool:
+    return Workaround.LOOK_FOR_THE_LINKER in device.target.workarounds and not shutil.which("ld")
 
 
 def generate(unit: Unit, route: str, device: Device, uneven_groups: bool = False) -> Code:

@@ -67,14 +67,8 @@ def _string(kind: str, kernel: str, entries: Iterable[str]) -> str:
 
 def declared_types(sections: Sections, kernel: str, count: int) -> list[Declared] | None:
     """The declared types of a kernel with `count` arguments, if the module has them."""
-    strings = [r.operands[0] for r in sections.section("sources") if r.entry.name == "String"]
-
-    def listed(kind: str) -> list[str]:
-        prefix = f"{kind}.{kernel}."
-        found = (each.removeprefix(prefix) for each in strings if each.startswith(prefix))
-        return next(found, "").split(",")[:-1]
-
-    types, qualifiers, bases = map(listed, _KINDS)
+    lists = (sections.string_after(f"{kind}.{kernel}.") or "" for kind in _KINDS)
+    types, qualifiers, bases = (each.split(",")[:-1] for each in lists)
     if len(types) != count:
         return None
     rows = zip(types, qualifiers + [""] * count, bases + [""] * count, strict=False)

@@ -18,7 +18,7 @@ from support import (
 )
 
 import spirkit
-from spirkit.runtime.device.targets import has_uneven_groups
+from spirkit.runtime.device.description import describe_device
 
 pytestmark = pytest.mark.also_on("pocl7", "pocl3")
 
@@ -64,7 +64,9 @@ def test_work_item_functions(queue, device, producer, route, size, local):
     calls += SINCE_OPENCL_2.split()
     module = produce(reporter(calls), producer, "-cl-std=CL2.0")
     program = spirkit.Program(queue.context, module, route=route).build()
-    with refused_unless(size[0] == 24 or has_uneven_groups(device), "no non-uniform work-groups"):
+    with refused_unless(
+        size[0] == 24 or describe_device(device).has_uneven_groups, "no non-uniform work-groups"
+    ):
         got = reported(program, queue, len(calls), size, local)
         np.testing.assert_array_equal(got, by_the_specification(size, local))
 
@@ -117,7 +119,7 @@ def test_uneven_groups_are_refused_where_the_driver_refuses_them(
 ):
     source = "kernel void k(global int *out) { out[get_global_id(0)] = get_local_size(0); }"
     program = spirkit.Program(context, source, route=route).build(options)
-    reason = reason if has_uneven_groups(queue.device) else "no non-uniform"
+    reason = reason if describe_device(queue.device).has_uneven_groups else "no non-uniform"
     with pytest.raises(
         spirkit.Error, match=rf"\(21,\) is not a multiple of local_size \(8,\).*{reason}"
     ):
@@ -134,7 +136,7 @@ def test_a_work_item_function_left_as_an_import_sees_the_users_groups(run, devic
     )
     declaration = "%local_size = OpFunction %long None %of_axis\n%axis = OpFunctionParameter %int\nOpFunctionEnd"
     binary = spirv_as(text.replace("%k = OpFunction", f"{declaration}\n%k = OpFunction"))
-    with refused_unless(has_uneven_groups(device), "no non-uniform"):
+    with refused_unless(describe_device(device).has_uneven_groups, "no non-uniform"):
         assert run(binary, (7,), np.zeros(1, np.int32), local=(4,), route=route) == [4 * 4 + 3 * 3]
 
 

@@ -7,6 +7,7 @@ import os
 import threading
 import warnings
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,6 @@ _private: Any = cl._cl
 _quiet = threading.Lock()
 """Python's warning filters are shared by all threads."""
 
-_SUB_GROUP_SIZES = 0x4108
 INCLUDE_FOLDER = Path(cl.__file__).parent / "cl"
 """The folder of `pyopencl-complex.h` and PyOpenCL's other headers."""
 
@@ -45,6 +45,7 @@ class LikeProgram:
         return self._as_the_drivers()
 
 
+@cache
 def _loader() -> ctypes.CDLL:
     """The loader that PyOpenCL calls. Under the layer, the host's takes the place of its own."""
     if os.name == "nt":
@@ -53,14 +54,15 @@ def _loader() -> ctypes.CDLL:
     return process if hasattr(process, "clGetDeviceInfo") else ctypes.CDLL(_private.__file__)
 
 
-def sub_group_sizes(device: cl.Device) -> list[int]:
-    """The sub-group sizes that a kernel can require. PyOpenCL does not know the query."""
-    if "cl_intel_required_subgroup_size" not in device.extensions.split():
-        return []
-    sizes = (ctypes.c_size_t * 64)()
-    room = ctypes.c_size_t(ctypes.sizeof(sizes))
-    _loader().clGetDeviceInfo(ctypes.c_void_p(device.int_ptr), _SUB_GROUP_SIZES, room, sizes, None)
-    return [*filter(None, sizes)]
+def raw_answer(owner: cl.Device | cl.Platform, code: int) -> bytes:
+    """The bytes of a query's answer, or none for a refusal. PyOpenCL does not know every query."""
+    loader = _loader()
+    ask = loader.clGetDeviceInfo if isinstance(owner, cl.Device) else loader.clGetPlatformInfo
+    handle, size = ctypes.c_void_p(owner.int_ptr), ctypes.c_size_t()
+    if ask(handle, code, ctypes.c_size_t(0), None, ctypes.byref(size)):
+        return b""
+    answer = ctypes.create_string_buffer(size.value)
+    return b"" if ask(handle, code, size, answer, None) else answer.raw
 
 
 def program_from_source(context: cl.Context, text: str | bytes) -> DriverProgram:

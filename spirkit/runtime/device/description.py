@@ -2,51 +2,38 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
 import pyopencl as cl
 
-from spirkit.conversion.target import Target
-from spirkit.conversion.workarounds import Workaround
+from spirkit.engine.describing import QUERIES, Answers, decoded, describe
 from spirkit.engine.device import Device, common_dialect
 from spirkit.engine.source import Recipe
 from spirkit.frontends.clang.dialect import Dialect
-from spirkit.runtime.device import targets
-from spirkit.runtime.device.adapter import INCLUDE_FOLDER
-
-_SPARE_STACK = 64 << 10
-"""The bytes of a worker's stack that are kept for all but private arrays."""
-_UNLIMITED_STACK = 2 << 20
-"""The stack that glibc gives a thread under `ulimit -s unlimited`."""
-
-
-def describe_device(device: cl.Device) -> Device:
-    return _described(device, targets.device_target(device))
+from spirkit.runtime.device.adapter import INCLUDE_FOLDER, raw_answer
 
 
 @cache
-def _described(device: cl.Device, target: Target) -> Device:
-    return Device(
-        target=target,
-        opencl_version=targets.opencl_version(device),
-        il_version=targets.il_version(device),
-        has_core_il=targets.has_core_il(device),
-        has_uneven_groups=targets.has_uneven_groups(device),
-        is_embedded=device.profile == "EMBEDDED_PROFILE",
-        largest_group=device.max_work_group_size,
-        stack_bytes=_stack_bytes(target),
-    )
+def answers_of(device: cl.Device) -> Answers:
+    owners = ((device.platform if q.of_platform else device, q.code) for q in QUERIES.values())
+    return decoded([raw_answer(owner, code) for owner, code in owners])
 
 
-def _stack_bytes(target: Target) -> int | None:
-    if Workaround.GROUPS_THAT_FIT_THE_STACK not in target.workarounds:
+@cache
+def describe_device(device: cl.Device) -> Device:
+    return describe(answers_of(device), _stack_limit())
+
+
+def _stack_limit() -> int | None:
+    if os.name != "posix":
         return None
-    import resource  # Unix alone has it.
+    import resource
 
-    stack, _ = resource.getrlimit(resource.RLIMIT_STACK)
-    return (_UNLIMITED_STACK if stack == resource.RLIM_INFINITY else stack) - _SPARE_STACK
+    soft, _ = resource.getrlimit(resource.RLIMIT_STACK)
+    return None if soft == resource.RLIM_INFINITY else soft
 
 
 def dialect_of(devices: Iterable[cl.Device]) -> Dialect:

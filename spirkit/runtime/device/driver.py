@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
-import shutil
 import tempfile
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 import pyopencl as cl
@@ -13,36 +11,15 @@ import pyopencl as cl
 from spirkit.base.version import VERSION
 from spirkit.conversion.workarounds import Workaround
 from spirkit.engine import cache
-from spirkit.engine.code import Code
+from spirkit.engine.code import Code, lacks_linker, options_against_faults
 from spirkit.errors import BuildError
 from spirkit.runtime.device import adapter
-from spirkit.runtime.device.loader import POCL_REMAT
-from spirkit.runtime.device.targets import (
-    device_target,
-    has_core_il,
-)
-
-
-def options_against_faults(
-    workarounds: Collection[Workaround], may_have_barriers: bool = True
-) -> list[str]:
-    """The options that a driver with these faults needs, also for source as it was written."""
-    options = []
-    if Workaround.NO_REPEATED_LOADS in workarounds and may_have_barriers:
-        # The driver's cache goes by the options, and would keep what was built with moved loads.
-        options.append(f"-D{POCL_REMAT}={int(os.environ.get(POCL_REMAT) != '0')}")
-    if Workaround.NO_OPTIMISER in workarounds:
-        options.append("-cl-opt-disable")
-    return options
-
-
-def lacks_linker(device: cl.Device) -> bool:
-    needs_one = Workaround.LOOK_FOR_THE_LINKER in device_target(device).workarounds
-    return needs_one and not shutil.which("ld")
+from spirkit.runtime.device.description import describe_device
+from spirkit.runtime.device.targets import device_target
 
 
 def check_linker(device: cl.Device) -> None:
-    if lacks_linker(device):
+    if lacks_linker(describe_device(device)):
         raise BuildError("Debian's PoCL ends the process unless the linker `ld` is on the PATH")
 
 
@@ -83,7 +60,7 @@ def _compile(
 def _create(context: cl.Context, device: cl.Device, content: bytes | str) -> adapter.DriverProgram:
     if isinstance(content, str):
         return adapter.program_from_source(context, content)
-    if has_core_il(device):
+    if describe_device(device).has_core_il:
         return adapter.program_from_il(context, content)
     return adapter.program_from_khr_il(context, content)
 

@@ -7,19 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 import pyopencl as cl
 
-from spirkit.engine.code import Code
+from spirkit.engine.code import STORE_ADDRESS
 from spirkit.passes.globals import SharedVariable
 from spirkit.plan.plan import Plan, Variable
 from spirkit.runtime.device import driver
 from spirkit.runtime.images.storage import buffer_of
-
-_STORE_ADDRESS = """
-typedef struct __attribute__((packed)) { uintptr_t value; } Address;
-kernel void store_address(global char *holder, int at, global char *target, int offset)
-{
-    ((global Address *)(holder + at))->value = (uintptr_t)target + offset;
-}
-"""
 
 
 class SharedBuffers:
@@ -47,9 +39,8 @@ class SharedBuffers:
     def _store_addresses(
         self, variables: Sequence[SharedVariable], buffers: dict[int | None, cl.Buffer]
     ) -> None:
-        """Only a kernel can know where a buffer lies."""
-        code = Code(_STORE_ADDRESS, "store_address")
-        store = cl.Kernel(driver.build(self.context, self.device, code), code.kernel)
+        program = driver.build(self.context, self.device, STORE_ADDRESS)
+        store = cl.Kernel(program, STORE_ADDRESS.kernel)
         queue = cl.CommandQueue(self.context, self.device)
         for variable in variables:
             for at, target, offset in variable.addresses:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from opaque_types import Format, ImageType
 from spirkit.errors import UnsupportedError
 from spirkit.runtime.device import adapter
-from spirkit.runtime.device.targets import query
+from spirkit.runtime.device.description import answers_of
 from spirkit.runtime.images import pages
 from spirkit.runtime.images.copies import copy
 from spirkit.runtime.images.rearranging import stretches
@@ -266,7 +266,7 @@ def check_driver_has(
         if format.channel_order == "RGB":
             message += ": add a fourth channel, as a Pillow image's convert('RGBA') does"
         raise UnsupportedError(message)
-    limits = [query(device, name) for name in limit_names(type)]
+    limits = [answers_of(device)[name] for name in limit_names(type)]
     for extent, size, limit in zip(type.extents, sizes, limits, strict=True):
         if size > limit:
             raise UnsupportedError(

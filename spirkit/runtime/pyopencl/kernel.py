@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
+from spirkit.engine import reflection
 from spirkit.errors import ArgumentError
 from spirkit.ir.signature import Signature
 from spirkit.runtime.device.failures import USERS_FAULTS, Status, coded
-from spirkit.runtime.launching import reflection
 from spirkit.runtime.launching.geometry import checked_size
+from spirkit.runtime.launching.reflection import group_info
 from spirkit.runtime.pyopencl.help import SignatureOfTheKernel
 from spirkit.runtime.pyopencl.launcher import Launcher
 
@@ -120,7 +121,7 @@ class Kernel:
 
     @property
     def attributes(self) -> str:
-        return reflection.attributes(self.launcher.executable, self.signature)
+        return reflection.attributes(self.launcher.executable.build, self.signature)
 
     def get_info(self, param: int) -> Any:
         names = ("function_name", "num_args", "context", "program", "attributes")
@@ -129,12 +130,12 @@ class Kernel:
 
     def get_arg_info(self, index: int, param: int) -> Any:
         self._check_index(index)
-        executable = self.launcher.executable
-        return self._entry(reflection.argument_info(executable, self.signature, index), param)
+        build = self.launcher.executable.build
+        return self._entry(reflection.argument_info(build, self.signature, index), param)
 
     def get_work_group_info(self, param: int, device: cl.Device) -> Any:
         executable, given = self.launcher.executable, self._arguments.values()
-        return self._entry(reflection.group_info(executable, self.signature, device, given), param)
+        return self._entry(group_info(executable, self.signature, device, given), param)
 
     def clone(self) -> Kernel:
         twin = Kernel(self.launcher, self.program)
