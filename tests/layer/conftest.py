@@ -1,15 +1,19 @@
+import re
 import subprocess
 import sys
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import pytest
-from support import ROOT, tool
+from support import ROOT, need_clang, tool
 
 from spirkit.layer import environment
 from spirkit.runtime.device import loader
 
 HERE = Path(__file__).parent
+HANG = 300
+"""The seconds after which a host is taken to hang."""
 
 
 @dataclass(frozen=True)
@@ -34,14 +38,35 @@ class Machine:
         command, variables = self.command(*words), self.variables
         return subprocess.run(command, env=variables, capture_output=True, check=False, **keywords)
 
-    def output(self, *words):
-        done = self.run(*words)
+    def output(self, *words, **keywords):
+        done = self.run(*words, **keywords)
         assert done.returncode == 0, (done.stdout[-4000:] + done.stderr).decode(errors="replace")
         return done
+
+    def passes(self, *words):
+        """For a host that may hang."""
+        return self.output(*words, timeout=HANG)
+
+    def offers(self, *words):
+        """It passes, or the test is skipped for what the host says the device lacks."""
+        if lack := re.search("the device lacks .*", self.passes(*words).stdout.decode()):
+            pytest.skip(lack[0])
+
+    def ways(self, *words):
+        """For each kernel, the strategies that `--report` names. `-` is the driver's own kernel."""
+        return ways_in(self.layered("--report", *(self.options or ())).passes(*words).stderr)
+
+
+def ways_in(report):
+    ways = {}
+    for kernel, strategy in re.findall(r"^(\w+) +(\S+) +\d+ +[\d.]+ ", report.decode(), re.M):
+        ways.setdefault(kernel, set()).add(strategy)
+    return ways
 
 
 @pytest.fixture(scope="session")
 def compiled(tmp_path_factory):
+    @cache
     def compile(name, *options):
         made = tmp_path_factory.mktemp("c") / name
         flags = ["-O1", "-Wall", "-Wextra", "-Werror", HERE / f"{name}.c", *options, "-o", made]
@@ -49,6 +74,25 @@ def compiled(tmp_path_factory):
         return made
 
     return compile
+
+
+@pytest.fixture(scope="session")
+def host(context, compiled):
+    need_clang()
+    return compiled("host", "-lOpenCL", "-lpthread")
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """The working folder, where a host's checks keep their files."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def cold(tmp_path):
+    """Gives a machine with a cache that is empty at the test's start."""
+    return lambda machine: machine.having(SPIRKIT_CACHE_DIR=str(tmp_path / "cache"))
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 /* What the parts of host.c share. Every expectation is the specification's, so a driver with
    images and SPIR-V meets them without the layer. */
 
+#define _GNU_SOURCE
 #define CL_TARGET_OPENCL_VERSION 300
 #define CL_USE_DEPRECATED_OPENCL_1_1_APIS
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
@@ -56,4 +57,24 @@ static cl_program built(cl_program program, const char *options) {
     if (build) puts(TEXT(clGetProgramBuildInfo, program, device, CL_PROGRAM_BUILD_LOG));
     OK(build);
     return program;
+}
+
+/* Of an extension or a feature of OpenCL C. It is 0 where the device does not list that. */
+static cl_version version_of(const char *name) {
+    cl_name_version listed[256];
+    size_t size;
+    cl_device_info list = strncmp(name, "cl_", 3) ? CL_DEVICE_OPENCL_C_FEATURES : CL_DEVICE_EXTENSIONS_WITH_VERSION;
+    OK(clGetDeviceInfo(device, list, sizeof listed, listed, &size));
+    for (size_t i = 0; i < size / sizeof *listed; i++)
+        if (!strcmp(listed[i].name, name)) return listed[i].version;
+    return 0;
+}
+
+/* A check that the device cannot run says so, and its test may then skip. */
+static int lacks(const char *name) { return !version_of(name) && printf("the device lacks %s\n", name); }
+
+/* For what a callback sets, which may come at any time after its cause. */
+static int is_set_soon(_Atomic int *flag) {
+    for (int i = 0; i < 6000 && !*flag; i++) usleep(10000);
+    return *flag;
 }

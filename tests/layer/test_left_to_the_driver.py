@@ -1,0 +1,90 @@
+"""What spirkit cannot lower runs on the driver, with the images that lowered kernels use."""
+
+import re
+
+import pytest
+from support import output_of, sampled, tool
+
+pytestmark = [pytest.mark.also_on("pocl7", "pocl3"), pytest.mark.usefixtures("folder")]
+
+LOWERED, DRIVERS = {"buffer"}, {"-"}
+SCALE = b"""
+kernel void scale(read_only image2d_t src, sampler_t how, write_only image2d_t dst, float by) {
+    int2 at = (int2)(get_global_id(0), get_global_id(1));
+    write_imagef(dst, at, by * read_imagef(src, how, at));
+}"""
+BUILT_INS = ["device_enqueue", "block_reads", "kernel_clock", "prefetch", "assembly"]
+
+
+@pytest.mark.parametrize("strategy", ["buffer", "tiled"])
+def test_images_of_every_shape_go_to_and_fro(bare, host, strategy):
+    bare.passes(host, "unlowered_shapes")
+    machine = bare if strategy == "buffer" else bare.layered("--strategy", strategy)
+    ways = machine.ways(host, "unlowered_shapes")
+    assert ways["ordinary_plane"] == ways["ordinary_volume"] == {strategy}
+    assert ways["odd_plane"] == ways["odd_volume"] == ways["odd_line"] == DRIVERS
+
+
+@pytest.mark.parametrize("check", BUILT_INS)
+def test_each_kernel_of_a_program_goes_its_own_way(bare, host, check):
+    bare.offers(host, check)
+    assert bare.ways(host, check) == {"sibling": LOWERED, "odd": DRIVERS}
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("check", BUILT_INS)
+def test_it_does_under_another_strategy(bare, host, check):
+    bare.offers(host, check)
+    ways = bare.layered("--strategy", "tiled").ways(host, check)
+    assert ways == {"sibling": {"tiled"}, "odd": DRIVERS}
+
+
+def test_a_wrong_sampler_in_another_kernel_does_no_harm(bare, host):
+    bare.passes(host, "repeating_sampler")
+    assert bare.ways(host, "repeating_sampler") == {"scale": LOWERED}
+
+
+def test_kernels_that_share_a_variable_go_the_same_way(bare, host):
+    bare.offers(host, "shared_variable")
+    assert bare.ways(host, "shared_variable") == {"sibling": DRIVERS, "odd": DRIVERS}
+
+
+def test_a_program_from_spir_takes_images(bare, host, folder):
+    command = [tool("clang-15"), "--target=spir64", "-x", "cl", "-cl-std=CL1.2", "-emit-llvm"]
+    command += ["-cl-kernel-arg-info", "-Xclang", "-no-opaque-pointers", "-c", "-o", "-", "-"]
+    (folder / "scale.bc").write_bytes(output_of(command, SCALE))
+    bare.offers(host, "spir")
+    assert bare.ways(host, "spir") == {"scale": DRIVERS}
+
+
+def test_without_a_compiler_the_driver_builds(bare, cold, host):
+    machine = cold(bare).having(SPIRKIT_CLANG="/gone/clang")
+    assert machine.ways(host, "build", "run") == {"scale": DRIVERS}
+
+
+def test_a_lowered_kernel_takes_the_drivers_images(bare, host):
+    bare.passes(host, "drivers_images")
+    assert bare.ways(host, "drivers_images") == {"scale": LOWERED}
+
+
+def test_the_drivers_binaries_run_and_link_under_the_layer(bare, host):
+    bare.passes(host, "save", "load", "save_object", "link_object")
+    assert bare.ways(host, "load", "link_object") == {"scale": DRIVERS}
+
+
+def test_the_layers_binary_runs_with_and_without_it(bare, cold, host):
+    bare.layered().passes(host, "save")
+    bare.passes(host, "load")
+    assert cold(bare).ways(host, "load") == {"scale": LOWERED}
+
+
+@pytest.mark.parametrize("under", sampled(["bare", "imageless"], {"bare"}), indirect=True)
+def test_a_binary_that_is_damaged_in_spirkits_part_is_refused(under, host, folder):
+    under.layered().passes(host, "save")
+    whole = (folder / "scale.bin").read_bytes()
+    start = re.search(rb"spirkit\0.\0\0\0", whole, re.S).start()  # A version follows the name.
+    for offset in (9, 12, 20, 400):
+        damaged = bytearray(whole)
+        damaged[start + offset] ^= 0x10
+        (folder / "damaged.bin").write_bytes(damaged)
+        under.layered().passes(host, "damaged")
