@@ -1,11 +1,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+NATIVE := spirkit/layer/native
 PYTEST := $(BIN)/python -m pytest -n auto --dist worksteal
 
 .PHONY: demo notebook test test-oldest exhaustive snapshots lint bench bench-all
 
-$(VENV)/installed: setup.cfg setup.py spirkit/layer/shim.c spirkit/layer/functions.h
+$(VENV)/installed: setup.cfg setup.py $(wildcard $(NATIVE)/*)
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet -e ".[cpu,llvm,notebook,dev]"
 	touch $@

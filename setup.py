@@ -1,4 +1,4 @@
-"""The layer's shim, which setup.cfg cannot describe. If it cannot be built, the rest installs."""
+"""The layer's library, which setup.cfg cannot describe. If it cannot be built, the rest installs."""
 
 import os
 import platform
@@ -6,29 +6,37 @@ import shlex
 import shutil
 import sys
 import sysconfig
+from pathlib import Path
 
 from setuptools import Extension, setup
 
+NATIVE = Path("spirkit/layer/native")
 SHIM = Extension(
     "spirkit.layer._shim",
-    ["spirkit/layer/shim.c"],
-    depends=["spirkit/layer/functions.h"],
-    libraries=["dl", "m", "pthread"],
-    extra_compile_args=["-std=gnu11", "-fvisibility=hidden"],
-    extra_link_args=["-Wl,-z,nodelete"],  # Python keeps its addresses after a loader closes it.
+    [str(NATIVE / "layer.cpp")],
+    depends=[*map(str, NATIVE.glob("*.h"))],
+    libraries=["m", "pthread"],
+    extra_compile_args=["-std=c++17", "-O2", "-g0", "-fvisibility=hidden"],
+    extra_link_args=[
+        "-Wl,-z,nodelete",  # Drivers keep its callbacks after a loader closes it.
+        # A host may bring an older C++ library of its own, and must not meet this one.
+        *("-static-libstdc++", f"-Wl,--version-script={NATIVE / 'exports.map'}"),
+    ],
     py_limited_api=True,
     optional=True,
 )
 
 
 def borrow_a_compiler() -> list[str]:
-    """Returns what pip has to fetch for the build. Zig's wheel has a C compiler and a linker."""
-    has_one = "CC" in os.environ or shutil.which(sysconfig.get_config_var("CC").split()[0])
+    """Returns what pip has to fetch for the build. Zig's wheel has a C++ compiler and a linker."""
+    has_one = "CXX" in os.environ or shutil.which(sysconfig.get_config_var("CXX").split()[0])
     if has_one or platform.machine() not in ("x86_64", "aarch64"):
         return []
-    compiler = shlex.join([sys.executable, "-m", "ziglang", "cc"])
-    os.environ.update(CC=compiler, LDSHARED=f"{compiler} -shared")
-    os.environ.setdefault("CFLAGS", "-O2")  # The interpreter's own flags are for another compiler.
+    compiler = shlex.join([sys.executable, "-m", "ziglang", "c++"])
+    linker = f"{compiler} -shared"
+    os.environ.update(CC=compiler, CXX=compiler, LDSHARED=linker, LDCXXSHARED=linker)
+    for name in ("CFLAGS", "CXXFLAGS"):
+        os.environ.setdefault(name, "-O2")  # The interpreter's own flags are for another compiler.
     return ["ziglang"]
 
 

@@ -1,3 +1,23 @@
-from spirkit.cli import main
+"""Where the `spirkit` command starts."""
 
-main(prog_name="spirkit")
+import sys
+from contextlib import suppress
+
+from spirkit.errors import Error
+
+
+def main() -> None:
+    """Importing click would double the time that a plain `exec` adds to a program's start."""
+    match sys.argv[1:]:
+        case ["exec", "--", program, *rest] | ["exec", program, *rest] if program[:1] != "-":
+            from spirkit.layer.executing import replace_process
+
+            with suppress(Error):  # The command below meets it again, and words it.
+                replace_process([program, *rest])
+    from spirkit import cli
+
+    cli.main(prog_name="spirkit")
+
+
+if __name__ == "__main__":
+    main()

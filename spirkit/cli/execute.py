@@ -2,19 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import shlex
-import signal
-import sys
 
 import click
 
-from spirkit.base.text import printable
 from spirkit.engine.routes import ROUTES
 from spirkit.layer import environment
-
-_NOT_FOUND, _NOT_RUNNABLE = 127, 126
-"""As a shell reports them."""
+from spirkit.layer.executing import replace_process
 
 
 @click.command("exec", context_settings={"allow_interspersed_args": False})
@@ -44,17 +38,8 @@ def execute(
     """Run an OpenCL program, unchanged, with spirkit's images, SPIR-V and speed."""
     if only_print == bool(command):
         raise click.UsageError("give either a program or --env")
+    if command:
+        replace_process(command, strategy, route, report, without)
     given = environment.without_pip_runtime()
-    variables = environment.variables(given, strategy, route, report, without)
-    if only_print:
-        for name, value in variables.items():
-            click.echo(f"{name}={shlex.quote(value)}")
-        return
-    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored_by_python, signal.SIG_DFL)
-    try:
-        os.execvpe(command[0], command, given | variables)
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", error)
-        click.echo(printable(f"Error: cannot run {command[0]!r}: {cause}"), err=True)
-        sys.exit(_NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_RUNNABLE)
+    for name, value in environment.variables(given, strategy, route, report, without).items():
+        click.echo(f"{name}={shlex.quote(value)}")

@@ -72,6 +72,10 @@ class CompilerFault(Enum):
         "It may give a `local` array the type of its first use, and so one byte.",
         _BACK_END_22,
     )
+    ADDRESSES_OF_BLOCKS = (
+        "It writes the address of a block's function, and so an invalid module.",
+        _BACK_END_22,
+    )
     SIGNED_BOOLEANS = (
         "It converts `condition ? -1 : 0` to the float 1.0.",
         _BACK_END_21_TO_22,

@@ -179,6 +179,12 @@ class Sections:
         declared = self.section("declarations")
         return any(each.entry.name in ("TypeImage", "TypeSampler") for each in declared)
 
+    @property
+    def has_variables(self) -> bool:
+        """Those of program scope in global memory, which kernels share and which outlast them."""
+        variables = (each for each in self.section("declarations") if each.entry.name == "Variable")
+        return any(self._enumerant(each, 0) == "CrossWorkgroup" for each in variables)
+
     def has_mode(self, name: str) -> bool:
         """Whether any entry point has this execution mode."""
         positions = (position for each in self.modes.values() for position in each)

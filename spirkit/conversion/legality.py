@@ -11,6 +11,24 @@ from spirkit.ir.requirements import Requirement, declare_requirements
 from spirkit.ir.unit import Unit
 from spirkit.ir.values import Instruction, Node, Parameter
 
+UNTRANSLATED = "__spirkit_untranslated_"
+"""Starts the name of an import that stands for a construct of the source, which the rest names."""
+_TAKING_A_BLOCK = ("EnqueueKernel", "GetKernel", "__enqueue_kernel_", "__get_kernel_")
+"""The starts of such instructions' names, and of clang's functions for them."""
+
+
+def check_constructs(unit: Unit) -> None:
+    """Refuses what no target gets: what the front end left out, and the enqueueing of blocks."""
+    for function in unit.functions:
+        linkage = function.decoration("LinkageAttributes")
+        imported = linkage[0] if linkage and linkage[1] == "Import" else ""
+        for user in function.uses:
+            if imported.startswith(UNTRANSLATED):
+                construct = imported.removeprefix(UNTRANSLATED).replace("_", " ")
+                raise UnsupportedError(f"spirkit cannot compile {construct}", user.origin)
+            if imported.startswith(_TAKING_A_BLOCK) or user.op.startswith(_TAKING_A_BLOCK):
+                raise UnsupportedError("spirkit cannot compile enqueue on the device", user.origin)
+
 
 def check_addressing(addressing: str, target: Target) -> None:
     bits = addressing.removeprefix("Physical")

@@ -142,6 +142,16 @@ class Workaround(_Fault, Enum):
     )
 
 
+MAY_END_A_BUILD = frozenset(
+    {
+        Workaround.NO_VECTORISING_OF_RECURRENCES,
+        Workaround.SPELL_OUT_MEMBERSHIP,
+        Workaround.NO_SUB_GROUPS_WITHOUT_THE_VECTORISER,
+    }
+)
+"""Code that needs one of these is never shown to the driver as it was written."""
+
+
 def workarounds_for(vendor: str, driver_version: str) -> frozenset[Workaround]:
     return frozenset(
         each

@@ -5,12 +5,13 @@ All of these can be pickled, so the work can be done in another process.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import fields, replace
 from functools import partial
 from typing import NamedTuple, TypeVar
 
+from opaque_types import Format, Sampler
 from spirkit import lowering
 from spirkit.analysis.groups import local_bytes
 from spirkit.analysis.private_arrays import array_bytes
@@ -44,6 +45,7 @@ from spirkit.plan.key import RUNTIME, Launcher, VariantKey
 from spirkit.plan.plan import ArgumentPlan, Plan
 from spirkit.plan.schedule import Scale
 from spirkit.strategies import registry
+from spirkit.strategies.applying import driver_images
 from spirkit.strategies.strategy import Strategy, build_options_of
 
 _Result = TypeVar("_Result")
@@ -89,6 +91,7 @@ class Build:
         _check_is_runnable(self.source, devices)
         self.route, self.route_reason = choose_route(self.settings.route, devices, module.listing)
         self._rehearsals: dict[str, Rehearsal] = {}
+        self._outcomes: dict[Device, dict[str, Plan | Error]] = {}
 
     def __reduce__(self) -> tuple[object, ...]:
         return Build, (self.module, self.devices, self.strategy, self.settings)
@@ -107,6 +110,22 @@ class Build:
         return self.strategy or registry.preferences(device.target)[0][0]
 
     # One kernel
+
+    def key_for(
+        self,
+        signature: Signature,
+        device: Device,
+        strategy: Strategy,
+        known: Mapping[int, Format | Sampler],
+    ) -> VariantKey:
+        """The facts that follow from a launch's formats and samplers, which go by position."""
+        if strategy.images:
+            bound = known if self.settings.specialize else {}
+        else:
+            bound = driver_images.worth_binding(signature, known, device.target)
+        formats = {index: each for index, each in known.items() if isinstance(each, Format)}
+        signs = {i: f.type.kind == "signed" for i, f in formats.items() if f.type.integer}
+        return VariantKey(bound=tuple(bound.items()), signs=tuple(signs.items()))
 
     def compile(self, kernel: str, device: Device, strategy: Strategy, key: VariantKey) -> Compiled:
         def variant() -> Compiled:
@@ -174,8 +193,8 @@ class Build:
 
     # The whole program
 
-    def check(self, device: Device) -> list[Plan]:
-        """Raises what would keep any kernel from being lowered, ahead of its first launch."""
+    def outcomes(self, device: Device) -> dict[str, Plan | Error]:
+        """For each kernel, its plan or what keeps it from being lowered, ahead of any launch."""
         strategy, kernels = self.first_choice(device), list(self.module.kernels)
 
         def plans(
@@ -183,23 +202,28 @@ class Build:
             key: VariantKey,
             launcher: Launcher,
             source: Declarations | None = None,
-        ) -> list[Plan]:
+        ) -> dict[str, Plan]:
             unit, found = self.lower(names, device, strategy, key, launcher, source)
             self._write(unit)
-            return list(found.values())
+            return found
 
-        def alone(kernel: str) -> Plan:
+        def alone(kernel: str) -> Plan | Error:
             step = partial(plans, [kernel], FOR_ANY_ARGUMENTS, RUNTIME)
-            with self._explaining(kernel, step):
-                return step()[0]
+            try:
+                with self._explaining(kernel, step):
+                    return step()[kernel]
+            except Error as error:
+                return error
 
-        def every_plan() -> list[Plan]:
+        def every_outcome() -> dict[str, Plan | Error]:
             try:  # At once is quickest, but may refuse what a launch would not.
-                return plans(kernels, VariantKey(), Launcher())
+                return {**plans(kernels, VariantKey(), Launcher())}
             except Error:
-                return [*map(alone, kernels)]
+                return {kernel: alone(kernel) for kernel in kernels}
 
-        return self._remembered(every_plan, device, strategy)
+        if device not in self._outcomes:
+            self._outcomes[device] = self._remembered(every_outcome, device, strategy)
+        return self._outcomes[device]
 
     def can_be_left_to_the_driver(self) -> bool:
         """Whether the driver can have the whole program, with its launches.
@@ -210,13 +234,11 @@ class Build:
             strategy = self.first_choice(device)
             if delegation.reason_in_module(self.module, strategy, self.settings):
                 return False
-            try:
-                plans = self.check(device)
-                may_overflow = self._may_overflow_the_stack(device)
-            except Error:
+            plans = [each for each in self.outcomes(device).values() if isinstance(each, Plan)]
+            if len(plans) < len(self.module.kernels):
                 return True
             reason = self._reason_to_lower(device, strategy, plans, delegation.BORNE_BY_HOSTS)
-            if may_overflow or reason:
+            if reason or self._may_overflow_the_stack(device):
                 return False
         return True
 

@@ -43,19 +43,22 @@ def entry_for(*key: object) -> Path:
     return _folder() / (hashlib.sha256(repr(key).encode()).hexdigest() + _SUFFIX)
 
 
-@cache
-def own_code() -> tuple[str, int]:
-    """For the key of what spirkit itself computed. In a clone, code changes within a version."""
+def own_files() -> list[str]:
     package = Path(__file__).parents[1]
     folders = (os.walk(each) for each in (package, package.with_name("opaque_types")))
-    sources = (
+    return [
         f"{folder}/{name}"
         for walk in folders
         for folder, _, names in walk
         for name in names
         if name.endswith(".py")
-    )
-    return VERSION, max((os.stat(each).st_mtime_ns for each in sources), default=0)  # noqa: PTH116
+    ]
+
+
+@cache
+def own_code() -> tuple[str, int]:
+    """For the key of what spirkit itself computed. In a clone, code changes within a version."""
+    return VERSION, max((os.stat(each).st_mtime_ns for each in own_files()), default=0)  # noqa: PTH116
 
 
 def recall(entry: Path) -> Any:
@@ -95,11 +98,17 @@ def write(entry: Path, data: bytes) -> None:
             partial.replace(entry)
         finally:
             partial.unlink(missing_ok=True)
-        # Looking at every entry takes long beside writing a small one.
-        _written[entry.parent] = _written.get(entry.parent, capacity()) + len(data)
-        if _written[entry.parent] > capacity() // 16:
-            _written[entry.parent] = 0
-            _evict(entry.parent)
+    make_room(len(data))
+
+
+def make_room(size: int) -> None:
+    """For so many new bytes. Looking at every entry takes long beside writing a small one."""
+    folder = _folder()
+    _written[folder] = _written.get(folder, capacity()) + size
+    if _written[folder] > capacity() // 16:
+        _written[folder] = 0
+        with suppress(OSError):
+            _evict(folder)
 
 
 def _evict(folder: Path) -> None:

@@ -16,7 +16,7 @@ from spirkit.conversion.target import Target
 from spirkit.conversion.versions import can_bring_down
 from spirkit.conversion.workarounds import Workaround
 from spirkit.engine.device import Device
-from spirkit.errors import UnsupportedError
+from spirkit.errors import BuildError, UnsupportedError
 from spirkit.ir.types import image_type
 from spirkit.ir.unit import OPENCL_C_2, Unit
 
@@ -110,6 +110,11 @@ def options_against_faults(
 
 def lacks_linker(device: Device) -> bool:
     return Workaround.LOOK_FOR_THE_LINKER in device.target.workarounds and not shutil.which("ld")
+
+
+def check_linker(device: Device) -> None:
+    if lacks_linker(device):
+        raise BuildError("Debian's PoCL ends the process unless the linker `ld` is on the PATH")
 
 
 def generate(unit: Unit, route: str, device: Device, uneven_groups: bool = False) -> Code:

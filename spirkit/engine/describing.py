@@ -24,6 +24,10 @@ class Query(NamedTuple):
     """Whether it is for `clGetPlatformInfo`, and not for `clGetDeviceInfo`."""
     decode: Callable[[bytes], Any]
 
+    @property
+    def lists_versions(self) -> bool:
+        return self.decode is _versions
+
 
 def _number(data: bytes) -> int:
     return int.from_bytes(data, sys.byteorder)
@@ -168,6 +172,7 @@ def describe(answers: Answers, stack_limit: int | None) -> Device:
         has_uneven_groups=version[0] == 2 or bool(answers["non_uniform_work_group_support"]),
         is_embedded=answers["profile"] == "EMBEDDED_PROFILE",
         largest_group=answers["max_work_group_size"],
+        preferred_multiple=answers["preferred_work_group_size_multiple"] or 1,
         stack_bytes=stack - _SPARE_STACK if may_overflow else None,
     )
 

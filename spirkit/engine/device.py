@@ -22,6 +22,7 @@ class Device:
     has_uneven_groups: bool = False
     is_embedded: bool = False
     largest_group: int = 1
+    preferred_multiple: int = 1
     stack_bytes: int | None = None
     """The room for a whole work-group's private arrays, if the driver crashes where it overflows."""
 

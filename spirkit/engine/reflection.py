@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from spirkit.codec.lift import lift_signature
-from spirkit.engine.build import Build
+from spirkit.engine.build import Build, MemoryUse
+from spirkit.engine.device import Device
 from spirkit.frontends.declared import Declared, declared_types
 from spirkit.ir.signature import Argument, Signature
-from spirkit.ir.types import Opaque, Pointer
+from spirkit.ir.types import Opaque, Pointer, image_type, sampler
 
 _ADDRESS_QUALIFIER, _ACCESS_QUALIFIER, _TYPE_NAME, _TYPE_QUALIFIER, _NAME = range(0x1196, 0x119B)
 _GLOBAL, _LOCAL, _CONSTANT, _PRIVATE = range(0x119B, 0x119F)
@@ -55,3 +58,20 @@ def attributes(build: Build, signature: Signature) -> str:
         if scalar < len(_HINTED_TYPES):
             found.append(f"vec_type_hint({_HINTED_TYPES[scalar]}{lanes if lanes > 1 else ''})")
     return " ".join(found)
+
+
+class GroupFacts(NamedTuple):
+    memory: MemoryUse
+    largest: int
+    preferred_multiple: int | None
+    """With None, the driver has to say it of the general variant, and may lower the limit too."""
+
+
+def group_facts(build: Build, signature: Signature, device: Device) -> GroupFacts:
+    memory, largest = build.memory_use(signature.name, device), device.largest_group
+    if (fitting := device.stack_limit(memory.private)) is not None:
+        largest = min(largest, 1 << max(fitting.bit_length() - 1, 0))
+    has_variants = any(image_type(each.ir_type) or each.ir_type is sampler for each in signature)
+    # A build that no launch uses would take long, and on a CPU registers set no limit.
+    is_known = has_variants and device.target.is_cpu
+    return GroupFacts(memory, largest, device.preferred_multiple if is_known else None)

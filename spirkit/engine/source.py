@@ -42,8 +42,8 @@ class Recipe(NamedTuple):
     def compile(self, *more_options: str) -> clang.Compiled:
         return self._remembered(clang.compile_file, more_options)
 
-    def preprocessed(self) -> bytes:
-        return self._remembered(clang.preprocess_file, ()).binary
+    def preprocess(self) -> clang.Compiled:
+        return self._remembered(clang.preprocess_file, ())
 
     def is_plain(self) -> bool:
         """Whether every driver takes the options as clang does. They differ on quotes and spaces."""

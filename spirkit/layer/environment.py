@@ -1,15 +1,12 @@
-"""The variables that turn the layer on."""
+"""The variables that turn the layer on. What a plain `spirkit exec` does not need is imported late."""
 
 from __future__ import annotations
 
-import ctypes
 import os
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-
-from platformdirs import user_data_path
 
 from spirkit.engine.routes import check_route
 from spirkit.errors import ArgumentError, Error
@@ -19,6 +16,19 @@ STRATEGY, ROUTE, REPORT = "SPIRKIT_STRATEGY", "SPIRKIT_ROUTE", "SPIRKIT_REPORT"
 WITHOUT = "SPIRKIT_WITHOUT"
 _SHIM = "_shim.abi3.so"
 
+# The native library starts the compiler process by these tables.
+COMPILER_ARGUMENTS = ("-P", "-m", "spirkit.layer.compiler")
+WITHHELD = ("PYTHON", "LD_", "OPENCL_LAYERS=", f"{REPORT}=")
+"""How the host's variables start that are not passed on."""
+RENAMED = {
+    "SPIRKIT_PYTHON_PATH": "PYTHONPATH",
+    "SPIRKIT_PYTHON_HOME": "PYTHONHOME",
+    "SPIRKIT_PYTHON_LIBRARIES": "LD_LIBRARY_PATH",
+}
+"""The compiler process has the values that spirkit's own Python had."""
+KEYED = ("SPIRKIT_", "PATH=", "CPATH=", "C_INCLUDE_PATH=", f"{loader.POCL_REMAT}=")
+"""How those start that an answer in the cache depends on."""
+
 
 def shim_path() -> Path:
     path = Path(__file__).with_name(_SHIM)
@@ -26,8 +36,8 @@ def shim_path() -> Path:
         raise Error("the layer runs only on Linux")
     if not path.exists():
         raise Error(
-            "the layer's library was not built when spirkit was installed. It needs a C compiler "
-            "and a 64-bit system: install one, such as gcc, and then install spirkit again"
+            "the layer's library was not built when spirkit was installed. It needs a C++ compiler "
+            "and a 64-bit system: install one, such as g++, and then install spirkit again"
         )
     if os.pathsep in str(path):
         raise Error(f"the loader cannot open a layer with a colon in its path: {path}")
@@ -43,8 +53,6 @@ def variables(
 ) -> dict[str, str]:
     """Those to set in the `given` environment. A `route` sends every program through spirkit."""
     shim = str(shim_path())
-    from find_libpython import find_libpython  # It is installed only on Linux.
-
     if not isinstance(strategy, str):
         raise ArgumentError(f"the layer takes an installed strategy by its name, not {strategy!r}")
     if strategy != "auto":
@@ -63,23 +71,31 @@ def variables(
     layers = os.pathsep.join(
         [*(each for each in others if each and Path(each).name != _SHIM), shim]
     )
-    folders = [Path(__file__).parents[2], *filter(Path.is_absolute, map(Path, sys.path))]
     wanted = {
         "OPENCL_LAYERS": layers,
         "SPIRKIT_LAYERS": layers,
         "SPIRKIT_PYTHON": sys.executable,
-        "SPIRKIT_PYTHON_PATH": os.pathsep.join(map(str, dict.fromkeys(folders))),
+        "SPIRKIT_PYTHON_PATH": os.pathsep.join(_python_path()),
+        "SPIRKIT_PYTHON_HOME": given.get("PYTHONHOME", ""),
+        "SPIRKIT_PYTHON_LIBRARIES": given.get("LD_LIBRARY_PATH", ""),
         STRATEGY: strategy,
         ROUTE: route or "",
         REPORT: "1" * report,
         WITHOUT: " ".join(without),
         loader.POCL_REMAT: given.get(loader.POCL_REMAT, "0"),
     }
-    if library := find_libpython():
-        wanted["SPIRKIT_LIBPYTHON"] = library
     if (runtime := loader.pip_runtime()) and not _has_driver(given):
         wanted["OCL_ICD_VENDORS"] = str(_registered(runtime))
     return wanted
+
+
+def _python_path() -> list[str]:
+    """Python puts the working folder first, which would give each folder a cache of its own."""
+    home, folders = Path(__file__).parents[2], [*map(Path, sys.path)]
+    with suppress(OSError):
+        folders = folders[folders[0].samefile(os.curdir) :]
+    folders = [each for each in folders if each.is_absolute()]
+    return [*map(str, folders if home in folders else [home, *folders])]
 
 
 def without_pip_runtime() -> dict[str, str]:
@@ -93,35 +109,46 @@ def enable_layer(strategy: str = "auto", route: str | None = None) -> None:
     """Turn the layer on in this process and its children. Call it before any use of OpenCL."""
     wanted = variables(os.environ, strategy, route, False)
     os.environ.update(wanted)
+    from ctypes import CDLL, c_char_p
+
     from spirkit.runtime.device.discovery import NO_DRIVER, devices
 
-    # The layer starts at the first query of a device.
-    if not [device.name for device in devices()]:
+    if not devices():
         raise Error(NO_DRIVER)
-    from spirkit.layer import policy, shim
-
-    if not shim.is_connected():
+    setting = CDLL(str(shim_path())).spirkit_setting
+    setting.restype = c_char_p
+    found = {name: setting(name.encode()) for name in (STRATEGY, ROUTE, WITHOUT)}
+    if None in found.values():
         raise Error(
             "OpenCL was used before enable_layer(), or its loader has no layers: restart Python "
             "and call it first"
         )
-    if policy.settings() != policy.read_settings():
+    if any(value != os.fsencode(wanted[name]) for name, value in found.items()):
         raise Error("the layer is already on with other settings: restart Python to change them")
 
 
 def _has_driver(environment: Mapping[str, str]) -> bool:
     of_conda = {"OCL_ICD_VENDORS": f"{sys.prefix}/etc/OpenCL/vendors", **environment}
     found = [name for each in (environment, of_conda) for name in loader.registered_drivers(each)]
-    for library in [*loader.named_drivers(environment), *found]:
-        with suppress(OSError):
-            if not Path(library).is_file():  # A name alone, which only the linker can find.
-                ctypes.CDLL(library)
-            return True
+    return any(map(_is_installed, [*loader.named_drivers(environment), *found]))
+
+
+def _is_installed(library: str) -> bool:
+    """Only the linker knows every place for a name alone, but loading a driver takes long."""
+    usual = ("", "/usr/lib64", f"/usr/lib/{os.uname().machine}-linux-gnu")
+    if any(os.path.exists(Path(each, library)) for each in usual if library):
+        return True
+    from ctypes import CDLL
+
+    with suppress(OSError):
+        return bool(library and CDLL(library))
     return False
 
 
 def _registered(runtime: Path) -> Path:
     """A folder that names it, since not every loader reads OCL_ICD_FILENAMES."""
+    from platformdirs import user_data_path
+
     folder = user_data_path("spirkit") / "vendors" / runtime.parent.relative_to(runtime.anchor)
     entry, text = folder / "intel.icd", os.fsencode(runtime) + b"\n"
     try:

@@ -15,7 +15,7 @@ from spirkit.conversion.features import state_language
 from spirkit.conversion.fences import fit_fences, restore_lost_fences
 from spirkit.conversion.glsl import convert_glsl
 from spirkit.conversion.hints import drop_hints
-from spirkit.conversion.legality import check_legal
+from spirkit.conversion.legality import check_constructs, check_legal
 from spirkit.conversion.target import Target
 from spirkit.conversion.versions import bring_down
 from spirkit.conversion.vulkan import convert_shader
@@ -103,6 +103,7 @@ def as_kernels(source: Declarations, names: Sequence[str], target: Target) -> Un
         first, *others = (as_kernels(source, [name], target) for name in names)
         return first.absorb(others)
     unit = lift(source, names)
+    check_constructs(unit)
     repair(unit)
     verify(unit)
     run(STAGES["read"], Job(unit, target))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
@@ -24,7 +25,7 @@ from spirkit.frontends.declared import as_declared
 from spirkit.grammar import Version
 from spirkit.ir.numbers import describe
 from spirkit.ir.signature import Signature, signature
-from spirkit.ir.types import image_type, sampler
+from spirkit.ir.types import Pointer, image_type, sampler
 from spirkit.ir.unit import Unit
 
 
@@ -51,11 +52,9 @@ class Module:
     @cached_property
     def kernels(self) -> Mapping[str, Signature]:
         """Each kernel's signature, by name."""
-        return {
-            name: self.signature_of(name, self.declarations)
-            for name, model in self.sections.models.items()
-            if model in RUNNABLE
-        }
+        names = (name for name, model in self.sections.models.items() if model in RUNNABLE)
+        signatures = {name: self.signature_of(name, self.declarations) for name in names}
+        return {name: each for name, each in signatures.items() if not _is_block(each)}
 
     @cached_property
     def takes_images(self) -> bool:
@@ -136,6 +135,14 @@ class Module:
         if place := place or self.listing.source_lines.get(origin):
             return f"{message}\nat {place}"
         return f"{message}\n{self.disassembler.excerpt(origin)}"
+
+
+def _is_block(kernel: Signature) -> bool:
+    """clang makes an entry point of each block that is enqueued. No host can launch it."""
+    if not re.search(r"_block_invoke(_\d+)?_kernel$", kernel.name) or not len(kernel):
+        return False
+    captures = kernel[0].ir_type
+    return isinstance(captures, Pointer) and captures.storage == "Generic"
 
 
 def check_is(kind: type, given: object) -> None:

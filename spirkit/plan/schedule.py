@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from enum import Flag, auto
 from typing import NamedTuple
 
-_FEWEST_LANES = 8
+FEWEST_LANES = 8
 UNBOUNDED = 2**63 - 1
 """Where a range of a `ScaleRule` ends if it has no upper bound."""
 _ANY = range(UNBOUNDED)
@@ -75,4 +75,4 @@ class Schedule(NamedTuple):
 
 def widenable_group(local_size: Sequence[int] | None) -> tuple[int, ...] | None:
     """The local size on three axes, if its rows can be cut into lanes."""
-    return (*local_size, 1, 1)[:3] if local_size and local_size[0] % _FEWEST_LANES == 0 else None
+    return (*local_size, 1, 1)[:3] if local_size and local_size[0] % FEWEST_LANES == 0 else None

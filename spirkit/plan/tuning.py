@@ -12,6 +12,8 @@ from spirkit.conversion.target import Target
 from spirkit.plan.schedule import UNBOUNDED, GroupShape, Scale, ScaleRule, Schedule
 
 _MB = 1 << 20
+HUGE_PAGES_FROM = 4 * _MB
+"""A buffer of this size holds a whole huge page, however it is aligned."""
 _OWN_CACHE = 1 * _MB, 2 * _MB
 _SHARED_CACHE = 16 * _MB, 32 * _MB
 _CORES = 2, 64

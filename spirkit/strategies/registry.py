@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib import metadata
+from pathlib import Path
 
 from spirkit.conversion.target import Target
 from spirkit.errors import Error, PluginError
 from spirkit.strategies.faults import naming_plugins_lines
 from spirkit.strategies.strategy import Strategy
+
+_imported_by_plugins: set[Path] = set()
 
 
 @cache
@@ -44,11 +50,21 @@ def find_or_auto(strategy: str | Strategy) -> Strategy | None:
     return None if strategy == "auto" else find(strategy)
 
 
+@contextmanager
+def _noting_imports() -> Iterator[None]:
+    before = set(sys.modules)
+    try:
+        yield
+    finally:
+        files = (getattr(sys.modules[name], "__file__", None) for name in set(sys.modules) - before)
+        _imported_by_plugins.update(map(Path, filter(None, files)))
+
+
 @cache
 def _load(name: str) -> Strategy:
     entry = _entry_points()[name]
     try:
-        with naming_plugins_lines():
+        with naming_plugins_lines(), _noting_imports():
             loaded = entry.load()
             strategy = loaded() if isinstance(loaded, type) else loaded
         if not isinstance(strategy, Strategy):
@@ -86,6 +102,16 @@ def working_names() -> list[str]:
         except Error as error:
             warnings.warn(str(error), stacklevel=2)
     return working
+
+
+def plugin_files() -> list[Path]:
+    """The files of the plugins that are loaded: a module's own, or all in a package."""
+    tops = {each.module.partition(".")[0] for each in _entry_points().values()} - {"spirkit"}
+    files: set[Path] = set(_imported_by_plugins)
+    for module in filter(None, map(sys.modules.get, tops)):
+        for folder in map(Path, getattr(module, "__path__", ())):
+            files.update(each for each in folder.rglob("*") if each.is_file())
+    return sorted(each for each in files if each.suffix != ".pyc")
 
 
 def _suitable(target: Target) -> list[Strategy]:

@@ -60,6 +60,14 @@ class Strategy(HasHooks):
         return [argument]
 
 
+def parts_of(strategy: Strategy, type: OpaqueType, argument: Any, count: int) -> Sequence[Any]:
+    with naming_plugins_lines():
+        parts = strategy.bind(type, argument)
+    if not isinstance(parts, Sequence) or len(parts) != count:
+        raise fault(strategy.bind, f"it has to return a list of {count} arguments, not {parts!r}")
+    return parts
+
+
 def takes_pitches(strategy: Strategy) -> bool:
     """Whether a key may have `padded` images. A pattern for images may compute its own addresses."""
     images, has_patterns = strategy.images, any("Image" in op for op in strategy.patterns())

@@ -91,16 +91,14 @@ static void lifetime(void) {
 }
 
 static void image_errors(void) {
-    cl_image_desc right = plane(4, 4), huge = plane(1 << 30, 4), pitched = right;
+    cl_image_desc right = plane(4, 4), huge = plane(1 << 30, 4);
     cl_image_format unknown = {CL_RGBA, 0};
     float texels[64];
     size_t row;
-    pitched.image_row_pitch = 12;
     REFUSED(CL_INVALID_CONTEXT, clCreateImage, NULL, 0, &FLOATS, &right, NULL);
     REFUSED(CL_INVALID_VALUE, clCreateImage, context, CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY, &FLOATS, &right, NULL);
     REFUSED(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, clCreateImage, context, 0, &unknown, &right, NULL);
     REFUSED(CL_INVALID_IMAGE_DESCRIPTOR, clCreateImage, context, 0, &FLOATS, NULL, NULL);
-    REFUSED(CL_INVALID_IMAGE_DESCRIPTOR, clCreateImage, context, CL_MEM_COPY_HOST_PTR, &FLOATS, &pitched, texels);
     REFUSED(CL_INVALID_IMAGE_SIZE, clCreateImage, context, 0, &FLOATS, &huge, NULL);
     REFUSED(CL_INVALID_HOST_PTR, clCreateImage, context, CL_MEM_USE_HOST_PTR, &FLOATS, &right, NULL);
 
@@ -118,13 +116,15 @@ static void image_errors(void) {
     EQUAL(clEnqueueUnmapMemObject(queue, image, texels, NO_EVENTS), CL_INVALID_VALUE);
     EQUAL(clGetImageInfo(image, CL_IMAGE_WIDTH, 1, &row, NULL), CL_INVALID_VALUE);
     REFUSED(CL_INVALID_VALUE, clEnqueueMapImage, queue, image, 1, CL_MAP_READ, START, all, NULL, NULL, NO_EVENTS);
-    REFUSED(CL_INVALID_VALUE, clCreateSampler, context, CL_FALSE, 7, CL_FILTER_NEAREST);
 }
 
-/* Intel's runtime lets these pass. */
+/* Some drivers let these pass, and the layer then does too. */
 static void finer_errors(void) {
     cl_image_desc descriptor = plane(4, 4);
     float texels[16];
     REFUSED(CL_INVALID_HOST_PTR, clCreateImage, context, 0, &FLOATS, &descriptor, texels);
+    descriptor.image_row_pitch = 12;
+    REFUSED(CL_INVALID_IMAGE_DESCRIPTOR, clCreateImage, context, CL_MEM_COPY_HOST_PTR, &FLOATS, &descriptor, texels);
+    REFUSED(CL_INVALID_VALUE, clCreateSampler, context, CL_FALSE, 7, CL_FILTER_NEAREST);
     EQUAL(clEnqueueReadBuffer(queue, new_plane(FLOATS, 4, 4, NULL), 1, 0, 4, texels, NO_EVENTS), CL_INVALID_MEM_OBJECT);
 }

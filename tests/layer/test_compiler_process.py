@@ -195,11 +195,11 @@ def test_nor_does_one_under_another_strategy(imageless, with_plugins, cold, host
 
 
 def test_an_edit_of_a_plugin_takes_effect_in_the_next_run(imageless, with_plugins, host, folder):
-    """The edit has kernels store texels with the wrong sign, which the host finds."""
+    """The edit has each access double a texel, which the host finds."""
     plugin = Path(shutil.copy(HERE / "plugins.py", folder))
     machine = with_plugins(imageless).layered("--strategy", "inverted")
     machine.passes(host, "build", "run")
-    plugin.write_text(plugin.read_text().replace("negated(image, colour))", "colour)"))
+    plugin.write_text(plugin.read_text().replace("[-1, 1, 1, 1]", "[-2, 1, 1, 1]"))
     done = machine.run(host, "build", "run", timeout=HANG)
     assert (done.returncode, done.stdout.count(b"\n")) == (1, 1), done.stdout + done.stderr
     assert b"is_scaled" in done.stdout

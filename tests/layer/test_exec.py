@@ -122,7 +122,7 @@ def test_a_host_in_another_environment_finds_the_strategies(bare, tmp_path):
     script = (
         f"import sys; sys.path += {sys.path!r}; import pyopencl; del sys.path[-{len(sys.path)}:]"
     )
-    host = bare.having(PYTHONPATH=str(tmp_path)).layered()
+    host = bare.having(PYTHONPATH=str(tmp_path), PYOPENCL_NO_CACHE="1").layered()
     done = host.run(tmp_path / "v/bin/python", "-c", script + textwrap.dedent(BLUR), cwd=tmp_path)
     assert done.stdout == BLURRED, done.stderr
 
@@ -181,11 +181,14 @@ def test_pips_runtime_is_added_only_where_there_is_no_driver(bare, tmp_path, mon
 
 def test_a_missing_shim_is_named(monkeypatch):
     monkeypatch.setattr(environment, "_SHIM", "absent.so")
-    with pytest.raises(spirkit.Error, match="It needs a C compiler"):
+    with pytest.raises(spirkit.Error, match=r"It needs a C\+\+ compiler"):
         environment.variables(os.environ, "auto", None, False)
 
 
 def test_a_host_goes_on_without_the_layer_if_python_is_gone(context, bare):
     variables = environment.variables(bare.variables, "auto", None, False)
     done = bare.having(**variables | {"SPIRKIT_PYTHON": "/gone/python"}).output(tool("clinfo"))
-    assert done.stderr == b"spirkit: the layer is off, because this Python is gone: /gone/python\n"
+    assert done.stderr.decode().splitlines() == [
+        "spirkit: this Python is gone: /gone/python",
+        "spirkit: the layer is off, and every call goes to the driver",
+    ]

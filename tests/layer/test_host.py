@@ -2,10 +2,9 @@
 
 import re
 import shutil
-import subprocess
 
 import pytest
-from support import ROOT, need_clang, sampled, tool
+from support import ROOT, need_clang, sampled
 
 import spirkit
 
@@ -39,8 +38,12 @@ def test_the_expectations_hold_without_the_layer(bare, host):
 
 
 def test_the_api_works_and_a_later_process_loads_a_binary(under, host):
-    under.layered().output(host, *CHECKS, "finer_errors", "mipmaps")
+    under.layered().output(host, *CHECKS, "mipmaps")
     assert strategy_of(under.layered("--report").output(host, "load")) == {"buffer"}
+
+
+def test_where_no_driver_is_more_lenient_the_errors_are_the_specifications(imageless, host):
+    imageless.layered().output(host, "finer_errors")
 
 
 @pytest.mark.once
@@ -62,26 +65,3 @@ def test_a_plugin_gives_the_device_its_images(context, imageless, with_plugins, 
     options = ("--report",) if name == "eager" else ("--report", "--strategy", name)
     done = with_plugins(imageless).layered(*options).output(host, *CHECKS, "mipmaps")
     assert strategy_of(done) == {name}
-
-
-def test_the_slots_are_those_of_khronos_header():
-    functions = (ROOT / "spirkit/layer/functions.h").read_text()
-    listed = re.findall(r'^\w+\((\d+), (\w+), "(\w+)"', functions, re.M)
-    known = [each for each in listed if each[1] != "clGetKernelSuggestedLocalWorkSize"]  # Of 3.1.
-    assert len(known) > 60
-    lines = [
-        "#define CL_TARGET_OPENCL_VERSION 300",
-        "#include <CL/cl_icd.h>",
-        "#include <stddef.h>",
-    ]
-    lines.append(
-        "template <class R, class... A> constexpr bool fits(R (*)(A...), const char *f) {"
-        "  return (((*f++ == 'I') == (sizeof(A) == 4)) && ...) && !*f; }"
-    )
-    for slot, name, format in known:
-        lines.append(f'static_assert(offsetof(cl_icd_dispatch, {name}) == 8 * {slot}, "{name}");')
-        lines.append(f'static_assert(fits(cl_icd_dispatch().{name}, "{format}"), "{name}");')
-    command = [tool("clang-22"), "-x", "c++", "-std=c++17", "-fsyntax-only", "-nostdinc++", "-"]
-    text = "\n".join(lines)
-    done = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr

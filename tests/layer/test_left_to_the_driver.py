@@ -13,7 +13,7 @@ kernel void scale(read_only image2d_t src, sampler_t how, write_only image2d_t d
     int2 at = (int2)(get_global_id(0), get_global_id(1));
     write_imagef(dst, at, by * read_imagef(src, how, at));
 }"""
-BUILT_INS = ["device_enqueue", "block_reads", "kernel_clock", "prefetch", "assembly"]
+BUILT_INS = ["device_enqueue", "block_reads", "kernel_clock", "assembly"]
 
 
 @pytest.mark.parametrize("strategy", ["buffer", "tiled"])
@@ -37,6 +37,11 @@ def test_it_does_under_another_strategy(bare, host, check):
     bare.offers(host, check)
     ways = bare.layered("--strategy", "tiled").ways(host, check)
     assert ways == {"sibling": {"tiled"}, "odd": DRIVERS}
+
+
+def test_a_hint_that_cannot_be_translated_is_dropped(bare, under, host):
+    bare.passes(host, "prefetch")
+    assert under.ways(host, "prefetch") == {"sibling": LOWERED, "odd": LOWERED}
 
 
 def test_a_wrong_sampler_in_another_kernel_does_no_harm(bare, host):

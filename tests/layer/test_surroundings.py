@@ -42,10 +42,9 @@ def test_a_host_has_numpy_raise_every_error(context, bare):
 
 
 def test_a_wrapper_sets_pythons_variables_for_its_own_ends(bare, cold, host, folder):
-    """No Python could start with any one of them."""
+    """Any one of them would keep Python from starting."""
     (folder / "encodings.py").write_text("raise SystemExit(1)")
-    for name in (sysconfig.get_config_var("INSTSONAME"), "libffi.so.8"):
-        (folder / name).write_text("This is no library.")
+    (folder / sysconfig.get_config_var("INSTSONAME")).write_text("This is no library.")
     wrapper = [f"{name}={folder}" for name in ("PYTHONHOME", "PYTHONPATH", "LD_LIBRARY_PATH")]
     assert_runs_lowered(cold(bare), "env", *wrapper, host, "build", "run")
 

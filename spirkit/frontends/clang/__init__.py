@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from spirkit.base import limits
 from spirkit.errors import BuildError
+from spirkit.frontends.clang import untranslatable
 from spirkit.frontends.clang.dialect import Dialect
 from spirkit.frontends.clang.finding import no_compiler, toolchains
 from spirkit.frontends.clang.running import ToolchainFault
@@ -31,19 +33,49 @@ TEXT_FILE = "spirkit-source.cl"
 """What source that is given as text is compiled as. Messages call it `<source>`."""
 _FOR_THE_DRIVER = re.compile(r"-cl-no-subgroup-ifp|-cl-(nv|intel|amd|arm|ext)-.*|-qcom-.*")
 """Options that clang does not know."""
+_LEVELS = ("-O2", "-O0")
+"""The optimiser can make what a SPIR-V writer fails on. The driver optimises anyway."""
 
 
 def compile_file(
     source: Path, options: Sequence[str] = (), dialect: Dialect | None = None
 ) -> Compiled:
     """Compiles with the first toolchain that has no fault on the source. An option is one word."""
-    flags = _for_clang(options)
+    flags, dialect = _for_clang(options), dialect or Dialect()
+    try:
+        return _compile(source, flags, dialect)
+    except BuildError as error:
+        if isinstance(error, ToolchainFault) or untranslatable.UNKNOWN_TO_CLANG.search(str(error)):
+            with suppress(BuildError):
+                if compiled := _without_untranslatable(source, flags, dialect):
+                    return compiled
+        raise
+
+
+def _without_untranslatable(
+    source: Path, flags: Sequence[str], dialect: Dialect
+) -> Compiled | None:
+    text = preprocess_file(source, flags, dialect).binary.decode(errors="replace")
+    prelude = untranslatable.prelude_for(text)
+    if not prelude.text:
+        return None
+    dialect = dialect._replace(prelude=prelude.text)
+    if prelude.hides_code and re.search(r"\bstatic\b", text):
+        # The optimiser would make a constant of a static variable that only hidden code writes.
+        plain = _compile(source, flags, dialect, ["-O0"])
+        if untranslatable.has_global_variables(plain.binary):
+            return plain
+    return _compile(source, flags, dialect)
+
+
+def _compile(
+    source: Path, flags: Sequence[str], dialect: Dialect, levels: Sequence[str] = _LEVELS
+) -> Compiled:
     faults: list[str] = []
     for toolchain in toolchains():
-        # The optimiser can make what a SPIR-V writer fails on. The driver optimises anyway.
-        for level in ("-O2", "-O0"):
+        for level in levels:
             try:
-                compiled = toolchain.compile(source, [level, *flags], dialect or Dialect())
+                compiled = toolchain.compile(source, [level, *flags], dialect)
             except ToolchainFault as fault:
                 faults.append(str(fault))
                 continue
@@ -51,7 +83,7 @@ def compile_file(
                 retry = f"Compiled by {Path(toolchain.clang).name} at {level}, since {faults[0]}"
                 compiled = compiled._replace(log=f"{compiled.log}\n{retry}".lstrip())
             return compiled
-    raise BuildError(faults[0]) if faults else no_compiler()
+    raise ToolchainFault(faults[0]) if faults else no_compiler()
 
 
 def preprocess_file(source: Path, options: Sequence[str], dialect: Dialect | None) -> Compiled:

@@ -19,6 +19,25 @@ _NEWEST = "-cl-std=CL3.1"
 _PORTABLE = "CL1.2"
 _ONLY_WARNINGS = ("implicit-int", "int-conversion", "incompatible-pointer-types")
 """Drivers' compilers are older than ours, and only warn of these."""
+_BLOCK_TYPES = (
+    ("cl_intel_subgroups", "", "uint"),
+    ("cl_intel_subgroups_short", "_ui", "uint"),
+    ("cl_intel_subgroups_short", "_us", "ushort"),
+    ("cl_intel_subgroups_char", "_uc", "uchar"),
+    ("cl_intel_subgroups_long", "_ul", "ulong"),
+)
+IMAGE_BLOCK_FUNCTIONS = "".join(
+    f"""#if defined({extension}) && !defined(__opencl_c_images)
+    __attribute__((overloadable, convergent))
+    {type}{n} intel_sub_group_block_read{suffix}{n}(read_only image2d_t, int2);
+    __attribute__((overloadable, convergent))
+    void intel_sub_group_block_write{suffix}{n}(write_only image2d_t, int2, {type}{n});
+    #endif\n"""
+    for extension, suffix, type in _BLOCK_TYPES
+    for n in ("", 2, 4, 8, 16)
+    if n != 16 or type == "uchar"
+)
+"""clang's header declares these only from OpenCL C 2.0 on. Intel's driver has them in 1.2 too."""
 
 
 def leniency(options: Sequence[str]) -> list[str]:
@@ -36,6 +55,8 @@ class Dialect(NamedTuple):
     is_embedded: bool = False
     language: str = _PORTABLE
     """The version that the device's driver compiles where the options name none."""
+    prelude: str = ""
+    """Text that comes before the source."""
 
     def languages(self, options: Sequence[str]) -> list[list[str]]:
         """The options to try, until the source compiles. What is valid elsewhere is not refused."""
@@ -70,8 +91,8 @@ class Dialect(NamedTuple):
         lines += _defining([name for name in names if name not in features], offered)
         if "cl_khr_fp16" in offered:  # Intel's driver has `half` without being asked.
             lines.append("#pragma OPENCL EXTENSION cl_khr_fp16 : enable")
-        lines += ["#if __OPENCL_C_VERSION__ >= 300", *_defining(features, offered), "#endif\n"]
-        return "\n".join(lines)
+        lines += ["#if __OPENCL_C_VERSION__ >= 300", *_defining(features, offered), "#endif"]
+        return "\n".join([*lines, self.prelude, ""])
 
     def _versions(self, options: Sequence[str]) -> dict[str, int]:
         """The macros that tell the device's version and profile."""

@@ -16,7 +16,7 @@ from spirkit.codec.compiler_faults import CompilerFault, faults_of
 from spirkit.codec.listing import LLVM_BACK_END, TRANSLATOR
 from spirkit.errors import BuildError
 from spirkit.frontends.clang import opencl_clang
-from spirkit.frontends.clang.dialect import Dialect, leniency
+from spirkit.frontends.clang.dialect import IMAGE_BLOCK_FUNCTIONS, Dialect, leniency
 from spirkit.frontends.clang.running import ToolchainFault, major_version, run_tool
 from spirkit.frontends.clang.typedefs import names_typedefs, record_base_types
 from spirkit.frontends.declared import record_declared_types
@@ -41,6 +41,7 @@ An old writer refuses to hear of the last two, so only IR that uses them asks fo
 """
 _WHOLE_HEADER = ("-cl-no-stdinc", "-Xclang", "-finclude-default-header")
 """clang's whole header is slow to read, but only it declares the functions of vendors' extensions."""
+_LACKS_DECLARATION = re.compile(r"undeclared identifier 'intel_|intel_sub_group_block_")
 _FEATURE_MACRO = re.compile(r"^#define (cl_[a-z0-9]+_\w+|__opencl_c_(?!named_address)\w+) 1$", re.M)
 
 
@@ -127,9 +128,9 @@ class Toolchain:
                 try:
                     text, log = self.call(source.absolute(), words, dialect.address_bits)
                 except BuildError as error:
-                    lacks_declaration = "undeclared identifier 'intel_" in str(error)
-                    if lacks_declaration and _WHOLE_HEADER[0] not in options:
-                        return self._front_end(source, [*options, *_WHOLE_HEADER], dialect)
+                    if _LACKS_DECLARATION.search(str(error)) and _WHOLE_HEADER[0] not in options:
+                        whole = dialect._replace(prelude=IMAGE_BLOCK_FUNCTIONS + dialect.prelude)
+                        return self._front_end(source, [*options, *_WHOLE_HEADER], whole)
                     errors.append(error)
                 else:
                     lines = os.fsdecode(listed.read_bytes()).splitlines()

@@ -37,6 +37,9 @@ _UNSET_LOCAL_VARIABLE = re.compile(
 _SAMPLER_LITERAL = re.compile(
     r"^( +.*@__translate_sampler_initializer\(i32 (?:noundef )?)(-?\d+)", re.M
 )
+_ADDRESS_OF_A_BLOCK = re.compile(
+    r'"[^"]*"|(addrspacecast \(ptr @[\w$.]*_block_invoke(?:_\d+)? to ptr addrspace\(4\)\))'
+)
 _FILTER_BITS, _OTHER_BITS = 0x30, 0xF
 _ODD_WIDTH = re.compile(r"^ +%[^\"\n]*? <?i(?!(?:1|8|16|32|64)\b)(\d+)\b", re.M)
 _WORKGROUP = ENUMS["StorageClass"].to_number("Workgroup")
@@ -127,6 +130,13 @@ def _with_every_fence_for_run_time_flags(text: str) -> str:
     return _RUN_TIME_FLAGS.sub(rf"\g<1>{sum(FENCE_FLAGS.values())}", text)
 
 
+def _without_addresses_of_blocks(text: str) -> str:
+    """clang calls a block's function by its name, so nothing reads the address."""
+    if "_block_invoke" not in text:
+        return text
+    return _ADDRESS_OF_A_BLOCK.sub(lambda found: "null" if found[1] else found[0], text)
+
+
 def _with_opencl_ldexp(text: str) -> str:
     names = {}
     for intrinsic in filter(None, map(_LDEXP.fullmatch, declared(text))):
@@ -142,4 +152,5 @@ _REWRITES: dict[CompilerFault, Callable[[str], str]] = {
     CompilerFault.SIGNED_BOOLEANS: _with_selects_for_signed_booleans,
     CompilerFault.RUN_TIME_FENCE_FLAGS: _with_every_fence_for_run_time_flags,
     CompilerFault.LDEXP_INTRINSIC: _with_opencl_ldexp,
+    CompilerFault.ADDRESSES_OF_BLOCKS: _without_addresses_of_blocks,
 }

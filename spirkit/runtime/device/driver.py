@@ -11,22 +11,17 @@ import pyopencl as cl
 from spirkit.base.version import VERSION
 from spirkit.conversion.workarounds import Workaround
 from spirkit.engine import cache
-from spirkit.engine.code import Code, lacks_linker, options_against_faults
+from spirkit.engine.code import Code, check_linker, options_against_faults
 from spirkit.errors import BuildError
 from spirkit.runtime.device import adapter
 from spirkit.runtime.device.description import describe_device
 from spirkit.runtime.device.targets import device_target
 
 
-def check_linker(device: cl.Device) -> None:
-    if lacks_linker(describe_device(device)):
-        raise BuildError("Debian's PoCL ends the process unless the linker `ld` is on the PATH")
-
-
 def build(context: cl.Context, device: cl.Device, code: Code) -> adapter.DriverProgram:
     """The code stands for the module, the variant and the strategy in the cache's key."""
     workarounds, options = device_target(device).workarounds, [*code.options]
-    check_linker(device)
+    check_linker(describe_device(device))
     options += options_against_faults(workarounds)
     if Workaround.NO_BINARIES in workarounds or not cache.capacity():
         return _compile(context, device, code, options)

@@ -14,13 +14,12 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
+from spirkit.plan.tuning import HUGE_PAGES_FROM
 from spirkit.runtime.device.targets import device_target
-
-_HUGE_PAGE = 2 << 20
 
 
 def gains_from_huge_pages(context: cl.Context, size: int) -> bool:
-    holds_one = size >= 2 * _HUGE_PAGE and sys.platform == "linux"  # However it is aligned.
+    holds_one = size >= HUGE_PAGES_FROM and sys.platform == "linux"
     return holds_one and all(device_target(each).is_cpu for each in context.devices)
 
 

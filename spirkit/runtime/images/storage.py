@@ -12,6 +12,7 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from opaque_types import Format, ImageType
+from spirkit.engine.opaque_arguments import limit_names, object_type
 from spirkit.errors import UnsupportedError
 from spirkit.runtime.device import adapter
 from spirkit.runtime.device.description import answers_of
@@ -29,19 +30,6 @@ Texels = NDArray[Any]
 COPIED: Any = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
 _ACCESS_FLAGS = {"read_only": 1 << 2, "write_only": 1 << 1, "read_write": 1 << 12}
 """The flags for which a driver lists its formats. The last is CL_MEM_KERNEL_READ_AND_WRITE."""
-_DRIVER_TYPES = {
-    ("1D", False): ("IMAGE1D", "image2d_max_width"),
-    ("1D", True): ("IMAGE1D_ARRAY", "image2d_max_width", "image_max_array_size"),
-    ("Buffer", False): ("IMAGE1D_BUFFER", "image_max_buffer_size"),
-    ("2D", False): ("IMAGE2D", "image2d_max_width", "image2d_max_height"),
-    ("2D", True): (
-        "IMAGE2D_ARRAY",
-        "image2d_max_width",
-        "image2d_max_height",
-        "image_max_array_size",
-    ),
-    ("3D", False): ("IMAGE3D", "image3d_max_width", "image3d_max_height", "image3d_max_depth"),
-}
 
 
 def buffer_of(context: cl.Context, contents: Any) -> cl.Buffer:
@@ -201,7 +189,7 @@ class DriverStorage:
     def __init__(self, context: cl.Context, description: Description) -> None:
         self.description = description
         type, format, sizes = description
-        descriptor = cl.ImageDescriptor()
+        descriptor: Any = cl.ImageDescriptor()
         descriptor.image_type = object_type(type)
         width, height, depth, *_ = (*sizes[: type.dimensions], 1, 1)
         descriptor.shape = (width, height, depth)
@@ -242,16 +230,6 @@ class DriverStorage:
 
 def to_cl_format(format: Format) -> cl.ImageFormat:
     return cl.ImageFormat(format.order.code, format.type.code)
-
-
-def object_type(type: ImageType) -> Any:
-    return getattr(cl.mem_object_type, _DRIVER_TYPES[type.dim, type.arrayed][0])
-
-
-def limit_names(type: ImageType) -> list[str]:
-    """For each axis, the property of a device that limits it."""
-    _, *names = _DRIVER_TYPES[type.dim, type.arrayed]
-    return names
 
 
 def check_driver_has(

@@ -13,6 +13,7 @@ import numpy as np
 import pyopencl as cl
 
 from opaque_types import IMAGE_TYPES, Format, ImageType, Sampler
+from spirkit.engine.opaque_arguments import FORBIDDEN_FLAGS, object_type, sampler_state
 from spirkit.errors import ArgumentError
 from spirkit.ir.numbers import describe
 from spirkit.ir.signature import Argument
@@ -26,23 +27,12 @@ from spirkit.ir.types import (
 from spirkit.runtime.device.adapter import Pipe, SVMPointer
 from spirkit.runtime.device.targets import has_mipmaps
 from spirkit.runtime.images.image import Image
-from spirkit.runtime.images.storage import object_type
 from spirkit.runtime.launching.elements import dtype_check
 from spirkit.runtime.launching.packing import packer, refuse
-from spirkit.runtime.launching.samplers import sampler_state
 from spirkit.runtime.launching.slices import Slice, is_array
 
 Converter = Callable[[Any], Any]
-_FORBIDDEN_FLAGS = {
-    "read_only": ["WRITE_ONLY"],
-    "write_only": ["READ_ONLY"],
-    "read_write": ["READ_ONLY", "WRITE_ONLY"],
-}
 _NOT_BUFFERS = (cl.Image, Pipe)
-
-
-class Handle(bytes):
-    """One of the driver's objects, as `clSetKernelArg` takes it. It keeps nothing alive."""
 
 
 def converter(argument: Argument, context: cl.Context, address_bits: int) -> Converter:
@@ -70,22 +60,22 @@ def _check_context(given: Any, context: cl.Context) -> None:
 
 def _image(type: ImageType, context: cl.Context, given: Any) -> Any:
     if isinstance(given, Image):
-        check_image(type, given.type, 0, "; see `type=`")
+        _check_image(type, given.type, 0, "; see `type=`")
     elif isinstance(given, cl.Image):
-        check_image(type, _type_name(given), given.flags)
+        _check_image(type, _type_name(given), given.flags)
     else:
         refuse(f"an {type.name}: a spirkit.Image or a cl.Image", given)
     _check_context(given, context)
     return given
 
 
-def check_image(wanted: ImageType, type_name: str, flags: int, advice: str = "") -> None:
+def _check_image(wanted: ImageType, type_name: str, flags: int, advice: str = "") -> None:
     """Holds an image of this type, which was made with these flags, against a parameter."""
     if type_name != wanted.name:
         raise ArgumentError(f"takes an {wanted.name}, but got an {type_name}{advice}")
-    for flag in _FORBIDDEN_FLAGS[wanted.access]:
-        if flags & getattr(cl.mem_flags, flag):
-            raise ArgumentError(f"is {wanted.access}, but got an image that is {flag}")
+    for name, flag in FORBIDDEN_FLAGS[wanted.access].items():
+        if flags & flag:
+            raise ArgumentError(f"is {wanted.access}, but got an image that is {name}")
 
 
 def _type_name(image: cl.Image) -> str:
@@ -122,8 +112,6 @@ def _sampler(context: cl.Context, knows_levels: bool, given: Any) -> Sampler:
 def driver_object(type: Type, given: Any) -> Any:
     """An argument of another opaque type that the strategy leaves to the driver."""
     assert isinstance(type, Opaque)
-    if isinstance(given, Handle):
-        return given
     kind = {"TypePipe": Pipe, "TypeQueue": cl.CommandQueue}.get(type.op)
     if kind is None or not isinstance(given, kind):
         refuse(

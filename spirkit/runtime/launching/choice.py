@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pyopencl as cl
@@ -14,6 +15,7 @@ from spirkit.ir.types import image_type, sampler
 from spirkit.plan.key import VariantKey
 from spirkit.plan.schedule import Scale
 from spirkit.plan.tuning import Tuning
+from spirkit.runtime.device.description import describe_device
 from spirkit.runtime.device.targets import device_target, has_mipmaps
 from spirkit.runtime.images.storage import StoredImage, check_driver_has
 from spirkit.runtime.launching.aliasing import Aliasing
@@ -87,25 +89,18 @@ def choose(
     """The first strategy that does not refuse these arguments, with the kernel built under it."""
     images = {i: values[i] for i, each in enumerate(signature) if image_type(each.ir_type)}
     known = formats_and_samplers(signature, values)
-    formats = {index: each for index, each in known.items() if isinstance(each, Format)}
-    signs = {i: f.type.kind == "signed" for i, f in formats.items() if f.type.integer}
     apart, refusals = Aliasing(signature).apart(values), []
     mipmaps = tuple(index for index, image in images.items() if _is_mipmap(image, device))
     tuning = Tuning.of(device_target(device))
     group = whole_group(sizes, tuning) if images else None
     scale = scale_of(sizes, tuning) if images else Scale.PLAIN
     for strategy, reason in _candidates(executable, device, list(images.values())):
-        if strategy.images:
-            bound = known if executable.build.settings.specialize else {}
-        else:
-            bound = driver_images.worth_binding(signature, known, device_target(device))
         small = True
         try:
             for index, image in images.items():
                 small &= _admit(executable.context, device, strategy, signature, index, image)
-            key = VariantKey(
-                bound=tuple(bound.items()),
-                signs=tuple(signs.items()),
+            key = replace(
+                executable.build.key_for(signature, describe_device(device), strategy, known),
                 mipmaps=mipmaps,
                 small_images=small,
                 apart=apart,

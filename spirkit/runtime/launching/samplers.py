@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import sys
 from collections import deque
 from collections.abc import Iterable
@@ -10,34 +9,13 @@ from contextlib import suppress
 from dataclasses import astuple
 from typing import NamedTuple
 
-import numpy as np
 import pyopencl as cl
 
-from opaque_types import ADDRESSING_MODES, FILTER_MODES, Sampler
+from opaque_types import Sampler
 from spirkit.errors import UnsupportedError
 from spirkit.runtime.device.targets import has_mipmaps
 
-_MAXFLOAT = float(np.finfo(np.float32).max)
 _COMPLETE = cl.command_execution_status.COMPLETE
-
-
-def sampler_state(
-    normalized: int,
-    addressing: int,
-    filter: int,
-    mip_filter: int = cl.filter_mode.NEAREST,
-    lod_min: float = 0,
-    lod_max: float = math.inf,
-) -> Sampler:
-    """The state that these constants of OpenCL describe."""
-    return Sampler.from_modes(
-        bool(normalized),
-        ADDRESSING_MODES[addressing - cl.addressing_mode.NONE],
-        FILTER_MODES[filter - cl.filter_mode.NEAREST],
-        FILTER_MODES[mip_filter - cl.filter_mode.NEAREST],
-        lod_min,
-        math.inf if lod_max >= _MAXFLOAT else lod_max,
-    )
 
 
 class _Orphans(NamedTuple):

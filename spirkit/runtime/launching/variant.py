@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pyopencl as cl
@@ -32,11 +32,10 @@ from spirkit.runtime.launching.arguments import driver_object, size_in_bytes
 from spirkit.runtime.launching.geometry import Geometry, Groups, for_device
 from spirkit.runtime.launching.packing import pack_sizes
 from spirkit.runtime.launching.samplers import DriverSamplers
-from spirkit.strategies.faults import fault, naming_plugins_lines
 from spirkit.strategies.hooks.images import BufferImages
 from spirkit.strategies.hooks.samplers import as_bytes
 from spirkit.strategies.software.levels import filter_of
-from spirkit.strategies.strategy import Strategy
+from spirkit.strategies.strategy import Strategy, parts_of
 
 
 class Variant:
@@ -59,11 +58,8 @@ class Variant:
         """The latest sizes that a user gave, and the launch that they became."""
 
     def set(self, index: int, value: Any) -> None:
-        """A function sets an argument that PyOpenCL has no object for."""
         if isinstance(value, bytes):
             self.set_bytes(index, value)
-        elif callable(value):
-            value(self.kernel, index)
         else:
             self.kernel.set_arg(index, value)
 
@@ -143,17 +139,13 @@ class Binder:
 
     def enqueue(
         self,
-        queue: Any,
+        queue: cl.CommandQueue,
         sizes: Geometry,
         given: Sequence[Any],
         values: Sequence[Any],
-        wait_for: Any,
-        submit: Callable[..., Any] = cl.enqueue_nd_range_kernel,
-    ) -> Any:
-        """`given` are the user's arguments, and `values` those in the driver's form.
-
-        `queue` and `wait_for` only go to `submit`, whose result this is.
-        """
+        wait_for: Sequence[cl.Event] | None,
+    ) -> cl.Event:
+        """`given` are the user's arguments, and `values` those in the driver's form."""
         variant, kernel = self.variant, self.variant.kernel
         if self.locals:
             variant.check_local_memory(sum(values[source].size for source in self.locals))
@@ -180,12 +172,10 @@ class Binder:
                 for index, value in enumerate(self._bind(first, source, values[source]), first):
                     variant.set(index, value)
             size, local, offset = variant.launch_for(sizes)
-            result = submit(queue, kernel, size, local, offset, wait_for)
+            event = cl.enqueue_nd_range_kernel(queue, kernel, size, local, offset, wait_for)
             if self.samplers.made:
-                self.samplers.note_launch(
-                    result if isinstance(result, cl.Event) else _end_of(queue)
-                )
-            return result
+                self.samplers.note_launch(event)
+            return event
 
     def _bind(self, index: int, source: int, given: Any) -> Sequence[Any]:
         plan = self.variant.plan
@@ -193,17 +183,7 @@ class Binder:
         assert isinstance(type, Opaque)
         if isinstance(plan.device_arguments[index], Given) or type.meaning is None:
             return [driver_object(type, given)]
-        hook, count = self.variant.strategy.bind, len(plan.made_from(source))
-        with naming_plugins_lines():
-            parts = hook(type.meaning, given)
-        if not isinstance(parts, Sequence) or len(parts) != count:
-            raise fault(hook, f"it has to return a list of {count} arguments, not {parts!r}")
-        return parts
-
-
-def _end_of(queue: int) -> cl.Event:
-    """The layer has a queue's handle, and its host may have asked for no event."""
-    return cl.enqueue_marker(cl.CommandQueue.from_int_ptr(queue))
+        return parts_of(self.variant.strategy, type.meaning, given, len(plan.made_from(source)))
 
 
 def _fields(image: StoredImage, names: Sequence[str]) -> bytes:

@@ -220,7 +220,7 @@ class Launcher:
                 events += uses.before(queue, in_order, writes)
             if 0 in sizes.global_size:
                 return cl.enqueue_marker(queue, events)
-            event: cl.Event = binder.enqueue(queue, sizes, args, values, events or None)
+            event = binder.enqueue(queue, sizes, args, values, events or None)
             for uses, writes in images:
                 uses.add(event, queue, name, writes)
             return event

@@ -1,0 +1,48 @@
+"""What a question is about, and the files that its answer comes to rely on."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from spirkit.layer import wire
+from spirkit.layer.compiler.policy import Policy
+from spirkit.layer.messages import Contents, Listing, Stamp
+
+
+@dataclass
+class Asked:
+    on: Policy
+    binary: bytes
+    is_lasting: bool = True
+    stamps: list[Stamp] = field(default_factory=list)
+    contents: list[Contents] = field(default_factory=list)
+    listings: list[Listing] = field(default_factory=list)
+
+    def rely_on_stamps(self, paths: Iterable[str | Path]) -> None:
+        self.stamps += map(_stamp, paths)
+
+    def rely_on_contents(self, paths: Iterable[Path]) -> None:
+        for path in paths:
+            digest = b""
+            with suppress(OSError):
+                digest = wire.digest(path.read_bytes()) if path.is_file() else b""
+            self.contents.append(Contents(os.fsencode(path), digest))
+
+    def rely_on_installed_packages(self) -> None:
+        """A folder's stamp would change with any file that a host writes there."""
+        for folder in map(Path, sys.path):
+            names = sorted(os.fsencode(each.name) for each in folder.glob("*-info"))
+            listed = b"".join(each + b"/" for each in names)
+            self.listings.append(Listing(os.fsencode(folder), b"-info", listed))
+
+
+def _stamp(path: str | Path) -> Stamp:
+    with suppress(OSError):
+        status = Path(path).stat()
+        return Stamp(os.fsencode(path), status.st_ino, status.st_size, status.st_mtime_ns)
+    return Stamp(os.fsencode(path), 0, 0, 0)

@@ -1,0 +1,128 @@
+"""A host's OpenCL C: what its text asks for, and its module."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from spirkit.engine.binaries import Binary
+from spirkit.engine.code import options_against_faults
+from spirkit.engine.device import common_dialect
+from spirkit.engine.inputs import Inputs
+from spirkit.engine.source import Recipe, module_of
+from spirkit.errors import BuildError
+from spirkit.frontends.clang import Compiled
+from spirkit.frontends.clang.options import split_options
+from spirkit.layer.compiler.asked import Asked
+from spirkit.layer.compiler.devices import IMAGE_EXTENSIONS, IMAGE_FEATURES
+
+_MAY_LEAD_TO_IMAGES = re.compile(rb"image|sampler|include|IMAGE")
+_IMAGE_TYPE = re.compile(rb"\b(image[123]d\w*_t|sampler_t)\b")
+_MAY_LEAD_TO_BARRIERS = re.compile(rb"barrier|include")
+_MACRO_OF_A_DRIVER = re.compile(
+    rb"#\s*(el)?if.*\b(__(x86_64|i386|aarch64|arm|ARM_|AVX|SSE|FMA|SPIR|INTEL|NV_|AMD)|POCL_)"
+)
+_PRAGMA = re.compile(rb"#\s*pragma.*")
+_MAY_PASS = re.compile(r"it ended with status|out of memory|[Aa]llocat|shared libraries|No space")
+"""A failure that lies with the machine, and not with the source."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """It has no text if the program comes from something else."""
+
+    asked: Asked
+    text: bytes
+    options: str
+    headers: Mapping[str, bytes]
+
+    def names_lowered_images(self) -> bool:
+        """Whether it has an image's or a sampler's type, and the strategy lowers those."""
+        given = self._all_given
+        if not self.asked.on.lowers_images or not _MAY_LEAD_TO_IMAGES.search(given):
+            return False
+        with suppress(BuildError):  # Whichever compiler gets it says what is wrong.
+            given = self._run(Recipe.preprocess).binary
+        return bool(_IMAGE_TYPE.search(given))
+
+    def asks_for_added_macros(self) -> bool:
+        """Whether it names a macro that the device has only under the layer."""
+        on = self.asked.on
+        lacking = {n for n in self._added for each in on.devices if not each.target.has_feature(n)}
+        if on.lowers_images and not on.has_driver_images:
+            lacking.add("__IMAGE_SUPPORT__")
+        text = _PRAGMA.sub(b"", self.text)
+        return any(name.encode() in text for name in lacking)
+
+    def asks_for_the_drivers_macros(self) -> bool:
+        """Whether it tests a macro that spirkit's compiler and the driver's may define differently."""
+        return bool(_MACRO_OF_A_DRIVER.search(self._all_given))
+
+    def options_against_faults(self) -> str:
+        may_have_barriers = not self.text or bool(_MAY_LEAD_TO_BARRIERS.search(self.text))
+        return " ".join(options_against_faults(self.asked.on.workarounds, may_have_barriers))
+
+    def compile(self, kind: str) -> tuple[Binary, str]:
+        """Returns the binary and the compiler's remarks."""
+        code, log, _ = self._run(Recipe.compile)
+        return Binary(module_of(code), kind, tuple(split_options([self.options]))), log
+
+    def recipe(self, *first_options: str) -> Recipe:
+        dialect = common_dialect(self.asked.on.devices)
+        dialect = dialect._replace(features=frozenset({*(dialect.features or ()), *self._added}))
+        options = (*first_options, *split_options([self.options]))
+        return Recipe(self.text, options, dialect)
+
+    @property
+    def _added(self) -> tuple[str, ...]:
+        return (*IMAGE_EXTENSIONS, *IMAGE_FEATURES) if self.asked.on.layout else ()
+
+    @property
+    def _all_given(self) -> bytes:
+        return b"\n".join([self.text, os.fsencode(self.options), *self.headers.values()])
+
+    def _run(self, step: Callable[[Recipe], Compiled]) -> Compiled:
+        """The answer then relies on the compilers that are installed, and on what they read."""
+        asked = self.asked
+        asked.rely_on_stamps(filter(os.path.isabs, os.get_exec_path()))
+        try:
+            with self._with_headers() as (recipe, own_folder):
+                started = time.time_ns()
+                compiled = step(recipe)
+                inputs = Inputs.of(self.text, recipe.options, compiled.included, started)
+        except BuildError as error:  # It does not tell which files it read.
+            asked.is_lasting &= b"include" not in self._all_given and not _MAY_PASS.search(
+                str(error)
+            )
+            raise
+        asked.is_lasting &= inputs is not None
+        paths = inputs.digests if inputs else ()
+        asked.rely_on_contents(each for each in paths if own_folder not in each.parents)
+        return compiled
+
+    @contextmanager
+    def _with_headers(self) -> Iterator[tuple[Recipe, Path | None]]:
+        if not self.headers:
+            yield self.recipe(), None
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            for name, text in self.headers.items():
+                _write_header(Path(folder), name, text)
+            yield self.recipe("-iquote", folder, "-I", folder), Path(folder)
+
+
+def _write_header(folder: Path, name: str, text: bytes) -> None:
+    path = folder / name
+    if not path.resolve().is_relative_to(folder.resolve()):
+        raise BuildError(f"the name of the embedded header {name!r} leads out of its folder")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text)
+    except OSError as error:
+        raise BuildError(f"cannot provide the header {name!r}: {error.strerror}") from None

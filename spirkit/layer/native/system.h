@@ -1,0 +1,146 @@
+// Files, memory and threads, as Linux has them. Only process.h knows the system too.
+#pragma once
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+#include <new>
+#include <optional>
+#include <set>
+
+#include "messages.h"
+
+namespace spirkit::os {
+
+constexpr size_t LARGEST_FILE = size_t{1} << 30;
+constexpr size_t PAGE = 4096;
+constexpr size_t ROOMY_STACK = 8 << 20;
+
+// Repeats a read or a write until all bytes have moved. It is given those that have.
+template <class Move> bool move_all(size_t size, Move move) {
+    for (size_t done = 0; done < size;) {
+        ssize_t count = move(done);
+        if (count > 0)
+            done += static_cast<size_t>(count);
+        else if (count == 0 || errno != EINTR)
+            return false;
+    }
+    return true;
+}
+
+inline bool write_all(int file, std::string_view data) {
+    return move_all(data.size(),
+                    [&](size_t at) { return write(file, &data[at], data.size() - at); });
+}
+
+inline std::optional<Bytes> read_exactly(int file, size_t size) {
+    Bytes data(size, '\0');
+    if (move_all(size, [&](size_t at) { return read(file, &data[at], size - at); })) return data;
+    return std::nullopt;
+}
+
+inline void write_error(std::string_view text) { write_all(STDERR_FILENO, text); }
+
+// The contents of a regular file. Opening anything else must not block.
+inline std::optional<Bytes> read_file(const Bytes& path) {
+    int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0) return std::nullopt;
+    struct stat facts{};
+    std::optional<Bytes> data;
+    if (fstat(file, &facts) == 0 && S_ISREG(facts.st_mode) && facts.st_size <= off_t{LARGEST_FILE})
+        data = read_exactly(file, static_cast<size_t>(facts.st_size));
+    close(file);
+    return data;
+}
+
+// A reader sees the whole file or none. A failure leaves nothing behind.
+inline void replace_file(const Bytes& folder, const Bytes& name, std::string_view data) {
+    rlimit limit{};
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && data.size() > limit.rlim_cur) return;  // SIGXFSZ.
+    for (size_t end = 0; end != Bytes::npos;) {
+        end = folder.find('/', end + 1);
+        mkdir(folder.substr(0, end).c_str(), S_IRWXU);
+    }
+    Bytes partial = folder + "/XXXXXX" + name;
+    int file = mkostemps(partial.data(), static_cast<int>(name.size()), O_CLOEXEC);
+    if (file < 0) return;
+    bool is_whole = write_all(file, data);
+    is_whole &= close(file) == 0;
+    if (!is_whole || std::rename(partial.c_str(), (folder + "/" + name).c_str()) != 0)
+        unlink(partial.c_str());
+}
+
+inline void touch(const Bytes& path) { utimensat(AT_FDCWD, path.c_str(), nullptr, 0); }
+
+inline bool is_unchanged(const message::Stamp& stamp) {
+    struct stat facts{};
+    if (stat(stamp.path.c_str(), &facts) != 0) facts = {};
+    auto modified = static_cast<size_t>(facts.st_mtim.tv_sec) * 1'000'000'000 +
+                    static_cast<size_t>(facts.st_mtim.tv_nsec);
+    return stamp.inode == facts.st_ino && stamp.size == static_cast<size_t>(facts.st_size) &&
+           stamp.modified == modified;
+}
+
+// The names in a folder that end so, in order, each followed by a slash.
+inline Bytes names_in(const Bytes& folder, std::string_view ending) {
+    std::set<Bytes> names;
+    std::unique_ptr<DIR, int (*)(DIR*)> entries(opendir(folder.c_str()), closedir);
+    while (const dirent* entry = entries ? readdir(entries.get()) : nullptr) {
+        std::string_view name = entry->d_name;
+        if (name.substr(name.size() - std::min(name.size(), ending.size())) == ending)
+            names.emplace(name);
+    }
+    Bytes all;
+    for (const auto& each : names) all += each + "/";
+    return all;
+}
+
+inline Bytes working_folder() {
+    char* path = getcwd(nullptr, 0);
+    Bytes folder = path ? path : "";
+    std::free(path);
+    return folder;
+}
+
+inline size_t stack_limit() {
+    rlimit limit{};
+    getrlimit(RLIMIT_STACK, &limit);
+    return limit.rlim_cur == RLIM_INFINITY ? 0 : limit.rlim_cur;
+}
+
+// Memory for `std::free`. Faults on small pages take longer than a simple kernel does.
+inline void* allocate(size_t size, size_t alignment, bool wants_huge_pages) {
+    void* memory = nullptr;
+    if (posix_memalign(&memory, wants_huge_pages ? PAGE : alignment, size)) throw std::bad_alloc();
+    if (wants_huge_pages) madvise(memory, size / PAGE * PAGE, MADV_HUGEPAGE);
+    return memory;
+}
+
+// Runs an action, which throws nothing, in a new thread with a stack that a compiler can use.
+template <class Action> void run_in_own_thread(Action action) {
+    auto run = [](void* given) -> void* {
+        (*static_cast<Action*>(given))();
+        return nullptr;
+    };
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, std::max(ROOMY_STACK, stack_limit()));
+    pthread_t thread{};
+    if (pthread_create(&thread, &attributes, run, &action) == 0)
+        pthread_join(thread, nullptr);
+    else
+        action();
+    pthread_attr_destroy(&attributes);
+}
+
+}  // namespace spirkit::os
