@@ -35,12 +35,16 @@ snapshots: $(VENV)/installed
 	rm -rf tests/snapshots
 	$(PYTEST) -m snapshot --rewrite-snapshots
 
+# A record's members have defaults, so a list need not give them all.
+lint: CXXFLAGS = -std=c++17 -Wall -Wextra -Wno-missing-field-initializers -Werror
 lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(CC) -std=gnu11 -O2 -Wall -Wextra -Werror -c spirkit/layer/shim.c -o /dev/null
+	$(CXX) $(CXXFLAGS) -O2 -c $(NATIVE)/layer.cpp -o /dev/null
+	clang-tidy-22 --quiet $(NATIVE)/layer.cpp -- $(CXXFLAGS)
+	clang-format-22 --dry-run --Werror $(NATIVE)/*.h $(NATIVE)/*.cpp
 
 bench: $(VENV)/installed
 	$(BIN)/python -m pip install --quiet opencv-python-headless halide

@@ -7,6 +7,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator, Sequence
 from functools import partial
 from operator import sub
@@ -31,17 +32,50 @@ _FILTERS = {
 }
 _FRAMES = {"bare": 50, "layer": 400}
 """After the first one, which is timed apart."""
+_STARTS = 10
+"""In each round, since a start is short."""
 
 
 def under_the_layer(device: cl.Device, rounds: int) -> Iterator[Figure]:
     host = _Host(device)
     if shutil.which("ffmpeg"):
         yield from _ffmpeg(host, rounds)
-    command = [sys.executable, "-P", str(Path(__file__).with_name("layer_host.py")), *host.device]
-    runs = [{side: json.loads(host.run(side, command)) for side in _FRAMES} for _ in range(rounds)]
-    for title in runs[0]["bare"]:
-        more = [run["layer"][title] - run["bare"][title] for run in runs]
-        yield f"{title}, more than without", Ratio.of(more)
+    with tempfile.TemporaryDirectory() as folder:
+        yield from _costs(host, Path(folder), rounds)
+
+
+def _costs(host: _Host, folder: Path, rounds: int) -> Iterator[Figure]:
+    script = Path(__file__).with_name("layer_host.py")
+
+    def both(wanted: str) -> list[dict[str, float]]:
+        command = [sys.executable, "-P", str(script), *host.device]
+        return [
+            json.loads(host.run(side, [*command, str(folder / side), wanted])) for side in _FRAMES
+        ]
+
+    both("first")  # It fills the caches.
+    starts = [both("first") for _ in range(_STARTS * rounds)]
+    seconds = interleave({side: partial(host.run, side, ["true"]) for side in _FRAMES}, len(starts))
+    added = map(sub, seconds.seconds["layer"], seconds.seconds["bare"])
+    yield "ms that the command `spirkit exec` takes", Ratio.of([1e3 * each for each in added])
+    yield (
+        "ms that the library adds to a start",
+        Ratio.of([1e3 * (ours["start"] - bare["start"]) for bare, ours in starts]),
+    )
+    yield (
+        "first launch from a binary / that without",
+        Ratio.of([ours["launch"] / bare["launch"] for bare, ours in starts]),
+    )
+    yield (
+        "MB of memory, more than without",
+        Ratio.of([ours["memory"] - bare["memory"] for bare, ours in starts]),
+    )
+    runs = [both("repeated") for _ in range(rounds)]
+    for title in runs[0][0]:
+        yield (
+            f"{title}, more than without",
+            Ratio.of([ours[title] - bare[title] for bare, ours in runs]),
+        )
 
 
 class _Host:

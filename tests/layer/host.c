@@ -31,7 +31,8 @@ static const struct { const char *name; void (*run)(void); int needs_opencl; } C
 
     CHECK(spir), CHECK(save_object), CHECK(link_object), CHECK(damaged), CHECK(command_buffer),
 
-    CHECK(launch_in_callback), CHECK(sub_device), CHECK(sub_device_images),
+    CHECK(launch_in_callback), CHECK(launch_in_callback_of_a_wait),
+    CHECK(sub_device), CHECK(sub_device_images),
     CHECK(options_by_device), CHECK(statuses),
     CHECK(view_destructor), CHECK(context_destructor), CHECK(buffer_flags), CHECK(new_buffers),
 };

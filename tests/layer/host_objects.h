@@ -19,6 +19,19 @@ static void launch_in_callback(void) {
     EQUAL(is_scaled(queue, latest.dst, 2 + latest.number), 1);
 }
 
+/* While the host waits, a driver may run the callback in the host's own thread. */
+static void launch_in_callback_of_a_wait(void) {
+    static _Atomic int is_launched;
+    cl_command_queue other = MADE(clCreateCommandQueue, context, device, 0);
+    cl_mem large = MADE(clCreateBuffer, context, 0, 1 << 24, NULL);
+    cl_event filled;
+    for (int i = 0; i < 8; i++) OK(clEnqueueFillBuffer(other, large, "", 1, 0, 1 << 24, 0, NULL, &filled));
+    OK(clSetEventCallback(filled, CL_COMPLETE, launch_on_event, &is_launched));
+    OK(clFinish(other));
+    EQUAL(is_set_soon(&is_launched), 1);
+    EQUAL(is_scaled(queue, latest.dst, 2 + latest.number), 1);
+}
+
 static void CL_CALLBACK note_end_of_memory(cl_mem memory, void *has_ended) { (void)memory, *(_Atomic int *)has_ended = 1; }
 
 static void CL_CALLBACK note_end_of_context(cl_context ended, void *has_ended) { (void)ended, *(_Atomic int *)has_ended = 1; }

@@ -57,6 +57,7 @@ def test_a_host_forks_while_a_thread_calls(bare, host):
 @on_every_driver
 def test_the_first_launch_comes_from_a_small_stack_or_a_callback(bare, cold, host):
     checks = ("build", "small_stack", "build", "launch_in_callback")
+    checks += ("build", "launch_in_callback_of_a_wait")
     assert_runs_lowered(cold(bare), host, *checks)
     assert cold(bare).ways(host, *checks) == LOWERED  # Now from the cache.
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from opaque_types import FORMATS, IMAGE_TYPES, Format, ImageType
-from spirkit.conversion.workarounds import Workaround
 from spirkit.engine import cache, movers
 from spirkit.engine.code import STORE_ADDRESS, Code, check_linker, options_against_faults
 from spirkit.engine.opaque_arguments import limit_names, object_type
@@ -48,7 +47,7 @@ def setup(asked: Asked, question: messages.SetupQuestion) -> messages.Setup:
         strategy=on.strategy.name,
         devices=tuple(_device(on, position) for position in range(len(targets))),
         changes_anything=on.changes_anything,
-        keeps_binaries=bool(cache.capacity()) and Workaround.NO_BINARIES not in on.workarounds,
+        keeps_binaries=bool(cache.capacity()),
         stores_images=on.layout is not None,
         has_driver_images=on.has_driver_images,
         takes_pitches=takes_pitches(on.strategy),

@@ -47,8 +47,8 @@ inline cl_int answer(cl_program handle, Program& program, cl_program_info name, 
             build->saved.get(position, [&] { return to_save(handle, *build, devices[i]); });
         sizes[i] = saved.size();
         if (name != CL_PROGRAM_BINARIES) continue;
-        if (char* place = read_value<char*>(static_cast<char**>(out.value) + i))
-            saved.copy(place, saved.size());
+        char* place = static_cast<char**>(out.value)[i];
+        if (place) saved.copy(place, saved.size());
     }
     return Out{out.room, name == CL_PROGRAM_BINARIES ? nullptr : out.value, out.size}.list(sizes);
 }
@@ -71,7 +71,7 @@ inline cl_int get_program_info(cl_program handle, cl_program_info name, size_t r
 // Null if the binary is only a driver's.
 inline std::shared_ptr<Build> opened(const std::shared_ptr<Context>& context, size_t position,
                                      std::string_view saved) {
-    if (saved.find(message::MAGIC) == saved.npos) return nullptr;
+    if (saved.find(message::MAGIC) == std::string_view::npos) return nullptr;
     auto found = ask(context->setup().subject(), message::OpenQuestion{Bytes(saved)});
     if (found && !found->refusal.empty())
         refuse(CL_INVALID_BINARY, "clCreateProgramWithBinary: " + found->refusal);

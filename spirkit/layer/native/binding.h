@@ -152,11 +152,14 @@ class Binding {
         return data;
     }
 
-    cl_int set(const Instance& instance, cl_uint index,
-               const message::DeviceArgument& wanted) const {
+    cl_int set(Instance& instance, cl_uint index, const message::DeviceArgument& wanted) const {
         if (wanted.holds != message::Holds::GIVEN) {
             Bytes data = value_of(wanted, *instance.variant);
-            return below.clSetKernelArg(instance.kernel, index, data.size(), data.data());
+            // Another buffer may have got the same handle, so only numbers are compared.
+            if (data == instance.numbers[index]) return CL_SUCCESS;
+            check(below.clSetKernelArg(instance.kernel, index, data.size(), data.data()));
+            if (wanted.holds != message::Holds::TEXELS) instance.numbers[index] = std::move(data);
+            return CL_SUCCESS;
         }
         const Argument& given = kernel_.arguments.at(wanted.source);
         if (given.set_pointer) return given.set_pointer(instance.kernel, index);

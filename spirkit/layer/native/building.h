@@ -35,7 +35,7 @@ struct Outcome {
 // `by_the_driver` takes the step with the options that it is given, and returns its status.
 template <class Take>
 Outcome take_step(const std::shared_ptr<Context>& context, TranslationQuestion question,
-                  Take by_the_driver) {
+                  const Take& by_the_driver) {
     auto translation = translate(context->setup(), question);
     cl_int status = translation.status;
     if (translation.goes_below)

@@ -2,16 +2,9 @@
 #pragma once
 
 #include "setups.h"
+#include "threads.h"
 
 namespace spirkit {
-
-// A launch may come from a thread with a small stack, or from a callback of the driver's own, in
-// which the driver cannot build.
-template <class Action> void in_own_thread(Action action) {
-    cl_int status = CL_SUCCESS;
-    os::run_in_own_thread([&] { status = status_of(action); });
-    check(status);
-}
 
 inline Owned<cl_program> program_from_source(cl_context context, const Bytes& text) {
     const char* start = text.c_str();
@@ -91,7 +84,7 @@ class BuiltCode {
             digest(target.setup.drivers_key + wire::encode(target.position) + wire::encode(code));
         return programs_.get(key, [&] {
             Owned<cl_program> built;
-            in_own_thread([&] { built = load_or_build(target, code, key); });
+            where_the_driver_can_build([&] { built = load_or_build(target, code, key); });
             return built;
         });
     }

@@ -69,7 +69,7 @@ class Copier {
         auto rectangle = std::get<writes>(
             std::pair(below.clEnqueueReadBufferRect, below.clEnqueueWriteBufferRect));
         cl_mem buffer = device.surface.memory;
-        if (device.surface.is_contiguous(region) && host.is_contiguous(region))
+        if (device.surface.is_contiguous(region) && host.has_no_gaps(region))
             return steps_.enqueue(whole, buffer, CL_FALSE, device.surface.at(device.origin),
                                   host.span(region), memory);
         for_each_rectangle(device.surface, device.origin, host, START, region, [&](auto... shape) {

@@ -28,7 +28,8 @@ struct Instance {
     const Variant* variant = nullptr;
     Owned<cl_kernel> kernel;  // Null with a refusal.
     size_t largest_group = 0;
-    size_t serial = 0;  // It has the settings up to this one.
+    size_t serial = 0;           // It has the settings up to this one.
+    std::vector<Bytes> numbers;  // By device argument, where those are the layer's own.
 };
 
 class Kernel {

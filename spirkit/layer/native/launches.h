@@ -16,6 +16,7 @@ inline Instance& instance_for(Kernel& kernel, const Target& target,
     Instance instance{&build.variants.find(question, build.translation.may_fall_back)};
     if (instance.variant->program) {
         instance.kernel = instance.variant->new_kernel();
+        instance.numbers.resize(instance.variant->arguments.size());
         instance.largest_group =
             asked<size_t>(below.clGetKernelWorkGroupInfo, cl_kernel{instance.kernel}, target.device,
                           CL_KERNEL_WORK_GROUP_SIZE);

@@ -27,10 +27,11 @@ void join(cl_uint count, const Dispatch* next) {
     environment.capture();
     prepare_for_forks();
     for (auto install :
-         {devices::install, contexts::install, events::install, buffers::install, images::install,
-          image_creation::install, image_commands::install, samplers::install, programs::install,
-          building::install, binaries::install, kernels::install, arguments::install,
-          kernel_info::install, launches::install, extensions::install, reporting::install})
+         {devices::install, contexts::install, callbacks::install, events::install,
+          buffers::install, images::install, image_creation::install, image_commands::install,
+          samplers::install, programs::install, building::install, binaries::install,
+          kernels::install, arguments::install, kernel_info::install, launches::install,
+          extensions::install, reporting::install})
         install(hooks);
     has_joined = true;
 }

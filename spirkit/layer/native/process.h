@@ -16,7 +16,7 @@
 #include "wire.h"
 
 // glibc's `clone`, under the name that no sanitizer or tracer takes for a fork.
-extern "C" int __clone(int (*)(void*), void*, int, void*, ...);  // NOLINT(*-reserved-identifier)
+extern "C" int __clone(int (*)(void*), void*, int, void*, ...);  // NOLINT(*-identifier,cert-dcl*)
 
 namespace spirkit {
 

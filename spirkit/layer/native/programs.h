@@ -33,7 +33,7 @@ class Build {
     cl_program drivers_program() {
         Lock lock(mutex_);
         if (auto once = std::exchange(repeat, nullptr))
-            status_of([&] { in_own_thread([&] { drivers_ = once(); }); });
+            status_of([&] { where_the_driver_can_build([&] { drivers_ = once(); }); });
         return drivers_;
     }
 
@@ -71,7 +71,7 @@ class Program {
         return builds().at(position_in(context->devices, device, CL_INVALID_DEVICE));
     }
 
-    void replace_build(const Devices& chosen, std::shared_ptr<Build> build) {
+    void replace_build(const Devices& chosen, const std::shared_ptr<Build>& build) {
         Builds replaced;  // They call the driver as they go, and so outlive the lock.
         auto positions = context->positions(static_cast<cl_uint>(chosen.size()), chosen.data());
         Lock lock(mutex_);

@@ -52,7 +52,8 @@ inline size_t position_in(const Devices& devices, cl_device_id device, cl_int in
 
 // A driver may leave anything after a name's end, and the answer is part of a key.
 inline void clear_after_names(std::vector<char>& versions) {
-    constexpr size_t VERSION = sizeof(cl_uint), NAME = 64;
+    constexpr size_t VERSION = sizeof(cl_uint);
+    constexpr size_t NAME = 64;
     for (size_t at = 0; at + VERSION + NAME <= versions.size(); at += VERSION + NAME) {
         char* name = &versions[at + VERSION];
         std::fill(std::find(name, name + NAME, '\0'), name + NAME, '\0');

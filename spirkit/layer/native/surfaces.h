@@ -34,9 +34,7 @@ struct Rows {
     size_t span(const Triple& region) const {
         return at({region[0], region[1] - 1, region[2] - 1}) - offset;
     }
-    bool is_contiguous(const Triple& region) const {
-        return span(region) == texel * product(region);
-    }
+    bool has_no_gaps(const Triple& region) const { return span(region) == texel * product(region); }
     // A position as the commands on rectangles take it.
     Triple corner(const Triple& place) const {
         return {offset + place[0] * texel, place[1], place[2]};
@@ -78,7 +76,7 @@ struct Description {
     }
 };
 
-enum class Storage { ROWS, LAYOUT, DRIVERS_IMAGE };
+enum class Storage : uint8_t { ROWS, LAYOUT, DRIVERS_IMAGE };
 
 // The pitches apply only to `Storage::ROWS`, and only a layout has more than one buffer.
 struct Surface : Rows {
@@ -91,7 +89,7 @@ struct Surface : Rows {
         : Rows(rows), memory(std::move(first)), storage(how) {}
 
     bool is_contiguous(const Triple& region) const {
-        return storage == Storage::ROWS && Rows::is_contiguous(region);
+        return storage == Storage::ROWS && has_no_gaps(region);
     }
 
     Owned<cl_mem> memory;

@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -95,6 +96,7 @@ inline bool is_unchanged(const message::Stamp& stamp) {
 inline Bytes names_in(const Bytes& folder, std::string_view ending) {
     std::set<Bytes> names;
     std::unique_ptr<DIR, int (*)(DIR*)> entries(opendir(folder.c_str()), closedir);
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has this stream.
     while (const dirent* entry = entries ? readdir(entries.get()) : nullptr) {
         std::string_view name = entry->d_name;
         if (name.substr(name.size() - std::min(name.size(), ending.size())) == ending)
@@ -124,6 +126,13 @@ inline void* allocate(size_t size, size_t alignment, bool wants_huge_pages) {
     if (posix_memalign(&memory, wants_huge_pages ? PAGE : alignment, size)) throw std::bad_alloc();
     if (wants_huge_pages) madvise(memory, size / PAGE * PAGE, MADV_HUGEPAGE);
     return memory;
+}
+
+// The kernel leaves its random bytes at the top of the first thread's stack.
+inline bool is_on_a_roomy_main_stack() {
+    size_t used = getauxval(AT_RANDOM) - reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+    size_t limit = stack_limit();
+    return used < ROOMY_STACK / 8 && (!limit || limit >= ROOMY_STACK);
 }
 
 // Runs an action, which throws nothing, in a new thread with a stack that a compiler can use.

@@ -54,7 +54,7 @@ class Variants {
         variant.program = code_.program(target, variant.code);
         variant.code.content = Bytes();
         if (!variant.variables.empty())
-            in_own_thread([&] { variant.buffers = buffers_for(target, variant); });
+            where_the_driver_can_build([&] { variant.buffers = buffers_for(target, variant); });
         return variant;
     }
 

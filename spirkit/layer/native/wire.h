@@ -28,7 +28,9 @@ template <class T> void write(Bytes& out, const T& value) {
 }
 
 template <class T> Bytes encode(const T& value) {
+    constexpr size_t USUAL_BYTES = 256;
     Bytes out;
+    out.reserve(USUAL_BYTES);
     write(out, value);
     return out;
 }
