@@ -39,8 +39,8 @@ from spirkit.strategies.strategy import Strategy, build_options_of
 
 GROUP = 32
 """The work-group's width never changes, since PoCL builds a kernel again for each size."""
-Side = tuple[BufferImages, int] | None
-"""A layout and the number of axes, or None for rows."""
+Side = tuple[BufferImages, int]
+"""A layout and the number of axes."""
 Texel = tuple[int, int]
 """The bytes of an element, and the number of elements."""
 
@@ -71,9 +71,9 @@ class _End(NamedTuple):
 
 
 @naming_plugins_lines()
-def move_code(device: Device, texel: Texel, source: Side, target: Side) -> Code:
-    """A mover that copies bytes from place to place. Either side may be laid out, or both."""
-    return generate(_by_places(_module_for(device), texel, source, target), "source", device)
+def move_code(device: Device, texel: Texel, laid: Side, to_layout: bool) -> Code:
+    """A mover that copies bytes between rows and the layout's places."""
+    return generate(_by_places(_module_for(device), texel, laid, to_layout), "source", device)
 
 
 @naming_plugins_lines()
@@ -96,7 +96,7 @@ def transfer_code(
         unit = _by_hooks(module, images, type, format, to_layout)
     else:
         texel, laid = (format.type.dtype.itemsize, format.elements), (images, type.axes)
-        unit = _by_places(module, texel, *((None, laid) if to_layout else (laid, None)))
+        unit = _by_places(module, texel, laid, to_layout)
     run(_AFTER_THE_HOOKS, Job(unit, target, strategy))
     code = generate(unit, route, device).with_options(*build_options_of(strategy, target))
     return code._replace(salt=(strategy.name, strategy.version))
@@ -141,7 +141,9 @@ def _copy(starts: Sequence[Expr], ends: Sequence[Expr], size: int) -> None:
 # By the layout's places
 
 
-def _by_places(module: ModuleBuilder, texel: Texel, source: Side, target: Side) -> Unit:
+def _by_places(module: ModuleBuilder, texel: Texel, laid: Side, to_layout: bool) -> Unit:
+    source, target = (None, laid) if to_layout else (laid, None)
+
     def move(start: _End, end: _End) -> None:
         _copy(_elements(start, source, texel), _elements(end, target, texel), texel[0])
 
@@ -149,8 +151,8 @@ def _by_places(module: ModuleBuilder, texel: Texel, source: Side, target: Side) 
     return _mover(module, sources, targets, move)
 
 
-def _elements(end: _End, side: Side, texel: Texel) -> list[Expr]:
-    """The address of each element of this work-item's texel."""
+def _elements(end: _End, side: Side | None, texel: Texel) -> list[Expr]:
+    """The address of each element of this work-item's texel. Without a side, it lies in rows."""
     size, count = texel
     if side is None:
         first = end.in_rows(size * count)

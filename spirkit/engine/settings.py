@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from spirkit.codec.declarations import Specialization
 from spirkit.engine.source import Recipe
@@ -24,22 +23,6 @@ class Settings:
     constants: Specialization | None = None
     recipe: Recipe | None = None
     """How the module was made, if it was made from OpenCL C."""
-
-
-class BuildState(NamedTuple):
-    """The answers to `clGetProgramBuildInfo`. By default, those of a program that is not built."""
-
-    status: int = -1
-    options: str = ""
-    log: str = ""
-
-    @classmethod
-    def built(cls, options: str, log: str) -> BuildState:
-        return cls(0, options, log)
-
-    @classmethod
-    def failed(cls, options: str, error: Exception) -> BuildState:
-        return cls(-2, options, str(error))
 
 
 def binary_type(kind: str | None) -> int:

@@ -8,7 +8,7 @@ import pytest
 import spirkit
 from spirkit import Image
 from spirkit.runtime.images import storage
-from spirkit.strategies import registry
+from spirkit.strategies import BufferImages, registry
 
 pytestmark = pytest.mark.also_on("pocl3")
 
@@ -22,15 +22,26 @@ SHAPES = {
 STORAGES = ("buffer", "tiled", "native")
 
 
+class Mirrored(BufferImages):
+    """No place says that it is mirrored, so its regions pass through the host."""
+
+    def upload(self, texels, format):
+        return super().upload(texels[..., ::-1, :], format)
+
+    def download(self, buffers, sizes, format):
+        return super().download(buffers, sizes, format)[..., ::-1, :]
+
+
 def store(image, strategy):
-    image.memory_in(None if strategy == "native" else registry.find(strategy).images)
+    layouts = {"native": None, "mirrored": Mirrored()}
+    image.memory_in(layouts[strategy] if strategy in layouts else registry.find(strategy).images)
 
 
 def noise(shape, seed=0):
     return np.random.default_rng(seed).integers(0, 256, (*shape, 4), np.uint8)
 
 
-@pytest.mark.parametrize("strategy", STORAGES)
+@pytest.mark.parametrize("strategy", [*STORAGES, "mirrored"])
 @pytest.mark.parametrize("type", SHAPES)
 def test_regions(queue, type, strategy):
     model = noise(SHAPES[type])
@@ -66,6 +77,14 @@ def test_nothing_passes_through_the_host(queue, monkeypatch):
 def test_a_wrong_region_is_refused(queue, region):
     with pytest.raises(spirkit.ArgumentError, match="a region is up to 2 slices"):
         Image.from_array(queue, noise((4, 4))).get(region)
+
+
+def test_texels_of_three_bytes_are_filled(queue):
+    model = noise((4, 5))[..., :3]
+    image = Image.from_array(queue, model)
+    image.fill((1, 0, 0.2, 1), np.s_[1:3, 2:])
+    model[1:3, 2:] = (255, 0, 51)
+    np.testing.assert_array_equal(image.get(), model)
 
 
 def test_a_colour_has_to_suit_the_format(queue):

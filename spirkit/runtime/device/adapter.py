@@ -47,7 +47,7 @@ class LikeProgram:
 
 @cache
 def _loader() -> ctypes.CDLL:
-    """The loader that PyOpenCL calls. Under the layer, the host's takes the place of its own."""
+    """The loader that PyOpenCL calls. One that is preloaded takes the place of its own."""
     if os.name == "nt":
         return ctypes.CDLL("OpenCL")
     process = ctypes.CDLL(None)

@@ -44,8 +44,3 @@ def with_code(error: Error, status: int) -> Error:
     if isinstance(error, cl.Error):
         return error
     return coded(type(error), status)(*error.args).with_traceback(error.__traceback__)
-
-
-def code_of(error: Exception, default: int) -> int:
-    """The error's status, or the default: PyOpenCL raises some errors with a message alone."""
-    return int(getattr(error, "code", default))

@@ -23,10 +23,9 @@ from spirkit.runtime.images.storage import (
     BufferStorage,
     Description,
     DriverStorage,
-    StoredImage,
     Texels,
     buffer_of,
-    new_surface,
+    new_block,
 )
 from spirkit.runtime.images.surfaces import START, Surface, Triple
 from spirkit.runtime.launching.slices import Slice, is_array
@@ -43,7 +42,7 @@ _PILLOW_CONVERSIONS = {"1": "L", "LA": "RGBA", "PA": "RGBA", "La": "LA", "RGBa":
 _PILLOW_CONVERSIONS |= dict.fromkeys(("P", "CMYK", "YCbCr", "HSV", "LAB", "RGBX"), "RGB")
 
 
-class Image(StoredImage):
+class Image:
     """Axes are (layer or depth, height, width, channel). Make one with `from_array` or `empty`."""
 
     def __init__(
@@ -65,8 +64,10 @@ class Image(StoredImage):
                 f"an image needs a shape of integers and a dtype: {error}"
             ) from None
         description = _describe(self.shape, self.dtype.newbyteorder("="), type, format)
-        super().__init__(description, _checked_levels(levels, description))
-        self.type = type
+        self.description, self.type, self.format = description, type, description.format
+        self.levels = _checked_levels(levels, description)
+        self.description_key = f"{type} {self.format} {description.sizes} {self.levels}"
+        """The description in a form that is quick to hash."""
         size = self.format.texel_size * int(np.prod(self.description.sizes, dtype=object))
         if size > (limit := queue.device.max_mem_alloc_size):
             raise UnsupportedError(
@@ -161,8 +162,8 @@ class Image(StoredImage):
         origin, part = self._part(region, level)
         texel = reference.encode(np.broadcast_to(numbers, 4), self.format).tobytes()
         with _driver_errors():
-            block = new_surface(self.context, part)
-            copies.fill(self.queue, block, START, block.sizes, texel)[-1].wait()
+            block = new_block(self.context, part)
+            copies.fill(self.queue, block, texel)
             self._copy_from(block, origin, level)
 
     def copy(self, region: Region = None, level: int | None = None) -> Image:
@@ -207,7 +208,7 @@ class Image(StoredImage):
         if isinstance(pixels, np.ndarray):
             memory = buffer_of(self.context, np.ascontiguousarray(pixels, dtype))
             return Surface.tight(memory, texel, part.region)
-        block = new_surface(self.context, part)
+        block = new_block(self.context, part)
         if isinstance(pixels, Image):
             pixels._copy_to(
                 Surface.tight(block.memory, pixels.format.texel_size, pixels.description.region),
@@ -224,14 +225,14 @@ class Image(StoredImage):
         with self.lock:
             self.uses.wait()
             self.uses.check()
-            self._stored().copy_to(self.queue, origin, block, level).wait()
+            self._stored().copy_to(self.queue, origin, block, level)
 
     def _copy_from(self, block: Surface, origin: Triple, level: int) -> None:
         with self.lock:
             self.uses.wait()
             if block.sizes == self.description.region:
                 self.uses.forget_failure()
-            self._stored().copy_from(self.queue, origin, block, level).wait()
+            self._stored().copy_from(self.queue, origin, block, level)
 
     def _write(self, pixels: NDArray[Any], level: int) -> None:
         shape, dtype = (*self.description.at(level).sizes[::-1], -1), self.format.type.dtype
@@ -255,6 +256,7 @@ class Image(StoredImage):
         return self.description.at(level).zeros()
 
     def memory_in(self, layout: BufferImages | None, buffer: int = 0) -> cl.MemoryObject:
+        """The device memory, in this layout or else as the driver's image."""
         storage = self._storage
         if storage is None or (storage.layout is not layout and not storage.suits(layout)):
             with self.lock, _driver_errors():
@@ -273,9 +275,9 @@ class Image(StoredImage):
         )
         for level in range(self.levels):
             if self._storage:
-                block = new_surface(context, description.at(level))
+                block = new_block(context, description.at(level))
                 self._copy_to(block, START, level)
-                storage.copy_from(self.queue, START, block, level).wait()
+                storage.copy_from(self.queue, START, block, level)
             else:
                 texels = self._host[level] if level in self._host else description.at(level).zeros()
                 storage.write(self.queue, texels, level)

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 import pyopencl as cl
-from numpy.typing import NDArray
 
 from spirkit.plan.tuning import HUGE_PAGES_FROM
 from spirkit.runtime.device.targets import device_target
@@ -23,7 +22,7 @@ def gains_from_huge_pages(context: cl.Context, size: int) -> bool:
     return holds_one and all(device_target(each).is_cpu for each in context.devices)
 
 
-def on_huge_pages(context: cl.Context, size: int, contents: NDArray[Any] | None) -> cl.Buffer:
+def on_huge_pages(context: cl.Context, size: int) -> cl.Buffer:
     """Mapping tells where the buffer lies, and the advice has to come before its first use."""
     buffer, queue = cl.Buffer(context, cl.mem_flags.READ_WRITE, size), cl.CommandQueue(context)
     enqueue_map: Any = cl.enqueue_map_buffer  # Its stub is wrong.
@@ -31,7 +30,5 @@ def on_huge_pages(context: cl.Context, size: int, contents: NDArray[Any] | None)
     skipped = -mapped.ctypes.data % mmap.PAGESIZE
     start, length = mapped.ctypes.data + skipped, (size - skipped) & -mmap.PAGESIZE
     ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(length), mmap.MADV_HUGEPAGE)
-    if contents is not None:
-        mapped[:] = contents.reshape(-1).view(np.uint8)
     mapped.base.release(queue).wait()
     return buffer

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from abc import ABC, abstractmethod
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -18,9 +17,8 @@ from spirkit.runtime.device import adapter
 from spirkit.runtime.device.description import answers_of
 from spirkit.runtime.images import pages
 from spirkit.runtime.images.copies import copy
-from spirkit.runtime.images.rearranging import stretches
+from spirkit.runtime.images.rearranging import move
 from spirkit.runtime.images.surfaces import START, Laid, Surface, Triple
-from spirkit.runtime.launching.aliasing import Span
 from spirkit.strategies.hooks.images import BufferImages
 from spirkit.strategies.layouts import transfers
 
@@ -55,66 +53,33 @@ class Description(NamedTuple):
         return np.zeros((*self.sizes[::-1], self.format.elements), self.format.type.dtype)
 
 
-class StoredImage(ABC):
-    """An image whose storage spirkit decides: a `spirkit.Image`, or one of the layer's."""
-
-    is_exposed = False
-    """Whether a pointer argument can reach its texels."""
-
-    def __init__(self, description: Description, levels: int = 1) -> None:
-        self.description, self.format, self.levels = description, description.format, levels
-        self.description_key = f"{description.type.name} {self.format} {description.sizes} {levels}"
-        """The description in a form that is quick to hash."""
-        self.span = Span(id(self), 0, 1)
-        """The addresses of the image's texels. By default, no other object shares them."""
-
-    @abstractmethod
-    def memory_in(self, layout: BufferImages | None, buffer: int = 0) -> cl.MemoryObject:
-        """The device memory, in this layout or else as the driver's image."""
-
-
-def new_surface(
-    context: cl.Context,
-    description: Description,
-    layout: BufferImages | None = None,
-    texels: Texels | None = None,
-) -> Surface:
-    """A surface in this layout, or else in rows without padding. Without texels it is undefined."""
+def new_block(context: cl.Context, description: Description) -> Surface:
+    """A surface in rows without padding, whose contents are undefined."""
     _, format, sizes = description
-    if layout is None or layout.lies_in_rows(len(sizes)):
-        memory = _new_buffer(context, format.texel_size * math.prod(sizes), texels)
-        return Surface.tight(memory, format.texel_size, description.region)
-    rooms = transfers.rooms(layout, sizes, format)
-    contents = (
-        [None] * len(rooms)
-        if texels is None
-        else transfers.uploaded(layout, _shaped(texels, description), format)
-    )
-    buffers = [_new_buffer(context, *each) for each in zip(rooms, contents, strict=True)]
-    return _surface(description, layout, buffers, [0] * len(buffers))
+    memory = _new_buffer(context, format.texel_size * math.prod(sizes))
+    return Surface.tight(memory, format.texel_size, description.region)
 
 
-def new_levels(
+def _new_levels(
     context: cl.Context, description: Description, layout: BufferImages, count: int
 ) -> list[Surface]:
-    """The surfaces of a mipmap's levels, one after the other in the same buffers, and undefined."""
-    if count == 1:
-        return [new_surface(context, description, layout)]
+    """The surfaces of an image's levels, one after the other in the same buffers, and undefined."""
+    if count == 1 and layout.lies_in_rows(len(description.sizes)):
+        return [new_block(context, description)]
     levels = [description.at(number) for number in range(count)]
     rooms = [transfers.rooms(layout, each.sizes, each.format) for each in levels]
     *starts, sizes = np.cumsum([[0] * layout.buffer_count, *rooms], axis=0).tolist()
-    buffers = [_new_buffer(context, size, None) for size in sizes]
+    buffers = [_new_buffer(context, size) for size in sizes]
     return [
         _surface(each, layout, buffers, start) for each, start in zip(levels, starts, strict=True)
     ]
 
 
-def _new_buffer(context: cl.Context, size: int, contents: NDArray[Any] | None) -> cl.Buffer:
+def _new_buffer(context: cl.Context, size: int) -> cl.Buffer:
     if pages.gains_from_huge_pages(context, size):
-        return pages.on_huge_pages(context, size, contents)
-    if contents is None or not size:  # A format may have nothing for a plane's buffer.
-        return cl.Buffer(context, cl.mem_flags.READ_WRITE, size or 1)
-    return buffer_of(context, contents)
+        return pages.on_huge_pages(context, size)
+    # A format may have nothing for a plane's buffer.
+    return cl.Buffer(context, cl.mem_flags.READ_WRITE, size or 1)
 
 
 def _surface(
@@ -128,16 +93,12 @@ def _surface(
     return rows._replace(layout=Laid(layout, format, len(sizes), more))
 
 
-def _shaped(texels: Texels, description: Description) -> Texels:
-    return texels.reshape(*description.sizes[::-1], -1)
-
-
 class BufferStorage:
     def __init__(
         self, context: cl.Context, description: Description, layout: BufferImages, levels: int = 1
     ) -> None:
         self.description, self.layout = description, layout
-        self.surfaces = new_levels(context, description, layout, levels)
+        self.surfaces = _new_levels(context, description, layout, levels)
         self.memories = [buffer for buffer, _ in self.surfaces[0].buffers]
 
     def suits(self, layout: BufferImages | None) -> bool:
@@ -160,25 +121,50 @@ class BufferStorage:
     def read(self, queue: cl.CommandQueue, level: int) -> Texels:
         surface = self.surfaces[level]
         _, format, sizes = self.description.at(level)
-        contents = []
-        for buffer, offset, size in stretches(surface):
-            contents.append(np.empty(size, np.uint8))
-            if size:
-                cl.enqueue_copy(queue, contents[-1], buffer, src_offset=offset)
+        rooms = (
+            transfers.rooms(self.layout, sizes, format)
+            if surface.layout
+            else [surface.span(surface.sizes)]
+        )
+        contents = [np.empty(size, np.uint8) for size in rooms]
+        for (buffer, offset), data in zip(surface.buffers, contents, strict=True):
+            if data.size:
+                cl.enqueue_copy(queue, data, buffer, src_offset=offset)
         if surface.layout:
             return transfers.downloaded(self.layout, contents, sizes, format)
         return contents[0].view(format.type.dtype).reshape(*sizes[::-1], -1)
 
-    def copy_to(
-        self, queue: cl.CommandQueue, origin: Triple, block: Surface, level: int
-    ) -> cl.Event:
+    def copy_to(self, queue: cl.CommandQueue, origin: Triple, block: Surface, level: int) -> None:
         """Copies a region into `block`, which has no padding and is as large as the region."""
-        return copy(queue, self.surfaces[level], origin, block, START, block.sizes)[-1]
+        surface = self.surfaces[level]
+        if not surface.layout:
+            copy(queue, surface, origin, block, START, block.sizes).wait()
+        elif not self.layout.overrides("upload", "download"):
+            move(queue, surface, origin, block, to_layout=False).wait()
+        else:
+            part = self.read(queue, level)[self._slices(origin, block.sizes)]
+            cl.enqueue_copy(
+                queue, block.memory, np.ascontiguousarray(part), dst_offset=block.offset
+            )
 
-    def copy_from(
-        self, queue: cl.CommandQueue, origin: Triple, block: Surface, level: int
-    ) -> cl.Event:
-        return copy(queue, block, START, self.surfaces[level], origin, block.sizes)[-1]
+    def copy_from(self, queue: cl.CommandQueue, origin: Triple, block: Surface, level: int) -> None:
+        surface = self.surfaces[level]
+        if not surface.layout:
+            copy(queue, block, START, surface, origin, block.sizes).wait()
+        elif not self.layout.overrides("upload", "download"):
+            move(queue, surface, origin, block, to_layout=True).wait()
+        else:
+            sizes = block.sizes[: surface.layout.axes]
+            texels = part = self.description._replace(sizes=sizes).zeros()
+            cl.enqueue_copy(queue, part, block.memory, src_offset=block.offset)
+            if block.sizes != surface.sizes:
+                texels = self.read(queue, level)
+                texels[self._slices(origin, block.sizes)] = part
+            self.write(queue, texels, level)
+
+    def _slices(self, origin: Triple, region: Triple) -> tuple[slice, ...]:
+        slices = [slice(start, start + size) for start, size in zip(origin, region, strict=True)]
+        return tuple(reversed(slices[: len(self.description.sizes)]))
 
 
 class DriverStorage:
@@ -196,7 +182,7 @@ class DriverStorage:
         descriptor.array_size = sizes[-1] if type.arrayed else 0
         descriptor.pitches = (0, 0)
         descriptor.num_mip_levels = descriptor.num_samples = 0
-        self.buffer = new_surface(context, description).memory if type.dim == "Buffer" else None
+        self.buffer = new_block(context, description).memory if type.dim == "Buffer" else None
         descriptor.buffer = self.buffer
         flags = _widest_flag(context, description)
         self.memory = cl.Image(context, flags, to_cl_format(format), desc=descriptor)
@@ -213,19 +199,15 @@ class DriverStorage:
         adapter.read_image(queue, self.memory, self.description.region, texels)
         return texels
 
-    def copy_to(
-        self, queue: cl.CommandQueue, origin: Triple, block: Surface, level: int
-    ) -> cl.Event:
-        return adapter.copy_image_to_buffer(
+    def copy_to(self, queue: cl.CommandQueue, origin: Triple, block: Surface, level: int) -> None:
+        adapter.copy_image_to_buffer(
             queue, self.memory, block.memory, origin, block.sizes, 0
-        )
+        ).wait()
 
-    def copy_from(
-        self, queue: cl.CommandQueue, origin: Triple, block: Surface, level: int
-    ) -> cl.Event:
-        return adapter.copy_buffer_to_image(
+    def copy_from(self, queue: cl.CommandQueue, origin: Triple, block: Surface, level: int) -> None:
+        adapter.copy_buffer_to_image(
             queue, block.memory, self.memory, 0, origin, block.sizes
-        )
+        ).wait()
 
 
 def to_cl_format(format: Format) -> cl.ImageFormat:

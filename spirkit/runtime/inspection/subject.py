@@ -33,4 +33,4 @@ def rebuilt(kernel: Launcher, context: cl.Context, strategy: str | Strategy) -> 
     """The kernel for this context and strategy, with every other setting of its program."""
     old, chosen = kernel.executable.build, registry.find_or_auto(strategy)
     settings = replace(old.settings, must_lower=chosen is not None or old.settings.route != "auto")
-    return Launcher(Executable.of(context, old.module, chosen, settings), kernel.signature)
+    return Launcher(Executable(context, old.module, chosen, settings), kernel.signature)

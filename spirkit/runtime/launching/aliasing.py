@@ -38,7 +38,7 @@ _ALL_OF_THE_HOST = Span(_HOST, 0, math.inf)
 def span_of(memory: Any) -> Span | None:
     """The addresses of a pointer argument, or None for one that reaches nobody's memory."""
     if isinstance(memory, cl.MemoryObjectHolder):
-        return span_of_buffer(memory)
+        return _span_of_buffer(memory)
     if isinstance(memory, SVMPointer):
         return Span(_HOST, memory.svm_ptr, memory.svm_ptr + memory.size)
     return None
@@ -56,7 +56,7 @@ def _reach_of(memory: Any) -> Span | None:
     return span_of(memory)
 
 
-def span_of_buffer(buffer: Any) -> Span:
+def _span_of_buffer(buffer: Any) -> Span:
     parent = buffer.associated_memobject
     whole, start = (buffer, 0) if parent is None else (parent, buffer.offset)
     owner = whole.int_ptr
@@ -92,4 +92,4 @@ class Aliasing:
 
 
 def _span_of_image(image: Any) -> Span:
-    return Span(image.int_ptr, 0, 1) if isinstance(image, cl.Image) else image.span
+    return Span(image.int_ptr if isinstance(image, cl.Image) else id(image), 0, 1)

@@ -17,7 +17,8 @@ from spirkit.plan.schedule import Scale
 from spirkit.plan.tuning import Tuning
 from spirkit.runtime.device.description import describe_device
 from spirkit.runtime.device.targets import device_target, has_mipmaps
-from spirkit.runtime.images.storage import StoredImage, check_driver_has
+from spirkit.runtime.images.image import Image
+from spirkit.runtime.images.storage import check_driver_has
 from spirkit.runtime.launching.aliasing import Aliasing
 from spirkit.runtime.launching.arguments import format_of
 from spirkit.runtime.launching.executable import Executable
@@ -56,9 +57,7 @@ class Binders:
     def find(self, device: cl.Device, values: Sequence[Any], sizes: Geometry) -> Binder:
         images = [values[index] for index in self.images]
         kinds = [
-            m.description_key
-            if isinstance(m, StoredImage)
-            else (format_of(m), _is_mipmap(m, device))
+            m.description_key if isinstance(m, Image) else (format_of(m), _is_mipmap(m, device))
             for m in images
         ]
         tuning = Tuning.of(device_target(device))
@@ -131,11 +130,11 @@ def formats_and_samplers(
 
 
 def _format(image: Any) -> Format:
-    return image.format if isinstance(image, StoredImage) else format_of(image)
+    return image.format if isinstance(image, Image) else format_of(image)
 
 
 def _is_mipmap(image: Any, device: cl.Device) -> bool:
-    if isinstance(image, StoredImage):
+    if isinstance(image, Image):
         return image.levels > 1
     return has_mipmaps(device) and bool(image.num_mip_levels > 1)
 
@@ -145,7 +144,7 @@ def _candidates(
 ) -> list[tuple[Strategy, str]]:
     if executable.build.strategy:
         return [(executable.build.strategy, "it was asked for")]
-    if not all(isinstance(image, StoredImage) for image in images):
+    if not all(isinstance(image, Image) for image in images):
         return [(registry.find("native"), "an argument is a cl.Image, which only the driver reads")]
     return registry.preferences(device_target(device))
 
@@ -162,13 +161,13 @@ def _admit(
     try:
         if not isinstance(strategy.images, BufferImages):
             driver_images.check_format(_format(image), device_target(device))
-            if isinstance(image, StoredImage):
+            if isinstance(image, Image):
                 if image.levels > 1:
                     raise UnsupportedError("spirkit keeps a mipmap only in buffers: use 'buffer'")
                 access = signature[index].access or "read_only"
                 check_driver_has(context, device, image.description, access)
             return True
-        if not isinstance(image, StoredImage):
+        if not isinstance(image, Image):
             raise UnsupportedError("it is a cl.Image; pass a spirkit.Image, or use 'native'")
     except UnsupportedError as error:
         raise UnsupportedError(

@@ -23,21 +23,17 @@ from spirkit.strategies.strategy import Strategy
 
 
 class Executable:
-    def __init__(self, context: cl.Context, build: Build) -> None:
-        self.context, self.build = context, build
+    def __init__(
+        self, context: cl.Context, module: Module, strategy: Strategy | None, settings: Settings
+    ) -> None:
+        devices = [*map(describe_device, context.devices)]
+        self.context, self.build = context, Build(module, devices, strategy, settings)
         self._shared = {device: SharedBuffers(context, device) for device in context.devices}
         self._variants: dict[object, dict[VariantKey, Variant]] = {}
         """The variants by kernel, device and strategy, and then by the facts that selected each."""
         self._programs: dict[object, DriverProgram] = {}
         self._driver_takes_the_source = True
         self._lock = threading.Lock()
-
-    @classmethod
-    def of(
-        cls, context: cl.Context, module: Module, strategy: Strategy | None, settings: Settings
-    ) -> Executable:
-        devices = [*map(describe_device, context.devices)]
-        return cls(context, Build(module, devices, strategy, settings))
 
     @property
     def variants(self) -> list[Variant]:

@@ -58,12 +58,12 @@ class Slice:
     def gather(self, queue: cl.CommandQueue, block: cl.Buffer, wait_for: Events) -> cl.Event:
         sizes = self.surface.sizes
         tight = Surface.tight(block, 1, sizes)
-        return copy(queue, self.surface, START, tight, START, sizes, wait_for)[-1]
+        return copy(queue, self.surface, START, tight, START, sizes, wait_for)
 
     def scatter(self, queue: cl.CommandQueue, block: cl.Buffer, wait_for: Events) -> cl.Event:
         sizes = self.surface.sizes
         tight = Surface.tight(block, 1, sizes)
-        return copy(queue, tight, START, self.surface, START, sizes, wait_for)[-1]
+        return copy(queue, tight, START, self.surface, START, sizes, wait_for)
 
 
 def _span(array: Any) -> Span | None:

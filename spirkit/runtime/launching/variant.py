@@ -27,7 +27,7 @@ from spirkit.plan.plan import (
 )
 from spirkit.runtime.device.adapter import bytes_setter
 from spirkit.runtime.device.failures import Status, coded
-from spirkit.runtime.images.storage import StoredImage
+from spirkit.runtime.images.image import Image
 from spirkit.runtime.launching.arguments import driver_object, size_in_bytes
 from spirkit.runtime.launching.geometry import Geometry, Groups, for_device
 from spirkit.runtime.launching.packing import pack_sizes
@@ -126,7 +126,7 @@ class Binder:
 
     def _sort_given(self, index: int, source: int, value: Any) -> None:
         type = self.variant.plan.arguments[source].argument.ir_type
-        if isinstance(value, StoredImage):
+        if isinstance(value, Image):
             self.images.append((index, source, 0))
         elif type is sampler:
             self.fixed.append((index, self.samplers.make(value)))
@@ -164,7 +164,7 @@ class Binder:
             for index, source in self.numbers:
                 variant.set_bytes(index, values[source])
             for index, source in self.objects:
-                variant.set(index, values[source])
+                kernel.set_arg(index, values[source])
             for index, source in self.sizes:
                 length = size_in_bytes(given[source])
                 variant.set_bytes(index, pack_sizes([length], variant.address_bits))
@@ -186,7 +186,7 @@ class Binder:
         return parts_of(self.variant.strategy, type.meaning, given, len(plan.made_from(source)))
 
 
-def _fields(image: StoredImage, names: Sequence[str]) -> bytes:
+def _fields(image: Image, names: Sequence[str]) -> bytes:
     """The image's fields as bytes. An extent that the image lacks is 1."""
     type, format, sizes = image.description
     known = dict(zip(type.extents, sizes, strict=True), format=format.packed, levels=image.levels)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import weakref
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import pyopencl as cl
@@ -10,14 +11,13 @@ import pyopencl as cl
 from spirkit.errors import ArgumentError, Error
 from spirkit.ir.signature import Signature
 from spirkit.ir.types import Pointer
-from spirkit.runtime.device.failures import Status, code_of, coded, with_code
+from spirkit.runtime.device.failures import Status, coded, with_code
 from spirkit.runtime.images.image import Image, context_of
 from spirkit.runtime.images.pending import PendingUses
 from spirkit.runtime.launching.arguments import converter
 from spirkit.runtime.launching.choice import Binders
 from spirkit.runtime.launching.executable import Executable
 from spirkit.runtime.launching.geometry import Geometry, check_group_size, geometry
-from spirkit.runtime.launching.latest import LatestLaunch
 from spirkit.runtime.launching.slices import Slice, is_array
 from spirkit.runtime.launching.variant import Binder
 from spirkit.runtime.pyopencl.rehearsing import LaunchCheck, check_for
@@ -47,6 +47,18 @@ class _Prepared(NamedTuple):
     check: LaunchCheck | None
 
 
+class _Latest(NamedTuple):
+    """What was worked out for the latest launch. The next mostly has only other numbers and buffers."""
+
+    place: object
+    """The queue and the sizes, as they were given."""
+    opaque: list[tuple[int, Callable[[], Any]]]
+    """The position of each image and sampler, with a getter that keeps no image alive."""
+    apart: tuple[int, ...] | None
+    """The arguments that the binder takes to be apart, if other buffers could change that."""
+    prepared: _Prepared
+
+
 class Launcher:
     def __init__(self, executable: Executable, signature: Signature) -> None:
         self.executable, self.signature = executable, signature
@@ -59,7 +71,7 @@ class Launcher:
         self._opaque = [*binders.images, *binders.samplers]
         self._plain = [pair for pair in enumerate(self._converters) if pair[0] not in self._opaque]
         self._queue = _Queue(object(), None, True, 0)
-        self._latest = LatestLaunch[_Prepared](binders)
+        self._latest: _Latest | None = None
         self._sizes: tuple[object, Geometry] | None = None
         """The sizes of the latest launch, as they were given and as they were read."""
 
@@ -79,8 +91,7 @@ class Launcher:
             on, sizes, values, events = self.checked(*place[:3], args, global_offset, wait_for)
             prepared = self._prepare(on, sizes, values)
             if all(isinstance(each, _PLAIN) for each in place[1:]):  # A list may change in place.
-                as_given = [args[i] if i in self._opaque else v for i, v in enumerate(values)]
-                self._latest.keep(place, as_given, prepared)
+                self._keep(place, args, values, prepared)
         if prepared.check:
             prepared.check(values)
         for index in self._pointers:
@@ -89,15 +100,34 @@ class Launcher:
         return self._launch(prepared, args, values, events)
 
     def _as_before(self, place: object, values: list[Any]) -> _Prepared | None:
-        """Converts the arguments in place, but for images and samplers, which the binder has."""
-        if len(values) != len(self._converters):
-            return None
+        """What was kept, if this launch has the same place, images, samplers and aliasing.
+
+        It converts the arguments in place, but for images and samplers, which the binder has.
+        """
+        latest = self._latest
         try:
+            if latest is None or place != latest.place or len(values) != len(self._converters):
+                return None
+            for index, earlier in latest.opaque:
+                if values[index] is not earlier() or values[index] is None:
+                    return None
             for index, convert in self._plain:
                 values[index] = convert(values[index])
-            return self._latest.recall(place, values)
+            if latest.apart is not None and latest.apart != self._binders.aliasing.apart(values):
+                return None
         except (Error, ValueError):  # NumPy raises the latter where an array is compared.
             return None
+        return latest.prepared
+
+    def _keep(
+        self, place: object, args: Sequence[Any], values: list[Any], prepared: _Prepared
+    ) -> None:
+        """Nothing is kept for one of the driver's images, which cannot be referred to weakly."""
+        if not any(isinstance(args[index], cl.Image) for index in self._opaque):
+            aliasing = self._binders.aliasing
+            opaque = [(index, _getter(args[index])) for index in self._opaque]
+            apart = aliasing.apart(values) if aliasing.depends_on_pointers else None
+            self._latest = _Latest(place, opaque, apart, prepared)
 
     def _prepare(self, on: _Queue, sizes: Geometry, values: list[Any]) -> _Prepared:
         try:
@@ -231,13 +261,18 @@ class Launcher:
                 lock.release()
 
 
+def _getter(given: Any) -> Callable[[], Any]:
+    return weakref.ref(given) if isinstance(given, Image) else lambda: given
+
+
 def _launch_failure(name: str, error: Exception) -> Error:
     if isinstance(error, ArgumentError):
         kind = coded(ArgumentError, Status.INVALID_ARG_VALUE)
         return kind(f"kernel {name!r}: an argument {error}")
     if isinstance(error, Error):
         return with_code(error, Status.OUT_OF_RESOURCES)
-    refused = coded(Error, code_of(error, Status.OUT_OF_RESOURCES))
+    # PyOpenCL raises some errors with a message alone.
+    refused = coded(Error, getattr(error, "code", Status.OUT_OF_RESOURCES))
     return refused(f"kernel {name!r}: the driver refused the launch: {error}")
 
 

@@ -14,7 +14,7 @@ from spirkit.codec.declarations import Specialization
 from spirkit.engine.binaries import Binary
 from spirkit.engine.embedding import extract
 from spirkit.engine.routes import check_route
-from spirkit.engine.settings import BuildState, Settings
+from spirkit.engine.settings import Settings
 from spirkit.engine.source import Recipe, SourcedModule, build_options, module_of
 from spirkit.errors import ArgumentError, Error, ReadError
 from spirkit.frontends.clang.options import Options
@@ -27,7 +27,7 @@ from spirkit.runtime.device.failures import Status, coded, with_code
 from spirkit.runtime.launching.executable import Executable
 from spirkit.runtime.pyopencl.kernel import Kernel
 from spirkit.runtime.pyopencl.launcher import Launcher
-from spirkit.runtime.pyopencl.program_info import ProgramInfo
+from spirkit.runtime.pyopencl.program_info import BuildState, ProgramInfo
 from spirkit.strategies import registry
 from spirkit.strategies.strategy import Strategy
 
@@ -127,7 +127,7 @@ class Program(adapter.LikeProgram):
         else:
             module, recipe, log = self._module(settings.options)
             settings = replace(settings, recipe=recipe)
-        return Executable.of(self.context, module, self._strategy, settings), log
+        return Executable(self.context, module, self._strategy, settings), log
 
     def _module(self, options: Sequence[str]) -> tuple[Module, Recipe | None, str]:
         code, dialect = self._code, dialect_of(self.context.devices)

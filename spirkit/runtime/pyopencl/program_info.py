@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
 
 from spirkit.engine.binaries import Binary
-from spirkit.engine.settings import BuildState, binary_type
+from spirkit.engine.settings import binary_type
 from spirkit.errors import ArgumentError
 from spirkit.runtime.device.failures import Status, coded
 from spirkit.runtime.launching.executable import Executable
@@ -28,6 +28,22 @@ _QUERIES = (
     "num_kernels",
     "kernel_names",
 )
+
+
+class BuildState(NamedTuple):
+    """The answers to `clGetProgramBuildInfo`. By default, those of a program that is not built."""
+
+    status: int = -1
+    options: str = ""
+    log: str = ""
+
+    @classmethod
+    def built(cls, options: str, log: str) -> BuildState:
+        return cls(0, options, log)
+
+    @classmethod
+    def failed(cls, options: str, error: Exception) -> BuildState:
+        return cls(-2, options, str(error))
 
 
 class ProgramInfo:

@@ -13,7 +13,7 @@ from spirkit.lowering.rehearsal import LaunchFacts
 from spirkit.plan.plan import Plan
 from spirkit.runtime.device.description import describe_device
 from spirkit.runtime.device.failures import Status, with_code
-from spirkit.runtime.images.storage import StoredImage
+from spirkit.runtime.images.image import Image
 from spirkit.runtime.launching.choice import formats_and_samplers
 from spirkit.runtime.launching.executable import Executable
 from spirkit.runtime.launching.geometry import Geometry
@@ -54,7 +54,7 @@ def check_for(
     bound = formats_and_samplers([each.argument for each in plan.arguments], values)
     if 0 in sizes.global_size or not may_be_mistaken(plan, bound):
         return None
-    extents = {i: m.description.sizes for i, m in enumerate(values) if isinstance(m, StoredImage)}
+    extents = {i: m.description.sizes for i, m in enumerate(values) if isinstance(m, Image)}
     extents |= {i: _extents(m) for i, m in enumerate(values) if isinstance(m, cl.Image)}
     facts = LaunchFacts(
         bound, extents, global_size=sizes.global_size, global_offset=sizes.global_offset or ()
