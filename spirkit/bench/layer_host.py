@@ -8,6 +8,7 @@ import timeit
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pyopencl as cl
 
@@ -36,7 +37,7 @@ class Host:
         binary = saved.read_bytes() if saved.exists() else b""
         ready = time.perf_counter()
         # `cl.Program` would spend more time than the driver, on its own cache and on Python code.
-        program = cl._cl._Program(context, *([devices, [binary]] if binary else [_SOURCE]))
+        program: Any = cl._cl._Program(context, *([devices, [binary]] if binary else [_SOURCE]))
         program._build(b"")
         self.kernel = cl._cl.Kernel(program, "blur")
         self.swap_and_launch()
@@ -44,7 +45,7 @@ class Host:
         self.first = {"start": ready - began, "launch": time.perf_counter() - ready}
         self.first["memory"] = _megabytes()
         if not binary:
-            saved.write_bytes(*program.get_info(cl.program_info.BINARIES))
+            saved.write_bytes(program.get_info(cl.program_info.BINARIES)[0])
 
     def swap_and_launch(self) -> None:
         self.images.reverse()
