@@ -1,14 +1,7 @@
 """Puts spirkit's program binary inside a driver's, so that one file serves with and without spirkit.
 
-The file is the driver's binary and then spirkit's part. Users store it, so the format stays.
-
-| Bytes of the part | Hold |
-|---|---|
-| 16 | the mark `89 73 70 69 72 6B 69 74 2D 70 61 72 74 0D 0A 1A`, which spells "spirkit-part" |
-| n | a `Binary`, which starts with `MAGIC` and has a version of its own |
-| 8 | n, in little-endian order |
-| 16 | the mark again, so that the other one still shows a part that is cut or damaged |
-| 32 | the SHA-256 of all bytes of the file before these, the driver's too |
+docs/layer.md has the format, which stays since users store it. The part has a mark at each end, so
+that the other one still shows a part that is cut or damaged.
 
 PoCL ignores what follows its binary. Intel's is an ELF file, which has to be as long as its sections
 say. So a 64-bit little-endian ELF file gets one more entry at the end of its section table, with no
