@@ -215,8 +215,10 @@ def test_the_demo_runs_from_a_new_installation(how):
 def test_without_a_c_compiler_the_rest_installs():
     subprocess.run(["git", "clone", "-q", ROOT, "clone"], check=True)
     install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "-t", "site", "./clone"]
-    subprocess.run(install, env=os.environ | {"CC": "/nonexistent"}, check=True)
+    subprocess.run(
+        install, env=os.environ | dict.fromkeys(("CC", "CXX"), "/nonexistent"), check=True
+    )
     command = [sys.executable, "-m", "spirkit", "exec", "--", "true"]
     done = subprocess.run(command, cwd="site", capture_output=True, text=True, check=False)
     assert done.returncode
-    assert "needs a C compiler" in done.stderr
+    assert "needs a C++ compiler" in done.stderr

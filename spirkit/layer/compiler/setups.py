@@ -94,8 +94,9 @@ def _device(on: Policy, position: int) -> messages.DeviceSetup:
 
 def _format(format: Format) -> messages.Format:
     order = format.channel_order
-    # The versions of OpenCL disagree on the size of these in memory.
-    is_in_doubt = not format.type.fields and order.endswith(("x", "RGB")) and order != "ARGB"
+    # The versions of OpenCL disagree on the size of three channels that are not packed. For an order
+    # with an x, the specification and the conformance suite disagree on the border's alpha.
+    is_in_doubt = order.endswith("x") or (order in ("RGB", "sRGB") and not format.type.fields)
     return messages.Format(
         order=format.order.code,
         type=format.type.code,
