@@ -59,9 +59,9 @@ def reason_on_device(
     """Why one kernel is lowered, which shows only once it has been. `borne` faults do not count."""
     lacking = set(module.sections.capabilities).difference(target.capabilities)
     # The capabilities of a vendor's own SPIR-V may be ones that no query of the device tells of.
-    if settings.recipe and lacking - _DECLARED_IN_PASSING:
+    if settings.is_from_source and lacking - _DECLARED_IN_PASSING:
         return "the device lacks what it uses"
-    if plan.workarounds.difference(borne, _NOT_MET_BY_SOURCE if settings.recipe else ()):
+    if plan.workarounds.difference(borne, _NOT_MET_BY_SOURCE if settings.is_from_source else ()):
         return "it would meet a fault of the driver"
     return next((reason for reason, holds in _IN_A_PLAN.items() if holds(plan)), None)
 

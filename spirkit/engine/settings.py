@@ -23,6 +23,12 @@ class Settings:
     constants: Specialization | None = None
     recipe: Recipe | None = None
     """How the module was made, if it was made from OpenCL C."""
+    is_linked_source: bool = False
+    """Whether it was linked of objects from OpenCL C, which then have no one recipe."""
+
+    @property
+    def is_from_source(self) -> bool:
+        return self.recipe is not None or self.is_linked_source
 
 
 def binary_type(kind: str | None) -> int:

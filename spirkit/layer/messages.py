@@ -294,6 +294,7 @@ class LinkInput(NamedTuple):
     """Empty where only the driver has compiled it."""
     is_the_drivers: bool
     """Whether the driver has it too."""
+    is_from_source: bool
     prefers_the_driver: bool
 
 
@@ -363,6 +364,7 @@ class Translation(NamedTuple):
     binary_type: int = 0
     kernels: tuple[Signature, ...] = ()
     """The kernels that are lowered."""
+    is_from_source: bool = False
     prefers_the_driver: bool = False
     """Whether the source means something else to spirkit's compiler."""
     is_safe_below: bool = False

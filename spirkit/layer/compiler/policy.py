@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from spirkit.conversion.workarounds import Workaround
 from spirkit.engine import delegation
@@ -15,7 +15,6 @@ from spirkit.engine.build import Build
 from spirkit.engine.describing import Answers, decoded, describe
 from spirkit.engine.device import Device
 from spirkit.engine.settings import Settings
-from spirkit.engine.source import Recipe
 from spirkit.layer import environment, wire
 from spirkit.layer.messages import SetupQuestion
 from spirkit.strategies import registry
@@ -61,11 +60,10 @@ class Policy(NamedTuple):
     def changes_anything(self) -> bool:
         return self.lowers_images or self.lacks_il or self.may_lower_any_program
 
-    def build_of(self, binary: Binary, recipe: Recipe | None = None) -> Build:
+    def build_of(self, binary: Binary, **origin: Any) -> Build:
+        """`origin` has the fields of `Settings` that say how the module was made."""
         constants = dict(binary.constants)
-        settings = replace(
-            self.settings, options=binary.options, constants=constants, recipe=recipe
-        )
+        settings = replace(self.settings, options=binary.options, constants=constants, **origin)
         return Build(binary.module, self.devices, self.strategy, settings)
 
 

@@ -73,17 +73,20 @@ class _Translator:
         if self.question.step is Step.BUILD and self._is_the_drivers_unseen():
             return self.below
         binary, log = self._made()
-        module = binary.module
+        module, inputs = binary.module, self.question.inputs
+        is_linked_source = bool(inputs) and all(each.is_from_source for each in inputs)
         made = Translation(
             added_options=self.below.added_options,
             log=log,
             binary=binary.to_bytes(),
             binary_type=binary_type(binary.kind),
+            is_from_source=bool(self.source.text) or is_linked_source,
             prefers_the_driver=self.prefers_the_driver,
         )
         if binary.kind != "executable":  # The link decides whose object is used.
             return made._replace(goes_below=self._can_go_below(module.sections.has_images))
-        build = self.on.build_of(binary, self.source.recipe() if self.source.text else None)
+        recipe = self.source.recipe() if self.source.text else None
+        build = self.on.build_of(binary, recipe=recipe, is_linked_source=is_linked_source)
         can_go_below = self._can_go_below(module.takes_images)
         if can_go_below and (self.prefers_the_driver or build.can_be_left_to_the_driver()):
             return self.below

@@ -191,6 +191,7 @@ struct Input {
             binaries.insert(build && build->status != CL_BUILD_ERROR ? build->translation.binary
                                                                      : "");
             facts.is_the_drivers &= !build || build->is_below || build->status == CL_BUILD_NONE;
+            facts.is_from_source |= build && build->translation.is_from_source;
             facts.prefers_the_driver |= build && build->translation.prefers_the_driver;
         }
         if (binaries.size() == 1) facts.binary = *binaries.begin();
@@ -201,7 +202,7 @@ struct Input {
     Owned<cl_program> handle;
     std::shared_ptr<Program> program;
     Builds builds;
-    message::LinkInput facts{"", true, false};
+    message::LinkInput facts{"", true};
 };
 
 struct Link {

@@ -254,8 +254,9 @@ struct Constant {
 struct LinkInput {
     Bytes binary{};
     bool is_the_drivers{};
+    bool is_from_source{};
     bool prefers_the_driver{};
-    template <class Self> static auto members(Self& self) { return std::tie(self.binary, self.is_the_drivers, self.prefers_the_driver); }
+    template <class Self> static auto members(Self& self) { return std::tie(self.binary, self.is_the_drivers, self.is_from_source, self.prefers_the_driver); }
 };
 
 enum class Step { BUILD, COMPILE, LINK, END };
@@ -307,10 +308,11 @@ struct Translation {
     Bytes binary{};
     size_t binary_type{};
     std::vector<Signature> kernels{};
+    bool is_from_source{};
     bool prefers_the_driver{};
     bool is_safe_below{};
     bool may_fall_back{};
-    template <class Self> static auto members(Self& self) { return std::tie(self.goes_below, self.why_below, self.added_options, self.status, self.log, self.binary, self.binary_type, self.kernels, self.prefers_the_driver, self.is_safe_below, self.may_fall_back); }
+    template <class Self> static auto members(Self& self) { return std::tie(self.goes_below, self.why_below, self.added_options, self.status, self.log, self.binary, self.binary_type, self.kernels, self.is_from_source, self.prefers_the_driver, self.is_safe_below, self.may_fall_back); }
 };
 
 struct KernelQuestion {
@@ -427,7 +429,7 @@ template <> struct Exchange<TranslationQuestion> { using Result = Translation; s
 template <> struct Exchange<KernelQuestion> { using Result = KernelFacts; static constexpr size_t kind = 7; };
 template <> struct Exchange<VariantQuestion> { using Result = Variant; static constexpr size_t kind = 8; };
 
-inline constexpr std::string_view SCHEMA = "aac2d8344af97ce3";
+inline constexpr std::string_view SCHEMA = "3e8a8e51cd4edbc3";
 inline constexpr std::string_view MAGIC{"\163\160\151\162\153\151\164\000", 8};
 struct Query { cl_uint name; bool of_platform, lists_versions; };
 inline constexpr std::array<Query, 41> QUERIES{{
