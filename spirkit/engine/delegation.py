@@ -36,7 +36,7 @@ _IN_A_PLAN: dict[str, Callable[[Plan], object]] = {
 def may_have_a_reason(strategy: Strategy, settings: Settings, devices: Sequence[Device]) -> bool:
     """Whether source that names no image has to be compiled, to see if it must be lowered."""
     has_faults = any(each.target.workarounds for each in devices)
-    return settings.must_lower or _changes_every_kernel(strategy) or has_faults
+    return settings.must_lower or changes_every_kernel(strategy) or has_faults
 
 
 def reason_in_module(
@@ -48,7 +48,7 @@ def reason_in_module(
         "it was asked for": settings.must_lower,
         "it is a shader": module.sections.memory_model != "OpenCL",
         "the strategy lowers its images": has_images and strategy.images is not None,
-        "the strategy changes its code": _changes_every_kernel(strategy),
+        "the strategy changes its code": changes_every_kernel(strategy),
     }
     return next((reason for reason, holds in reasons.items() if holds), None)
 
@@ -71,6 +71,6 @@ def can_read(device: Device, module: Module) -> bool:
     return device.has_core_il and module.version <= (device.il_version or (0, 0))
 
 
-def _changes_every_kernel(strategy: Strategy) -> bool:
+def changes_every_kernel(strategy: Strategy) -> bool:
     kind = type(strategy)
     return any(getattr(kind, hook) is not getattr(Strategy, hook) for hook in _CHANGING_HOOKS)

@@ -1,6 +1,7 @@
 """What spirkit cannot lower runs on the driver, with the images that lowered kernels use."""
 
 import re
+import sys
 
 import pytest
 from support import output_of, sampled, tool
@@ -60,6 +61,30 @@ def test_a_program_from_spir_takes_images(bare, host, folder):
     (folder / "scale.bc").write_bytes(output_of(command, SCALE))
     bare.offers(host, "spir")
     assert bare.ways(host, "spir") == {"scale": DRIVERS}
+
+
+SOURCES = """if True:
+    import pyopencl as cl
+    context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
+    queue, faulty = cl.CommandQueue(context), "(global int4 *p) { *p = mad_sat(*p, *p, *p); }"
+    with_array = "(global int *p) { int a[4]; for (int i = 0; i < 4; i++) a[p[i] & 3] = i; *p = a[*p & 3]; }"
+    programs = {
+        "brief": cl.Program(context, f"kernel void brief{faulty}").build(),
+        "huge": cl.Program(context, "typedef int same;" * 40_000 + f"kernel void huge{faulty}").build(["-w"]),
+        **{
+            name: cl.link_program(context, [cl.Program(context, f"kernel void {name}{rest}").compile(["-cl-opt-disable"])])
+            for name, rest in {"linked": with_array, "linked_faulty": faulty}.items()
+        },
+    }
+    for name, program in programs.items():
+        getattr(program, name)(queue, (1,), None, cl.Buffer(context, 0, 16)).wait()
+"""
+
+
+@pytest.mark.only_on("intel", reason="the faults are its own")
+def test_source_without_images_is_taken_only_for_a_fault_that_it_meets(context, bare):
+    ways = bare.having(PYOPENCL_NO_CACHE="1").ways(sys.executable, "-c", SOURCES)
+    assert ways == {"brief": LOWERED, "huge": DRIVERS, "linked": DRIVERS, "linked_faulty": LOWERED}
 
 
 def test_without_a_compiler_the_driver_builds(bare, cold, host):

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from spirkit.engine.binaries import Binary
@@ -28,6 +29,8 @@ _MAY_LEAD_TO_BARRIERS = re.compile(rb"barrier|include")
 _MACRO_OF_A_DRIVER = re.compile(
     rb"#\s*(el)?if.*\b(__(x86_64|i386|aarch64|arm|ARM_|AVX|SSE|FMA|SPIR|INTEL|NV_|AMD)|POCL_)"
 )
+_VERY_LONG = 1 << 19
+"""From these bytes on, a look for the driver's faults can take many times the driver's own build."""
 _PRAGMA = re.compile(rb"#\s*pragma.*")
 _MAY_PASS = re.compile(r"it ended with status|out of memory|[Aa]llocat|shared libraries|No space")
 """A failure that lies with the machine, and not with the source."""
@@ -44,12 +47,12 @@ class Source:
 
     def names_lowered_images(self) -> bool:
         """Whether it has an image's or a sampler's type, and the strategy lowers those."""
-        given = self._all_given
-        if not self.asked.on.lowers_images or not _MAY_LEAD_TO_IMAGES.search(given):
-            return False
-        with suppress(BuildError):  # Whichever compiler gets it says what is wrong.
-            given = self._run(Recipe.preprocess).binary
-        return bool(_IMAGE_TYPE.search(given))
+        may_have_one = self.asked.on.lowers_images and _MAY_LEAD_TO_IMAGES.search(self._all_given)
+        return bool(may_have_one and _IMAGE_TYPE.search(self._preprocessed))
+
+    def is_very_long(self) -> bool:
+        may_be = b"include" in self._all_given or len(self._all_given) > _VERY_LONG
+        return may_be and len(self._preprocessed) > _VERY_LONG
 
     def asks_for_added_macros(self) -> bool:
         """Whether it names a macro that the device has only under the layer."""
@@ -86,6 +89,12 @@ class Source:
     @property
     def _all_given(self) -> bytes:
         return b"\n".join([self.text, os.fsencode(self.options), *self.headers.values()])
+
+    @cached_property
+    def _preprocessed(self) -> bytes:
+        with suppress(BuildError):  # Whichever compiler gets it says what is wrong.
+            return self._run(Recipe.preprocess).binary
+        return self._all_given
 
     def _run(self, step: Callable[[Recipe], Compiled]) -> Compiled:
         """The answer then relies on the compilers that are installed, and on what they read."""

@@ -10,6 +10,7 @@ from spirkit.conversion.workarounds import MAY_END_A_BUILD, Workaround
 from spirkit.engine.binaries import Binary
 from spirkit.engine.build import Build
 from spirkit.engine.code import check_linker, lacks_linker
+from spirkit.engine.delegation import changes_every_kernel
 from spirkit.engine.settings import binary_type
 from spirkit.engine.source import module_of
 from spirkit.errors import BuildError, Error
@@ -70,7 +71,7 @@ class _Translator:
         self.below = Translation(goes_below=True, added_options=added)
 
     def translate(self) -> Translation:
-        if self.question.step is Step.BUILD and self._is_the_drivers_unseen():
+        if self._is_the_drivers_unseen():
             return self.below
         binary, log = self._made()
         module, inputs = binary.module, self.question.inputs
@@ -110,10 +111,14 @@ class _Translator:
         """Whether the source shows that, so that it need not be compiled."""
         if not (self.may_go_below and self.source.text):
             return False
-        if self.prefers_the_driver and self.on.has_driver_images:
+        source, has_images = self.source, self.on.has_driver_images
+        is_too_long = not changes_every_kernel(self.on.strategy) and source.is_very_long()
+        if self.question.step is Step.COMPILE:  # Without images, the driver cannot take every link.
+            return has_images and is_too_long and not source.names_lowered_images()
+        if self.prefers_the_driver and has_images:
             return True
         has_no_other_reason = self.prefers_the_driver or not self.on.may_lower_any_program
-        return has_no_other_reason and not self.source.names_lowered_images()
+        return (has_no_other_reason or is_too_long) and not source.names_lowered_images()
 
     def _made(self) -> tuple[Binary, str]:
         """The binary, and the compiler's remarks."""
