@@ -15,7 +15,7 @@ SHIM = Extension(
     "spirkit.layer._shim",
     [str(NATIVE / "layer.cpp")],
     depends=[*map(str, NATIVE.glob("*.h"))],
-    libraries=["m", "pthread"],
+    libraries=["dl", "m", "pthread"],
     extra_compile_args=["-std=c++17", "-O2", "-g0", "-fvisibility=hidden"],
     extra_link_args=[
         "-Wl,-z,nodelete",  # Drivers keep its callbacks after a loader closes it.

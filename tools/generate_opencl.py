@@ -32,7 +32,7 @@ RUNS = {
     "EnqueueUnmapMemObject EnqueueNDRangeKernel EnqueueTask",
     65: "GetExtensionFunctionAddress",
     81: "SetEventCallback CreateSubBuffer SetMemObjectDestructorCallback",
-    86: "EnqueueReadBufferRect EnqueueWriteBufferRect EnqueueCopyBufferRect",
+    85: "SetUserEventStatus EnqueueReadBufferRect EnqueueWriteBufferRect EnqueueCopyBufferRect",
     96: "CreateImage",
     98: "CompileProgram LinkProgram",
     101: "GetKernelArgInfo EnqueueFillBuffer EnqueueFillImage",

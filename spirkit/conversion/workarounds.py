@@ -11,7 +11,7 @@ import re
 from enum import Enum
 from typing import NamedTuple
 
-_INTEL, _POCL = "Intel", "The pocl project"
+INTEL, POCL = "Intel", "The pocl project"
 _EVERY_VERSION = ""
 
 
@@ -25,113 +25,113 @@ class _Fault(NamedTuple):
 
 class Workaround(_Fault, Enum):
     NO_VECTORISING_OF_RECURRENCES = (
-        _INTEL,
+        INTEL,
         _EVERY_VERSION,
         "Its vectoriser crashes on a loop like `a, b = b, a + b`.",
     )
     MARK_LIFETIMES_OF_ARRAYS = (
-        _INTEL,
+        INTEL,
         _EVERY_VERSION,
         "Its vectoriser fills only a part of a private array that has no lifetime marker.",
     )
     SPELL_OUT_MEMBERSHIP = (
-        _INTEL,
+        INTEL,
         _EVERY_VERSION,
         "It can end the process on `sub_group_elect`, `sub_group_broadcast_first` and the masks.",
     )
     NO_SUB_GROUPS_WITHOUT_THE_VECTORISER = (
-        _INTEL,
+        INTEL,
         _EVERY_VERSION,
         "Without its vectoriser, non-uniform sub-group functions are wrong or end the process.",
     )
     NO_VECTORS_FOR_MAD_SAT = (
-        _INTEL,
+        INTEL,
         _EVERY_VERSION,
         "Its `mad_sat` of 32 or 64 bits is wrong on vectors.",
     )
     HIDE_LOCAL_VARIABLES = (
-        _INTEL,
+        INTEL,
         _EVERY_VERSION,
         "It takes a pointer that is made of an integer never to reach a variable in local memory.",
     )
     VOLATILE_LOADS_FOR_BLENDS = (
-        _INTEL,
+        INTEL,
         _EVERY_VERSION,
         "It makes a masked store of a load, a select and a store, which is slow on AMD's processors.",
     )
     GUARD_LARGE_ANGLES = (
-        _POCL,
+        POCL,
         _EVERY_VERSION,
         "In the trigonometry of floats, a lane that is NaN or at least 2^23 spoils the others.",
     )
     NO_VECTORS_FOR_POWERS_OF_DOUBLES = (
-        _POCL,
+        POCL,
         r"[0-3]\.",
         "Its `pow`, `powr`, `fmod` and `remainder` are wrong on vectors of doubles.",
     )
     FILL_IN_ALPHA = (
-        _POCL,
+        POCL,
         _EVERY_VERSION,
         "An image without alpha has 0 for it on the border, and in reads of integers.",
     )
     ROUND_LAYERS = (
-        _POCL,
+        POCL,
         r"[0-3]\.",
         "It takes an array's layer to be normalized as the coordinates are, and rounds a half up.",
     )
     NO_IMAGES_OF_ONE_HALF = (
-        _POCL,
+        POCL,
         r"[0-3]\.",
         "It misreads an image with one channel of halves, and drops what is written to it.",
     )
     GUARD_DIVISORS = (
-        _POCL,
+        POCL,
         _EVERY_VERSION,
         "It survives an integer division by zero only by a signal handler, which others replace.",
     )
     OPENCL_C_3_BY_DEFAULT = (
-        _POCL,
+        POCL,
         r"[3-9]|\d\d",
         "Without `-cl-std` it compiles OpenCL C 3.0, where the specification says 1.2.",
     )
     OPENCL_C_3_FOR_IMAGES = (
-        _POCL,
+        POCL,
         r"[4-9]|\d\d",
         "It declares no image function under `-cl-std=CL1.2`.",
     )
     NO_QUERIES_OF_BUFFER_IMAGES = (
-        _POCL,
+        POCL,
         r"[0-3]\.",
         "It ends the process when a kernel asks for the size or format of an `image1d_buffer_t`.",
     )
     GROUPS_THAT_FIT_THE_STACK = (
-        _POCL,
+        POCL,
         _EVERY_VERSION,
         "It keeps a whole work-group's private arrays on one stack, and crashes where that "
         "overflows.",
     )
     NO_REPEATED_LOADS = (
-        _POCL,
+        POCL,
         r"[7-9]|\d\d",
         "It repeats a load after a barrier, where the memory may have changed.",
     )
     DISGUISE_NESTED_LOOPS = (
-        _POCL,
+        POCL,
         r"[4-9]|\d\d",
         "Between barriers, it takes nested loops to be alike in work-items that leave them apart.",
     )
     NO_BALLOTS = (
-        _POCL,
+        POCL,
         r"[4-9]|\d\d",
         "It reports `cl_khr_subgroup_ballot`, and lacks most of its functions.",
     )
     NO_BINARIES = (
-        _POCL,
+        POCL,
         _EVERY_VERSION,
         "Asked for a program's binary, it compiles a second time. It has a cache of its own.",
     )
     LOOK_FOR_THE_LINKER = (
-        _POCL,
+        POCL,
         r".*\+debian",
         "It ends the process unless the linker `ld` is on the PATH.",
     )

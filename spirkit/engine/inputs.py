@@ -23,7 +23,7 @@ class Inputs(NamedTuple):
     ) -> Inputs | None:
         """The inputs of a compilation, or None if it may vary or they changed `since` it began."""
         files = [*map(Path, included), *([source] if isinstance(source, Path) else [])]
-        texts = [*map(_contents, files), ascii([source, options]).encode()]
+        texts = [*map(contents_of, files), ascii([source, options]).encode()]
         if any(text is None or _CHANGES_BY_ITSELF.search(text) for text in texts):
             return None
         if any(each.stat().st_mtime_ns >= since for each in files):
@@ -37,12 +37,12 @@ class Inputs(NamedTuple):
         return all(_digest(path) == digest for path, digest in self.digests.items())
 
 
-def _contents(path: Path) -> bytes | None:
+def contents_of(path: Path) -> bytes | None:
     with suppress(OSError):
         return path.read_bytes() if path.is_file() else None
     return None
 
 
 def _digest(path: Path) -> bytes | None:
-    contents = _contents(path)
+    contents = contents_of(path)
     return None if contents is None else hashlib.sha256(contents).digest()

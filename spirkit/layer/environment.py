@@ -14,6 +14,7 @@ from spirkit.runtime.device import loader
 
 STRATEGY, ROUTE, REPORT = "SPIRKIT_STRATEGY", "SPIRKIT_ROUTE", "SPIRKIT_REPORT"
 WITHOUT = "SPIRKIT_WITHOUT"
+POCL_OPTIONS = "POCL_EXTRA_BUILD_FLAGS"
 _SHIM = "_shim.abi3.so"
 
 # The native library starts the compiler process by these tables.
@@ -26,7 +27,14 @@ RENAMED = {
     "SPIRKIT_PYTHON_LIBRARIES": "LD_LIBRARY_PATH",
 }
 """The compiler process has the values that spirkit's own Python had."""
-KEYED = ("SPIRKIT_", "PATH=", "CPATH=", "C_INCLUDE_PATH=", f"{loader.POCL_REMAT}=")
+KEYED = (
+    "SPIRKIT_",
+    "PATH=",
+    "CPATH=",
+    "C_INCLUDE_PATH=",
+    f"{loader.POCL_REMAT}=",
+    f"{POCL_OPTIONS}=",
+)
 """How those start that an answer in the cache depends on."""
 
 

@@ -166,7 +166,6 @@ class DeviceSetup(NamedTuple):
     answers: tuple[Answer, ...]
     """These replace the driver's answers to `clGetDeviceInfo`."""
     has_core_il: bool
-    takes_empty_launches: bool
     largest_group: int
     longest_group: tuple[int, ...]
     local_bytes: int
@@ -188,6 +187,8 @@ class Setup(NamedTuple):
     stores_images: bool = False
     """Whether images are the layer's, and lie in buffers."""
     has_driver_images: bool = False
+    sign_of_lacking_images: bytes = b""
+    """If the driver has no images, what its binary holds only if it needs some."""
     takes_pitches: bool = False
     """Whether kernels can work on rows with gaps between them."""
     shared_alignment: int = 0
@@ -364,6 +365,8 @@ class Translation(NamedTuple):
     binary_type: int = 0
     kernels: tuple[Signature, ...] = ()
     """The kernels that are lowered."""
+    included: tuple[Contents, ...] = ()
+    """The driver can take the step later only while these files stay the same."""
     is_from_source: bool = False
     prefers_the_driver: bool = False
     """Whether the source means something else to spirkit's compiler."""

@@ -10,6 +10,7 @@
 #include "host_binaries.h"
 #include "host_command_buffers.h"
 #include "host_objects.h"
+#include "host_order.h"
 
 /* OpenCL starts with the first CHECK, so an EARLY step before it prepares the process. */
 #define CHECK(name) {#name, name, 1}
@@ -35,6 +36,9 @@ static const struct { const char *name; void (*run)(void); int needs_opencl; } C
     CHECK(sub_device), CHECK(sub_device_images),
     CHECK(options_by_device), CHECK(statuses),
     CHECK(view_destructor), CHECK(context_destructor), CHECK(buffer_flags), CHECK(new_buffers),
+
+    CHECK(independent_readers), CHECK(empty_launch), CHECK(released_event), CHECK(mapped_halves),
+    CHECK(groups_by_device), CHECK(save_after_changes), CHECK(drivers_macro),
 };
 
 static void start_opencl(void) {

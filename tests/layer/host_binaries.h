@@ -14,12 +14,7 @@ static void spir(void) {
 static void save_object(void) {
     cl_program program = from_source("float more(float x) { return x + 5; }");
     OK(clCompileProgram(program, 0, NULL, NULL, 0, NULL, NULL, NULL, NULL));
-    size_t size = INFO(size_t, clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES);
-    unsigned char *address = stored;
-    OK(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof address, &address, NULL));
-    FILE *file = fopen("more.bin", "wb");
-    fwrite(stored, 1, size, file);
-    fclose(file);
+    write_binary(program, "more.bin");
 }
 
 static void link_object(void) {

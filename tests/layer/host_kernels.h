@@ -175,15 +175,16 @@ static size_t read_file(const char *name) {
     return size;
 }
 
-static void save(void) {
-    cl_program program = built(from_source(SCALE("(by + MORE)")), "-D MORE=1");
+static void write_binary(cl_program program, const char *name) {
     size_t size = INFO(size_t, clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES);
     unsigned char *address = stored;
     OK(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof address, &address, NULL));
-    FILE *file = fopen("scale.bin", "wb");
+    FILE *file = fopen(name, "wb");
     fwrite(stored, 1, size, file);
     fclose(file);
 }
+
+static void save(void) { write_binary(built(from_source(SCALE("(by + MORE)")), "-D MORE=1"), "scale.bin"); }
 
 static void load(void) {
     size_t size = read_file("scale.bin"), half = size / 2;

@@ -6,6 +6,9 @@ import sys
 import pytest
 from support import output_of, sampled, tool
 
+import spirkit
+from layer.conftest import HERE
+
 pytestmark = [pytest.mark.also_on("pocl7", "pocl3"), pytest.mark.usefixtures("folder")]
 
 LOWERED, DRIVERS = {"buffer"}, {"-"}
@@ -68,11 +71,12 @@ SOURCES = """if True:
     context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
     queue, faulty = cl.CommandQueue(context), "(global int4 *p) { *p = mad_sat(*p, *p, *p); }"
     with_array = "(global int *p) { int a[4]; for (int i = 0; i < 4; i++) a[p[i] & 3] = i; *p = a[*p & 3]; }"
+    compiled = lambda source: cl.Program(context, source).compile(["-cl-opt-disable"])
     programs = {
         "brief": cl.Program(context, f"kernel void brief{faulty}").build(),
         "huge": cl.Program(context, "typedef int same;" * 40_000 + f"kernel void huge{faulty}").build(["-w"]),
         **{
-            name: cl.link_program(context, [cl.Program(context, f"kernel void {name}{rest}").compile(["-cl-opt-disable"])])
+            name: cl.link_program(context, [compiled(f"kernel void {name}{rest}")])
             for name, rest in {"linked": with_array, "linked_faulty": faulty}.items()
         },
     }
@@ -87,9 +91,33 @@ def test_source_without_images_is_taken_only_for_a_fault_that_it_meets(context, 
     assert ways == {"brief": LOWERED, "huge": DRIVERS, "linked": DRIVERS, "linked_faulty": LOWERED}
 
 
+@pytest.mark.once
+@pytest.mark.parametrize(
+    ("macro", "way"), [("__x86_64__", DRIVERS), ("__NV_CL_C_VERSION", LOWERED)]
+)
+def test_an_included_file_may_test_a_macro_of_the_drivers(bare, host, folder, macro, way):
+    (folder / "macro.h").write_text(f"#if 0 || \\\n defined({macro})\n#endif\n")
+    assert bare.ways(host, "drivers_macro") == {"scale": way}
+
+
+@pytest.mark.only_on("intel", "pocl7", reason="the bare driver has to take SPIR-V")
+def test_a_binary_is_that_of_the_build(bare, host, folder):
+    (folder / "scale.spv").write_bytes(spirkit.load(HERE / "scale.spvasm").to_bytes())
+    bare.layered().passes(host, "save_after_changes")
+    bare.passes(host, "load")
+
+
 def test_without_a_compiler_the_driver_builds(bare, cold, host):
     machine = cold(bare).having(SPIRKIT_CLANG="/gone/clang")
     assert machine.ways(host, "build", "run") == {"scale": DRIVERS}
+
+
+@pytest.mark.once
+def test_a_compiler_that_is_installed_later_is_used(bare, cold, host, folder):
+    machine = cold(bare).having(SPIRKIT_CLANG=str(folder / "clang"))
+    machine.layered().passes(host, "build")
+    (folder / "clang").symlink_to(tool("clang-22"))
+    assert machine.ways(host, "build", "run") == {"scale": LOWERED}
 
 
 def test_a_lowered_kernel_takes_the_drivers_images(bare, host):
@@ -100,6 +128,11 @@ def test_a_lowered_kernel_takes_the_drivers_images(bare, host):
 def test_the_drivers_binaries_run_and_link_under_the_layer(bare, host):
     bare.passes(host, "save", "load", "save_object", "link_object")
     assert bare.ways(host, "load", "link_object") == {"scale": DRIVERS}
+
+
+def test_above_a_driver_without_images_its_binary_for_images_is_refused(bare, imageless, host):
+    bare.passes(host, "save")
+    assert b"needs images of the driver's" in imageless.layered().run(host, "load").stderr
 
 
 def test_the_layers_binary_runs_with_and_without_it(bare, cold, host):

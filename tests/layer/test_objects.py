@@ -31,6 +31,14 @@ def test_an_object_ends_after_its_last_use_and_does_end(under, host):
     assert ways == {"ordinary_line": LOWERED, "scale": LOWERED}
 
 
+def test_commands_wait_only_for_what_the_host_names(bare, driver, host):
+    """Intel's runtime answers no query of an event that the host has released."""
+    checks = ("empty_launch", "mapped_halves", "independent_readers")
+    checks += ("released_event",) * (driver != "intel")
+    bare.passes(host, *checks)
+    assert bare.ways(host, *checks) == {"scale": {"buffer", "-"}}
+
+
 def test_a_program_is_built_for_a_sub_device(under, host):
     under.layered().offers(host, "sub_device")
 
@@ -38,7 +46,7 @@ def test_a_program_is_built_for_a_sub_device(under, host):
 @pytest.mark.only_on("intel", reason="PoCL has no images on a sub-device")
 def test_each_sub_device_has_its_own_options(under, host):
     under.layered().offers(host, "sub_device_images")
-    assert under.ways(host, "options_by_device") == {"scale": LOWERED}
+    assert under.ways(host, "options_by_device", "groups_by_device") == {"scale": LOWERED}
 
 
 def test_a_lowered_kernel_gives_the_drivers_statuses(bare, under, host):

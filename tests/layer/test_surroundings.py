@@ -80,6 +80,12 @@ def test_a_host_closes_every_descriptor_and_uses_their_numbers(bare, cold, host)
     assert_runs_lowered(cold(bare), host, "build", "reused_descriptors")
 
 
+@on_every_driver
+def test_a_host_closes_the_loader_and_opens_it_again(context, bare, compiled):
+    bare.passes(compiled("reloading", "-ldl"))
+    bare.layered().passes(compiled("reloading", "-ldl"))
+
+
 def test_a_host_has_no_standard_streams(bare, imageless, cold, host):
     """No report can be read, but without images only a lowered kernel runs."""
     closing = ("sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh")

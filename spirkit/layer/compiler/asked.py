@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from spirkit.engine.inputs import contents_of
 from spirkit.layer import wire
 from spirkit.layer.compiler.policy import Policy
 from spirkit.layer.messages import Contents, Listing, Stamp
@@ -28,10 +29,10 @@ class Asked:
 
     def rely_on_contents(self, paths: Iterable[Path]) -> None:
         for path in paths:
-            digest = b""
-            with suppress(OSError):
-                digest = wire.digest(path.read_bytes()) if path.is_file() else b""
-            self.contents.append(Contents(os.fsencode(path), digest))
+            data = contents_of(path)
+            self.contents.append(
+                Contents(os.fsencode(path), b"" if data is None else wire.digest(data))
+            )
 
     def rely_on_installed_packages(self) -> None:
         """A folder's stamp would change with any file that a host writes there."""

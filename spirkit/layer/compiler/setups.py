@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from opaque_types import FORMATS, IMAGE_TYPES, Format, ImageType
+from spirkit.conversion.workarounds import INTEL, POCL
 from spirkit.engine import cache, movers
 from spirkit.engine.code import STORE_ADDRESS, Code, check_linker, options_against_faults
 from spirkit.engine.opaque_arguments import limit_names, object_type
@@ -26,11 +27,12 @@ from spirkit.strategies.strategy import takes_pitches
 _TYPES = [each for each in IMAGE_TYPES.values() if not (each.depth or each.multisampled)]
 _READ_ALIKE = {"sBGRA": "BGRA", "sRGBA": "RGBA", "sRGB": "RGB", "sRGBx": "RGBx", "DEPTH": "R"}
 """The orders that an image of an image may change between."""
-_SHARING_VENDORS, _SHARED_ALIGNMENT = ("Intel", "The pocl project"), 128
+_SHARING_VENDORS, _SHARED_ALIGNMENT = (INTEL, POCL), 128
 """On a CPU, these drivers use host memory with this alignment in place. OpenCL does not promise it."""
 _ZEROED_BYTES = 128 << 10
 """glibc takes larger blocks from the system at first, and those hold zeros."""
 _SUGGESTED_WIDTH = 64
+_MANGLED_IMAGE = b"ocl_image"
 _PROBE = Code("kernel void probe(local int *unused) {}", "probe")
 
 
@@ -50,6 +52,7 @@ def setup(asked: Asked, question: messages.SetupQuestion) -> messages.Setup:
         keeps_binaries=bool(cache.capacity()),
         stores_images=on.layout is not None,
         has_driver_images=on.has_driver_images,
+        sign_of_lacking_images=b"" if on.has_driver_images else _MANGLED_IMAGE,
         takes_pitches=takes_pitches(on.strategy),
         shared_alignment=_SHARED_ALIGNMENT * shares,
         zeroed_bytes=_ZEROED_BYTES * (is_cpu and on.changes_anything),
@@ -82,7 +85,6 @@ def _device(on: Policy, position: int) -> messages.DeviceSetup:
     return messages.DeviceSetup(
         answers=tuple(map(messages.Answer._make, devices.own_answers(on, position).items())),
         has_core_il=device.has_core_il,
-        takes_empty_launches=device.opencl_version >= (2, 1),
         largest_group=device.largest_group,
         longest_group=tuple(answers["max_work_item_sizes"]),
         local_bytes=answers["local_mem_size"],

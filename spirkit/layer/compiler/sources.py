@@ -12,25 +12,28 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from spirkit.conversion.workarounds import POCL
 from spirkit.engine.binaries import Binary
 from spirkit.engine.code import options_against_faults
 from spirkit.engine.device import common_dialect
-from spirkit.engine.inputs import Inputs
+from spirkit.engine.inputs import Inputs, contents_of
 from spirkit.engine.source import Recipe, module_of
 from spirkit.errors import BuildError
 from spirkit.frontends.clang import Compiled
 from spirkit.frontends.clang.options import split_options
 from spirkit.layer.compiler.asked import Asked
 from spirkit.layer.compiler.devices import IMAGE_EXTENSIONS, IMAGE_FEATURES
+from spirkit.layer.environment import POCL_OPTIONS
 
 _MAY_LEAD_TO_IMAGES = re.compile(rb"image|sampler|include|IMAGE")
 _IMAGE_TYPE = re.compile(rb"\b(image[123]d\w*_t|sampler_t)\b")
 _MAY_LEAD_TO_BARRIERS = re.compile(rb"barrier|include")
-_MACRO_OF_A_DRIVER = re.compile(
-    rb"#\s*(el)?if.*\b(__(x86_64|i386|aarch64|arm|ARM_|AVX|SSE|FMA|SPIR|INTEL|NV_|AMD)|POCL_)"
-)
+_TEST_OF = rb"#\s*(el)?if(.|\\\r?\n)*\b(__SPIR|__INTEL|POCL_|%s)"
+_MACRO_OF_A_CPU = re.compile(_TEST_OF % rb"__(x86_64|i386|aarch64|arm|ARM_|AVX|SSE|FMA)")
+_MACRO_OF_A_GPU = re.compile(_TEST_OF % rb"__(NV_|AMD)")
 _VERY_LONG = 1 << 19
 """From these bytes on, a look for the driver's faults can take many times the driver's own build."""
+_CLANGS_OWN = ("opencl-c.h", "opencl-c-base.h")
 _PRAGMA = re.compile(rb"#\s*pragma.*")
 _MAY_PASS = re.compile(r"it ended with status|out of memory|[Aa]llocat|shared libraries|No space")
 """A failure that lies with the machine, and not with the source."""
@@ -48,11 +51,11 @@ class Source:
     def names_lowered_images(self) -> bool:
         """Whether it has an image's or a sampler's type, and the strategy lowers those."""
         may_have_one = self.asked.on.lowers_images and _MAY_LEAD_TO_IMAGES.search(self._all_given)
-        return bool(may_have_one and _IMAGE_TYPE.search(self._preprocessed))
+        return bool(may_have_one and _IMAGE_TYPE.search(self._preprocessed.binary))
 
     def is_very_long(self) -> bool:
         may_be = b"include" in self._all_given or len(self._all_given) > _VERY_LONG
-        return may_be and len(self._preprocessed) > _VERY_LONG
+        return may_be and len(self._preprocessed.binary) > _VERY_LONG
 
     def asks_for_added_macros(self) -> bool:
         """Whether it names a macro that the device has only under the layer."""
@@ -65,7 +68,16 @@ class Source:
 
     def asks_for_the_drivers_macros(self) -> bool:
         """Whether it tests a macro that spirkit's compiler and the driver's may define differently."""
-        return bool(_MACRO_OF_A_DRIVER.search(self._all_given))
+        on, texts = self.asked.on, [self._all_given]
+        if b"include" in self._all_given:
+            files = map(Path, self._preprocessed.included)
+            texts += filter(
+                None, (contents_of(each) for each in files if each.name not in _CLANGS_OWN)
+            )
+        kinds = {_MACRO_OF_A_CPU if each.target.is_cpu else _MACRO_OF_A_GPU for each in on.devices}
+        is_pocl = any(each.target.vendor == POCL for each in on.devices)
+        has_added_options = self.text and is_pocl and os.environ.get(POCL_OPTIONS)
+        return bool(has_added_options) or any(kind.search(text) for kind in kinds for text in texts)
 
     def options_against_faults(self) -> str:
         may_have_barriers = not self.text or bool(_MAY_LEAD_TO_BARRIERS.search(self.text))
@@ -91,15 +103,16 @@ class Source:
         return b"\n".join([self.text, os.fsencode(self.options), *self.headers.values()])
 
     @cached_property
-    def _preprocessed(self) -> bytes:
+    def _preprocessed(self) -> Compiled:
         with suppress(BuildError):  # Whichever compiler gets it says what is wrong.
-            return self._run(Recipe.preprocess).binary
-        return self._all_given
+            return self._run(Recipe.preprocess)
+        return Compiled(self._all_given, "", ())
 
     def _run(self, step: Callable[[Recipe], Compiled]) -> Compiled:
         """The answer then relies on the compilers that are installed, and on what they read."""
         asked = self.asked
-        asked.rely_on_stamps(filter(os.path.isabs, os.get_exec_path()))
+        places = [*os.get_exec_path(), os.environ.get("SPIRKIT_CLANG", "")]
+        asked.rely_on_stamps(filter(os.path.isabs, places))
         try:
             with self._with_headers() as (recipe, own_folder):
                 started = time.time_ns()
@@ -109,9 +122,10 @@ class Source:
             asked.is_lasting &= b"include" not in self._all_given and not _MAY_PASS.search(
                 str(error)
             )
+            asked.rely_on_installed_packages()  # One may bring a compiler.
             raise
         asked.is_lasting &= inputs is not None
-        paths = inputs.digests if inputs else ()
+        paths = inputs.digests if inputs else map(Path, compiled.included)
         asked.rely_on_contents(each for each in paths if own_folder not in each.parents)
         return compiled
 

@@ -29,6 +29,8 @@ _WRONG_OPTION = re.compile(
     re.M,
 )
 _UNRESOLVED = re.compile(r"the import .* is unresolved")
+_HOST_ACCESS = re.compile("SPV_INTEL_global_variable_")
+"""With these extensions, a host reads and writes the variables of the driver's program."""
 _FAILURES = {Step.BUILD: (-11, -43), Step.COMPILE: (-15, -66), Step.LINK: (-17, -67)}
 """OpenCL's statuses for wrong code, and for wrong options."""
 _INVALID_OPERATION = Status(-59)
@@ -81,6 +83,7 @@ class _Translator:
             log=log,
             binary=binary.to_bytes(),
             binary_type=binary_type(binary.kind),
+            included=tuple(self.source.asked.contents),
             is_from_source=bool(self.source.text) or is_linked_source,
             prefers_the_driver=self.prefers_the_driver,
         )
@@ -89,7 +92,10 @@ class _Translator:
         recipe = self.source.recipe() if self.source.text else None
         build = self.on.build_of(binary, recipe=recipe, is_linked_source=is_linked_source)
         can_go_below = self._can_go_below(module.takes_images)
-        if can_go_below and (self.prefers_the_driver or build.can_be_left_to_the_driver()):
+        is_reached_by_the_host = any(map(_HOST_ACCESS.match, module.sections.extensions))
+        if can_go_below and (
+            self.prefers_the_driver or is_reached_by_the_host or build.can_be_left_to_the_driver()
+        ):
             return self.below
         return self._kernel_by_kernel(build, made._replace(prefers_the_driver=False), can_go_below)
 

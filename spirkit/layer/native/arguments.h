@@ -40,8 +40,7 @@ inline void read(const Kernel& kernel, const message::Parameter& parameter, Argu
 }
 
 inline cl_int set(cl_kernel handle, cl_uint index, size_t size, const void* value) {
-    constexpr size_t LARGEST =
-        1 << 20;  // A size beyond any parameter's says nothing of the value's.
+    constexpr size_t LARGEST = 1 << 20;  // A greater size is a mistake, and no value's.
     auto kernel = known<Kernel>.find(handle);
     if (!kernel) {
         auto drivers = known<DriversKernel>.find(handle);

@@ -14,11 +14,12 @@ struct Subject {
 
 template <class Question> using ResultOf = typename message::Exchange<Question>::Result;
 
+inline bool is_same(const message::Contents& file) {
+    auto data = os::read_file(file.path);
+    return (data ? digest(*data) : "") == file.digest;
+}
+
 inline bool is_current(const message::Reply& reply) {
-    auto is_same = [](const message::Contents& file) {
-        auto data = os::read_file(file.path);
-        return (data ? digest(*data) : "") == file.digest;
-    };
     auto is_listed = [](const message::Listing& each) {
         return os::names_in(each.folder, each.ending) == each.names;
     };

@@ -17,7 +17,7 @@ inline void prepare_loading(const Build& build, const Bytes& saved, bool has_dri
 
 inline Bytes to_save(cl_program handle, Build& build, cl_device_id device) {
     const Bytes& ours = build.translation.binary;
-    cl_program below_ours = build.is_below ? handle : build.drivers_program();
+    cl_program below_ours = build.is_below() ? handle : build.drivers_program();
     Bytes drivers = below_ours ? binary_of(below_ours, device) : "";
     if (ours.empty() || build.translation.prefers_the_driver)
         return drivers.empty() ? ours : drivers;
@@ -60,7 +60,7 @@ inline cl_int get_program_info(cl_program handle, cl_program_info name, size_t r
     if (program && !is_for_binaries)
         return programs::describe(handle, *program, name, {room, value, size});
     auto is_ours = [](const auto& build) {
-        return build && !(build->is_below && build->translation.binary.empty());
+        return build && !(build->is_below() && build->translation.binary.empty());
     };
     Builds builds = program ? program->builds() : Builds();
     if (program && (program->is_placeholder || std::any_of(builds.begin(), builds.end(), is_ours)))
@@ -100,6 +100,12 @@ inline cl_program create(cl_context context, cl_uint count, const cl_device_id* 
     for (cl_uint i = 0; i < count; i++) {
         std::string_view saved(reinterpret_cast<const char*>(starts[i]), sizes[i]);
         auto build = opened(program->context, positions[i], saved);
+        // A host can recover from a binary that does not load, and not from one that refuses its
+        // images.
+        const Bytes& sign = program->context->setup().sign_of_lacking_images;
+        if (!build && !sign.empty() && saved.find(sign) != std::string_view::npos)
+            refuse(CL_INVALID_BINARY,
+                   "a program binary needs images of the driver's, which this one lacks");
         if (!build) return by_the_driver();
         has_drivers_parts &= saved != build->translation.binary;
         program->replace_build({devices[i]}, build);

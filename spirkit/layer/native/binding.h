@@ -22,7 +22,8 @@ class Binding {
             if (parameter(i).can_be_apart && is_apart(i)) facts.apart.push_back(i);
         }
         if (facts.images.empty()) return facts;
-        if (kernel_.signature.uses_groups) facts.group = geometry::whole_group(asked_, target_);
+        if (kernel_.signature_at(target_.position).uses_groups)
+            facts.group = geometry::whole_group(asked_, target_);
         facts.scale = geometry::scale_of(asked_, target_.facts());
         return facts;
     }
@@ -32,8 +33,7 @@ class Binding {
         using message::Holds;
         size_t held = stand_ins.empty() ? instance.serial : 0;
         instance.serial = 0;
-        if (!held)
-            for (const auto& [name, setting] : kernel_.settings) check(setting(instance.kernel));
+        if (!held) kernel_.apply_settings(instance.kernel);
         cl_uint index = 0;
         for (const auto& each : instance.variant->arguments) {
             bool is_a_size = each.holds == Holds::GLOBAL_SIZE || each.holds == Holds::GLOBAL_OFFSET;

@@ -11,8 +11,8 @@ namespace spirkit {
 
 // Memory that two arguments may share.
 struct Reach {
-    const void* owner =
-        nullptr;  // A whole buffer, or null for all that has an address in the host.
+    // A whole buffer, or null for all that has an address in the host.
+    const void* owner = nullptr;
     size_t start = 0, end = 0;
 
     bool meets(const Reach& other) const {

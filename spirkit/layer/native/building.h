@@ -52,7 +52,6 @@ Outcome take_step(const std::shared_ptr<Context>& context, TranslationQuestion q
     auto build = std::make_shared<Build>(context, std::move(translation));
     build->status = status ? CL_BUILD_ERROR : CL_BUILD_SUCCESS;
     build->options = question.options;
-    build->is_below = build->translation.goes_below;
     return {build, status};
 }
 
@@ -83,19 +82,27 @@ inline std::map<Bytes, Devices> by_stored_binary(Program& program, const Devices
     return groups;
 }
 
+// The driver gets them only with its step, which may come after the host has set others.
+inline void set_constants(cl_program handle, const std::vector<message::Constant>& constants) {
+    for (const auto& [id, value] : constants)
+        check(below.clSetProgramSpecializationConstant(handle, static_cast<cl_uint>(id),
+                                                       value.size(), value.data()));
+}
+
 inline cl_int build_on(cl_program handle, Program& program, const Devices& devices, bool is_for_all,
                        const TranslationQuestion& question) {
     // A driver may list other devices for a context than the host made it of.
     Devices named = is_for_all ? Devices() : devices;
-    auto by_the_driver = [handle, named](const Bytes& options) {
+    auto by_the_driver = [handle, named, constants = question.constants](const Bytes& options) {
+        set_constants(handle, constants);
         return build_for(handle, named, options);
     };
     auto [build, status] = take_step(program.context, question, by_the_driver);
-    if (!build->is_below && build->translation.is_safe_below)
-        build->repeat = [=, options = joined(question.options, build->translation.added_options),
-                         folder = os::working_folder()] {
-            require(folder == os::working_folder(),
-                    CL_BUILD_PROGRAM_FAILURE);  // Other files may be included.
+    const auto& made = build->translation;
+    if (!made.goes_below && made.is_safe_below)
+        build->repeat = [=, options = joined(question.options, made.added_options),
+                         files = made.included] {
+            require(std::all_of(files.begin(), files.end(), is_same), CL_BUILD_PROGRAM_FAILURE);
             check(by_the_driver(options));
             return retained(handle);
         };
@@ -103,45 +110,10 @@ inline cl_int build_on(cl_program handle, Program& program, const Devices& devic
     return status;
 }
 
-// As far as the driver tells of its kernels' parameters.
-inline bool takes_images(cl_program handle) {
-    cl_uint count = 0;
-    below.clCreateKernelsInProgram(handle, 0, nullptr, &count);
-    std::vector<cl_kernel> handles(count);
-    if (!count || below.clCreateKernelsInProgram(handle, count, handles.data(), nullptr))
-        return false;
-    bool found = false;
-    for (cl_kernel each : std::vector<Owned<cl_kernel>>(handles.begin(), handles.end()))
-        status_of([&] {
-            for (cl_uint i = 0; i < asked<cl_uint>(below.clGetKernelInfo, each, CL_KERNEL_NUM_ARGS);
-                 i++)
-                found |=
-                    asked_text(below.clGetKernelArgInfo, each, i, CL_KERNEL_ARG_TYPE_NAME)
-                            .rfind("image", 0) == 0 &&
-                    asked<cl_uint>(below.clGetKernelArgInfo, each, i,
-                                   CL_KERNEL_ARG_ACCESS_QUALIFIER) != CL_KERNEL_ARG_ACCESS_NONE;
-        });
-    return found;
-}
-
-// A host can recover from a binary that does not build, and not from one that refuses its images.
-inline cl_int check_drivers_binary(cl_program handle, cl_int status) {
-    if (status) return status;
-    const Setup& setup =
-        contexts::of(asked<cl_context>(below.clGetProgramInfo, handle, CL_PROGRAM_CONTEXT))
-            ->setup();
-    if (setup.stores_images && !setup.has_driver_images && takes_images(handle))
-        refuse(CL_INVALID_BINARY,
-               "a program binary needs images of the driver's, which this one lacks");
-    return CL_SUCCESS;
-}
-
 inline cl_int build(cl_program handle, cl_uint count, const cl_device_id* listed,
                     const char* options, Notify notify, void* data) {
     auto program = known<Program>.find(handle);
-    if (!program)
-        return check_drivers_binary(
-            handle, below.clBuildProgram(handle, count, listed, options, notify, data));
+    if (!program) return below.clBuildProgram(handle, count, listed, options, notify, data);
     require(notify || !data, CL_INVALID_VALUE);
     auto groups = by_stored_binary(*program, chosen_devices(*program, count, listed));
     auto question = question_about(handle, *program, Step::BUILD, options);
@@ -170,6 +142,7 @@ inline cl_int compile(cl_program handle, cl_uint count, const cl_device_id* list
     for (cl_uint i = 0; i < header_count; i++)
         question.headers.push_back({text_of(names[i]), programs::source_of(headers[i])});
     auto [compiled, status] = take_step(program->context, question, [&](const Bytes& all) {
+        set_constants(handle, question.constants);
         return below.clCompileProgram(handle, count, listed, all.c_str(), header_count, headers,
                                       names, nullptr, nullptr);
     });
@@ -190,7 +163,7 @@ struct Input {
             auto build = program->build_for(each);
             binaries.insert(build && build->status != CL_BUILD_ERROR ? build->translation.binary
                                                                      : "");
-            facts.is_the_drivers &= !build || build->is_below || build->status == CL_BUILD_NONE;
+            facts.is_the_drivers &= !build || build->is_below() || build->status == CL_BUILD_NONE;
             facts.is_from_source |= build && build->translation.is_from_source;
             facts.prefers_the_driver |= build && build->translation.prefers_the_driver;
         }
@@ -249,9 +222,9 @@ inline cl_program link(cl_context context, cl_uint count, const cl_device_id* li
     auto [build, outcome] = take_step(program->context, question, [&](const Bytes& all) {
         return link.by_the_driver(all, linked);
     });
-    if (build->is_below) require(linked != nullptr, outcome);
-    if (!build->is_below) require(!outcome || outcome == CL_LINK_PROGRAM_FAILURE, outcome);
-    if (!build->is_below && build->translation.is_safe_below)
+    if (build->is_below()) require(linked != nullptr, outcome);
+    if (!build->is_below()) require(!outcome || outcome == CL_LINK_PROGRAM_FAILURE, outcome);
+    if (!build->is_below() && build->translation.is_safe_below)
         build->repeat = [link, all = question.options] {
             Owned<cl_program> drivers;
             check(link.by_the_driver(all, drivers));
@@ -259,7 +232,7 @@ inline cl_program link(cl_context context, cl_uint count, const cl_device_id* li
         };
     program->replace_build(program->devices, build);
     cl_program handle =
-        programs::add(build->is_below ? std::move(linked) : Owned<cl_program>(), program);
+        programs::add(build->is_below() ? std::move(linked) : Owned<cl_program>(), program);
     *status = outcome;
     if (notify) notify(handle, data);
     return handle;

@@ -61,7 +61,10 @@ inline Bytes binary_of(cl_program program, cl_device_id device) {
         for (auto& each : binaries) starts.push_back(each.data());
         check(below.clGetProgramInfo(program, CL_PROGRAM_BINARIES, starts.size() * sizeof(char*),
                                      static_cast<void*>(starts.data()), nullptr));
-        binary = binaries.at(position_in(devices, device, CL_INVALID_DEVICE));
+        // Some drivers list binaries only for the devices that they built for.
+        size_t position =
+            binaries.size() == 1 ? 0 : position_in(devices, device, CL_INVALID_DEVICE);
+        if (position < binaries.size()) binary = std::move(binaries[position]);
     });
     return binary;
 }

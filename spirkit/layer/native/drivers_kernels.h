@@ -20,7 +20,7 @@ class DriversKernel {
         void* given = value && size == sizeof(void*) ? read_value<void*>(value) : nullptr;
         auto image = given ? known<Image>.find(static_cast<cl_mem>(given)) : nullptr;
         require(!given || !samplers::is_own(static_cast<cl_sampler>(given)), CL_INVALID_SAMPLER);
-        const Image::Twin* twin = image ? &images::twin_of(*image) : nullptr;
+        const Image::Twin* twin = image ? &twin_for(index, *image) : nullptr;
         cl_mem memory = twin ? cl_mem{twin->surface.memory} : nullptr;
         check(below.clSetKernelArg(handle_, index, size,
                                    twin ? static_cast<const void*>(&memory) : value));
@@ -37,7 +37,7 @@ class DriversKernel {
             auto image = weak.lock();
             require(image != nullptr, CL_INVALID_MEM_OBJECT);
             launch.stand_ins.push_back(
-                {image, images::twin_of(*image).surface, may_write(index, *image)});
+                {image, twin_for(index, *image).surface, may_write(index, *image)});
             if (image->parent) launch.views.push_back(image);
         }
         if (report.is_wanted())
@@ -60,6 +60,10 @@ class DriversKernel {
         below.clGetKernelArgInfo(handle_, index, CL_KERNEL_ARG_ACCESS_QUALIFIER, sizeof access,
                                  &access, nullptr);
         return access != CL_KERNEL_ARG_ACCESS_READ_ONLY && !(image.flags & CL_MEM_READ_ONLY);
+    }
+
+    const Image::Twin& twin_for(cl_uint index, Image& image) const {
+        return images::twin_of(image, [&] { return may_write(index, image); });
     }
 
     cl_kernel handle_;

@@ -101,7 +101,6 @@ inline std::vector<Function> functions() {
         function<&Extensions::clCommandCopyBufferKHR>("clCommandCopyBufferKHR"),
         function<&Extensions::clCommandCopyBufferRectKHR>("clCommandCopyBufferRectKHR"),
         function<&Extensions::clCommandFillBufferKHR>("clCommandFillBufferKHR"),
-        function<&Extensions::clCommandBarrierWithWaitListKHR>("clCommandBarrierWithWaitListKHR"),
         function<&Extensions::clGetCommandBufferInfoKHR>("clGetCommandBufferInfoKHR"),
     };
 }

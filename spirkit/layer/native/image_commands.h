@@ -14,8 +14,7 @@ inline Triple region_at(const size_t* region) {
     return read_value<Triple>(region);
 }
 
-// Checks the part of an image that a command works on. In a mipmap, the level follows the last
-// axis.
+// Checks the part of an image that a command names. In a mipmap, the level follows the last axis.
 inline Corner part_of(const Image& image, const size_t* given, const Triple& region, Steps& steps) {
     Triple origin = region_at(given);
     size_t level = 0;
@@ -183,7 +182,9 @@ inline void* map(cl_command_queue queue, cl_mem handle, cl_bool is_blocking, cl_
     Image::Mapping mapping{nullptr, part.surface, nullptr, part.origin};
     size_t start = part.surface.at(part.origin);
     auto pitches = image->pitches(part.surface);
-    if (!part.surface.is_contiguous(region) && image->host_pointer) {
+    bool is_in_place = image->host_pointer || (part.surface.storage == Storage::ROWS &&
+                                               image->context->setup().shared_alignment);
+    if (!part.surface.is_contiguous(region) && is_in_place) {
         if (flags == CL_MAP_WRITE_INVALIDATE_REGION) flags = CL_MAP_WRITE;  // The gaps stay valid.
     } else if (!part.surface.is_contiguous(region)) {  // Other mappings may have the gaps.
         mapping.surface =

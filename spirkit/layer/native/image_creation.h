@@ -121,8 +121,7 @@ inline cl_mem_flags view_image(Image& image, const cl_image_desc& given, const I
     return parent.flags;
 }
 
-// A view's handle is a buffer of its own, which keeps the parent for as long as the driver keeps
-// it.
+// A view's handle is a buffer of its own, which keeps the parent alive.
 inline Owned<cl_mem> make_view(Image& image, const cl_image_desc& given) {
     auto parent = known<Image>.find(given.buffer);
     cl_mem_flags inherited = parent ? view_image(image, given, *parent) : view_buffer(image, given);
@@ -151,8 +150,8 @@ inline void copy_in(Image& image, const Rows& rows, const char* memory) {
     cl_int status = status_of([&] {
         Copier(*image.context, steps).transfer({home, START, image.description}, rows, memory);
     });
-    check(below.clFinish(
-        queue));  // Also after a failure, nothing may go on reading the host's memory.
+    // Also after a failure, nothing may go on reading the host's memory.
+    check(below.clFinish(queue));
     check(status);
 }
 

@@ -66,6 +66,7 @@ struct Image {
     std::mutex mutex;
     std::vector<Mapping> mappings;
     std::optional<Twin> twin;
+    std::optional<Twin> written_twin;  // If the first is a copy, launches that write have another.
 };
 
 namespace images {
@@ -164,10 +165,13 @@ inline Image::Twin new_twin(Image& image) {
         is_shared};
 }
 
-inline const Image::Twin& twin_of(Image& image) {
+// `is_written` is asked only if the answer matters.
+template <class Ask> const Image::Twin& twin_of(Image& image, Ask is_written) {
     Lock lock(image.mutex);
     if (!image.twin) image.twin = new_twin(image);
-    return *image.twin;
+    if (image.twin->is_shared || !is_written()) return *image.twin;
+    if (!image.written_twin) image.written_twin = new_twin(image);
+    return *image.written_twin;
 }
 
 inline cl_int get_image_info(cl_mem handle, cl_image_info name, size_t room, void* value,

@@ -83,7 +83,7 @@ inline cl_int get_group_info(cl_kernel handle, cl_device_id device, cl_kernel_wo
     if (!kernel) return ask(handle);
     size_t position = kernel->position_of(device);
     Out out{room, value, size};
-    const auto& required = kernel->signature.required_group;
+    const auto& required = kernel->signature_at(position).required_group;
     if (name == CL_KERNEL_COMPILE_WORK_GROUP_SIZE)
         return out.as<Triple>(required.empty() ? START : geometry::triple(required));
     return ours_or_the_drivers(
@@ -150,9 +150,10 @@ cl_int suggest_group_by(Query query, cl_command_queue queue, cl_kernel handle, c
     if (!kernel) return query(queue, handle, axes, offset, global, local);
     require(axes >= 1 && axes <= 3, CL_INVALID_WORK_DIMENSION);
     require(global && local, CL_INVALID_VALUE);
-    Triple group = geometry::triple(kernel->signature.required_group);
-    if (kernel->signature.required_group.empty())
-        group[0] = std::gcd(*global, kernel->context.setup().suggested_width);
+    Target target = kernel->context.target(queue);
+    const auto& required = kernel->signature_at(target.position).required_group;
+    Triple group = geometry::triple(required);
+    if (required.empty()) group[0] = std::gcd(*global, target.setup.suggested_width);
     std::copy_n(group.begin(), axes, local);
     return CL_SUCCESS;
 }

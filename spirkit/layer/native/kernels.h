@@ -47,6 +47,8 @@ class Kernel {
           signature(listed),
           own(context.handle),
           arguments(signature.parameters.size()) {
+        for (const auto& each : builds)
+            signatures_.push_back(each ? each->find_kernel(signature.name) : &signature);
         program->lowered_kernels++;
     }
     Kernel(const Kernel&) = delete;
@@ -56,6 +58,11 @@ class Kernel {
     Build& build_at(size_t position) const {
         require(builds.at(position) != nullptr, CL_INVALID_PROGRAM_EXECUTABLE);
         return *builds[position];
+    }
+
+    // Devices have the same parameters, but their options may give them other attributes.
+    const message::Signature& signature_at(size_t position) const {
+        return *signatures_.at(position);
     }
 
     size_t first_position() const {
@@ -73,11 +80,20 @@ class Kernel {
         return position;
     }
 
+    // The driver took each once, so one that fails now names memory that has since been freed.
+    void apply_settings(cl_kernel to) const {
+        for (const auto& [name, setting] : settings) setting(to);
+    }
+
     // The same kernel as the driver builds it. Null if it may not stand for this one.
     DriversKernel* drivers_kernel(size_t position) {
         Build& build = build_at(position);
         if (!build.translation.may_fall_back) return nullptr;
-        cl_program drivers = build.is_below ? cl_program{program_handle} : build.drivers_program();
+        // A driver builds no program for another device once it has a kernel.
+        for (const auto& each : builds)
+            if (each) each->drivers_program();
+        cl_program drivers =
+            build.is_below() ? cl_program{program_handle} : build.drivers_program();
         if (drivers && !fallback_) {
             drivers_ = Owned(below.clCreateKernel(drivers, signature.name.c_str(), nullptr));
             if (drivers_) fallback_.emplace(drivers_);
@@ -100,6 +116,7 @@ class Kernel {
     std::map<Bytes, Instance> instances;  // By their encoded `VariantQuestion`.
 
   private:
+    std::vector<const message::Signature*> signatures_;
     Owned<cl_kernel> drivers_;
     std::optional<DriversKernel> fallback_;
 };
@@ -134,15 +151,12 @@ inline cl_kernel new_lowered(cl_program handle, const std::shared_ptr<Program>& 
 
 // Before the driver is asked for a kernel, it needs the program for every device.
 inline void require_below(Program& program, cl_int lacking) {
-    bool has_any = false;
     Builds builds = program.builds();
-    for (const auto& each : builds) has_any |= each && each->is_below;
-    for (const auto& each : builds) {
-        if (!each || each->is_below) continue;
-        require(has_any,
-                program.build_that_only_we_have() ? lacking : CL_INVALID_PROGRAM_EXECUTABLE);
-        if (each->is_executable()) each->drivers_program();
-    }
+    builds.erase(std::remove(builds.begin(), builds.end(), nullptr), builds.end());
+    auto is_below = [](const auto& each) { return each->is_below(); };
+    require(builds.empty() || std::any_of(builds.begin(), builds.end(), is_below),
+            program.build_that_only_we_have() ? lacking : CL_INVALID_PROGRAM_EXECUTABLE);
+    for (const auto& each : builds) each->drivers_program();
 }
 
 inline cl_kernel create(cl_program handle, const char* name, cl_int* status) {

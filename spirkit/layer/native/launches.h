@@ -38,7 +38,7 @@ inline void check_local_memory(const Kernel& kernel, const Variant& variant, con
 
 inline Submission by_the_driver(const Kernel& kernel, DriversKernel& drivers, const Sizes& sizes,
                                 cl_command_type command, const Bytes& why) {
-    for (const auto& [name, setting] : kernel.settings) check(setting(drivers.handle()));
+    kernel.apply_settings(drivers.handle());
     cl_uint index = 0;
     for (const auto& each : kernel.arguments) {
         require(!each.own_image || !each.own_image->expired(), CL_INVALID_MEM_OBJECT);
@@ -54,15 +54,13 @@ inline Submission by_the_driver(const Kernel& kernel, DriversKernel& drivers, co
 inline cl_command_queue queue_of(const Queueing& to) { return to.queue; }
 inline cl_command_queue queue_of(const Recording& to) { return Steps(to).queue(); }
 
-inline cl_int launch_nothing(const Queueing& to, cl_command_type command) {
-    Steps steps(to);
-    steps.enqueue(below.clEnqueueMarkerWithWaitList);
-    return steps.finish(command);
-}
-
-inline cl_int launch_nothing(const Recording& to, cl_command_type /*command*/) {
-    return to.driver->clCommandBarrierWithWaitListKHR(to.buffer, to.queue, to.properties,
-                                                      to.wait_count, to.waits, to.point, nullptr);
+// An empty launch is a command with an event, which the driver can make of any kernel.
+template <class Place>
+cl_int launch_nothing(const Place& to, Context& context, const Target& target, const Sizes& sizes) {
+    auto probe = context.own_code.new_kernel(target, target.setup.probe);
+    check(below.clSetKernelArg(probe, 0, sizeof(cl_int), nullptr));
+    return submit(to,
+                  {probe, {sizes.axes, nullptr, sizes.global, nullptr}, CL_COMMAND_NDRANGE_KERNEL});
 }
 
 template <class Place>
@@ -73,17 +71,14 @@ cl_int launch_lowered(const Place& to, Kernel& kernel, const Sizes& sizes,
     Target target = kernel.context.target(queue_of(to));
     std::lock_guard lock(kernel.mutex);
     for (const auto& each : kernel.arguments) require(each.serial, CL_INVALID_KERNEL_ARGS);
-    if (geometry::is_empty(sizes)) {
-        require(target.facts().takes_empty_launches, CL_INVALID_GLOBAL_WORK_SIZE);
-        return launch_nothing(to, command);
-    }
+    if (geometry::is_empty(sizes)) return launch_nothing(to, kernel.context, target, sizes);
     Geometry asked;
     std::optional<Binding> binding;
     Instance* instance = nullptr;
     cl_int refusal = status_of([&] {
         for (const auto& each : kernel.arguments)
             require(!each.needs_the_driver, CL_INVALID_KERNEL_ARGS);
-        asked = geometry::checked(sizes, kernel.signature, target.facts());
+        asked = geometry::checked(sizes, kernel.signature_at(target.position), target.facts());
         instance = &instance_for(kernel, target, binding.emplace(kernel, target, asked).question());
         require(instance->kernel != nullptr, CL_INVALID_OPERATION);
         bool is_even = !asked.local || asked.is_divided_by(*asked.local);

@@ -24,6 +24,8 @@ void prepare_for_forks() {
 
 void join(cl_uint count, const Dispatch* next) {
     std::memcpy(&below, next, std::min(count, SLOTS) * sizeof(void*));
+    for (void* each : read_value<std::array<void*, SLOTS>>(&below))
+        if (each) os::pin_library_of(each);
     environment.capture();
     prepare_for_forks();
     for (auto install :

@@ -138,14 +138,13 @@ struct ScaleRule {
 struct DeviceSetup {
     std::vector<Answer> answers{};
     bool has_core_il{};
-    bool takes_empty_launches{};
     size_t largest_group{};
     std::vector<size_t> longest_group{};
     size_t local_bytes{};
     std::vector<ScaleRule> scale_rules{};
     size_t rows{};
     size_t widest_whole_group{};
-    template <class Self> static auto members(Self& self) { return std::tie(self.answers, self.has_core_il, self.takes_empty_launches, self.largest_group, self.longest_group, self.local_bytes, self.scale_rules, self.rows, self.widest_whole_group); }
+    template <class Self> static auto members(Self& self) { return std::tie(self.answers, self.has_core_il, self.largest_group, self.longest_group, self.local_bytes, self.scale_rules, self.rows, self.widest_whole_group); }
 };
 
 struct Setup {
@@ -156,6 +155,7 @@ struct Setup {
     bool keeps_binaries{};
     bool stores_images{};
     bool has_driver_images{};
+    Bytes sign_of_lacking_images{};
     bool takes_pitches{};
     size_t shared_alignment{};
     size_t zeroed_bytes{};
@@ -169,7 +169,7 @@ struct Setup {
     size_t suggested_width{1};
     Code probe{};
     Code store_address{};
-    template <class Self> static auto members(Self& self) { return std::tie(self.generation, self.strategy, self.devices, self.changes_anything, self.keeps_binaries, self.stores_images, self.has_driver_images, self.takes_pitches, self.shared_alignment, self.zeroed_bytes, self.huge_page_bytes, self.largest_image_bytes, self.most_levels, self.formats, self.kinds, self.fewest_lanes, self.most_ids, self.suggested_width, self.probe, self.store_address); }
+    template <class Self> static auto members(Self& self) { return std::tie(self.generation, self.strategy, self.devices, self.changes_anything, self.keeps_binaries, self.stores_images, self.has_driver_images, self.sign_of_lacking_images, self.takes_pitches, self.shared_alignment, self.zeroed_bytes, self.huge_page_bytes, self.largest_image_bytes, self.most_levels, self.formats, self.kinds, self.fewest_lanes, self.most_ids, self.suggested_width, self.probe, self.store_address); }
 };
 
 struct RoomQuestion {
@@ -308,11 +308,12 @@ struct Translation {
     Bytes binary{};
     size_t binary_type{};
     std::vector<Signature> kernels{};
+    std::vector<Contents> included{};
     bool is_from_source{};
     bool prefers_the_driver{};
     bool is_safe_below{};
     bool may_fall_back{};
-    template <class Self> static auto members(Self& self) { return std::tie(self.goes_below, self.why_below, self.added_options, self.status, self.log, self.binary, self.binary_type, self.kernels, self.is_from_source, self.prefers_the_driver, self.is_safe_below, self.may_fall_back); }
+    template <class Self> static auto members(Self& self) { return std::tie(self.goes_below, self.why_below, self.added_options, self.status, self.log, self.binary, self.binary_type, self.kernels, self.included, self.is_from_source, self.prefers_the_driver, self.is_safe_below, self.may_fall_back); }
 };
 
 struct KernelQuestion {
@@ -429,7 +430,7 @@ template <> struct Exchange<TranslationQuestion> { using Result = Translation; s
 template <> struct Exchange<KernelQuestion> { using Result = KernelFacts; static constexpr size_t kind = 7; };
 template <> struct Exchange<VariantQuestion> { using Result = Variant; static constexpr size_t kind = 8; };
 
-inline constexpr std::string_view SCHEMA = "3e8a8e51cd4edbc3";
+inline constexpr std::string_view SCHEMA = "52ca7256240db2cf";
 inline constexpr std::string_view MAGIC{"\163\160\151\162\153\151\164\000", 8};
 struct Query { cl_uint name; bool of_platform, lists_versions; };
 inline constexpr std::array<Query, 41> QUERIES{{
@@ -502,12 +503,13 @@ inline constexpr std::array<std::string_view, 3> COMPILER_ARGUMENTS{{
     "-m",
     "spirkit.layer.compiler",
 }};
-inline constexpr std::array<std::string_view, 5> KEYED{{
+inline constexpr std::array<std::string_view, 6> KEYED{{
     "SPIRKIT_",
     "PATH=",
     "CPATH=",
     "C_INCLUDE_PATH=",
     "POCL_PREGION_VALUE_REMAT=",
+    "POCL_EXTRA_BUILD_FLAGS=",
 }};
 inline constexpr std::array<std::string_view, 4> WITHHELD{{
     "PYTHON",

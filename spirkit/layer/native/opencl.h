@@ -188,7 +188,6 @@ inline constexpr cl_uint CL_SAMPLER_MIP_FILTER_MODE_KHR = 0x1155;
 inline constexpr cl_uint CL_SAMPLER_LOD_MIN_KHR = 0x1156;
 inline constexpr cl_uint CL_SAMPLER_LOD_MAX_KHR = 0x1157;
 inline constexpr cl_uint CL_SAMPLER_PROPERTIES = 0x1158;
-inline constexpr cl_uint CL_PROGRAM_CONTEXT = 0x1161;
 inline constexpr cl_uint CL_PROGRAM_NUM_DEVICES = 0x1162;
 inline constexpr cl_uint CL_PROGRAM_DEVICES = 0x1163;
 inline constexpr cl_uint CL_PROGRAM_SOURCE = 0x1164;
@@ -211,9 +210,7 @@ inline constexpr cl_uint CL_KERNEL_CONTEXT = 0x1193;
 inline constexpr cl_uint CL_KERNEL_PROGRAM = 0x1194;
 inline constexpr cl_uint CL_KERNEL_ATTRIBUTES = 0x1195;
 inline constexpr cl_uint CL_KERNEL_ARG_ACCESS_QUALIFIER = 0x1197;
-inline constexpr cl_uint CL_KERNEL_ARG_TYPE_NAME = 0x1198;
 inline constexpr cl_uint CL_KERNEL_ARG_ACCESS_READ_ONLY = 0x11A0;
-inline constexpr cl_uint CL_KERNEL_ARG_ACCESS_NONE = 0x11A3;
 inline constexpr cl_uint CL_KERNEL_WORK_GROUP_SIZE = 0x11B0;
 inline constexpr cl_uint CL_KERNEL_COMPILE_WORK_GROUP_SIZE = 0x11B1;
 inline constexpr cl_uint CL_KERNEL_LOCAL_MEM_SIZE = 0x11B2;
@@ -331,7 +328,7 @@ struct Dispatch {
     cl_mem (CL_CALLBACK* clCreateSubBuffer)(cl_mem buffer, cl_mem_flags flags, cl_buffer_create_type buffer_create_type, const void* buffer_create_info, cl_int* errcode_ret);
     cl_int (CL_CALLBACK* clSetMemObjectDestructorCallback)(cl_mem memobj, void (CL_CALLBACK* pfn_notify)(cl_mem memobj, void* user_data), void* user_data);
     void* unused_84;
-    void* unused_85;
+    cl_int (CL_CALLBACK* clSetUserEventStatus)(cl_event event, cl_int execution_status);
     cl_int (CL_CALLBACK* clEnqueueReadBufferRect)(cl_command_queue command_queue, cl_mem buffer, cl_bool blocking_read, const size_t* buffer_origin, const size_t* host_origin, const size_t* region, size_t buffer_row_pitch, size_t buffer_slice_pitch, size_t host_row_pitch, size_t host_slice_pitch, void* ptr, cl_uint num_events_in_wait_list, const cl_event* event_wait_list, cl_event* event);
     cl_int (CL_CALLBACK* clEnqueueWriteBufferRect)(cl_command_queue command_queue, cl_mem buffer, cl_bool blocking_write, const size_t* buffer_origin, const size_t* host_origin, const size_t* region, size_t buffer_row_pitch, size_t buffer_slice_pitch, size_t host_row_pitch, size_t host_slice_pitch, const void* ptr, cl_uint num_events_in_wait_list, const cl_event* event_wait_list, cl_event* event);
     cl_int (CL_CALLBACK* clEnqueueCopyBufferRect)(cl_command_queue command_queue, cl_mem src_buffer, cl_mem dst_buffer, const size_t* src_origin, const size_t* dst_origin, const size_t* region, size_t src_row_pitch, size_t src_slice_pitch, size_t dst_row_pitch, size_t dst_slice_pitch, cl_uint num_events_in_wait_list, const cl_event* event_wait_list, cl_event* event);
@@ -400,7 +397,6 @@ struct Dispatch {
 
 // The functions that a host asks a platform for by name.
 struct Extensions {
-    cl_int (CL_CALLBACK* clCommandBarrierWithWaitListKHR)(cl_command_buffer_khr command_buffer, cl_command_queue command_queue, const cl_command_properties_khr* properties, cl_uint num_sync_points_in_wait_list, const cl_sync_point_khr* sync_point_wait_list, cl_sync_point_khr* sync_point, cl_mutable_command_khr* mutable_handle);
     cl_int (CL_CALLBACK* clCommandCopyBufferKHR)(cl_command_buffer_khr command_buffer, cl_command_queue command_queue, const cl_command_properties_khr* properties, cl_mem src_buffer, cl_mem dst_buffer, size_t src_offset, size_t dst_offset, size_t size, cl_uint num_sync_points_in_wait_list, const cl_sync_point_khr* sync_point_wait_list, cl_sync_point_khr* sync_point, cl_mutable_command_khr* mutable_handle);
     cl_int (CL_CALLBACK* clCommandCopyBufferRectKHR)(cl_command_buffer_khr command_buffer, cl_command_queue command_queue, const cl_command_properties_khr* properties, cl_mem src_buffer, cl_mem dst_buffer, const size_t* src_origin, const size_t* dst_origin, const size_t* region, size_t src_row_pitch, size_t src_slice_pitch, size_t dst_row_pitch, size_t dst_slice_pitch, cl_uint num_sync_points_in_wait_list, const cl_sync_point_khr* sync_point_wait_list, cl_sync_point_khr* sync_point, cl_mutable_command_khr* mutable_handle);
     cl_int (CL_CALLBACK* clCommandCopyBufferToImageKHR)(cl_command_buffer_khr command_buffer, cl_command_queue command_queue, const cl_command_properties_khr* properties, cl_mem src_buffer, cl_mem dst_image, size_t src_offset, const size_t* dst_origin, const size_t* region, cl_uint num_sync_points_in_wait_list, const cl_sync_point_khr* sync_point_wait_list, cl_sync_point_khr* sync_point, cl_mutable_command_khr* mutable_handle);

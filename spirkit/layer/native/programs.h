@@ -24,6 +24,9 @@ class Build {
         return nullptr;
     }
 
+    // Whether the driver has taken the step on the host's handle.
+    bool is_below() const { return translation.goes_below; }
+
     bool is_executable() const {
         return status == CL_BUILD_SUCCESS &&
                translation.binary_type == CL_PROGRAM_BINARY_TYPE_EXECUTABLE;
@@ -42,7 +45,6 @@ class Build {
     Variants variants;
     cl_int status = CL_BUILD_NONE;
     Bytes options;
-    bool is_below = false;  // Whether the driver has taken the step on the host's handle.
     Repeat repeat;
     Memo<size_t, Bytes> saved;  // The program binary, by device.
 
@@ -81,7 +83,7 @@ class Program {
     // Null where the driver knows all kernels, or there are none.
     std::shared_ptr<Build> build_that_only_we_have() {
         for (auto& each : builds())
-            if (each && !each->is_below && each->is_executable()) return each;
+            if (each && !each->is_below() && each->is_executable()) return each;
         return nullptr;
     }
 
@@ -116,9 +118,8 @@ inline cl_program add(Owned<cl_program> handle, const std::shared_ptr<Program>& 
 }
 
 inline cl_program create_with_source(cl_context context, cl_uint count, const char** texts,
-                                     const size_t* sizes, cl_int* status) {
+                                     const size_t* sizes, cl_int* /*status*/) {
     auto handle = made(below.clCreateProgramWithSource, context, count, texts, sizes);
-    *status = CL_SUCCESS;
     auto program = new_record(context);
     if (!program) return handle.give_up();
     program->has_source = true;
@@ -150,16 +151,15 @@ inline cl_int set_constant(cl_program handle, cl_uint id, size_t size, const voi
     auto program = known<Program>.find(handle);
     if (!program) return below.clSetProgramSpecializationConstant(handle, id, size, value);
     require(!program->il.empty(), CL_INVALID_PROGRAM);
-    if (program->is_placeholder) {
-        const auto& sizes = program->constant_sizes;
-        auto found =
-            std::find_if(sizes.begin(), sizes.end(), [&](auto& each) { return each.id == id; });
-        require(found != sizes.end(), CL_INVALID_SPEC_ID);
-        require(value && size == found->size, CL_INVALID_VALUE);
-    } else {
-        check(below.clSetProgramSpecializationConstant(handle, id, size, value));
+    const auto& sizes = program->constant_sizes;
+    auto found =
+        std::find_if(sizes.begin(), sizes.end(), [&](auto& each) { return each.id == id; });
+    if (found == sizes.end() || !value || size != found->size) {
+        require(!program->is_placeholder,
+                found == sizes.end() ? CL_INVALID_SPEC_ID : CL_INVALID_VALUE);
+        return below.clSetProgramSpecializationConstant(handle, id, size, value);
     }
-    program->constants[id].assign(static_cast<const char*>(value), value ? size : 0);
+    program->constants[id].assign(static_cast<const char*>(value), size);
     return CL_SUCCESS;
 }
 
@@ -175,9 +175,10 @@ inline cl_int get_build_info(cl_program handle, cl_device_id device, cl_program_
     auto program = known<Program>.find(handle);
     auto build = program ? program->build_for(device) : nullptr;
     Out out{room, value, size};
-    if (build && build->is_below && build->status == CL_BUILD_ERROR && name == CL_PROGRAM_BUILD_LOG)
+    if (build && build->is_below() && build->status == CL_BUILD_ERROR &&
+        name == CL_PROGRAM_BUILD_LOG)
         return out.text(log_of(handle, device) + build->translation.why_below);
-    if (!build || build->is_below)
+    if (!build || build->is_below())
         return below.clGetProgramBuildInfo(handle, device, name, room, value, size);
     switch (name) {
         case CL_PROGRAM_BUILD_STATUS: return out.as<cl_int>(build->status);

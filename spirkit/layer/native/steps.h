@@ -10,27 +10,60 @@ struct Event {
     using Handle = cl_event;
 
     cl_command_type command;
-    Owned<cl_event> first;
+    // Those of the steps before it. A driver may crash where one fails that nobody holds.
+    std::vector<Owned<cl_event>> earlier;
 };
 
-// Lets go of something once an event has ended, or once a memory object is gone.
-template <class Kept> void keep_until(cl_event event, Kept kept) {
-    auto held = std::make_unique<Kept>(std::move(kept));
-    auto drop = [](cl_event, cl_int, void* given) { delete static_cast<Kept*>(given); };
-    check(below.clSetEventCallback(event, CL_COMPLETE, drop, held.get()));
-    static_cast<void>(held.release());
+inline bool has_ended(cl_event event) {
+    return asked<cl_int>(below.clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS) <=
+           cl_int{CL_COMPLETE};
 }
 
+// What is let go of once an event has ended. Some drivers do not call back for one that fails.
+class Waiting {
+  public:
+    void keep_until(cl_event event, std::shared_ptr<void> kept) {
+        Entry entry{retained(event), std::move(kept)};
+        {
+            Lock lock(tables);
+            entries_.emplace(event, std::move(entry));
+        }
+        auto on_end = [](cl_event ended, cl_int, void* self) {
+            static_cast<Waiting*>(self)->drop(ended);
+        };
+        check(below.clSetEventCallback(event, CL_COMPLETE, on_end, this));
+    }
+
+    void drop_failed() {
+        std::unique_lock lock(tables);
+        std::vector<Entry> all;
+        while (!entries_.empty())
+            all.push_back(std::move(entries_.extract(entries_.begin()).mapped()));
+        lock.unlock();
+        for (auto& [event, kept] : all)
+            if (!has_ended(event)) keep_until(event, std::move(kept));
+    }
+
+  private:
+    using Entry = std::pair<Owned<cl_event>, std::shared_ptr<void>>;
+
+    void drop(cl_event event) {
+        std::vector<Entry> dropped;  // They call the driver as they go, and so outlive the lock.
+        Lock lock(tables);
+        while (auto node = entries_.extract(event)) dropped.push_back(std::move(node.mapped()));
+    }
+
+    std::multimap<cl_event, Entry> entries_;
+};
+
+inline auto& waiting = lasting<Waiting>();
+
+// Lets go of something once a memory object is gone.
 template <class Kept> void keep_until(cl_mem memory, Kept kept) {
     auto held = std::make_unique<Kept>(std::move(kept));
     auto drop = [](cl_mem, void* given) { delete static_cast<Kept*>(given); };
     check(below.clSetMemObjectDestructorCallback(memory, drop, held.get()));
     static_cast<void>(held.release());
-}
-
-inline bool has_ended(cl_event event) {
-    return asked<cl_int>(below.clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS) <=
-           cl_int{CL_COMPLETE};
 }
 
 // Where a command is queued, with the last three arguments that every such command has.
@@ -79,7 +112,7 @@ class Steps {
         cl_event event = nullptr;
         check(function(queueing_.queue, arguments..., static_cast<cl_uint>(waits_.size()),
                        waits_.empty() ? nullptr : waits_.data(), &event));
-        if (!first_) first_ = std::move(last_);
+        if (last_) earlier_.push_back(std::move(last_));
         last_ = Owned(event);
         waits_.assign(1, event);
     }
@@ -111,10 +144,11 @@ class Steps {
             write_value(recording_.point, point_);
             return CL_SUCCESS;
         }
-        if (!kept_.empty()) keep_until(last(), std::move(kept_));
+        if (!kept_.empty())
+            waiting.keep_until(last(), std::make_shared<decltype(kept_)>(std::move(kept_)));
         if (is_blocking) check(below.clWaitForEvents(1, waits_.data()));
         if (queueing_.event) {
-            known<Event>.add(last_, std::make_shared<Event>(Event{command, std::move(first_)}));
+            known<Event>.add(last_, std::make_shared<Event>(Event{command, std::move(earlier_)}));
             *queueing_.event = last_.give_up();
         }
         return CL_SUCCESS;
@@ -126,7 +160,8 @@ class Steps {
     std::vector<cl_event> waits_;
     std::vector<Owned<cl_event>> awaited_;
     std::vector<Owned<cl_mem>> kept_;
-    Owned<cl_event> first_, last_;
+    std::vector<Owned<cl_event>> earlier_;
+    Owned<cl_event> last_;
     cl_sync_point_khr point_ = 0;
 };
 
@@ -143,13 +178,20 @@ inline cl_int get_info(cl_event handle, cl_event_info name, size_t room, void* v
 inline cl_int get_profiling_info(cl_event handle, cl_profiling_info name, size_t room, void* value,
                                  size_t* size) {
     auto event = known<Event>.find(handle);
-    if (event && event->first && name >= CL_PROFILING_COMMAND_QUEUED &&
+    if (event && !event->earlier.empty() && name >= CL_PROFILING_COMMAND_QUEUED &&
         name <= CL_PROFILING_COMMAND_START)
-        handle = event->first;
+        handle = event->earlier[0];
     return below.clGetEventProfilingInfo(handle, name, room, value, size);
 }
 
+inline cl_int set_status(cl_event handle, cl_int status) {
+    check(below.clSetUserEventStatus(handle, status));
+    if (status < 0) waiting.drop_failed();
+    return CL_SUCCESS;
+}
+
 inline void install(Dispatch& hooks) {
+    hooks.clSetUserEventStatus = hook<set_status>;
     hooks.clGetEventInfo = hook<get_info>;
     hooks.clGetEventProfilingInfo = hook<get_profiling_info>;
     hooks.clRetainEvent = hook<retain_both<Event>>;

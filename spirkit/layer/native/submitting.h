@@ -32,26 +32,30 @@ struct Submission {
 
     bool is_one_command() const {
         return stand_ins.empty() && views.empty() && command == CL_COMMAND_NDRANGE_KERNEL &&
-               !report.is_wanted();
+               label[0].empty();
     }
 };
 
-// A stand-in is copied back whole, which would undo a launch on another part of its image. So such
-// launches of one image take turns.
+// A stand-in is copied back whole, which would undo a launch on another part of its image. So the
+// launches that write one image through stand-ins take turns.
 class Turns {
   public:
     template <class Enqueue>
     void take(Steps& steps, const std::vector<StandIn>& stand_ins, Enqueue enqueue) {
-        if (stand_ins.empty() || steps.is_recording()) return enqueue();
+        std::vector<cl_mem> written;
+        for (const auto& each : stand_ins)
+            if (each.is_written) written.push_back(each.image->handle);
+        if (written.empty() || steps.is_recording()) return enqueue();
         std::lock_guard lock(mutex_);
         for (auto each = latest_.begin(); each != latest_.end();)
             each = each->second.expired() ? latest_.erase(each) : std::next(each);
-        for (const auto& each : stand_ins)
-            if (auto earlier = latest_[each.image->handle].lock()) steps.also_wait_for(*earlier);
+        for (cl_mem each : written)
+            if (auto earlier = latest_[each].lock(); earlier && !has_ended(*earlier))
+                steps.also_wait_for(*earlier);
         enqueue();
         auto end = std::make_shared<Owned<cl_event>>(retained(steps.last()));
-        for (const auto& each : stand_ins) latest_[each.image->handle] = end;
-        keep_until(steps.last(), end);
+        for (cl_mem each : written) latest_[each] = end;
+        waiting.keep_until(steps.last(), end);
         check(below.clFlush(steps.queue()));  // Another queue may come to wait for this one.
     }
 
@@ -74,7 +78,7 @@ inline cl_int submit_in_steps(Steps& steps, const Submission& launch) {
         for (const auto& each : launch.stand_ins) copy(each, each.image->home(), each.surface);
         steps.add(below.clEnqueueNDRangeKernel, &Extensions::clCommandNDRangeKernelKHR,
                   launch.kernel, sizes.axes, sizes.offset, sizes.global, sizes.local);
-        if (report.is_wanted() && !steps.is_recording())
+        if (!launch.label[0].empty() && !steps.is_recording())
             reporting::note(launch.label, steps.last());
         for (const auto& each : launch.stand_ins)
             if (each.is_written) copy(each, each.surface, each.image->home());

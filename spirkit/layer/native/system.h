@@ -2,6 +2,7 @@
 #pragma once
 
 #include <dirent.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/auxv.h>
@@ -118,6 +119,12 @@ inline size_t stack_limit() {
     rlimit limit{};
     getrlimit(RLIMIT_STACK, &limit);
     return limit.rlim_cur == RLIM_INFINITY ? 0 : limit.rlim_cur;
+}
+
+// Keeps the library that holds this address loaded, whoever closes it.
+inline void pin_library_of(void* address) {
+    Dl_info found{};
+    if (dladdr(address, &found)) dlopen(found.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
 // Memory for `std::free`. Faults on small pages take longer than a simple kernel does.

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "calls.h"
+#include "steps.h"
 
 namespace spirkit {
 
@@ -24,6 +24,7 @@ namespace callbacks {
 template <class... Parameters> struct Counted {
     void(CL_CALLBACK* function)(Parameters..., void*);
     void* data;
+    std::shared_ptr<void> kept;  // Until the call has ended.
 
     static void CL_CALLBACK call(Parameters... arguments, void* given) {
         std::unique_ptr<Counted> self(static_cast<Counted*>(given));
@@ -42,7 +43,9 @@ template <class... Parameters> struct Counted {
 
 inline cl_int on_event(cl_event event, cl_int state,
                        void(CL_CALLBACK* function)(cl_event, cl_int, void*), void* data) {
-    return Counted<cl_event, cl_int>{function, data}.set_by(below.clSetEventCallback, event, state);
+    auto record = known<Event>.references(event) ? std::make_shared<Held<Event>>(event) : nullptr;
+    return Counted<cl_event, cl_int>{function, data, record}.set_by(below.clSetEventCallback, event,
+                                                                    state);
 }
 
 inline cl_int on_destruction(cl_mem memory, void(CL_CALLBACK* function)(cl_mem, void*),
