@@ -11,6 +11,7 @@ from typing import Any, get_args, get_origin
 
 from spirkit.engine.binaries import MAGIC
 from spirkit.engine.describing import QUERIES
+from spirkit.engine.embedding import MARK
 from spirkit.layer import environment, messages, wire
 from spirkit.layer.compiler.devices import CHANGEABLE
 
@@ -63,9 +64,10 @@ def table(name: str, type: str, rows: Iterable[str]) -> str:
 
 
 def constants() -> Iterator[str]:
-    magic = "".join(f"\\{byte:03o}" for byte in MAGIC)
     yield f'inline constexpr std::string_view SCHEMA = "{wire.schema().decode()}";'
-    yield f'inline constexpr std::string_view MAGIC{{"{magic}", {len(MAGIC)}}};'
+    for name, value in (("MAGIC", MAGIC), ("MARK", MARK)):
+        octal = "".join(f"\\{byte:03o}" for byte in value)
+        yield f'inline constexpr std::string_view {name}{{"{octal}", {len(value)}}};'
     yield "struct Query { cl_uint name; bool of_platform, lists_versions; };"
     queries = (
         f"{{{each.code:#x}, {json.dumps(each.of_platform)}, {json.dumps(each.lists_versions)}}}"

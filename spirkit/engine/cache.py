@@ -78,7 +78,7 @@ def _checksum(entry: Path, data: bytes) -> bytes:
 
 def read(entry: Path) -> bytes | None:
     try:
-        stored = entry.read_bytes()
+        stored = entry.read_bytes() if entry.is_file() else b""  # Opening a FIFO would block.
     except OSError:
         return None
     with suppress(OSError):

@@ -17,10 +17,10 @@ from typing import NamedTuple
 from spirkit.engine.binaries import MAGIC
 from spirkit.errors import ReadError
 
-_MARK = b"\x89spirkit-part\r\n\x1a"
+MARK = b"\x89spirkit-part\r\n\x1a"
 _LENGTH = struct.Struct("<Q")
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
-_FRAME_BYTES = 2 * len(_MARK) + _LENGTH.size + _CHECKSUM_BYTES
+_FRAME_BYTES = 2 * len(MARK) + _LENGTH.size + _CHECKSUM_BYTES
 
 _ELF = b"\x7fELF\x02\x01"
 _ELF_HEADER = struct.Struct("<40xQ8xHHH2x")
@@ -41,9 +41,9 @@ def embed(drivers: bytes, ours: bytes) -> bytes:
     if not drivers or drivers.startswith(MAGIC):
         return ours
     if part := _find(drivers):
-        drivers = drivers[: part.start - len(_MARK)]
+        drivers = drivers[: part.start - len(MARK)]
     data = _with_section(drivers, len(ours) + _FRAME_BYTES)
-    data += _MARK + ours + _LENGTH.pack(len(ours)) + _MARK
+    data += MARK + ours + _LENGTH.pack(len(ours)) + MARK
     return data + hashlib.sha256(data).digest()
 
 
@@ -57,13 +57,13 @@ def extract(data: bytes) -> bytes | None:
 
 def _find(data: bytes) -> slice | None:
     """Where the `Binary` lies. Bytes after the part do not count, since some hosts add a zero."""
-    mark = data.rfind(_MARK)
+    mark = data.rfind(MARK)
     if mark < 0:
         return None
-    end, covered = mark - _LENGTH.size, mark + len(_MARK)
+    end, covered = mark - _LENGTH.size, mark + len(MARK)
     if end > 0 and data.startswith(hashlib.sha256(data[:covered]).digest(), covered):
         start = end - _LENGTH.unpack_from(data, end)[0]
-        if start > 0 and data.endswith(_MARK, 0, start):
+        if start > 0 and data.endswith(MARK, 0, start):
             return slice(start, end)
     raise ReadError("the program binary is truncated or damaged")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from support import ROOT, need_clang, tool
 
+from layer.sanitizers import Sanitized
 from spirkit.layer import environment
 from spirkit.runtime.device import loader
 
@@ -80,6 +81,13 @@ def compiled(tmp_path_factory):
 def host(context, compiled):
     need_clang()
     return compiled("host", "-lOpenCL", "-lpthread")
+
+
+@pytest.fixture(scope="session")
+def sanitized(driver, tmp_path_factory):
+    """Gives the library and the host as built with these sanitizers."""
+    need_clang()
+    return cache(lambda names: Sanitized(names, tmp_path_factory.mktemp("sanitized"), driver))
 
 
 @pytest.fixture

@@ -11,6 +11,8 @@
 #include "host_command_buffers.h"
 #include "host_objects.h"
 #include "host_order.h"
+#include "host_damage.h"
+#include "host_mistakes.h"
 
 /* OpenCL starts with the first CHECK, so an EARLY step before it prepares the process. */
 #define CHECK(name) {#name, name, 1}
@@ -39,6 +41,8 @@ static const struct { const char *name; void (*run)(void); int needs_opencl; } C
 
     CHECK(independent_readers), CHECK(empty_launch), CHECK(released_event), CHECK(mapped_halves),
     CHECK(groups_by_device), CHECK(save_after_changes), CHECK(drivers_macro),
+    CHECK(try_source), CHECK(try_binaries), CHECK(short_answer), CHECK(misaligned_size),
+    CHECK(shared_answer),
 };
 
 static void start_opencl(void) {

@@ -21,6 +21,10 @@ def test_images_work_in_a_command_buffer_if_those_are_listed(under, host):
     under.layered().offers(host, "command_buffer")
 
 
+def test_they_do_in_a_layout_which_takes_several_commands_for_one(bare, host):
+    bare.layered("--strategy", "tiled").offers(host, "command_buffer")
+
+
 def test_unordered_launches_keep_each_others_half_of_a_padded_image(under, host):
     kernels = ("ordinary_plane", "ordinary_volume", "ordinary_rows")
     assert under.ways(host, "halves") == dict.fromkeys(kernels, LOWERED)

@@ -68,10 +68,14 @@ inline cl_int get_program_info(cl_program handle, cl_program_info name, size_t r
     return below.clGetProgramInfo(handle, name, room, value, size);
 }
 
+inline bool holds(std::string_view saved, std::string_view sign) {
+    return saved.find(sign) != std::string_view::npos;
+}
+
 // Null if the binary is only a driver's.
 inline std::shared_ptr<Build> opened(const std::shared_ptr<Context>& context, size_t position,
                                      std::string_view saved) {
-    if (saved.find(message::MAGIC) == std::string_view::npos) return nullptr;
+    if (!holds(saved, message::MAGIC) && !holds(saved, message::MARK)) return nullptr;
     auto found = ask(context->setup().subject(), message::OpenQuestion{Bytes(saved)});
     if (found && !found->refusal.empty())
         refuse(CL_INVALID_BINARY, "clCreateProgramWithBinary: " + found->refusal);
@@ -103,7 +107,7 @@ inline cl_program create(cl_context context, cl_uint count, const cl_device_id* 
         // A host can recover from a binary that does not load, and not from one that refuses its
         // images.
         const Bytes& sign = program->context->setup().sign_of_lacking_images;
-        if (!build && !sign.empty() && saved.find(sign) != std::string_view::npos)
+        if (!build && !sign.empty() && holds(saved, sign))
             refuse(CL_INVALID_BINARY,
                    "a program binary needs images of the driver's, which this one lacks");
         if (!build) return by_the_driver();

@@ -32,6 +32,7 @@ class Copier {
     Copier(Context& context, Steps& steps) : context_(context), steps_(steps) {}
 
     void copy(const Corner& from, const Corner& to, const Triple& region) {
+        for (const Corner* side : {&from, &to}) keep_for_replays(side->surface);
         if (from.surface.storage == Storage::ROWS && to.surface.storage == Storage::ROWS)
             return copy_rows(from, to, region);
         if (suits(to, from, region)) return take_out(from, to, region);
@@ -78,6 +79,12 @@ class Copier {
     }
 
   private:
+    void keep_for_replays(const Surface& surface) {
+        if (!steps_.is_recording()) return;
+        steps_.keep(surface.memory);
+        for (const auto& each : surface.more) steps_.keep(each.buffer);
+    }
+
     // Whether one step can copy between these rows and the other side.
     static bool suits(const Corner& rows, const Corner& other, const Triple& region) {
         if (other.surface.storage == Storage::LAYOUT) return rows.surface.storage == Storage::ROWS;

@@ -94,6 +94,8 @@ inline std::vector<Function> functions() {
             "clGetKernelSuggestedLocalWorkSizeINTEL"),
         function<&Extensions::clCommandNDRangeKernelKHR, WithAll<&launches::record_range>>(
             "clCommandNDRangeKernelKHR"),
+        function<&Extensions::clReleaseCommandBufferKHR, WithAll<&release_commands>>(
+            "clReleaseCommandBufferKHR"),
         image_command<image_commands::Copy>("clCommandCopyImageKHR"),
         image_command<image_commands::CopyToBuffer>("clCommandCopyImageToBufferKHR"),
         image_command<image_commands::CopyFromBuffer>("clCommandCopyBufferToImageKHR"),

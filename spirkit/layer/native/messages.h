@@ -432,6 +432,7 @@ template <> struct Exchange<VariantQuestion> { using Result = Variant; static co
 
 inline constexpr std::string_view SCHEMA = "52ca7256240db2cf";
 inline constexpr std::string_view MAGIC{"\163\160\151\162\153\151\164\000", 8};
+inline constexpr std::string_view MARK{"\211\163\160\151\162\153\151\164\055\160\141\162\164\015\012\032", 16};
 struct Query { cl_uint name; bool of_platform, lists_versions; };
 inline constexpr std::array<Query, 41> QUERIES{{
     {0x901, true, false},

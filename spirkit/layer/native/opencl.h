@@ -235,6 +235,7 @@ inline constexpr cl_uint CL_PROFILING_COMMAND_QUEUED = 0x1280;
 inline constexpr cl_uint CL_PROFILING_COMMAND_START = 0x1282;
 inline constexpr cl_uint CL_PROFILING_COMMAND_END = 0x1283;
 inline constexpr cl_uint CL_COMMAND_BUFFER_QUEUES_KHR = 0x1294;
+inline constexpr cl_uint CL_COMMAND_BUFFER_REFERENCE_COUNT_KHR = 0x1296;
 inline constexpr cl_uint CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE = 0x2033;
 inline constexpr cl_uint CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE = 0x2034;
 inline constexpr cl_uint CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL = 0x410A;
@@ -408,6 +409,7 @@ struct Extensions {
     cl_program (CL_CALLBACK* clCreateProgramWithILKHR)(cl_context context, const void* il, size_t length, cl_int* errcode_ret);
     cl_int (CL_CALLBACK* clGetCommandBufferInfoKHR)(cl_command_buffer_khr command_buffer, cl_command_buffer_info_khr param_name, size_t param_value_size, void* param_value, size_t* param_value_size_ret);
     cl_int (CL_CALLBACK* clGetKernelSuggestedLocalWorkSizeKHR)(cl_command_queue command_queue, cl_kernel kernel, cl_uint work_dim, const size_t* global_work_offset, const size_t* global_work_size, size_t* suggested_local_work_size);
+    cl_int (CL_CALLBACK* clReleaseCommandBufferKHR)(cl_command_buffer_khr command_buffer);
     cl_int (CL_CALLBACK* clSetKernelArgDevicePointerEXT)(cl_kernel kernel, cl_uint arg_index, cl_mem_device_address_ext arg_value);
     cl_int (CL_CALLBACK* clSetKernelArgMemPointerINTEL)(cl_kernel kernel, cl_uint arg_index, const void* arg_value);
     cl_int (CL_CALLBACK* clSetKernelArgSVMPointerARM)(cl_kernel kernel, cl_uint arg_index, const void* arg_value);

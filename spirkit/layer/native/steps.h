@@ -85,6 +85,10 @@ struct Recording {
     cl_sync_point_khr* point;
 };
 
+// A driver's command buffer need not hold the memory that its commands use, and the host cannot.
+inline auto& kept_for_replays =
+    lasting<std::multimap<cl_command_buffer_khr, std::vector<Owned<cl_mem>>>>();
+
 // Each step waits for the one before.
 class Steps {
   public:
@@ -135,13 +139,15 @@ class Steps {
         awaited_.push_back(std::move(event));
     }
 
-    // For a handle that no step names, and whose destructor callback has to wait for them.
+    // For memory that the driver may not hold until the steps have run.
     void keep(cl_mem memory) { kept_.push_back(retained(memory)); }
 
     // Gives the host one event or point for all steps.
     cl_int finish(cl_command_type command, cl_bool is_blocking = CL_FALSE) {
         if (is_recording()) {
             write_value(recording_.point, point_);
+            Lock lock(tables);
+            if (!kept_.empty()) kept_for_replays.emplace(recording_.buffer, std::move(kept_));
             return CL_SUCCESS;
         }
         if (!kept_.empty())
@@ -164,6 +170,23 @@ class Steps {
     Owned<cl_event> last_;
     cl_sync_point_khr point_ = 0;
 };
+
+// The last replay may still be in its queue.
+inline cl_int release_commands(const Extensions& driver, cl_command_buffer_khr buffer) {
+    auto ended = std::make_shared<std::remove_reference_t<decltype(kept_for_replays)>>();
+    if (asked<cl_uint>(driver.clGetCommandBufferInfoKHR, buffer,
+                       CL_COMMAND_BUFFER_REFERENCE_COUNT_KHR) == 1) {
+        Lock lock(tables);
+        while (auto each = kept_for_replays.extract(buffer)) ended->insert(std::move(each));
+    }
+    if (!ended->empty()) {
+        Steps marker(Queueing{Steps(Recording{&driver, buffer}).queue()});
+        marker.enqueue(below.clEnqueueMarkerWithWaitList);
+        waiting.keep_until(marker.last(), ended);
+        check(below.clFlush(marker.queue()));
+    }
+    return driver.clReleaseCommandBufferKHR(buffer);
+}
 
 namespace events {
 
