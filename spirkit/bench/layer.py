@@ -18,7 +18,7 @@ import pyopencl as cl
 from spirkit.bench.measure import Figure, Ratio, Timings, geometric_mean, interleave
 from spirkit.errors import Error
 from spirkit.layer.environment import without_pip_runtime
-from spirkit.runtime.device import loader
+from spirkit.runtime.device import adapter, loader
 from spirkit.runtime.device.targets import device_target
 
 _EXEC = (sys.executable, "-m", "spirkit", "exec", "--")
@@ -48,7 +48,7 @@ def _costs(host: _Host, folder: Path, rounds: int) -> Iterator[Figure]:
     script = Path(__file__).with_name("layer_host.py")
 
     def both(wanted: str) -> list[dict[str, float]]:
-        command = [sys.executable, "-P", str(script), *host.device]
+        command = [sys.executable, "-P", str(script), adapter.EXTENSION, *host.device]
         return [
             json.loads(host.run(side, [*command, str(folder / side), wanted])) for side in _FRAMES
         ]

@@ -63,7 +63,8 @@ def test_a_struct_of_pointers_keeps_its_layout_where_some_are_shorter(producer, 
 
 
 ON_32_BITS = """
-    cl.Device.address_bits = property(lambda device: 32)
+    from spirkit.engine.describing import QUERIES
+    QUERIES["address_bits"] = QUERIES["address_bits"]._replace(decode=lambda answer: 32)
     import pickle, runpy
     queue = cl.CommandQueue(spirkit.create_context())
     pixels = np.arange(80, dtype=np.float32).reshape(2, 40)

@@ -17,6 +17,8 @@ _private: Any = cl._cl
 _quiet = threading.Lock()
 """Python's warning filters are shared by all threads."""
 
+EXTENSION: str = _private.__file__
+"""The library through which the functions of PyOpenCL's loader can be found."""
 INCLUDE_FOLDER = Path(cl.__file__).parent / "cl"
 """The folder of `pyopencl-complex.h` and PyOpenCL's other headers."""
 
@@ -51,7 +53,7 @@ def _loader() -> ctypes.CDLL:
     if os.name == "nt":
         return ctypes.CDLL("OpenCL")
     process = ctypes.CDLL(None)
-    return process if hasattr(process, "clGetDeviceInfo") else ctypes.CDLL(_private.__file__)
+    return process if hasattr(process, "clGetDeviceInfo") else ctypes.CDLL(EXTENSION)
 
 
 def raw_answer(owner: cl.Device | cl.Platform, code: int) -> bytes:

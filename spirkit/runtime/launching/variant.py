@@ -26,6 +26,7 @@ from spirkit.plan.plan import (
     Texels,
 )
 from spirkit.runtime.device.adapter import bytes_setter
+from spirkit.runtime.device.description import answers_of
 from spirkit.runtime.device.failures import Status, coded
 from spirkit.runtime.images.image import Image
 from spirkit.runtime.launching.arguments import driver_object, size_in_bytes
@@ -46,7 +47,7 @@ class Variant:
         self, context: cl.Context, kernel: cl.Kernel, plan: Plan, strategy: Strategy, groups: Groups
     ) -> None:
         self.context, self.kernel, self.plan, self.strategy = context, kernel, plan, strategy
-        self.groups, self.address_bits = groups, context.devices[0].address_bits
+        self.groups, self.address_bits = groups, answers_of(context.devices[0])["address_bits"]
         self.layout = strategy.images if isinstance(strategy.images, BufferImages) else None
         self.set_bytes = bytes_setter(kernel)
         self.lock = threading.Lock()

@@ -11,6 +11,7 @@ import pyopencl as cl
 from spirkit.errors import ArgumentError, Error
 from spirkit.ir.signature import Signature
 from spirkit.ir.types import Pointer
+from spirkit.runtime.device.description import answers_of
 from spirkit.runtime.device.failures import Status, coded, with_code
 from spirkit.runtime.images.image import Image, context_of
 from spirkit.runtime.images.pending import PendingUses
@@ -63,7 +64,7 @@ class Launcher:
     def __init__(self, executable: Executable, signature: Signature) -> None:
         self.executable, self.signature = executable, signature
         context = executable.context
-        bits = context.devices[0].address_bits
+        bits = answers_of(context.devices[0])["address_bits"]
         self._converters = [converter(argument, context, bits) for argument in signature]
         self._binders = binders = Binders(executable, signature)
         self._images = [(i, signature[i].access != "read_only") for i in binders.images]
