@@ -108,12 +108,14 @@ def options_against_faults(
     return options
 
 
-def lacks_linker(device: Device) -> bool:
-    return Workaround.LOOK_FOR_THE_LINKER in device.target.workarounds and not shutil.which("ld")
+def lacks_linker(device: Device, path: str | None = None) -> bool:
+    """`path` is the PATH of the driver's process, if that is another."""
+    looks_for_one = Workaround.LOOK_FOR_THE_LINKER in device.target.workarounds
+    return looks_for_one and not shutil.which("ld", path=path)
 
 
-def check_linker(device: Device) -> None:
-    if lacks_linker(device):
+def check_linker(device: Device, path: str | None = None) -> None:
+    if lacks_linker(device, path):
         raise BuildError("Debian's PoCL ends the process unless the linker `ld` is on the PATH")
 
 

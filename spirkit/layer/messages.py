@@ -319,6 +319,8 @@ class TranslationQuestion(NamedTuple):
     constants: tuple[Constant, ...]
     stored: bytes
     inputs: tuple[LinkInput, ...]
+    path: bytes
+    """The PATH as the host has it now, on which a driver looks for its linker."""
 
 
 class Takes(IntEnum):

@@ -60,11 +60,12 @@ class _Translator:
         # Of two headers with one name, the first counts.
         headers = {os.fsdecode(name): text for name, text in reversed(question.headers)}
         self.source = Source(asked, question.source, os.fsdecode(question.options), headers)
+        self.path = os.fsdecode(question.path) or None
         self.may_go_below = (
             question.may_go_below
             and not self.on.settings.must_lower
             and not self.source.asks_for_added_macros()
-            and not any(map(lacks_linker, self.on.devices))
+            and not any(lacks_linker(each, self.path) for each in self.on.devices)
         )
         self.prefers_the_driver = self.source.asks_for_the_drivers_macros() or any(
             each.prefers_the_driver for each in question.inputs
@@ -145,7 +146,7 @@ class _Translator:
         """With some kernels as written, a program would be compiled with two sets of macros. So
         only those go to the driver that cannot be lowered."""
         for device in self.on.devices:
-            check_linker(device)
+            check_linker(device, self.path)
         outcomes = [each for device in build.devices for each in build.outcomes(device).items()]
         plans = [each for _, each in outcomes if isinstance(each, Plan)]
         refusals = {name: str(each) for name, each in outcomes if isinstance(each, Error)}

@@ -36,6 +36,7 @@ struct Outcome {
 template <class Take>
 Outcome take_step(const std::shared_ptr<Context>& context, TranslationQuestion question,
                   const Take& by_the_driver) {
+    question.path = Environment::current_path();
     auto translation = translate(context->setup(), question);
     cl_int status = translation.status;
     if (translation.goes_below)

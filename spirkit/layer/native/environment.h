@@ -8,12 +8,14 @@ namespace spirkit {
 class Environment {
   public:
     // ocl-icd cuts the list of layers at its colons, where a second loader or a child reads it.
-    // NOLINTBEGIN(concurrency-mt-unsafe): the loader has just done the like.
+    // NOLINTBEGIN(concurrency-mt-unsafe): loaders and drivers do the like at these times.
     static void mend_list_of_layers() {
         Bytes cut = text_of(std::getenv("OPENCL_LAYERS"));
         Bytes whole = text_of(std::getenv("SPIRKIT_LAYERS"));
         if (starts_with(whole, cut + ":")) setenv("OPENCL_LAYERS", whole.c_str(), 1);
     }
+
+    static Bytes current_path() { return text_of(std::getenv("PATH")); }
     // NOLINTEND(concurrency-mt-unsafe)
 
     void capture() {

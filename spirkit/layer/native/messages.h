@@ -272,7 +272,8 @@ struct TranslationQuestion {
     std::vector<Constant> constants{};
     Bytes stored{};
     std::vector<LinkInput> inputs{};
-    template <class Self> static auto members(Self& self) { return std::tie(self.step, self.options, self.may_go_below, self.was_refused, self.source, self.headers, self.il, self.constants, self.stored, self.inputs); }
+    Bytes path{};
+    template <class Self> static auto members(Self& self) { return std::tie(self.step, self.options, self.may_go_below, self.was_refused, self.source, self.headers, self.il, self.constants, self.stored, self.inputs, self.path); }
 };
 
 enum class Takes { VALUE, BUFFER, LOCAL, IMAGE, SAMPLER, END };
@@ -430,7 +431,7 @@ template <> struct Exchange<TranslationQuestion> { using Result = Translation; s
 template <> struct Exchange<KernelQuestion> { using Result = KernelFacts; static constexpr size_t kind = 7; };
 template <> struct Exchange<VariantQuestion> { using Result = Variant; static constexpr size_t kind = 8; };
 
-inline constexpr std::string_view SCHEMA = "52ca7256240db2cf";
+inline constexpr std::string_view SCHEMA = "f2bb7db2643ad380";
 inline constexpr std::string_view MAGIC{"\163\160\151\162\153\151\164\000", 8};
 inline constexpr std::string_view MARK{"\211\163\160\151\162\153\151\164\055\160\141\162\164\015\012\032", 16};
 struct Query { cl_uint name; bool of_platform, lists_versions; };
