@@ -48,7 +48,7 @@ lint: $(VENV)/installed
 
 bench: $(VENV)/installed
 	$(BIN)/python -m pip install --quiet opencv-python-headless halide
-	$(BIN)/spirkit bench $(ARGS)
+	$(BIN)/spirkit bench --tune $(ARGS)
 
 # SPIRKIT_DARKTABLE is the folder of darktable's kernels; `. .ci/tools` sets it.
 bench-all:

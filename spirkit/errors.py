@@ -32,8 +32,16 @@ class UnsupportedError(ModuleError):
     """The module is sound, but the target or the strategy lacks something that it needs."""
 
 
+class UnresolvedError(UnsupportedError):
+    """The module imports what no module that it was linked with exports."""
+
+
 class ReadError(Error):
     """The input cannot be read as a module."""
+
+
+class UnknownCapabilityError(ReadError):
+    """The module declares a capability that the grammar lacks, and that a driver may have."""
 
 
 class BuildError(Error):

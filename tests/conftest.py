@@ -10,8 +10,11 @@ from tunings import TUNINGS
 
 import spirkit
 from spirkit.engine.build import Build
+from spirkit.engine.trials.standing import Default, Result, Standing
 from spirkit.plan.tuning import Tuning
 from spirkit.runtime.device.targets import il_version
+from spirkit.runtime.trials import sampling
+from spirkit.runtime.trials.contests import Contest
 
 
 def pytest_addoption(parser):
@@ -132,10 +135,32 @@ def tune_as(monkeypatch):
     derived = Tuning.of
 
     def tune_as(name, **fields):
-        changes = TUNINGS[name] | fields
+        changes = TUNINGS[name] | {"least_work_for_a_gather": 0} | fields
         monkeypatch.setattr(Tuning, "of", lambda target: replace(derived(target), **changes))
 
     return tune_as
+
+
+@pytest.fixture
+def widen_as(monkeypatch):
+    """Launches then get this `Widening`, as if it had won their trials."""
+
+    def widen_as(widening):
+        won = Standing((Result(Default.FIRST, 1), Result(widening, 2)), is_settled=True)
+
+        def contest_at(entry, tunes):
+            contest = Contest(entry)
+            contest.latest = contest.in_force = _Always({None: won})
+            return contest
+
+        monkeypatch.setattr(sampling, "contest_at", contest_at)
+
+    return widen_as
+
+
+class _Always(dict):
+    def get(self, *_):
+        return self[None]
 
 
 @pytest.fixture

@@ -279,6 +279,14 @@ def read_driver_image(queue, image, like):
     return pixels
 
 
+@cache
+def reference_queue():
+    """Intel's runtime where there is one: PoCL 7.1's own build of some of these is wrong."""
+    devices = sorted(spirkit.devices(), key=lambda each: "Intel" not in each.platform.name)
+    context = cl.Context(devices[:1])
+    return context, cl.CommandQueue(context)
+
+
 def variants_of(program):
     """Those that it has built."""
     return program._executable.variants

@@ -5,7 +5,7 @@ TUNINGS = {
     "640x480": {},
     "short rows": {"long_row": 1000, "pixels_for_wide_borders": 0},
     "1280x720": _LARGE,
-    "1920x1080": _LARGE | {"pixels_for_unrolling": 0, "uncached_pixels": 0},
+    "1920x1080": _LARGE | {"uncached_pixels": 0},
 }
 WITH_GUARDS = [name for name in TUNINGS if name != "short rows"]
 

@@ -75,6 +75,7 @@ def constants() -> Iterator[str]:
     )
     yield table("QUERIES", "Query", queries)
     yield table("CHANGEABLE", "cl_uint", map(hex, sorted(CHANGEABLE)))
+    yield table("WRONG_CODE", "cl_int", (str(messages.WRONG_CODE[each]) for each in messages.Step))
     for name in ("COMPILER_ARGUMENTS", "KEYED", "WITHHELD"):
         yield table(name, "std::string_view", map(json.dumps, getattr(environment, name)))
     yield "struct Renaming { std::string_view from, to; };"

@@ -17,9 +17,8 @@ NATIVE = Path(__file__).parent.parent / "spirkit" / "layer" / "native"
 OUTPUT = NATIVE / "opencl.h"
 TABLE_SIZE = 150
 RUNS = {
-    1: "GetPlatformInfo",
-    3: "GetDeviceInfo CreateContext CreateContextFromType RetainContext ReleaseContext "
-    "GetContextInfo CreateCommandQueue RetainCommandQueue ReleaseCommandQueue GetCommandQueueInfo",
+    1: "GetPlatformInfo GetDeviceIDs GetDeviceInfo CreateContext CreateContextFromType RetainContext "
+    "ReleaseContext GetContextInfo CreateCommandQueue RetainCommandQueue ReleaseCommandQueue GetCommandQueueInfo",
     14: "CreateBuffer CreateImage2D CreateImage3D RetainMemObject ReleaseMemObject "
     "GetSupportedImageFormats GetMemObjectInfo GetImageInfo CreateSampler RetainSampler "
     "ReleaseSampler GetSamplerInfo CreateProgramWithSource CreateProgramWithBinary RetainProgram "

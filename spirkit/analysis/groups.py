@@ -57,6 +57,14 @@ def use_of_groups(unit: Unit) -> Finding | None:
     return None
 
 
+def shares_within_groups(unit: Unit) -> bool:
+    """Whether the work-items of a group meet, or have memory in common."""
+    parameters = (each for function in unit.functions for each in function.parameters)
+    return any(each.op in traits.CONVERGENT for each in unit.instructions()) or any(
+        storage_of(each.type) == "Workgroup" for each in (*unit.global_variables(), *parameters)
+    )
+
+
 def local_bytes(unit: Unit) -> int:
     """What its variables in local memory take."""
     variables = (each for each in unit.global_variables() if storage_of(each.type) == "Workgroup")

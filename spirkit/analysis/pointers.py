@@ -40,6 +40,19 @@ def sources(pointer: Instruction) -> list[Value]:
     return [pointer.operands[0]] if _is_step(pointer) else []
 
 
+def origins(pointer: Value) -> set[Value]:
+    """Every root that it may come from, through choices too."""
+    found, seen, pending = set[Value](), set[Value](), [pointer]
+    while pending:
+        if (each := root(pending.pop())) not in seen:
+            seen.add(each)
+            if choice := defined_by(each, *traits.CHOICES):
+                pending += sources(choice)
+            else:
+                found.add(each)
+    return found
+
+
 def final_uses(pointer: Node) -> Iterator[Instruction]:
     """What uses this pointer or one that is computed from it, other than to compute another."""
     pending = list(pointer.uses)

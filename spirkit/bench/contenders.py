@@ -30,20 +30,23 @@ class Contender(NamedTuple):
 class Arena:
     """Builds each source file once for all of its cases."""
 
-    def __init__(self, context: cl.Context, strategy: str, route: str) -> None:
+    def __init__(self, context: cl.Context, strategy: str, route: str, tunes: bool = False) -> None:
         self.context, self.queue = context, cl.CommandQueue(context)
-        self.strategy, self.route = strategy, route
+        self.strategy, self.route, self.tunes = strategy, route, tunes
         self.program = cache(self._program)
         self.driver_program = cache(self._driver_program)
 
     def _program(self, source: Path) -> Program:
+        """Kernels without images stay source, of which the driver's own build is an entrant."""
         module: Module = load(source)
-        return Program(self.context, module, self.strategy, self.route).build()
+        code = module if module.takes_images else source
+        return Program(self.context, code, self.strategy, self.route, tune=self.tunes).build()
 
     def _driver_program(self, source: Path) -> cl.Program:
-        """The same SPIR-V, or the original source where spirkit goes through OpenCL C."""
+        """The same SPIR-V, or the original source where spirkit goes through OpenCL C or may leave it alone."""
         ours = self.program(source)
-        code = ours.module.to_bytes() if ours.route == "il" else source.read_text("utf-8")
+        is_il = ours.route == "il" and ours.module.takes_images
+        code = ours.module.to_bytes() if is_il else source.read_text("utf-8")
         program = cl.Program(self.context, code)
         with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
             program.build(["-I", str(source.parent)])

@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 
 from spirkit.bench import plot
+from spirkit.bench.buffers import BUFFERS
 from spirkit.bench.contenders import Arena
 from spirkit.bench.darktable import workloads as darktable_workloads
 from spirkit.bench.layer import under_the_layer
@@ -26,12 +27,20 @@ from spirkit.runtime.device.discovery import create_context, summary
 _RATIOS = (("driver", "spirkit"), ("spirkit", "opencv"), ("spirkit", "halide"), ("spirkit", "copy"))
 
 
+def _family(name: str) -> str:
+    """What follows the title of its mean."""
+    return ", shapes" if name in SHAPES else ", buffers" if name in BUFFERS else ""
+
+
 @click.command()
 @click.argument("patterns", nargs=-1)
 @click.option("--size", type=click.IntRange(16), default=2048, show_default=True)
 @click.option("--rounds", type=click.IntRange(1), default=7, show_default=True)
 @click.option("--strategy", "-s", default="auto", show_default=True)
 @route_option
+@click.option(
+    "--tune", is_flag=True, help="Time the builds that trials choose, and not the first ones."
+)
 @click.option("--json", "json_file", type=FILE, help="Also write every time and ratio here.")
 @click.option("--plot", "plot_file", type=FILE, help="Also draw the gains, as .png, .svg or .pdf.")
 @click.option(
@@ -55,6 +64,7 @@ def bench(
     rounds: int,
     strategy: str,
     route: str,
+    tune: bool,
     json_file: Path | None,
     plot_file: Path | None,
     darktable: Path | None,
@@ -63,14 +73,14 @@ def bench(
     device: str | None,
 ) -> None:
     """Time the workloads that match PATTERNS, such as 'blur3-*'; by default, all."""
-    workloads = WORKLOADS | (darktable_workloads(darktable) if darktable else {}) | SHAPES
+    workloads = WORKLOADS | (darktable_workloads(darktable) if darktable else {}) | SHAPES | BUFFERS
     names = [name for name in workloads if any(fnmatch(name, p) for p in patterns or ["*"])]
     if not names:
         raise Error(f"no workload matches; there are {', '.join(workloads)}")
     if plot_file and plot_file.suffix not in plot.FORMATS:
         raise Error(f"the plot's file ends in one of {', '.join(plot.FORMATS)}, unlike {plot_file}")
     figure = plot_file and plot.new_figure()
-    arena = Arena(create_context(device), strategy, route)
+    arena = Arena(create_context(device), strategy, route, tune)
     about = summary(arena.queue.device)
     click.echo(
         title := f"{about['Device']} ({about['Driver']}), {size}×{size}, strategy {strategy}"
@@ -79,8 +89,8 @@ def bench(
 
     ratios = {" / ".join(pair): {n: timings[n].ratio(*pair) for n in names} for pair in _RATIOS}
     rows, means = [], dict[str, float | None]()
-    for is_shape, group in groupby(names, SHAPES.__contains__):
-        members, of = list(group), ", shapes" * is_shape
+    for of, group in groupby(names, _family):
+        members = list(group)
         for name in members:
             milliseconds = statistics.median(timings[name].seconds["spirkit"]) * 1000
             rows.append(

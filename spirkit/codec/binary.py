@@ -14,7 +14,7 @@ from spirkit.base.collector import collector_paused
 from spirkit.codec.context import Definitions
 from spirkit.codec.listing import LATEST_VERSION, SURPLUS, ByteOrder, Listing, Number, Record
 from spirkit.codec.other_formats import refuse_other_formats
-from spirkit.errors import ReadError
+from spirkit.errors import ReadError, UnknownCapabilityError
 from spirkit.grammar import CORE, ENUMS, Entry, Slot, walk
 
 MAGIC = 0x07230203
@@ -83,7 +83,9 @@ class _Decoder:
                 records.append(record)
                 start = end
         except ReadError as error:
-            raise ReadError(f"instruction {len(records)}, at byte {4 * start}: {error}") from None
+            raise error.__class__(
+                f"instruction {len(records)}, at byte {4 * start}: {error}"
+            ) from None
         return records
 
     def meet(self, first: int) -> _Shapes:
@@ -135,7 +137,7 @@ class _Decoder:
                 operands.append(operand)
                 slots.append(slot)
         except KeyError:
-            raise ReadError(
+            raise (UnknownCapabilityError if entry.name == "Capability" else ReadError)(
                 f"Op{entry.name} has {operands[-1]} as its {slots[-1].name}, which is not a known one"
             ) from None
         # LLVM 22's back end adds its type to a null event, once for each use.

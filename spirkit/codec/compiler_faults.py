@@ -106,6 +106,10 @@ class CompilerFault(Enum):
         _BACK_END_22,
     )
     SCALAR_EXPONENTS = ("It leaves the exponent of a vector's `ldexp` a scalar.", _BACK_END_22)
+    SHORT_VARIABLES = (
+        "It may give a private struct or array the type of its first member.",
+        _BACK_END_22,
+    )
     POINTERS_TO_ARRAYS = (
         "It gives `vload` and `vstore` the address of an array for that of its first element.",
         _BACK_END_22,

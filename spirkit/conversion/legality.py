@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from spirkit.conversion.features import needed_features
 from spirkit.conversion.target import Target
-from spirkit.errors import UnsupportedError
+from spirkit.errors import UnresolvedError, UnsupportedError
 from spirkit.grammar import Version, spelling
 from spirkit.ir.mangling import demangle
 from spirkit.ir.requirements import Requirement, declare_requirements
@@ -45,7 +45,7 @@ def check_imports(unit: Unit) -> None:
         if not linkage or linkage[1] != "Import" or node.decoration("BuiltIn"):
             continue
         if not demangle(linkage[0]) and linkage[0] not in unit.provided:
-            raise UnsupportedError(
+            raise UnresolvedError(
                 f"the import {linkage[0]!r} is unresolved: link the module that exports it, "
                 "or define it",
                 next(iter(node.uses), node).origin,

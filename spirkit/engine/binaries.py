@@ -28,9 +28,12 @@ class Binary(NamedTuple):
     options: tuple[str, ...] = ()
     constants: _Constants = ()
     """Specialization constants, each with its value."""
+    is_from_source: bool = False
+    """Whether a driver's binary that holds this one was built of OpenCL C. The header may lack it."""
 
     def to_bytes(self) -> bytes:
-        header = json.dumps({name: getattr(self, name) for name in self._fields[1:]}).encode()
+        names = self._fields[1 : None if self.is_from_source else -1]
+        header = json.dumps({name: getattr(self, name) for name in names}).encode()
         data = MAGIC + _NUMBERS.pack(_VERSION, len(header)) + header + self.module.to_bytes()
         return data + hashlib.sha256(data).digest()
 
@@ -52,7 +55,7 @@ class Binary(NamedTuple):
         return cls(Module(data[end:]), *header)
 
 
-def _read_header(text: bytes) -> tuple[str, tuple[str, ...], _Constants]:
+def _read_header(text: bytes) -> tuple[str, tuple[str, ...], _Constants, bool]:
     try:
         header = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -63,7 +66,8 @@ def _read_header(text: bytes) -> tuple[str, tuple[str, ...], _Constants]:
             and all(isinstance(each, str) for each in options)
             and all(map(_is_constant, constants))
         ):
-            return kind, tuple(options), tuple(dict(constants).items())
+            is_from_source = header.get("is_from_source") is True
+            return kind, tuple(options), tuple(dict(constants).items()), is_from_source
     raise ReadError("the header of the program binary is malformed: a field is missing or wrong")
 
 

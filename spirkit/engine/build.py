@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import fields, replace
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from opaque_types import Format, Sampler
@@ -16,6 +17,7 @@ from spirkit import lowering
 from spirkit.analysis.groups import local_bytes
 from spirkit.analysis.private_arrays import array_bytes
 from spirkit.backends.opencl_c import UNWRITTEN, write_opencl_c
+from spirkit.base.variables import SKIP, skipped_kernels
 from spirkit.codec.declarations import Declarations
 from spirkit.codec.listing import LATEST_VERSION
 from spirkit.conversion.legality import check_addressing
@@ -37,6 +39,7 @@ from spirkit.engine.source import module_of
 from spirkit.engine.source_lines import fault_in_source
 from spirkit.errors import Error, UnsupportedError
 from spirkit.ir.signature import Signature
+from spirkit.ir.types import image_type
 from spirkit.ir.unit import Unit
 from spirkit.lowering.job import verifies_passes
 from spirkit.lowering.rehearsal import LaunchFacts, Rehearsal
@@ -92,6 +95,8 @@ class Build:
         self.route, self.route_reason = choose_route(self.settings.route, devices, module.listing)
         self._rehearsals: dict[str, Rehearsal] = {}
         self._outcomes: dict[Device, dict[str, Plan | Error]] = {}
+        self._variants: dict[object, tuple[Strategy, dict[VariantKey, Compiled]]] = {}
+        """By kernel, device and the id of the strategy, and then by the facts that selected each."""
 
     def __reduce__(self) -> tuple[object, ...]:
         return Build, (self.module, self.devices, self.strategy, self.settings)
@@ -128,6 +133,17 @@ class Build:
         return VariantKey(bound=tuple(bound.items()), signs=tuple(signs.items()))
 
     def compile(self, kernel: str, device: Device, strategy: Strategy, key: VariantKey) -> Compiled:
+        """Keys that agree in the facts that select a variant get the same object."""
+        _, made = self._variants.setdefault((kernel, device, id(strategy)), (strategy, {}))
+        for facts, compiled in made.items():
+            if key.only(compiled.plan.selected_by) == facts:
+                return compiled
+        compiled = self._new_variant(kernel, device, strategy, key)
+        return made.setdefault(key.only(compiled.plan.selected_by), compiled)
+
+    def _new_variant(
+        self, kernel: str, device: Device, strategy: Strategy, key: VariantKey
+    ) -> Compiled:
         def variant() -> Compiled:
             return self._compile(kernel, device, strategy, key)
 
@@ -143,7 +159,7 @@ class Build:
             options = [each for each in options if each != NO_OPTIMISER]
             options += [] if plan.optimiser else [NO_OPTIMISER]
         options += build_options_of(strategy, self.target(device))
-        is_lowered = self._reason_to_lower(device, strategy, [plan])
+        is_lowered = key.widening or self._reason_to_lower(device, strategy, [plan])
         as_written = None if is_lowered else self._as_written(kernel)
         code = compiled.code.with_options(*options)._replace(salt=(strategy.name, strategy.version))
         return compiled._replace(code=code, plan=plan, as_written=as_written)
@@ -169,6 +185,23 @@ class Build:
             optimises=NO_OPTIMISER not in self.settings.options,
             observe=observe,
         )
+
+    def why_untried(self, kernel: str) -> str:
+        """Why it gets no trials whatever its launch, as a clause. Empty if it may get some."""
+        strategies = [(self.first_choice(each), each.target) for each in self.devices]
+        types = (each.ir_type for each in self.signature(kernel))
+        has_images = any(map(image_type, types))
+        reasons = {
+            f"it is named in {SKIP}": kernel in skipped_kernels(),
+            "the device is no CPU": any(each.lanes(target) == 1 for each, target in strategies),
+            "its strategy is not 'buffer'": not all(
+                registry.is_built_in(each) and (each.name == "buffer" or not has_images)
+                for each, _ in strategies
+            ),
+            "it is not specialised": not self.settings.specialize,
+            f"it is built with {NO_OPTIMISER}": NO_OPTIMISER in self.settings.options,
+        }
+        return next((reason for reason, holds in reasons.items() if holds), "")
 
     def memory_use(self, kernel: str, device: Device) -> MemoryUse:
         """The memory that the kernel uses as it is written, before any lowering."""
@@ -297,20 +330,24 @@ class Build:
         """An error gets the line of the source at which `step` fails."""
         return self.module.explaining(kernel, partial(fault_in_source, self.settings.recipe, step))
 
+    def cache_entry(self, device: Device, *key: object) -> Path:
+        """For something that follows from the module, its settings, the device and this key."""
+        target = self.target(device)
+        facts = [getattr(target, field.name) for field in fields(target)]
+        return cache.entry_for(
+            key,
+            (self.module.digest, self.settings.constants, self.settings.options, self.route),
+            [sorted(each) if isinstance(each, frozenset) else each for each in facts],
+            (device.opencl_version, device.has_uneven_groups, cache.own_code()),
+        )
+
     def _remembered(
         self, compute: Callable[[], _Result], device: Device, strategy: Strategy, *key: object
     ) -> _Result:
         """An earlier process's result, if any. A plugin may be edited, so it is always asked."""
         if not registry.is_built_in(strategy) or verifies_passes():
             return compute()
-        target = self.target(device)
-        facts = [getattr(target, field.name) for field in fields(target)]
-        entry = cache.entry_for(
-            (compute.__name__, strategy.name, *key),
-            (self.module.digest, self.settings.constants, self.settings.options, self.route),
-            [sorted(each) if isinstance(each, frozenset) else each for each in facts],
-            (device.opencl_version, device.has_uneven_groups, cache.own_code()),
-        )
+        entry = self.cache_entry(device, compute.__name__, strategy.name, *key)
         result: _Result | None = cache.recall(entry)
         if result is None:
             cache.keep(entry, result := compute())

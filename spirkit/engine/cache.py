@@ -18,6 +18,7 @@ from typing import Any
 from platformdirs import user_cache_path
 
 from spirkit.base.version import VERSION
+from spirkit.engine.inputs import contents_of
 from spirkit.errors import Error
 
 _DEFAULT_MEGABYTES = 256
@@ -77,10 +78,7 @@ def _checksum(entry: Path, data: bytes) -> bytes:
 
 
 def read(entry: Path) -> bytes | None:
-    try:
-        stored = entry.read_bytes() if entry.is_file() else b""  # Opening a FIFO would block.
-    except OSError:
-        return None
+    stored = contents_of(entry) or b""
     with suppress(OSError):
         os.utime(entry)
     checksum, data = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]

@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from spirkit.backends.opencl_c import write_opencl_c
+from spirkit.base.variables import POCL_REMAT
 from spirkit.codec.binary import encode
 from spirkit.codec.flatten import flatten
 from spirkit.codec.listing import Listing
@@ -21,7 +22,6 @@ from spirkit.ir.types import image_type
 from spirkit.ir.unit import OPENCL_C_2, Unit
 
 UNIFORM_GROUPS, NO_OPTIMISER = "-cl-uniform-work-group-size", "-cl-opt-disable"
-POCL_REMAT = "POCL_PREGION_VALUE_REMAT"
 _LATEST_LANGUAGE = {1: "CL1.2", 2: "CL2.0"}
 """The newest OpenCL C for each major version of a device. Later ones have OpenCL C 3.0."""
 _FOR_EVERY_DRIVER = {
@@ -44,6 +44,8 @@ class Code(NamedTuple):
     options: tuple[str, ...] = ()
     is_the_users: bool = False
     """Whether it is OpenCL C as it was written. The driver's refusal is then a `cl.Error`."""
+    is_a_binary: bool = False
+    """Whether the bytes are a program binary of the driver's, and not SPIR-V."""
     salt: object = None
     """What else the driver's build depends on, for the key of the cache."""
 

@@ -39,15 +39,12 @@ def may_have_a_reason(strategy: Strategy, settings: Settings, devices: Sequence[
     return settings.must_lower or changes_every_kernel(strategy) or has_faults
 
 
-def reason_in_module(
-    module: Module, strategy: Strategy, settings: Settings, is_whole: bool = True
-) -> str | None:
-    """Why all its kernels are lowered. A module that is not whole has yet to be linked."""
-    has_images = module.takes_images if is_whole else module.sections.has_images
+def reason_in_module(module: Module, strategy: Strategy, settings: Settings) -> str | None:
+    """Why all its kernels are lowered."""
     reasons = {
         "it was asked for": settings.must_lower,
         "it is a shader": module.sections.memory_model != "OpenCL",
-        "the strategy lowers its images": has_images and strategy.images is not None,
+        "the strategy lowers its images": module.takes_images and strategy.images is not None,
         "the strategy changes its code": changes_every_kernel(strategy),
     }
     return next((reason for reason, holds in reasons.items() if holds), None)

@@ -38,6 +38,7 @@ class Inputs(NamedTuple):
 
 
 def contents_of(path: Path) -> bytes | None:
+    """None unless it is a regular file. Opening a FIFO would block."""
     with suppress(OSError):
         return path.read_bytes() if path.is_file() else None
     return None

@@ -16,6 +16,8 @@ class Settings:
     must_lower: bool = False
     """Whether the user wants every kernel to go through spirkit, even where nothing changes."""
     specialize: bool = True
+    tunes: bool = False
+    """Whether a first launch waits for all its trials."""
     narrow_doubles: bool = False
     without: tuple[str, ...] = ()
     """Capabilities that lowering is to stand in for, whether or not the device has them."""

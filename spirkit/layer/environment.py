@@ -7,19 +7,20 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
+from spirkit.base.variables import POCL_OPTIONS, POCL_REMAT, SKIP, TUNE
 from spirkit.engine.routes import check_route
 from spirkit.errors import ArgumentError, Error
 from spirkit.runtime.device import loader
 
 STRATEGY, ROUTE, REPORT = "SPIRKIT_STRATEGY", "SPIRKIT_ROUTE", "SPIRKIT_REPORT"
-WITHOUT = "SPIRKIT_WITHOUT"
-POCL_OPTIONS = "POCL_EXTRA_BUILD_FLAGS"
+WITHOUT, JSON_REPORT = "SPIRKIT_WITHOUT", "SPIRKIT_REPORT_JSON"
 _SHIM = "_shim.abi3.so"
 
 # The native library starts the compiler process by these tables.
 COMPILER_ARGUMENTS = ("-P", "-m", "spirkit.layer.compiler")
-WITHHELD = ("PYTHON", "LD_", "OPENCL_LAYERS=", f"{REPORT}=")
+WITHHELD = ("PYTHON", "LD_", "OPENCL_LAYERS=", REPORT, f"{TUNE}=")
 """How the host's variables start that are not passed on."""
 RENAMED = {
     "SPIRKIT_PYTHON_PATH": "PYTHONPATH",
@@ -32,7 +33,7 @@ KEYED = (
     "PATH=",
     "CPATH=",
     "C_INCLUDE_PATH=",
-    f"{loader.POCL_REMAT}=",
+    f"{POCL_REMAT}=",
     f"{POCL_OPTIONS}=",
 )
 """How those start that an answer in the cache depends on."""
@@ -52,14 +53,21 @@ def shim_path() -> Path:
     return path
 
 
-def variables(
-    given: Mapping[str, str],
-    strategy: str,
-    route: str | None,
-    report: bool,
-    without: Sequence[str] = (),
-) -> dict[str, str]:
-    """Those to set in the `given` environment. A `route` sends every program through spirkit."""
+class Wishes(NamedTuple):
+    """The options of `spirkit exec`. A `route` sends every program through spirkit."""
+
+    strategy: str = "auto"
+    route: str | None = None
+    without: Sequence[str] = ()
+    report: bool = False
+    json_report: Path | None = None
+    tune: bool = False
+    skip: Sequence[str] = ()
+
+
+def variables(given: Mapping[str, str], wishes: Wishes) -> dict[str, str]:
+    """Those to set in the `given` environment."""
+    strategy, route, without, *_ = wishes
     shim = str(shim_path())
     if not isinstance(strategy, str):
         raise ArgumentError(f"the layer takes an installed strategy by its name, not {strategy!r}")
@@ -88,9 +96,12 @@ def variables(
         "SPIRKIT_PYTHON_LIBRARIES": given.get("LD_LIBRARY_PATH", ""),
         STRATEGY: strategy,
         ROUTE: route or "",
-        REPORT: "1" * report,
+        REPORT: "1" * wishes.report,
+        JSON_REPORT: str(wishes.json_report.absolute()) if wishes.json_report else "",
+        TUNE: "1" if wishes.tune else given.get(TUNE, ""),
+        SKIP: " ".join([*given.get(SKIP, "").split(), *wishes.skip]),
         WITHOUT: " ".join(without),
-        loader.POCL_REMAT: given.get(loader.POCL_REMAT, "0"),
+        POCL_REMAT: given.get(POCL_REMAT, "0"),
     }
     if (runtime := loader.pip_runtime()) and not _has_driver(given):
         wanted["OCL_ICD_VENDORS"] = str(_registered(runtime))
@@ -113,9 +124,9 @@ def without_pip_runtime() -> dict[str, str]:
     return environment
 
 
-def enable_layer(strategy: str = "auto", route: str | None = None) -> None:
+def enable_layer(strategy: str = "auto", route: str | None = None, *, tune: bool = False) -> None:
     """Turn the layer on in this process and its children. Call it before any use of OpenCL."""
-    wanted = variables(os.environ, strategy, route, False)
+    wanted = variables(os.environ, Wishes(strategy, route, tune=tune))
     os.environ.update(wanted)
     from ctypes import CDLL, c_char_p
 
@@ -125,7 +136,7 @@ def enable_layer(strategy: str = "auto", route: str | None = None) -> None:
         raise Error(NO_DRIVER)
     setting = CDLL(str(shim_path())).spirkit_setting
     setting.restype = c_char_p
-    found = {name: setting(name.encode()) for name in (STRATEGY, ROUTE, WITHOUT)}
+    found = {name: setting(name.encode()) for name in (STRATEGY, ROUTE, WITHOUT, TUNE)}
     if None in found.values():
         raise Error(
             "OpenCL was used before enable_layer(), or its loader has no layers: restart Python "

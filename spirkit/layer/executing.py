@@ -15,15 +15,9 @@ _NOT_FOUND, _NOT_RUNNABLE = 127, 126
 """As a shell reports them."""
 
 
-def replace_process(
-    command: Sequence[str],
-    strategy: str = "auto",
-    route: str | None = None,
-    report: bool = False,
-    without: Sequence[str] = (),
-) -> NoReturn:
+def replace_process(command: Sequence[str], wishes: environment.Wishes) -> NoReturn:
     given = environment.without_pip_runtime()
-    variables = environment.variables(given, strategy, route, report, without)
+    variables = environment.variables(given, wishes)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     try:

@@ -27,6 +27,8 @@ class Request(NamedTuple):
     kind: int
     """The question's position in `ANSWERS`."""
     question: bytes
+    attached: int = 0
+    """So many blocks of bytes follow the request, each after its length."""
 
 
 class Stamp(NamedTuple):
@@ -175,6 +177,21 @@ class DeviceSetup(NamedTuple):
     widest_whole_group: int
 
 
+class TrialRules(NamedTuple):
+    """`plan/tuning.py` explains these. Times are in nanoseconds."""
+
+    key: bytes = b""
+    """It changes with all that the standings depend on, but for the devices and the program."""
+    first_wait: int = 0
+    least_launches: int = 0
+    after_a_failure: int = 0
+    largest_sample: int = 0
+    patience: int = 0
+    patience_if_asked: int = 0
+    look: int = 0
+    least_work: int = 0
+
+
 class Setup(NamedTuple):
     """What the layer does on these devices. By default, it does nothing."""
 
@@ -201,9 +218,10 @@ class Setup(NamedTuple):
     most_levels: int = 0
     formats: tuple[Format, ...] = ()
     kinds: tuple[ImageKind, ...] = ()
-    fewest_lanes: int = 1
     most_ids: int = 0
-    """A work-group is widened whole only if it is a multiple of those lanes, within these ids."""
+    small_buffer: int = 0
+    """A launch is small within these ids and bytes. Only within the ids is its work-group a fact."""
+    trials: TrialRules = TrialRules()
     suggested_width: int = 1
     probe: Code = Code()
     """A kernel with one local argument, on which the driver judges what a host sets."""
@@ -305,6 +323,10 @@ class Step(IntEnum):
     LINK = 2
 
 
+WRONG_CODE = {Step.BUILD: Status(-11), Step.COMPILE: Status(-15), Step.LINK: Status(-17)}
+"""How each step fails."""
+
+
 class TranslationQuestion(NamedTuple):
     """A program comes from one of `source`, `il`, `stored` and `inputs`."""
 
@@ -352,6 +374,8 @@ class Signature(NamedTuple):
     attributes: str
     uses_groups: bool
     """If not, no variant depends on the local size."""
+    why_untried: str = ""
+    """Empty for a kernel that may get trials."""
 
 
 class Translation(NamedTuple):
@@ -367,6 +391,10 @@ class Translation(NamedTuple):
     binary_type: int = 0
     kernels: tuple[Signature, ...] = ()
     """The kernels that are lowered."""
+    challengers: tuple[Signature, ...] = ()
+    """The driver's kernels that are lowered once a trial has shown that this gains."""
+    why_left: str = ""
+    """What the report says of the driver's other kernels."""
     included: tuple[Contents, ...] = ()
     """The driver can take the step later only while these files stay the same."""
     is_from_source: bool = False
@@ -424,8 +452,11 @@ class VariantQuestion(NamedTuple):
     images: tuple[ImageFacts, ...]
     samplers: tuple[SamplerFacts, ...]
     apart: tuple[int, ...]
+    is_small: bool
     group: tuple[int, ...]
     scale: int
+    widening: tuple[int, ...]
+    """The fields of a `Widening`, or none for the first choice."""
 
 
 class Holds(IntEnum):
@@ -509,6 +540,65 @@ class Variant(NamedTuple):
     required_sub_group: int = 0
 
 
+# Trials
+
+
+class Standing(NamedTuple):
+    """What the trials of a class of launch have shown. By default, it has had none."""
+
+    prefers_the_driver: bool = False
+    widening: tuple[int, ...] = ()
+    """With neither of the two, the launch gets the first choice, which may be the driver's too."""
+    is_settled: bool = False
+    is_exact: bool = False
+    gain: int = 0
+    """In per cent of the driver's speed, or zero if that is not known."""
+    summary: str = ""
+    record: bytes = b""
+    """The same for the next trial, which alone reads it."""
+
+
+class Progress(NamedTuple):
+    """What a class of launch still lacks for its next trial."""
+
+    nanoseconds: int
+    launches: int
+
+
+class SampledArgument(NamedTuple):
+    value: bytes
+    size: int
+    attachment: int
+    """The position of its buffer's or its image's contents, counted from one."""
+    extents: tuple[int, ...]
+
+
+class TrialQuestion(NamedTuple):
+    facts: VariantQuestion
+    record: bytes
+    tries_all: bool
+    global_size: tuple[int, ...]
+    local_size: tuple[int, ...]
+    offset: tuple[int, ...]
+    arguments: tuple[SampledArgument, ...]
+    is_the_drivers: bool
+    """Whether the driver's own build is the first choice."""
+    drivers_source: bytes
+    drivers_binary: bytes
+    """With neither of the two, the driver's own build may not run."""
+    drivers_options: bytes
+    driver_library: bytes
+
+
+class Tried(NamedTuple):
+    standing: Standing
+    wait: int
+    """The nanoseconds that kernels have to run before the next trial."""
+    code: Code = Code()
+    binary: bytes = b""
+    """The winner's code, and the driver's build of it."""
+
+
 ANSWERS: dict[type, type] = {
     SetupQuestion: Setup,
     RoomQuestion: Room,
@@ -519,4 +609,5 @@ ANSWERS: dict[type, type] = {
     TranslationQuestion: Translation,
     KernelQuestion: KernelFacts,
     VariantQuestion: Variant,
+    TrialQuestion: Tried,
 }

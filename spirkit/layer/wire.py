@@ -18,6 +18,10 @@ _NUMBER = struct.Struct("<Q")
 _ALL_BITS = 2**64 - 1
 
 
+def nanoseconds(seconds: float) -> int:
+    return round(seconds * 1e9)
+
+
 def digest(data: bytes) -> bytes:
     return hashlib.blake2b(data, digest_size=32).digest()
 

@@ -64,11 +64,12 @@ def widen_kernel(job: Job) -> None:
 
 
 def note_selecting_facts(job: Job) -> None:
-    """Only the vectoriser looks at a launch's memory and sizes, and only where it has texels."""
+    """Only the vectoriser looks at a launch's memory and sizes, for texels or for a trial."""
     for name, plan in job.plans.items():
         has_texels = any(isinstance(each, Texels) for each in plan.device_arguments)
-        matters = {"apart": has_texels, "scale": has_texels}
-        matters["group"] = has_texels and plan.launch.uses_groups
+        is_tuned = has_texels or job.key.widening is not None
+        matters = {"apart": is_tuned, "is_small": is_tuned, "scale": has_texels}
+        matters["group"] = is_tuned and plan.launch.uses_groups
         job.plans[name] = replace(plan, selected_by=tuple(f for f in FACTS if matters.get(f, True)))
 
 

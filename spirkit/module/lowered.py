@@ -21,7 +21,6 @@ from spirkit.lowering.rehearsal import LaunchFacts, Rehearsal
 from spirkit.module.module import Module, check_is
 from spirkit.plan.key import Launcher, VariantKey
 from spirkit.plan.plan import Plan
-from spirkit.plan.schedule import widenable_group
 from spirkit.strategies import registry
 from spirkit.strategies.applying.mistakes import may_be_mistaken
 from spirkit.strategies.hooks.images import BufferImages
@@ -159,7 +158,7 @@ def _widened(
         raise ArgumentError("the module has no kernel to widen")
     on_a_cpu, units, plans = replace(target, is_cpu=True), [], dict[str, Plan]()
     for name in names:
-        group = widenable_group(module.signature_of(name, source).local_size)
+        group = module.signature_of(name, source).local_size
         wide = replace(key, small_images=True, group=group)
         unit, plan = lowering.lower(
             source, [name], on_a_cpu, strategy, wide, launcher=Launcher(follows_schedules=True)

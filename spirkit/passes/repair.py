@@ -41,6 +41,7 @@ def repair(unit: Unit) -> None:
         for variable in function.variables:
             repair_clang.repair_alignment(unit, variable)
             repair_clang.repair_event_array(unit, function, variable)
+            repair_clang.repair_short_variable(unit, function, variable)
         for parameter in function.parameters:
             if parameter.decoration("Constant") is not None:
                 parameter.undecorate("Constant")

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from opaque_types.formats import FIRST_ORDER_CODE, FIRST_TYPE_CODE
 from spirkit.codec.compiler_faults import CompilerFault, faults_of_generator
+from spirkit.errors import UnsupportedError
 from spirkit.grammar import traits
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
-from spirkit.ir.types import Array, f16, i32, is_int, opaque, pointer
+from spirkit.ir.layout import layout
+from spirkit.ir.types import Array, Struct, f16, i32, is_int, opaque, pointer
 from spirkit.ir.unit import Unit, storage_of
 from spirkit.ir.values import Function, Instruction, constant
 from spirkit.ir.work_items import ALL_DEVICES, DEVICE, WORK_GROUP
@@ -67,6 +69,31 @@ def point_to_lanes(b: Builder, access: Instruction) -> Expr | None:
     operands = list(access.operands)
     operands[place] = address.pointing_to(wanted)
     return b.op(access.op, access.type, *operands)
+
+
+def repair_short_variable(unit: Unit, function: Function, variable: Instruction) -> None:
+    """Makes it as large as its lifetime and the aggregates that it is cast to say."""
+    if CompilerFault.SHORT_VARIABLES not in faults_of_generator(unit.generator):
+        return
+    casts = [use for use in variable.uses if use.op == "Bitcast" and storage_of(use.type)]
+    views = [each.type.children[0] for each in casts]
+    held = [variable.type.children[0], *(e for e in views if isinstance(e, Array | Struct))]
+    try:
+        sizes = {each: layout(each, unit.size_type.width).size for each in held}
+    except UnsupportedError:  # An opaque type has no size.
+        return
+    starts = (use for each in (variable, *casts) for use in each.uses if use.op == "LifetimeStart")
+    needed = max([*sizes.values(), *(each.operands[1] for each in starts)])
+    if needed <= sizes[held[0]] or not sizes[held[0]] or variable.operands[1:]:
+        return
+    largest = max(sizes, key=sizes.__getitem__)
+    as_declared = Instruction("Bitcast", variable.type)
+    variable.replace_uses(as_declared)
+    variable.type = pointer(Array(largest, -(-needed // sizes[largest])), "Function")
+    as_declared.set_operands([variable])
+    as_declared.block = function.blocks[0]
+    as_declared.block.body.insert(0, as_declared)
+    unit.defects.append((variable.origin, "a variable is declared smaller than it is used"))
 
 
 # These repairs are for any module, since what they look for can have no other meaning.

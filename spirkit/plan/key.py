@@ -9,7 +9,7 @@ from opaque_types import Format, Sampler
 from spirkit.errors import ArgumentError
 from spirkit.ir.signature import Signature
 from spirkit.ir.types import image_type, sampler
-from spirkit.plan.schedule import Scale
+from spirkit.plan.schedule import Scale, Widening
 
 ArgumentName = int | str
 """A position, or the name that the kernel gives the argument."""
@@ -30,10 +30,14 @@ class VariantKey:
     small_images: bool = False
     """Whether every image spans fewer than 2**31 elements, gaps included, so that 32 bits index it."""
     apart: tuple[int, ...] = ()
-    """The images and constant pointers that share no memory with an argument, if either is written."""
+    """The images and pointers that share no memory with an argument, if either is written."""
+    is_small: bool = False
+    """Whether no id reaches `MOST_IDS`, and no buffer has more than `SMALL_BUFFER` bytes."""
     group: tuple[int, ...] | None = None
-    """The local size on three axes, if it divides the global size and is a multiple of 8 wide."""
+    """The local size on three axes, if it divides the global size."""
     scale: Scale = Scale.MANY_ROWS
+    widening: Widening | None = None
+    """What a trial asks for or has found best. None takes the first choice, which is quick to build."""
 
     def bound_to(self, signature: Signature, index: int) -> Format | Sampler | None:
         argument, known = signature[index], dict(self.bound)

@@ -134,8 +134,10 @@ class Launch(NamedTuple):
     """Whether the result depends on the local size."""
     schedule: Schedule = Schedule()
     why_narrow: Refusal | None = None
-    whole_group: tuple[int, ...] | None = None
-    """The user's work-group, if the kernel is widened for it and one work-item computes all of it."""
+    is_whole_group: bool = False
+    """Whether the kernel is widened for the user's work-group, and one work-item computes all of it."""
+    is_scattered: bool = False
+    """Whether its lanes reach for places that lie far apart."""
     sub_group: int | None = None
     """The size of the kernel's sub-groups, if they are spirkit's and not the device's."""
     widest_on_a_small_stack: int = 1
@@ -148,8 +150,7 @@ class Launch(NamedTuple):
 
     @property
     def block(self) -> tuple[int, ...]:
-        """The user's work-items, on three axes, that one work-item of the device computes."""
-        return self.whole_group or (self.schedule.lanes, self.schedule.rows, 1)
+        return self.schedule.block
 
 
 class ArgumentPlan(NamedTuple):

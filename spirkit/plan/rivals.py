@@ -8,19 +8,14 @@ from spirkit.ir.unit import storage_of
 
 
 def rivals(signature: Signature) -> dict[int, list[int]]:
-    """For each image and constant pointer, the arguments that it must not meet to be apart.
-
-    All go by their positions. A kernel without images is not widened, so it has no entry.
-    """
+    """For each image and pointer, the arguments that it must not meet to be apart, by position."""
     images = [index for index, each in enumerate(signature) if image_type(each.ir_type)]
-    if not images:
-        return {}
-    candidates = [*images, *_pointers(signature, "UniformConstant")]
-    others = [*candidates, *_pointers(signature, "CrossWorkgroup")]
+    pointers = [*_pointers(signature, "UniformConstant"), *_pointers(signature, "CrossWorkgroup")]
+    others = sorted([*images, *pointers])
     written = {index for index in others if _is_written(signature[index])}
     return {
         one: [other for other in others if other != one and written & {one, other}]
-        for one in candidates
+        for one in others
     }
 
 

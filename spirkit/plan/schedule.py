@@ -24,8 +24,6 @@ class Scale(Flag):
     """The launch pays for code that computes several rows at once."""
     ROWS_LEFT_OVER = auto()
     """The rows that do not fill a block are too large a part of the launch to run narrow."""
-    FULLY_UNROLLED = auto()
-    """The launch pays for unrolling a window of several channels."""
     BEYOND_THE_CACHE = auto()
     """An output of the largest texels would leave the cache before anything reads it."""
 
@@ -44,6 +42,19 @@ class ScaleRule(NamedTuple):
     def holds(self, measures: Sequence[int]) -> bool:
         pairs = zip(measures, self[1:], strict=True)
         return all(min(measure, UNBOUNDED - 1) in bounds for measure, bounds in pairs)
+
+
+class Widening(NamedTuple):
+    """One of the ways to widen a kernel that trials choose among."""
+
+    lanes: int
+    rows: int = 1
+    lane_axis: int = 0
+    rows_follow_lanes: bool = False
+    """Whether the rows lie one behind the other along that axis, and not side by side."""
+    unrolls: bool = False
+    """Whether windows of several channels are unrolled too, which takes long to build."""
+    has_guards: bool = True
 
 
 class GroupShape(NamedTuple):
@@ -65,14 +76,11 @@ class Schedule(NamedTuple):
 
     lanes: int = 1
     rows: int = 1
-    """The pixels in x and in y that the code computes at once."""
+    """The code computes so many work-items as one vector, and so many vectors at once."""
+    block: tuple[int, ...] = (1, 1, 1)
+    """The user's work-items, on three axes, that one work-item of the device computes."""
     shapes: tuple[GroupShape, ...] = ()
     """A launch gets the first shape that suits it. The last suits any."""
 
     def local_size_for(self, blocks: Sequence[int]) -> tuple[int, int, int]:
         return next(shape.local_size for shape in self.shapes if shape.suits(blocks))
-
-
-def widenable_group(local_size: Sequence[int] | None) -> tuple[int, ...] | None:
-    """The local size on three axes, if its rows can be cut into lanes."""
-    return (*local_size, 1, 1)[:3] if local_size and local_size[0] % FEWEST_LANES == 0 else None

@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache, reduce
 from operator import or_
+from typing import NamedTuple
 
 from spirkit.conversion.target import Target
-from spirkit.plan.schedule import UNBOUNDED, GroupShape, Scale, ScaleRule, Schedule
+from spirkit.plan.schedule import UNBOUNDED, GroupShape, Scale, ScaleRule
 
 _MB = 1 << 20
 HUGE_PAGES_FROM = 4 * _MB
@@ -26,6 +27,34 @@ _ROTATED_BYTES = 512
 _GROUPS_PER_CORE = 8
 
 
+class TrialRules(NamedTuple):
+    """When a class of launch gets a trial that nobody has asked for. Times are seconds in kernels."""
+
+    share: float = 0.05
+    """The part of the processor's time in kernels that trials and their builds may add."""
+    first_wait: float = 1
+    least_launches: int = 20
+    """A trial takes a handful of launches, so a class has to have had many more."""
+    after_a_failure: float = 20
+    """That covers a trial which the end of its process has cut short."""
+    largest_sample: int = 1 << 30
+    """In bytes."""
+    patience: float = 2
+    patience_if_asked: float = 120
+    """How long a launch waits for the commands before it, so that its arguments can be copied."""
+    look: float = 0.25
+    least_work: float = 0.025
+    """If the process works less than this during one look, those commands are waiting for the host."""
+
+
+TRIALS = TrialRules()
+
+
+def size_class(global_size: Sequence[int]) -> tuple[int, ...]:
+    """Launches share their trials if they lie between the same powers of four on each axis."""
+    return tuple((each.bit_length() + 1) // 2 for each in (*global_size, 1, 1)[:3])
+
+
 @dataclass(frozen=True, kw_only=True)
 class Tuning:
     """The fields without a default follow from the target. The others were measured on CPUs."""
@@ -35,7 +64,6 @@ class Tuning:
     """From this width on, guards gain more in the middle of a row than they lose at its ends."""
     pixels_for_wide_borders: int = 1 << 14
     pixels_for_rows: int = 1 << 19
-    pixels_for_unrolling: int = 3 << 19
     """From each of these sizes on, a launch makes up for the longer build of such code."""
     most_missing: int = 25
     """The rows that the last block may lack, in per cent of the height. It takes a full one's time."""
@@ -56,6 +84,8 @@ class Tuning:
     """The instructions up to which a kernel grows by unrolling."""
     usual_reach: int = 3
     """How far a kernel is taken to read to either side, where its code does not show that."""
+    least_work_for_a_gather: int = 16
+    """The instructions that a loop on data needs for each gather, if lanes are to be the first choice."""
 
     # The device's work-groups. There are only three shapes, since PoCL builds for each.
     group: tuple[int, int]
@@ -85,12 +115,10 @@ class Tuning:
             pixels=_from(self.pixels_for_rows),
             missing=range(self.most_missing + 1),
         )
-        unrolled = _from(max(self.pixels_for_rows, self.pixels_for_unrolling))
         return (
             ScaleRule(Scale.SHORT_ROWS, short, pixels=_from(self.pixels_for_wide_borders)),
             ScaleRule(Scale.BEYOND_THE_CACHE, long, pixels=_from(self.uncached_pixels)),
             rows,
-            rows._replace(scale=Scale.FULLY_UNROLLED, pixels=unrolled),
             rows._replace(
                 scale=Scale.ROWS_LEFT_OVER, height=range(self.long_column), missing=rows.missing[1:]
             ),
@@ -111,18 +139,25 @@ class Tuning:
 
         return scale
 
-    def schedule(self, lanes: int, rows: int) -> Schedule:
-        """The schedule for code that computes so many pixels at once."""
+    def shapes(self, block: Sequence[int]) -> tuple[GroupShape, ...]:
+        """The device's work-groups, for code that computes a block of this size at once."""
         width, height = self.group
         usual = GroupShape(
             (width, height, 1), least_width=width // 2 + 1, least_blocks=self.blocks_for_all_cores
         )
         tall = usual._replace(
-            local_size=(width, max(height, self.tall_group_rows // rows), 1),
-            least_width=self.cached_extent // lanes + 1,
-            least_height=self.cached_extent // rows + 1,
+            local_size=(width, max(height, self.tall_group_rows // block[1]), 1),
+            least_width=self.cached_extent // block[0] + 1,
+            least_height=self.cached_extent // block[1] + 1,
         )
-        return Schedule(lanes, rows, (tall, usual, GroupShape((*self.small_group, 1))))
+        return tall, usual, GroupShape((*self.small_group, 1))
+
+    def shapes_for_any_kernel(self, block: Sequence[int]) -> tuple[GroupShape, ...]:
+        """A few blocks may each take long, so even those are spread over all cores."""
+        *large, small = self.shapes(block)
+        least = self.blocks_for_all_cores // math.prod(self.group) * math.prod(self.small_group)
+        narrow = small._replace(least_width=self.small_group[0] // 2 + 1, least_blocks=least)
+        return *large, narrow, GroupShape((1, 1, 1))
 
 
 @cache

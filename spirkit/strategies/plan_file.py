@@ -31,7 +31,7 @@ _VERSION_OF = {
     "level_filter": 3,
 }
 """The version that brought each key, or each thing that a device argument holds."""
-_UNASSUMED_FACTS = ("signs", "padded", "apart")
+_UNASSUMED_FACTS = ("signs", "padded", "apart", "is_small", "widening")
 """The facts of a `VariantKey` that only spirkit's own launches know."""
 
 
@@ -123,7 +123,7 @@ def _launch(launch: Launch) -> dict[str, Any]:
     return {
         "block": launch.block,
         "local_size": middling.local_size,
-        "is_whole_group": launch.whole_group is not None,
+        "is_whole_group": launch.is_whole_group,
         "local_sizes": [shape._asdict() for shape in shapes],
     }
 

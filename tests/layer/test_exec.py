@@ -1,5 +1,6 @@
 """`spirkit exec` and `enable_layer`, with hosts in the shell and in Python."""
 
+import json
 import os
 import re
 import shlex
@@ -44,7 +45,7 @@ def python(script):
 
 
 def rows(done):
-    found = re.findall(r"^(\w+) +(\S+) +(\d+) +[\d.]+ +(.*?) *$", done.stderr.decode(), re.M)
+    found = re.findall(r"^(\w+) +(\S+) +(\d+) +[\d.]+ +\S+ +(.*?) *$", done.stderr.decode(), re.M)
     return {name: rest for name, *rest in found}
 
 
@@ -92,7 +93,7 @@ def test_the_printed_variables_do_the_same(context, imageless):
     layers = [imageless.variables["OPENCL_LAYERS"], str(environment.shim_path())]
     assert variables["OPENCL_LAYERS"].split(":") == layers
     assert imageless.having(**variables).output(*python(BLUR)).stdout == BLURRED
-    assert environment.variables(imageless.variables | variables, "auto", None, False).items() >= {
+    assert environment.variables(imageless.variables | variables, environment.Wishes()).items() >= {
         ("OPENCL_LAYERS", variables["OPENCL_LAYERS"])
     }
 
@@ -103,7 +104,7 @@ def test_the_report_and_what_is_left_to_the_driver(under):
     assert done.stdout == BLURRED
     assert rows(done) == {
         "blur": ["buffer", "1", "16 lanes"],
-        "plain": ["-", "1", "no: its program was left to the driver"],
+        "plain": ["-", "1", "no: the driver's own build ran"],
     }
 
 
@@ -176,19 +177,67 @@ def test_pips_runtime_is_added_only_where_there_is_no_driver(bare, tmp_path, mon
         pytest.skip("it is not installed")
     nothing = bare.having(OCL_ICD_VENDORS=str(tmp_path), XDG_DATA_HOME=str(tmp_path / "data"))
     assert b"Intel" in nothing.layered().output(tool("clinfo"), "-l").stdout
-    assert "OCL_ICD_VENDORS" not in environment.variables(bare.variables, "auto", None, False)
+    assert "OCL_ICD_VENDORS" not in environment.variables(bare.variables, environment.Wishes())
 
 
 def test_a_missing_shim_is_named(monkeypatch):
     monkeypatch.setattr(environment, "_SHIM", "absent.so")
     with pytest.raises(spirkit.Error, match=r"It needs a C\+\+ compiler"):
-        environment.variables(os.environ, "auto", None, False)
+        environment.variables(os.environ, environment.Wishes())
 
 
 def test_a_host_goes_on_without_the_layer_if_python_is_gone(context, bare):
-    variables = environment.variables(bare.variables, "auto", None, False)
+    variables = environment.variables(bare.variables, environment.Wishes())
     done = bare.having(**variables | {"SPIRKIT_PYTHON": "/gone/python"}).output(tool("clinfo"))
     assert done.stderr.decode().splitlines() == [
         "spirkit: this Python is gone: /gone/python",
         "spirkit: the layer is off, and every call goes to the driver",
     ]
+
+
+@pytest.mark.parametrize(
+    ("script", "problem"),
+    [
+        ("platform.get_devices()", "the host made no context"),
+        (
+            "with suppress(cl.Error): platform.get_devices(cl.device_type.ACCELERATOR)",
+            "the host found no device",
+        ),
+        ("cl.Context(platform.get_devices())", "no kernel was launched"),
+    ],
+)
+def test_the_report_says_why_nothing_ran(context, bare, tmp_path, script, problem):
+    start = (
+        "from contextlib import suppress; import pyopencl as cl; platform = cl.get_platforms()[0]\n"
+    )
+    machine = bare.layered("--report", "--report-json", str(tmp_path / "r.json"))
+    assert f"spirkit: {problem}" in machine.output(*python(start + script)).stderr.decode()
+    assert json.loads((tmp_path / "r.json").read_text())["problem"].startswith(problem)
+
+
+def test_the_report_accounts_for_the_run(device, bare, cold, tmp_path):
+    need_clang()
+    (file := tmp_path / "r.json").write_text("from an earlier run")
+    machine = cold(bare).having(PYOPENCL_NO_CACHE="1").layered("--report-json", str(file))
+    reports = []
+    for _ in range(2):
+        assert b"Launches" not in machine.output(*python(BLUR)).stderr
+        reports.append(json.loads(file.read_text()))
+    first, second = ({name: part["count"] for name, part in r["parts"].items()} for r in reports)
+    assert (first["cache hits"], second["cache misses"]) == (0, 0)
+    assert first["cache misses"] == second["cache hits"] > 0
+    assert [second[name] for name in ("start", "builds", "copies", "kernels", "trials")] == [
+        1,
+        3,
+        1,
+        2,
+        0,
+    ]
+    assert reports[1]["devices"] == [f"{device.name.strip()} ({device.platform.name})"]
+    assert 0 < reports[1]["parts"]["kernels"]["ms"] < reports[1]["ms"]
+
+
+def test_a_report_that_cannot_be_written_is_refused_before_the_run(bare, tmp_path):
+    done = bare.layered("--report-json", str(tmp_path / "no/r.json")).run("echo", "ran")
+    assert (done.returncode, done.stdout) == (1, b"")
+    assert b"cannot write" in done.stderr

@@ -97,3 +97,19 @@ def test_sub_devices_are_clean(sanitized, imageless, cold, sanitizers):
 def test_starting_the_compiler_is_clean(sanitized, imageless, cold, sanitizers, step):
     """Without images, only a lowered kernel runs."""
     sanitized(sanitizers).passes(cold(imageless).layered(), step, "build", "run", timeout=HANG)
+
+
+@pytest.mark.exhaustive
+@with_each
+def test_trials_are_clean(sanitized, bare, cold, sanitizers, tmp_path):
+    """First with trials in the background, and then with those that a launch waits for."""
+    build, log = sanitized(sanitizers), tmp_path / "samples"
+    rigged = {
+        "PYTHONPATH": str(HERE.parent / "rigged"),
+        "RIGGED": "wide soon",
+        "RIGGED_LOG": str(log),
+    }
+    for options in (["--report"], ["--tune", "--report"], []):
+        machine = cold(bare).having(**rigged).layered(*options)
+        build.passes(machine, *CONCURRENT, "kernels", timeout=HANG)
+    assert "scale" in log.read_text()

@@ -33,7 +33,7 @@ def test_an_update_in_place_is_applied_once(driver, bare):
     need_clang()
     report = bare.layered("--report").output(*HOST, "in_place").stderr.decode()
     for name in ("buffers", "images", "image_to_buffer", "buffer_to_image"):
-        assert re.search(rf"^{name} +buffer +\d+ +[\d.]+ +(8|16) ", report, re.M), report
+        assert re.search(rf"^{name} +buffer +\d+ +[\d.]+ +- +(8|16) ", report, re.M), report
 
 
 def test_a_program_without_images_has_the_macros_that_its_host_expects(bare):
@@ -45,7 +45,7 @@ def test_a_program_without_images_has_the_macros_that_its_host_expects(bare):
 def test_a_division_alone_takes_no_program_from_the_driver(bare):
     need_clang()
     report = bare.layered("--report").output(*HOST, "division").stderr.decode()
-    assert re.search(r"^divide .* left to the driver", report, re.M), report
+    assert re.search(r"^divide +- .* the driver", report, re.M), report
 
 
 def test_a_linked_program_avoids_the_faults_of_the_driver(bare):

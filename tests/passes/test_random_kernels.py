@@ -1,6 +1,6 @@
 """Widened random kernels give what Intel's build of the source gives on its own images."""
 
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 import pyopencl as cl
@@ -14,6 +14,7 @@ from support import (
     launch,
     need_clang,
     read_driver_image,
+    reference_queue,
     sampled,
     to_device,
     variants_of,
@@ -38,14 +39,6 @@ def launched(queue, kernel, group, src, dst):
     buffers = [to_device(queue, each) for each in BUFFERS]
     kernel(queue, (WIDTH, HEIGHT), group, src, dst, *buffers, np.int32(2))
     return [from_device(queue, *pair) for pair in zip(buffers, BUFFERS, strict=True)]
-
-
-@cache
-def reference_queue():
-    """Intel's runtime where there is one: PoCL 7.1's own build of some of these is wrong."""
-    devices = sorted(spirkit.devices(), key=lambda each: "Intel" not in each.platform.name)
-    context = cl.Context(devices[:1])
-    return context, cl.CommandQueue(context)
 
 
 def by_the_driver(random):
@@ -92,7 +85,7 @@ def test_the_wide_code_alone_computes_some_of_it(queue, monkeypatch, tune_as, se
     tune_as(in_turn(seed))
     need_clang()
     random = RandomKernel(seed)
-    monkeypatch.setattr(emission, "_emit_fallback", lambda b, *_: b.return_())
+    monkeypatch.setattr(emission, "_emit_fallback", lambda *_: None)
     is_right = by_spirkit(queue, random)[0] == by_the_driver(random)[0]
     assert is_right.all(axis=-1).sum() >= 16
 

@@ -14,6 +14,7 @@ from passes.test_widening import FRAME, UNWRITTEN, Narrow, leave_out_the_fallbac
 from spirkit.ir.types import Int, Type
 from spirkit.passes import widen
 from spirkit.passes.widen.emit import windows
+from spirkit.plan.schedule import Widening
 from spirkit.plan.tuning import Tuning
 
 pytestmark = pytest.mark.also_on("pocl7")
@@ -231,14 +232,14 @@ def test_twins_are_right_up_to_the_ends_of_a_row(
     np.testing.assert_array_equal(warped("buffer"), narrow if width > 1 else UNWRITTEN)
 
 
-def test_a_window_of_four_channels_is_unrolled_only_for_the_largest_launches(
-    queue, tune_as, widened
+def test_a_window_of_four_channels_is_unrolled_only_after_a_trial(
+    queue, tune_as, widen_as, widened
 ):
     tune_as("1280x720", uncached_pixels=0)
     body = f"{ROLLED} for (int j = -2; j <= 2; j++) c += AT(x + j, y + i); PUT(c / 26);"
     rolled, _ = result(queue, body, "buffer", dtype=np.uint8, channels=4)
     size = len(widened)
-    tune_as("1280x720", pixels_for_unrolling=0)
+    widen_as(Widening(16, 4, unrolls=True))
     unrolled, _ = result(queue, body, "buffer", dtype=np.uint8, channels=4)
     assert len(widened) > size
     np.testing.assert_array_equal(unrolled, rolled)

@@ -11,6 +11,7 @@ from spirkit.passes.widen.analyse.shapes import (
     Packed,
     Ramp,
     Run,
+    Slope,
     Split,
     Trend,
     Uniform,
@@ -44,7 +45,8 @@ def analysed(lines):
         ("%it = OpISub %int %x %x", Uniform(), Method.ON_FIRST_LANE),
         ("%it = OpShiftLeftLogical %int %x %2_", Ramp(4), Method.ON_FIRST_LANE),
         ("%it = OpIMul %int %x %9_", Ramp(9), Method.ON_FIRST_LANE),
-        ("%it = OpIMul %int %x %n", Varying(), Method.ON_VECTORS),
+        ("%it = OpIMul %int %x %n", Slope(), Method.ON_SLOPES),
+        ("%it = OpIMul %int %x %x", Varying(), Method.ON_VECTORS),
         ("%it = OpSLessThan %bool %x %n", Uniform(is_assumed=True), Method.ASSUME_SAME_SIDE),
         ("%it = OpExtInst %int %std s_min %n %x", Ramp(1), Method.ASSUME_UNCLAMPED),
         (

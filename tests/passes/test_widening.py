@@ -217,7 +217,8 @@ def test_a_refusal_gives_its_reason_and_leaves_the_kernel_as_it_was(body):
 
 
 def width_of(kernel, queue, *arguments, **keywords):
-    explanation = spirkit.explain(kernel, queue, (6, 8), None, *arguments, **keywords)
+    """In work-groups that are uneven."""
+    explanation = spirkit.explain(kernel, queue, (6, 8), (4, 8), *arguments, **keywords)
     return re.search("Width: (.*)", repr(explanation))[1]
 
 
@@ -227,7 +228,7 @@ def test_explain_gives_the_line_of_opencl_c(queue, tmp_path):
     src, dst = (spirkit.Image.empty(queue, (8, 8), np.float32) for _ in range(2))
     for code, file in ((source, "<source>"), (tmp_path / "loop.cl", "loop.cl")):
         kernel = spirkit.Program(queue.context, code, "buffer").build().k
-        reason = "not widened, because its work-items meet at OpControlBarrier, and .* 8 wide"
+        reason = "not widened, because its work-items meet at OpControlBarrier, and .* uneven"
         assert re.fullmatch(rf"{reason}, at \S*{file}:7:\d+", width_of(kernel, queue, src, dst, 0))
     assert "no image that lies in a buffer" in width_of(
         kernel, queue, src, dst, 0, strategy="native"

@@ -150,7 +150,11 @@ def test_a_writer_that_is_killed_leaves_the_entry_as_it_was(folder):
 
 
 @pytest.mark.once
-def test_worker_processes_take_modules_and_samplers_and_share_the_cache(context, folder):
+def test_worker_processes_take_modules_and_samplers_and_share_the_cache(
+    context, folder, monkeypatch
+):
+    # An earlier test's IPython may have left a main module without one.
+    monkeypatch.setattr(sys.modules["__main__"], "__spec__", None, raising=False)
     with ProcessPoolExecutor(3, multiprocessing.get_context("spawn")) as pool:
         assert all(pool.map(in_a_worker, [rotation()] * 3, [SAMPLER] * 3, [8, 16, 32]))
 

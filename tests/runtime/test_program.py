@@ -380,7 +380,7 @@ def test_a_sampler_outlasts_its_program_while_a_launch_waits_and_no_longer(conte
     program = spirkit.Program(context, produce(SOURCE)).build()
     arguments = own, spirkit.Sampler(filter="linear"), out, cl.LocalMemory(4)
     event = program.mixed(queue, (1,), None, *arguments, wait_for=[gate])
-    (binder,) = program.mixed.launcher._binders._known.values()
+    (binder,) = program.mixed.launcher.chooser.binders._known.values()
     (sampler,) = binder.samplers.made
     del program, binder
     gc.collect()

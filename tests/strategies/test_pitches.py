@@ -29,7 +29,7 @@ from spirkit.strategies.strategy import takes_pitches
 pytestmark = pytest.mark.also_on("pocl3", "pocl7")
 CPU = Device(target=spirkit.Target(vendor="Intel", is_cpu=True), il_version=(1, 4))
 SIZES, FILLER = (83, 10, 3), 0xFF
-LARGE = Scale.MANY_ROWS | Scale.FULLY_UNROLLED | Scale.BEYOND_THE_CACHE
+LARGE = Scale.MANY_ROWS | Scale.BEYOND_THE_CACHE
 SOURCE = """
 constant sampler_t nearest = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;
 constant sampler_t linear = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_LINEAR;

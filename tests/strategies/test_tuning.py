@@ -7,12 +7,12 @@ from tunings import TUNINGS
 
 import spirkit
 from spirkit.plan.plan import Launch
-from spirkit.plan.schedule import UNBOUNDED, Scale
+from spirkit.plan.schedule import UNBOUNDED, Scale, Schedule
 from spirkit.plan.tuning import Tuning
 from spirkit.runtime.launching.geometry import Geometry, Groups, for_device
 
 MB = 1 << 20
-BEST = Scale.MANY_ROWS | Scale.FULLY_UNROLLED | Scale.BEYOND_THE_CACHE
+BEST = Scale.MANY_ROWS | Scale.BEYOND_THE_CACHE
 ANY_GROUP = Groups(4096, (4096,) * 3, None, None, 0)
 
 
@@ -21,7 +21,8 @@ def tuning(**facts):
 
 
 def launched(tuning, size, rows=4):
-    launch = Launch(uses_groups=False, schedule=tuning.schedule(16, rows))
+    block = 16, rows, 1
+    launch = Launch(uses_groups=False, schedule=Schedule(16, rows, block, tuning.shapes(block)))
     return for_device(Geometry(size, None, None), launch, ANY_GROUP)[:2]
 
 

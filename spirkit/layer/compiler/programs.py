@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import struct
 from collections.abc import Iterable
 
@@ -11,7 +10,7 @@ from spirkit.engine.binaries import Binary
 from spirkit.engine.embedding import embed, extract
 from spirkit.engine.settings import binary_type
 from spirkit.engine.source import module_of
-from spirkit.errors import Error
+from spirkit.errors import Error, UnknownCapabilityError
 from spirkit.ir.layout import layout
 from spirkit.ir.types import Float, boolean
 from spirkit.layer import messages
@@ -19,7 +18,6 @@ from spirkit.layer.compiler.asked import Asked
 from spirkit.module import Module
 
 _SPIRV_MAGIC = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")
-_UNKNOWN_CAPABILITY = re.compile(r"OpCapability has \d+")
 _FLOAT_CODES = {2: "=e", 4: "=f", 8: "=d"}
 
 
@@ -30,10 +28,9 @@ def module_facts(asked: Asked, question: messages.ModuleQuestion) -> messages.Mo
         types = module.declarations.specializable_types()
     except Error as error:
         # A driver may have a language or a capability of its own. A damaged module can crash it.
-        is_foreign = not question.il.startswith(_SPIRV_MAGIC) or _UNKNOWN_CAPABILITY.search(
-            str(error)
-        )
-        return messages.ModuleFacts(str(error), bool(is_foreign) and not on.lacks_il)
+        is_spirv = question.il.startswith(_SPIRV_MAGIC)
+        is_foreign = not is_spirv or isinstance(error, UnknownCapabilityError)
+        return messages.ModuleFacts(str(error), is_foreign and not on.lacks_il)
     can_read = all(delegation.can_read(each, module) for each in on.devices)
     is_for_opencl = module.sections.memory_model == "OpenCL"
     sizes = (

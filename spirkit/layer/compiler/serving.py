@@ -8,12 +8,13 @@ import sys
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from spirkit.engine import cache
 from spirkit.errors import Error
 from spirkit.layer import messages, wire
-from spirkit.layer.compiler import programs, setups, translating, variants
+from spirkit.layer.compiler import programs, setups, translating, trials, variants
 from spirkit.layer.compiler.asked import Asked
 from spirkit.layer.compiler.policy import policy_for
 from spirkit.layer.messages import Reply, Request
@@ -28,34 +29,36 @@ _ANSWERERS: dict[type, Callable[[Asked, Any], object]] = {
     messages.TranslationQuestion: translating.translation,
     messages.KernelQuestion: variants.kernel_facts,
     messages.VariantQuestion: variants.variant,
+    messages.TrialQuestion: trials.trial,
 }
 
 
 def serve(channel: socket.socket) -> None:
     requests = channel.makefile("rb")
     while (request := wire.receive(requests)) is not None:
-        reply = wire.encode(reply_to(request))
+        reply = wire.encode(reply_to(request, partial(wire.receive, requests)))
         sys.stdout.flush()  # The host passes on what a plugin printed, once it has the reply.
         channel.sendall(wire.framed(reply))
 
 
-def reply_to(request: bytes) -> Reply:
+def reply_to(request: bytes, attachment: Callable[[], bytes | None] = bytes) -> Reply:
     try:
         if not request.startswith(wire.encode(wire.schema())):
             raise Error("the layer's library is of another spirkit: install spirkit again")
-        return _answered(wire.decode(Request, request))
+        decoded = wire.decode(Request, request)
+        return _answered(decoded, [attachment() or b"" for _ in range(decoded.attached)])
     except Error as error:
         return Reply(str(error))
     except Exception:
         return Reply(f"an internal error:\n{traceback.format_exc()}")
 
 
-def _answered(request: Request) -> Reply:
+def _answered(request: Request, attachments: list[bytes]) -> Reply:
     os.chdir("/")
     with suppress(OSError):  # The host's folder may be gone.
         os.chdir(request.folder)
     kind = list(messages.ANSWERS)[request.kind]
-    asked = Asked(policy_for(request.setup or request.question), request.binary)
+    asked = Asked(policy_for(request.setup or request.question), request.binary, attachments)
     answer = wire.encode(_ANSWERERS[kind](asked, wire.decode(kind, request.question)))
     is_lasting = asked.is_lasting and bool(cache.capacity())
     if is_lasting:

@@ -15,9 +15,8 @@ from spirkit.layer.compiler import devices
 from spirkit.layer.compiler.asked import Asked
 from spirkit.layer.compiler.policy import Policy
 from spirkit.layer.messages import Encoding
-from spirkit.passes.widen.request import MOST_IDS
-from spirkit.plan.schedule import FEWEST_LANES
-from spirkit.plan.tuning import HUGE_PAGES_FROM, Tuning
+from spirkit.passes.widen.request import MOST_IDS, SMALL_BUFFER
+from spirkit.plan.tuning import HUGE_PAGES_FROM, TRIALS, Tuning
 from spirkit.strategies import registry
 from spirkit.strategies.layouts import transfers
 from spirkit.strategies.layouts.arithmetic import SMALL_IMAGE
@@ -34,6 +33,17 @@ _ZEROED_BYTES = 128 << 10
 _SUGGESTED_WIDTH = 64
 _MANGLED_IMAGE = b"ocl_image"
 _PROBE = Code("kernel void probe(local int *unused) {}", "probe")
+_TRIALS = messages.TrialRules(
+    b"",
+    wire.nanoseconds(TRIALS.first_wait),
+    TRIALS.least_launches,
+    wire.nanoseconds(TRIALS.after_a_failure),
+    TRIALS.largest_sample,
+    wire.nanoseconds(TRIALS.patience),
+    wire.nanoseconds(TRIALS.patience_if_asked),
+    wire.nanoseconds(TRIALS.look),
+    wire.nanoseconds(TRIALS.least_work),
+)
 
 
 def setup(asked: Asked, question: messages.SetupQuestion) -> messages.Setup:
@@ -61,8 +71,9 @@ def setup(asked: Asked, question: messages.SetupQuestion) -> messages.Setup:
         most_levels=MOST_LEVELS,
         formats=tuple(map(_format, FORMATS)),
         kinds=tuple(_kind(on, each) for each in _TYPES),
-        fewest_lanes=FEWEST_LANES,
         most_ids=MOST_IDS,
+        small_buffer=SMALL_BUFFER,
+        trials=_TRIALS._replace(key=generation + repr((on.strategy.name, on.settings)).encode()),
         suggested_width=_SUGGESTED_WIDTH,
         probe=for_the_driver(on, _PROBE),
         store_address=for_the_driver(on, STORE_ADDRESS),

@@ -18,12 +18,13 @@ _TYPE_QUALIFIER = 0x1199
 """The only query whose answer is a bit field, and so has 64 bits."""
 
 
-def described(build: Build, kernel: str, uses_groups: bool) -> Signature:
+def described(build: Build, kernel: str, uses_groups: bool, answers: bool = True) -> Signature:
+    """Without `answers` to queries, it serves for a kernel whose handle is the driver's."""
     signature = build.signature(kernel)
     compared, bits = rivals(signature), build.devices[0].target.address_bits or 64
 
     def parameter(index: int, argument: Argument) -> Parameter:
-        info = reflection.argument_info(build, signature, index)
+        info = reflection.argument_info(build, signature, index) if answers else {}
         return _taken(argument, bits)._replace(
             answers=tuple(Answer(code, _packed(code, each)) for code, each in info.items()),
             can_be_apart=index in compared,
@@ -34,8 +35,9 @@ def described(build: Build, kernel: str, uses_groups: bool) -> Signature:
         kernel,
         tuple(parameter(*each) for each in enumerate(signature)),
         signature.local_size or (),
-        reflection.attributes(build, signature),
+        reflection.attributes(build, signature) if answers else "",
         uses_groups,
+        build.why_untried(kernel),
     )
 
 

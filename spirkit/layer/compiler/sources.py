@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from spirkit.base.variables import POCL_OPTIONS
 from spirkit.conversion.workarounds import POCL
 from spirkit.engine.binaries import Binary
 from spirkit.engine.code import options_against_faults
@@ -23,7 +24,6 @@ from spirkit.frontends.clang import Compiled
 from spirkit.frontends.clang.options import split_options
 from spirkit.layer.compiler.asked import Asked
 from spirkit.layer.compiler.devices import IMAGE_EXTENSIONS, IMAGE_FEATURES
-from spirkit.layer.environment import POCL_OPTIONS
 
 _MAY_LEAD_TO_IMAGES = re.compile(rb"image|sampler|include|IMAGE")
 _IMAGE_TYPE = re.compile(rb"\b(image[123]d\w*_t|sampler_t)\b")

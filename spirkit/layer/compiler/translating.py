@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from spirkit.base.variables import SKIP, skipped_kernels
 from spirkit.conversion.workarounds import MAY_END_A_BUILD, Workaround
 from spirkit.engine.binaries import Binary
 from spirkit.engine.build import Build
@@ -13,14 +14,21 @@ from spirkit.engine.code import check_linker, lacks_linker
 from spirkit.engine.delegation import changes_every_kernel
 from spirkit.engine.settings import binary_type
 from spirkit.engine.source import module_of
-from spirkit.errors import BuildError, Error
+from spirkit.errors import BuildError, Error, UnresolvedError
 from spirkit.frontends.clang.options import split_options
 from spirkit.ir.types import image_type
 from spirkit.layer.compiler.asked import Asked
 from spirkit.layer.compiler.programs import constant_values
 from spirkit.layer.compiler.signatures import described
 from spirkit.layer.compiler.sources import Source
-from spirkit.layer.messages import Status, Step, Translation, TranslationQuestion
+from spirkit.layer.messages import (
+    WRONG_CODE,
+    Signature,
+    Status,
+    Step,
+    Translation,
+    TranslationQuestion,
+)
 from spirkit.module import link
 from spirkit.plan.plan import Plan
 
@@ -28,12 +36,11 @@ _WRONG_OPTION = re.compile(
     r"cannot read the build options|^(clang\S*: )?error: (unknown|unsupported|invalid|no such)",
     re.M,
 )
-_UNRESOLVED = re.compile(r"the import .* is unresolved")
 _HOST_ACCESS = re.compile("SPV_INTEL_global_variable_")
 """With these extensions, a host reads and writes the variables of the driver's program."""
-_FAILURES = {Step.BUILD: (-11, -43), Step.COMPILE: (-15, -66), Step.LINK: (-17, -67)}
-"""OpenCL's statuses for wrong code, and for wrong options."""
+_WRONG_OPTIONS = {Step.BUILD: Status(-43), Step.COMPILE: Status(-66), Step.LINK: Status(-67)}
 _INVALID_OPERATION = Status(-59)
+_HAS_OWN_MACROS = "its source tests a macro of the driver's compiler"
 _LIBRARY = "-create-library"
 _LINK_OPTIONS = {
     *(_LIBRARY, "-enable-link-options", "-cl-denorms-are-zero", "-cl-no-signed-zeros"),
@@ -71,7 +78,8 @@ class _Translator:
             each.prefers_the_driver for each in question.inputs
         )
         added = "" if question.step is Step.LINK else self.source.options_against_faults()
-        self.below = Translation(goes_below=True, added_options=added)
+        why = _HAS_OWN_MACROS if self.prefers_the_driver else "its program was left to the driver"
+        self.below = Translation(goes_below=True, added_options=added, why_left=why)
 
     def translate(self) -> Translation:
         if self._is_the_drivers_unseen():
@@ -79,13 +87,15 @@ class _Translator:
         binary, log = self._made()
         module, inputs = binary.module, self.question.inputs
         is_linked_source = bool(inputs) and all(each.is_from_source for each in inputs)
+        is_linked_source |= binary.is_from_source
+        binary = binary._replace(is_from_source=bool(self.source.text) or is_linked_source)
         made = Translation(
             added_options=self.below.added_options,
             log=log,
             binary=binary.to_bytes(),
             binary_type=binary_type(binary.kind),
             included=tuple(self.source.asked.contents),
-            is_from_source=bool(self.source.text) or is_linked_source,
+            is_from_source=binary.is_from_source,
             prefers_the_driver=self.prefers_the_driver,
         )
         if binary.kind != "executable":  # The link decides whose object is used.
@@ -94,10 +104,10 @@ class _Translator:
         build = self.on.build_of(binary, recipe=recipe, is_linked_source=is_linked_source)
         can_go_below = self._can_go_below(module.takes_images)
         is_reached_by_the_host = any(map(_HOST_ACCESS.match, module.sections.extensions))
-        if can_go_below and (
-            self.prefers_the_driver or is_reached_by_the_host or build.can_be_left_to_the_driver()
-        ):
+        if can_go_below and (self.prefers_the_driver or is_reached_by_the_host):
             return self.below
+        if can_go_below and build.can_be_left_to_the_driver():
+            return self._with_challengers(build, made)
         return self._kernel_by_kernel(build, made._replace(prefers_the_driver=False), can_go_below)
 
     def failed(self, error: Error) -> Translation:
@@ -105,9 +115,10 @@ class _Translator:
         has_foreign_input = question.may_go_below and not all(e.binary for e in question.inputs)
         names_images = not self.on.has_driver_images and self.source.names_lowered_images()
         if has_foreign_input or self._can_go_below(names_images):
-            return self.below
-        wrong_code, wrong_options = map(Status, _FAILURES[question.step])
-        status = wrong_options if _WRONG_OPTION.search(str(error)) else wrong_code
+            cause = next((each for each in str(error).splitlines() if "error" in each), str(error))
+            return self.below._replace(why_left=_why_left({"": f"spirkit cannot take it: {cause}"}))
+        has_wrong_options = _WRONG_OPTION.search(str(error))
+        status = (_WRONG_OPTIONS if has_wrong_options else WRONG_CODE)[question.step]
         status = _INVALID_OPERATION if isinstance(error, _NotLinkable) else status
         return Translation(status=status, log=str(error), binary=question.stored)
 
@@ -142,36 +153,81 @@ class _Translator:
             raise BuildError("the program has no code")
         return source.compile(kind)
 
+    def _with_challengers(self, build: Build, made: Translation) -> Translation:
+        """The driver has the whole program, until a trial finds one of its kernels faster lowered."""
+        plans, errors = _outcomes(build)
+        names = [name for name in build.module.kernels if name not in errors]
+        left = self.below._replace(why_left=_why_left(errors) or self.below.why_left)
+        if build.source.sections.has_variables:
+            return left._replace(why_left="its program has variables of program scope")
+        if all(map(build.why_untried, names)) and not _skipped(build):
+            return left._replace(why_left=build.why_untried(names[0])) if names else left
+        challengers = _described(build, names, plans, answers=False)
+        return _with_module(left, made)._replace(challengers=challengers)
+
     def _kernel_by_kernel(self, build: Build, made: Translation, can_go_below: bool) -> Translation:
         """With some kernels as written, a program would be compiled with two sets of macros. So
         only those go to the driver that cannot be lowered."""
         for device in self.on.devices:
             check_linker(device, self.path)
-        outcomes = [each for device in build.devices for each in build.outcomes(device).items()]
-        plans = [each for _, each in outcomes if isinstance(each, Plan)]
-        refusals = {name: str(each) for name, each in outcomes if isinstance(each, Error)}
+        plans, refusals = _outcomes(build)
+        if can_go_below:
+            refusals |= {n: Error(f"kernel {n!r}: it is named in {SKIP}") for n in _skipped(build)}
         lowered = [name for name in build.module.kernels if name not in refusals]
-        why, shares_variables = "\n".join(refusals.values()), build.source.sections.has_variables
+        why, shares_variables = (
+            "\n".join(map(str, refusals.values())),
+            build.source.sections.has_variables,
+        )
         if refusals and can_go_below:
             made = made._replace(
-                goes_below=True, why_below=f"\nspirkit cannot build it either:\n{why}"
+                goes_below=True,
+                why_below=f"\nspirkit cannot build it either:\n{why}",
+                why_left=_why_left(refusals),
             )
             if shares_variables or not lowered:
-                return self.below._replace(why_below=made.why_below)
+                left = self.below._replace(why_below=made.why_below, why_left=made.why_left)
+                return _with_module(left, made) if _skipped(build) else left
         elif refusals:  # A launch of such a kernel is refused by name.
-            if not lowered or self.question.was_refused or _UNRESOLVED.search(why):
+            is_unresolved = any(isinstance(each, UnresolvedError) for each in refusals.values())
+            if not lowered or self.question.was_refused or is_unresolved:
                 raise BuildError(why)
             made, lowered = (
                 made._replace(log=f"{made.log}\n{why}".lstrip()),
                 [*build.module.kernels],
             )
         is_safe = can_go_below and not _may_crash_the_driver(build, plans)
-        with_groups = {each.kernel for each in plans if each.launch.uses_groups}
         return made._replace(
-            kernels=tuple(described(build, name, name in with_groups) for name in lowered),
+            kernels=_described(build, lowered, plans),
             is_safe_below=is_safe,
             may_fall_back=is_safe and not shares_variables,
         )
+
+
+def _outcomes(build: Build) -> tuple[list[Plan], dict[str, Error]]:
+    """On all devices, the plans, and what keeps each other kernel from being lowered."""
+    outcomes = [each for device in build.devices for each in build.outcomes(device).items()]
+    plans = [each for _, each in outcomes if isinstance(each, Plan)]
+    return plans, {name: each for name, each in outcomes if isinstance(each, Error)}
+
+
+def _described(
+    build: Build, names: Sequence[str], plans: Sequence[Plan], answers: bool = True
+) -> tuple[Signature, ...]:
+    with_groups = {each.kernel for each in plans if each.launch.uses_groups}
+    return tuple(described(build, name, name in with_groups, answers) for name in names)
+
+
+def _skipped(build: Build) -> list[str]:
+    return [name for name in skipped_kernels() if name in build.module.kernels]
+
+
+def _with_module(left: Translation, made: Translation) -> Translation:
+    """A host may keep the driver's binary, and a later run needs spirkit's inside it."""
+    return left._replace(binary=made.binary, binary_type=made.binary_type, included=made.included)
+
+
+def _why_left(refusals: Mapping[str, object]) -> str:
+    return "; ".join(dict.fromkeys(str(each).partition("\n")[0] for each in refusals.values()))
 
 
 def _may_crash_the_driver(build: Build, plans: Sequence[Plan]) -> bool:

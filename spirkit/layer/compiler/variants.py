@@ -11,7 +11,7 @@ from typing import Any
 from opaque_types import Format, Sampler
 from spirkit.codec.lift import lift_signature
 from spirkit.engine.binaries import Binary
-from spirkit.engine.build import FOR_ANY_ARGUMENTS, Build, Compiled
+from spirkit.engine.build import FOR_ANY_ARGUMENTS, Build
 from spirkit.engine.device import Device
 from spirkit.engine.opaque_arguments import sampler_state
 from spirkit.engine.reflection import group_facts
@@ -21,37 +21,22 @@ from spirkit.ir.types import image_type, sampler
 from spirkit.layer import messages
 from spirkit.layer.compiler.asked import Asked
 from spirkit.layer.compiler.device_arguments import DeviceArguments
-from spirkit.layer.compiler.policy import Policy, policy_for
+from spirkit.layer.compiler.policy import policy_for
 from spirkit.layer.compiler.setups import for_the_driver
 from spirkit.plan.key import VariantKey
-from spirkit.plan.schedule import Scale
+from spirkit.plan.schedule import Scale, Widening
 from spirkit.strategies.applying import driver_images
 from spirkit.strategies.applying.mistakes import check_atomics
 from spirkit.strategies.hooks.images import BufferImages
 
 
-class _Program:
-    def __init__(self, on: Policy, binary: bytes) -> None:
-        self.build = on.build_of(Binary.from_bytes(binary))
-        self._variants: dict[object, dict[VariantKey, Compiled]] = {}
-        """The variants by kernel and device, and then by the facts that selected each."""
-
-    def compile(self, kernel: str, device: Device, key: VariantKey) -> Compiled:
-        made = self._variants.setdefault((kernel, device), {})
-        for facts, compiled in made.items():
-            if key.only(compiled.plan.selected_by) == facts:
-                return compiled
-        compiled = self.build.compile(kernel, device, self.build.first_choice(device), key)
-        return made.setdefault(key.only(compiled.plan.selected_by), compiled)
-
-
 @lru_cache(maxsize=64)
-def _program(setup: bytes, binary: bytes) -> _Program:
-    return _Program(policy_for(setup), binary)
+def build_of(setup: bytes, binary: bytes) -> Build:
+    return policy_for(setup).build_of(Binary.from_bytes(binary))
 
 
 def kernel_facts(asked: Asked, question: messages.KernelQuestion) -> messages.KernelFacts:
-    build = _program(asked.on.question, asked.binary).build
+    build = build_of(asked.on.question, asked.binary)
     try:
         facts = group_facts(build, build.signature(question.kernel), build.devices[question.device])
     except Error as error:
@@ -60,13 +45,13 @@ def kernel_facts(asked: Asked, question: messages.KernelQuestion) -> messages.Ke
 
 
 def variant(asked: Asked, question: messages.VariantQuestion) -> messages.Variant:
-    on, program = asked.on, _program(asked.on.question, asked.binary)
-    build, device = program.build, on.devices[question.device]
+    on, build = asked.on, build_of(asked.on.question, asked.binary)
+    device = on.devices[question.device]
     try:
         signature = build.signature(question.kernel)
-        known = {} if question.is_general else _formats_and_samplers(signature, question)
-        key = _key(build, signature, device, known, question)
-        compiled = program.compile(question.kernel, device, key)
+        known = {} if question.is_general else formats_and_samplers(signature, question)
+        key = key_of(build, signature, device, known, question)
+        compiled = build.compile(question.kernel, device, build.first_choice(device), key)
         with build.module.explaining(question.kernel):
             check_atomics(compiled.plan.accesses, signature.arguments, known)
             arguments = DeviceArguments(compiled.plan, on.strategy, device, known)
@@ -75,15 +60,17 @@ def variant(asked: Asked, question: messages.VariantQuestion) -> messages.Varian
     launch, stack_limit = compiled.plan.launch, device.stack_limit(compiled.memory.private)
     why = launch.why_narrow.reason if launch.why_narrow else "its strategy does not widen here"
     modes = lift_signature(build.source, question.kernel).modes if launch.sub_group else {}
-    shapes = launch.schedule.shapes if launch.lanes > 1 else ()
+    rows, shapes = launch.schedule.rows, launch.schedule.shapes
     return messages.Variant(
         code=for_the_driver(on, compiled.code),
         arguments=arguments.listed,
         variables=tuple(arguments.variables),
-        width=f"{launch.lanes} lanes" if launch.lanes > 1 else f"no: {why}",
+        width=f"{launch.lanes} lanes{f' in {rows} rows' * (rows > 1)}"
+        if launch.lanes > 1
+        else f"no: {why}",
         uses_groups=launch.uses_groups,
         takes_uneven_groups=not compiled.obstacle_to_uneven_groups,
-        is_whole_group=launch.whole_group is not None,
+        is_whole_group=launch.is_whole_group,
         block=launch.block,
         shapes=tuple(map(messages.GroupShape._make, shapes)),
         has_stack_limit=stack_limit is not None,
@@ -100,7 +87,7 @@ def _images(signature: Signature, facts: Sequence[Any]) -> dict[int, Any]:
     return dict(zip(positions, facts, strict=True))
 
 
-def _formats_and_samplers(
+def formats_and_samplers(
     signature: Signature, question: messages.VariantQuestion
 ) -> dict[int, Format | Sampler]:
     known: dict[int, Format | Sampler] = {}
@@ -116,7 +103,7 @@ def _formats_and_samplers(
     return known
 
 
-def _key(
+def key_of(
     build: Build,
     signature: Signature,
     device: Device,
@@ -135,6 +122,13 @@ def _key(
         padded=tuple(index for index, each in images.items() if each.is_padded),
         small_images=all(each.is_small for each in images.values()),
         apart=question.apart,
+        is_small=question.is_small,
+        widening=_widening(*question.widening) if question.widening else None,
         group=question.group or None,
         scale=Scale(question.scale),
     )
+
+
+def _widening(lanes: int, rows: int, lane_axis: int, *flags: int) -> Widening:
+    """With the types that it had in its trial, whose lowering is then found in the cache."""
+    return Widening(lanes, rows, lane_axis, *map(bool, flags))

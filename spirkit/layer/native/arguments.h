@@ -9,8 +9,7 @@ using message::Takes;
 
 // Drivers differ in what they take, and have no variant yet to show it on.
 inline Owned<cl_kernel> new_probe(const Kernel& kernel) {
-    Target target = kernel.context.target(kernel.first_position());
-    return kernel.context.own_code.new_kernel(target, target.setup.probe);
+    return kernel.context.new_probe(kernel.first_position());
 }
 
 inline void read_image(const Kernel& kernel, const message::Parameter& parameter,
@@ -39,13 +38,31 @@ inline void read(const Kernel& kernel, const message::Parameter& parameter, Argu
         argument.sampler = samplers::modes_of(read_value<cl_sampler>(argument.address()));
 }
 
+// The driver has taken the argument already.
+inline void note(Kernel& challenger, cl_uint index, size_t size, const void* value) {
+    if (index >= challenger.arguments.size()) return;
+    const auto& parameter = challenger.signature.parameters[index];
+    std::lock_guard lock(challenger.mutex);
+    Argument& argument = challenger.arguments[index];
+    bool is_the_same =
+        size == sizeof(cl_mem) && value && read_value<cl_mem>(value) == argument.memory();
+    if (parameter.takes == Takes::BUFFER && !is_the_same) challenger.left = {};
+    argument = {++challenger.serial, size};
+    bool is_local = parameter.takes == Takes::LOCAL;
+    argument.needs_the_driver = is_local ? value || !size : size != parameter.size;
+    if (value && !argument.needs_the_driver)
+        argument.value.emplace(static_cast<const char*>(value), size);
+}
+
 inline cl_int set(cl_kernel handle, cl_uint index, size_t size, const void* value) {
     constexpr size_t LARGEST = 1 << 20;  // A greater size is a mistake, and no value's.
     auto kernel = known<Kernel>.find(handle);
     if (!kernel) {
         auto drivers = known<DriversKernel>.find(handle);
-        return drivers ? drivers->set_argument(index, size, value)
-                       : below.clSetKernelArg(handle, index, size, value);
+        if (!drivers) return below.clSetKernelArg(handle, index, size, value);
+        drivers->set_argument(index, size, value);
+        if (drivers->challenger) note(*drivers->challenger, index, size, value);
+        return CL_SUCCESS;
     }
     require(index < kernel->arguments.size(), CL_INVALID_ARG_INDEX);
     const auto& parameter = kernel->signature.parameters[index];
@@ -69,7 +86,11 @@ inline cl_int set(cl_kernel handle, cl_uint index, size_t size, const void* valu
 template <class Setter, class Address>
 cl_int set_pointer_by(Setter setter, cl_kernel handle, cl_uint index, Address address) {
     auto kernel = known<Kernel>.find(handle);
-    if (!kernel) return setter(handle, index, address);
+    if (!kernel) {
+        check(setter(handle, index, address));
+        if (auto challenger = kernels::challenger_of(handle)) note(*challenger, index, 0, nullptr);
+        return CL_SUCCESS;
+    }
     require(index < kernel->arguments.size(), CL_INVALID_ARG_INDEX);
     require(kernel->signature.parameters[index].takes == Takes::BUFFER, CL_INVALID_ARG_VALUE);
     std::lock_guard lock(kernel->mutex);
@@ -86,8 +107,10 @@ template <class Setter>
 cl_int set_execution_info_by(Setter setter, cl_kernel handle, cl_uint name, size_t size,
                              const void* value) {
     auto kernel = known<Kernel>.find(handle);
-    if (!kernel) return setter(handle, name, size, value);
-    check(setter(new_probe(*kernel), name, size, value));
+    check(kernel ? setter(new_probe(*kernel), name, size, value)
+                 : setter(handle, name, size, value));
+    if (!kernel) kernel = kernels::challenger_of(handle);
+    if (!kernel) return CL_SUCCESS;
     Bytes data(static_cast<const char*>(value), value ? size : 0);
     std::lock_guard lock(kernel->mutex);
     kernel->settings[name] = [=](cl_kernel on) {

@@ -1,6 +1,7 @@
 // Every decision is the answer to a question, from the cache or else from the compiler process.
 #pragma once
 
+#include "accounts.h"
 #include "cache.h"
 #include "process.h"
 
@@ -10,6 +11,7 @@ namespace spirkit {
 struct Subject {
     std::string_view setup, binary;
     Bytes key;
+    CompilerProcess* process = &compiler;
 };
 
 template <class Question> using ResultOf = typename message::Exchange<Question>::Result;
@@ -41,17 +43,24 @@ inline Bytes why_no_reply() {
 
 // The encoded answer, if `is_sound` accepts it. Otherwise the cause has been said.
 inline std::optional<Bytes> ask_encoded(const Subject& subject, size_t kind, const Bytes& question,
+                                        const std::vector<Bytes>& attachments,
                                         bool (*is_sound)(const Bytes&)) {
     Bytes key = digest(Bytes(message::SCHEMA) + subject.key + wire::encode(kind) + question);
-    if (auto kept = reply_in(cache::read(key)); kept && is_current(*kept) && is_sound(kept->answer))
+    if (auto kept = reply_in(cache::read(key));
+        kept && is_current(*kept) && is_sound(kept->answer)) {
+        accounts.hits.add();
         return kept->answer;
+    }
+    std::optional<Stopwatch> missing;
+    if (kind != message::Exchange<message::TrialQuestion>::kind) missing.emplace(accounts.misses);
     message::Request request{Bytes(message::SCHEMA),
                              os::working_folder(),
                              Bytes(subject.setup),
                              Bytes(subject.binary),
                              kind,
-                             question};
-    auto data = compiler.exchange(wire::encode(request));
+                             question,
+                             attachments.size()};
+    auto data = subject.process->exchange(wire::encode(request), attachments);
     auto reply = reply_in(data);
     if (!data || !reply || !reply->failure.empty() || !is_sound(reply->answer)) {
         say(reply && !reply->failure.empty() ? reply->failure : why_no_reply());
@@ -62,11 +71,12 @@ inline std::optional<Bytes> ask_encoded(const Subject& subject, size_t kind, con
 }
 
 template <class Question>
-std::optional<ResultOf<Question>> ask(const Subject& subject, const Question& question) {
+std::optional<ResultOf<Question>> ask(const Subject& subject, const Question& question,
+                                      const std::vector<Bytes>& attachments = {}) {
     using Result = ResultOf<Question>;
     auto is_sound = [](const Bytes& data) { return wire::decode<Result>(data).has_value(); };
-    auto answer =
-        ask_encoded(subject, message::Exchange<Question>::kind, wire::encode(question), is_sound);
+    auto answer = ask_encoded(subject, message::Exchange<Question>::kind, wire::encode(question),
+                              attachments, is_sound);
     return answer ? wire::decode<Result>(*answer) : std::nullopt;
 }
 

@@ -24,7 +24,7 @@ inline Bytes to_save(cl_program handle, Build& build, cl_device_id device) {
         return drivers.empty() ? ours : drivers;
     Bytes saved = ours;
     if (!drivers.empty()) {
-        auto both = ask(build.context->setup().subject(ours), message::EmbedQuestion{drivers});
+        auto both = ask(build.variants.subject(), message::EmbedQuestion{drivers});
         if (!both ||
             status_of([&] { program_from_binary(build.context->handle, {device}, both->saved); }))
             return drivers;

@@ -21,10 +21,10 @@ class Binding {
                 facts.samplers.push_back(kernel_.arguments[i].sampler);
             if (parameter(i).can_be_apart && is_apart(i)) facts.apart.push_back(i);
         }
-        if (facts.images.empty()) return facts;
+        facts.is_small = is_small();
         if (kernel_.signature_at(target_.position).uses_groups)
             facts.group = geometry::whole_group(asked_, target_);
-        facts.scale = geometry::scale_of(asked_, target_.facts());
+        if (!facts.images.empty()) facts.scale = geometry::scale_of(asked_, target_.facts());
         return facts;
     }
 
@@ -45,6 +45,9 @@ class Binding {
         }
         if (stand_ins.empty()) instance.serial = kernel_.serial;
     }
+
+    // What the kernel works on, or null for another argument.
+    const std::shared_ptr<Image>& image(size_t index) const { return images_.at(index); }
 
     std::vector<StandIn> stand_ins;
     std::vector<std::shared_ptr<Image>> views;
@@ -91,7 +94,17 @@ class Binding {
         const Argument& argument = kernel_.arguments.at(index);
         if (images_[index]) return images_[index]->reach;
         if (argument.set_pointer) return {nullptr, 0, SIZE_MAX};
-        return argument.memory() ? reach_of(argument.memory()) : Reach{};
+        if (!argument.reach)
+            argument.reach = argument.memory() ? reach_of(argument.memory()) : Reach{};
+        return *argument.reach;
+    }
+
+    bool is_small() const {
+        for (size_t i = 0; i < images_.size(); i++)
+            if (parameter(i).takes == message::Takes::BUFFER &&
+                reach(i).end - reach(i).start > target_.setup.small_buffer)
+                return false;
+        return geometry::has_small_ids(asked_, target_.setup);
     }
 
     bool is_apart(size_t index) const {

@@ -9,9 +9,7 @@ using message::Step;
 using message::TranslationQuestion;
 using Notify = void(CL_CALLBACK*)(cl_program, void*);
 
-// By `Step`: the status for code that is wrong.
-constexpr std::array FAILURES{CL_BUILD_PROGRAM_FAILURE, CL_COMPILE_PROGRAM_FAILURE,
-                              CL_LINK_PROGRAM_FAILURE};
+inline cl_int wrong_code(Step step) { return message::WRONG_CODE.at(static_cast<size_t>(step)); }
 
 inline Bytes joined(const Bytes& options, const Bytes& added) {
     return added.empty() ? options : options + " " + added;
@@ -22,7 +20,7 @@ inline message::Translation translate(const Setup& setup, const TranslationQuest
     if (auto answer = ask(setup.subject(), question)) return std::move(*answer);
     message::Translation unaided;
     unaided.goes_below = question.may_go_below;
-    unaided.status = FAILURES.at(static_cast<size_t>(question.step));
+    unaided.status = wrong_code(question.step);
     unaided.log = "spirkit: " + why_no_reply();
     return unaided;
 }
@@ -36,12 +34,13 @@ struct Outcome {
 template <class Take>
 Outcome take_step(const std::shared_ptr<Context>& context, TranslationQuestion question,
                   const Take& by_the_driver) {
+    Stopwatch building(accounts.builds);
     question.path = Environment::current_path();
     auto translation = translate(context->setup(), question);
     cl_int status = translation.status;
     if (translation.goes_below)
         status = by_the_driver(joined(question.options, translation.added_options));
-    if (translation.goes_below && status == FAILURES.at(static_cast<size_t>(question.step))) {
+    if (translation.goes_below && status == wrong_code(question.step)) {
         // The driver may lack something that lowering stands in for.
         question.may_go_below = false;
         question.was_refused = true;

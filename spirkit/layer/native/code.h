@@ -79,12 +79,16 @@ struct Target {
     const message::DeviceSetup& facts() const { return setup.devices.at(position); }
 };
 
+// That of the driver's binary of some code, in the cache.
+inline Bytes key_of(const Setup& setup, size_t position, const message::Code& code) {
+    return digest(setup.drivers_key + wire::encode(position) + wire::encode(code));
+}
+
 // The driver's programs, one for each device and code.
 class BuiltCode {
   public:
     cl_program program(const Target& target, const message::Code& code) {
-        Bytes key =
-            digest(target.setup.drivers_key + wire::encode(target.position) + wire::encode(code));
+        Bytes key = key_of(target.setup, target.position, code);
         return programs_.get(key, [&] {
             Owned<cl_program> built;
             where_the_driver_can_build([&] { built = load_or_build(target, code, key); });

@@ -37,6 +37,11 @@ class Context {
         return found;
     }
 
+    // A kernel with one local argument, on which the driver judges what a host does.
+    Owned<cl_kernel> new_probe(size_t position) {
+        return own_code.new_kernel(target(position), setup().probe);
+    }
+
     // For commands that are part of no command of the host's.
     Owned<cl_command_queue> new_queue(size_t position) const {
         return made(below.clCreateCommandQueue, handle, devices.at(position), 0U);

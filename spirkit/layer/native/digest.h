@@ -32,6 +32,7 @@ inline void compress(State& state, const Block& block, uint64_t length, bool is_
     std::copy(START.begin(), START.end(), v.begin() + state.size());
     v[12] ^= length;
     if (is_last) v[14] = ~v[14];
+#pragma GCC unroll 12  // The orders are then constants.
     for (uint64_t order : ORDERS) {
         auto half = [&](uint64_t& a, uint64_t& b, uint64_t& c, uint64_t& d, unsigned x,
                         unsigned y) {

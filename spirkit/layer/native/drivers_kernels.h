@@ -6,6 +6,8 @@
 
 namespace spirkit {
 
+class Kernel;
+
 class DriversKernel {
   public:
     using Handle = cl_kernel;
@@ -45,6 +47,11 @@ class DriversKernel {
                             "-", "no: " + Bytes(why)};
         return launch;
     }
+
+    // The same kernel lowered, which gets the same arguments and may win the launches in a trial.
+    std::shared_ptr<Kernel> challenger;
+    Bytes why_left =
+        "its program was left to the driver";  // What the report says of one without that.
 
   private:
     using Images = std::map<cl_uint, std::weak_ptr<Image>>;

@@ -74,17 +74,25 @@ inline size_t scale_of(const Geometry& asked, const message::DeviceSetup& device
     return scale;
 }
 
+inline bool has_small_ids(const Geometry& asked, const Setup& setup) {
+    auto largest = [](const Triple& all) { return *std::max_element(all.begin(), all.end()); };
+    return largest(asked.global) + largest(asked.offset.value_or(START)) <= setup.most_ids;
+}
+
 // The work-group with which a kernel that uses its groups can be widened, or nothing.
 inline std::vector<size_t> whole_group(const Geometry& asked, const Target& target) {
-    auto largest = [](const Triple& all) { return *std::max_element(all.begin(), all.end()); };
     Triple group = asked.local.value_or(
         Triple{std::gcd(asked.global[0], target.facts().widest_whole_group), 1, 1});
-    bool fits =
-        largest(asked.global) + largest(asked.offset.value_or(START)) <= target.setup.most_ids;
-    if (!fits || group[0] % std::max<size_t>(target.setup.fewest_lanes, 1) ||
-        !asked.is_divided_by(group))
-        return {};
+    if (!has_small_ids(asked, target.setup) || !asked.is_divided_by(group)) return {};
     return {group.begin(), group.end()};
+}
+
+// As `size_class` in plan/tuning.py.
+inline Bytes size_class(const Geometry& asked) {
+    Bytes digits(asked.global.size(), '\0');
+    for (size_t axis = 0; axis < digits.size(); axis++)
+        for (size_t rest = asked.global[axis]; rest; rest /= 4) digits[axis]++;
+    return digits;
 }
 
 inline Geometry widened(const Geometry& asked, const Instance& instance,

@@ -16,6 +16,8 @@ struct Argument {
     message::SamplerFacts sampler;
     bool needs_the_driver = false;  // It breaks a rule that the driver does not hold to.
 
+    mutable std::optional<Reach> reach;  // A buffer's, once a launch has asked the driver for it.
+
     cl_mem memory() const {
         return value && value->size() == sizeof(cl_mem) ? read_value<cl_mem>(value->data())
                                                         : nullptr;
@@ -32,28 +34,48 @@ struct Instance {
     std::vector<Bytes> numbers;  // By device argument, where those are the layer's own.
 };
 
+// A class of one kernel's launches, with the variant for the standing that it last followed.
+struct LaunchClass {
+    Contest* contest = nullptr;
+    Contest::Standing followed;
+    Instance* instance = nullptr;
+};
+
 class Kernel {
   public:
     using Handle = cl_kernel;
     using Setting = std::function<cl_int(cl_kernel)>;
 
-    // Every build in the list has a kernel of this name.
+    // Every build in the list has a kernel of this name among those signatures.
     Kernel(cl_program owner, std::shared_ptr<Program> record, Builds made,
-           const message::Signature& listed)
+           const message::Signature& listed, Build::Signatures kind)
         : program_handle(owner),
           program(std::move(record)),
           context(*program->context),
           builds(std::move(made)),
           signature(listed),
+          among(kind),
           own(context.handle),
           arguments(signature.parameters.size()) {
         for (const auto& each : builds)
-            signatures_.push_back(each ? each->find_kernel(signature.name) : &signature);
+            signatures_.push_back(each ? each->find_kernel(signature.name, among) : &signature);
         program->lowered_kernels++;
     }
     Kernel(const Kernel&) = delete;
     Kernel& operator=(const Kernel&) = delete;
     ~Kernel() { program->lowered_kernels--; }
+
+    // Whether it only stands behind a kernel of the driver's, whose handle the host has.
+    bool is_a_challenger() const { return among == &message::Translation::challengers; }
+
+    std::shared_ptr<Kernel> cloned() {
+        auto copy = std::make_shared<Kernel>(program_handle, program, builds, signature, among);
+        std::lock_guard lock(mutex);
+        copy->serial = serial;
+        copy->arguments = arguments;
+        copy->settings = settings;
+        return copy;
+    }
 
     Build& build_at(size_t position) const {
         require(builds.at(position) != nullptr, CL_INVALID_PROGRAM_EXECUTABLE);
@@ -106,14 +128,23 @@ class Kernel {
     Context& context;
     const Builds builds;
     const message::Signature& signature;
+    const Build::Signatures among;
     OwnHandle<cl_kernel> own;
 
     // A driver may run a callback, and so another launch, in the middle of one.
     std::recursive_mutex mutex;
     size_t serial = 1;
     std::vector<Argument> arguments;
-    std::map<cl_uint, Setting> settings;  // From `clSetKernelExecInfo`.
-    std::map<Bytes, Instance> instances;  // By their encoded `VariantQuestion`.
+    std::map<cl_uint, Setting> settings;   // From `clSetKernelExecInfo`.
+    std::map<Bytes, Instance> instances;   // By their encoded `VariantQuestion`.
+    std::map<Bytes, LaunchClass> classes;  // By their facts and sizes.
+
+    // The latest launch that a challenger left to the driver, while its buffers stay the same.
+    struct Left {
+        Contest* contest = nullptr;
+        cl_command_queue queue = nullptr;
+        std::array<Triple, 3> sizes{};
+    } left;
 
   private:
     std::vector<const message::Signature*> signatures_;
@@ -124,29 +155,46 @@ class Kernel {
 namespace kernels {
 
 inline cl_kernel add(const std::shared_ptr<Kernel>& kernel) {
-    return known<Kernel>.add(kernel->own.get(), kernel);
+    return kernel ? known<Kernel>.add(kernel->own.get(), kernel) : nullptr;
 }
 
-inline cl_kernel add_drivers(cl_kernel handle) {
-    return handle ? known<DriversKernel>.add(handle, std::make_shared<DriversKernel>(handle))
-                  : nullptr;
-}
-
-// Null unless it is lowered for all devices for which the program is built.
-inline cl_kernel new_lowered(cl_program handle, const std::shared_ptr<Program>& program,
-                             const Bytes& name) {
+// Null unless it is among those signatures for all devices for which the program is built.
+inline std::shared_ptr<Kernel> new_lowered(
+    cl_program handle, const std::shared_ptr<Program>& program, const Bytes& name,
+    Build::Signatures among = &message::Translation::kernels) {
     Builds builds = program->builds();
     const message::Signature* first = nullptr;
     for (auto& each : builds) {
         if (each && each->status != CL_BUILD_SUCCESS) each = nullptr;
         if (!each) continue;
-        const auto* signature = each->find_kernel(name);
+        const auto* signature = each->find_kernel(name, among);
         if (!signature) return nullptr;
         if (!first) first = signature;
         require(signature->parameters.size() == first->parameters.size(),
                 CL_INVALID_KERNEL_DEFINITION);
     }
-    return first ? add(std::make_shared<Kernel>(handle, program, builds, *first)) : nullptr;
+    return first ? std::make_shared<Kernel>(handle, program, builds, *first, among) : nullptr;
+}
+
+inline cl_kernel add_drivers(cl_kernel handle, cl_program owner,
+                             const std::shared_ptr<Program>& program) {
+    if (!handle) return nullptr;
+    auto kernel = std::make_shared<DriversKernel>(handle);
+    if (program)
+        status_of([&] {
+            for (const auto& each : program->builds())
+                if (each && !each->translation.why_left.empty())
+                    kernel->why_left = each->translation.why_left;
+            Bytes name = asked_text(below.clGetKernelInfo, handle, CL_KERNEL_FUNCTION_NAME);
+            kernel->challenger =
+                new_lowered(owner, program, name, &message::Translation::challengers);
+        });
+    return known<DriversKernel>.add(handle, kernel);
+}
+
+inline std::shared_ptr<Kernel> challenger_of(cl_kernel handle) {
+    auto drivers = known<DriversKernel>.find(handle);
+    return drivers ? drivers->challenger : nullptr;
 }
 
 // Before the driver is asked for a kernel, it needs the program for every device.
@@ -160,11 +208,13 @@ inline void require_below(Program& program, cl_int lacking) {
 }
 
 inline cl_kernel create(cl_program handle, const char* name, cl_int* status) {
-    if (auto program = known<Program>.find(handle)) {
-        if (cl_kernel lowered = name ? new_lowered(handle, program, name) : nullptr) return lowered;
+    auto program = known<Program>.find(handle);
+    if (program) {
+        if (cl_kernel lowered = name ? add(new_lowered(handle, program, name)) : nullptr)
+            return lowered;
         require_below(*program, name ? CL_INVALID_KERNEL_NAME : CL_INVALID_VALUE);
     }
-    return add_drivers(below.clCreateKernel(handle, name, status));
+    return add_drivers(below.clCreateKernel(handle, name, status), handle, program);
 }
 
 inline cl_int create_all(cl_program handle, cl_uint room, cl_kernel* kernels, cl_uint* count) {
@@ -188,26 +238,22 @@ inline cl_int create_all(cl_program handle, cl_uint room, cl_kernel* kernels, cl
         auto name = [&] {
             return asked_text(below.clGetKernelInfo, cl_kernel{drivers}, CL_KERNEL_FUNCTION_NAME);
         };
-        cl_kernel lowered = program ? new_lowered(handle, program, name()) : nullptr;
-        kernels[i] = lowered ? lowered : add_drivers(drivers.give_up());
+        cl_kernel lowered = program ? add(new_lowered(handle, program, name())) : nullptr;
+        kernels[i] = lowered ? lowered : add_drivers(drivers.give_up(), handle, program);
     }
     write_value(count, found);
     return CL_SUCCESS;
 }
 
 inline cl_kernel clone(cl_kernel handle, cl_int* status) {
-    if (auto kernel = known<Kernel>.find(handle)) {
-        auto copy = std::make_shared<Kernel>(kernel->program_handle, kernel->program,
-                                             kernel->builds, kernel->signature);
-        std::lock_guard lock(kernel->mutex);
-        copy->serial = kernel->serial;
-        copy->arguments = kernel->arguments;
-        copy->settings = kernel->settings;
-        return add(copy);
-    }
+    if (auto kernel = known<Kernel>.find(handle)) return add(kernel->cloned());
     cl_kernel copy = below.clCloneKernel(handle, status);
-    if (auto original = copy ? known<DriversKernel>.find(handle) : nullptr)
-        known<DriversKernel>.add(copy, std::make_shared<DriversKernel>(copy, *original));
+    if (auto original = copy ? known<DriversKernel>.find(handle) : nullptr) {
+        auto record = std::make_shared<DriversKernel>(copy, *original);
+        record->why_left = original->why_left;
+        if (original->challenger) record->challenger = original->challenger->cloned();
+        known<DriversKernel>.add(copy, record);
+    }
     return copy;
 }
 

@@ -3,6 +3,7 @@
 #include "binaries.h"
 #include "extensions.h"
 #include "image_creation.h"
+#include "reporting.h"
 
 namespace spirkit {
 namespace {
@@ -18,6 +19,7 @@ void prepare_for_forks() {
     auto in_child = [] {
         tables.unlock();
         compiler.disown();
+        second_compiler.disown();
     };
     pthread_atfork([] { tables.lock(); }, [] { tables.unlock(); }, in_child);
 }

@@ -22,7 +22,8 @@ struct Request {
     Bytes binary{};
     size_t kind{};
     Bytes question{};
-    template <class Self> static auto members(Self& self) { return std::tie(self.schema, self.folder, self.setup, self.binary, self.kind, self.question); }
+    size_t attached{};
+    template <class Self> static auto members(Self& self) { return std::tie(self.schema, self.folder, self.setup, self.binary, self.kind, self.question, self.attached); }
 };
 
 struct Stamp {
@@ -147,6 +148,19 @@ struct DeviceSetup {
     template <class Self> static auto members(Self& self) { return std::tie(self.answers, self.has_core_il, self.largest_group, self.longest_group, self.local_bytes, self.scale_rules, self.rows, self.widest_whole_group); }
 };
 
+struct TrialRules {
+    Bytes key{};
+    size_t first_wait{};
+    size_t least_launches{};
+    size_t after_a_failure{};
+    size_t largest_sample{};
+    size_t patience{};
+    size_t patience_if_asked{};
+    size_t look{};
+    size_t least_work{};
+    template <class Self> static auto members(Self& self) { return std::tie(self.key, self.first_wait, self.least_launches, self.after_a_failure, self.largest_sample, self.patience, self.patience_if_asked, self.look, self.least_work); }
+};
+
 struct Setup {
     Bytes generation{};
     Bytes strategy{};
@@ -164,12 +178,13 @@ struct Setup {
     size_t most_levels{};
     std::vector<Format> formats{};
     std::vector<ImageKind> kinds{};
-    size_t fewest_lanes{1};
     size_t most_ids{};
+    size_t small_buffer{};
+    TrialRules trials{};
     size_t suggested_width{1};
     Code probe{};
     Code store_address{};
-    template <class Self> static auto members(Self& self) { return std::tie(self.generation, self.strategy, self.devices, self.changes_anything, self.keeps_binaries, self.stores_images, self.has_driver_images, self.sign_of_lacking_images, self.takes_pitches, self.shared_alignment, self.zeroed_bytes, self.huge_page_bytes, self.largest_image_bytes, self.most_levels, self.formats, self.kinds, self.fewest_lanes, self.most_ids, self.suggested_width, self.probe, self.store_address); }
+    template <class Self> static auto members(Self& self) { return std::tie(self.generation, self.strategy, self.devices, self.changes_anything, self.keeps_binaries, self.stores_images, self.has_driver_images, self.sign_of_lacking_images, self.takes_pitches, self.shared_alignment, self.zeroed_bytes, self.huge_page_bytes, self.largest_image_bytes, self.most_levels, self.formats, self.kinds, self.most_ids, self.small_buffer, self.trials, self.suggested_width, self.probe, self.store_address); }
 };
 
 struct RoomQuestion {
@@ -297,7 +312,8 @@ struct Signature {
     std::vector<size_t> required_group{};
     Bytes attributes{};
     bool uses_groups{};
-    template <class Self> static auto members(Self& self) { return std::tie(self.name, self.parameters, self.required_group, self.attributes, self.uses_groups); }
+    Bytes why_untried{};
+    template <class Self> static auto members(Self& self) { return std::tie(self.name, self.parameters, self.required_group, self.attributes, self.uses_groups, self.why_untried); }
 };
 
 struct Translation {
@@ -309,12 +325,14 @@ struct Translation {
     Bytes binary{};
     size_t binary_type{};
     std::vector<Signature> kernels{};
+    std::vector<Signature> challengers{};
+    Bytes why_left{};
     std::vector<Contents> included{};
     bool is_from_source{};
     bool prefers_the_driver{};
     bool is_safe_below{};
     bool may_fall_back{};
-    template <class Self> static auto members(Self& self) { return std::tie(self.goes_below, self.why_below, self.added_options, self.status, self.log, self.binary, self.binary_type, self.kernels, self.included, self.is_from_source, self.prefers_the_driver, self.is_safe_below, self.may_fall_back); }
+    template <class Self> static auto members(Self& self) { return std::tie(self.goes_below, self.why_below, self.added_options, self.status, self.log, self.binary, self.binary_type, self.kernels, self.challengers, self.why_left, self.included, self.is_from_source, self.prefers_the_driver, self.is_safe_below, self.may_fall_back); }
 };
 
 struct KernelQuestion {
@@ -358,9 +376,11 @@ struct VariantQuestion {
     std::vector<ImageFacts> images{};
     std::vector<SamplerFacts> samplers{};
     std::vector<size_t> apart{};
+    bool is_small{};
     std::vector<size_t> group{};
     size_t scale{};
-    template <class Self> static auto members(Self& self) { return std::tie(self.kernel, self.device, self.is_general, self.images, self.samplers, self.apart, self.group, self.scale); }
+    std::vector<size_t> widening{};
+    template <class Self> static auto members(Self& self) { return std::tie(self.kernel, self.device, self.is_general, self.images, self.samplers, self.apart, self.is_small, self.group, self.scale, self.widening); }
 };
 
 enum class Holds { GIVEN, FIXED, TEXELS, FIELDS, BUFFER_SIZE, VARIABLE, GLOBAL_SIZE, GLOBAL_OFFSET, END };
@@ -420,6 +440,55 @@ struct Variant {
     template <class Self> static auto members(Self& self) { return std::tie(self.refusal, self.code, self.arguments, self.variables, self.width, self.uses_groups, self.takes_uneven_groups, self.is_whole_group, self.block, self.shapes, self.has_stack_limit, self.stack_limit, self.widest_on_a_small_stack, self.local_bytes, self.sub_group, self.required_sub_group); }
 };
 
+struct Standing {
+    bool prefers_the_driver{};
+    std::vector<size_t> widening{};
+    bool is_settled{};
+    bool is_exact{};
+    size_t gain{};
+    Bytes summary{};
+    Bytes record{};
+    template <class Self> static auto members(Self& self) { return std::tie(self.prefers_the_driver, self.widening, self.is_settled, self.is_exact, self.gain, self.summary, self.record); }
+};
+
+struct Progress {
+    size_t nanoseconds{};
+    size_t launches{};
+    template <class Self> static auto members(Self& self) { return std::tie(self.nanoseconds, self.launches); }
+};
+
+struct SampledArgument {
+    Bytes value{};
+    size_t size{};
+    size_t attachment{};
+    std::vector<size_t> extents{};
+    template <class Self> static auto members(Self& self) { return std::tie(self.value, self.size, self.attachment, self.extents); }
+};
+
+struct TrialQuestion {
+    VariantQuestion facts{};
+    Bytes record{};
+    bool tries_all{};
+    std::vector<size_t> global_size{};
+    std::vector<size_t> local_size{};
+    std::vector<size_t> offset{};
+    std::vector<SampledArgument> arguments{};
+    bool is_the_drivers{};
+    Bytes drivers_source{};
+    Bytes drivers_binary{};
+    Bytes drivers_options{};
+    Bytes driver_library{};
+    template <class Self> static auto members(Self& self) { return std::tie(self.facts, self.record, self.tries_all, self.global_size, self.local_size, self.offset, self.arguments, self.is_the_drivers, self.drivers_source, self.drivers_binary, self.drivers_options, self.driver_library); }
+};
+
+struct Tried {
+    Standing standing{};
+    size_t wait{};
+    Code code{};
+    Bytes binary{};
+    template <class Self> static auto members(Self& self) { return std::tie(self.standing, self.wait, self.code, self.binary); }
+};
+
 template <class Question> struct Exchange;
 template <> struct Exchange<SetupQuestion> { using Result = Setup; static constexpr size_t kind = 0; };
 template <> struct Exchange<RoomQuestion> { using Result = Room; static constexpr size_t kind = 1; };
@@ -430,8 +499,9 @@ template <> struct Exchange<EmbedQuestion> { using Result = Embedded; static con
 template <> struct Exchange<TranslationQuestion> { using Result = Translation; static constexpr size_t kind = 6; };
 template <> struct Exchange<KernelQuestion> { using Result = KernelFacts; static constexpr size_t kind = 7; };
 template <> struct Exchange<VariantQuestion> { using Result = Variant; static constexpr size_t kind = 8; };
+template <> struct Exchange<TrialQuestion> { using Result = Tried; static constexpr size_t kind = 9; };
 
-inline constexpr std::string_view SCHEMA = "f2bb7db2643ad380";
+inline constexpr std::string_view SCHEMA = "f2341d73beecc88a";
 inline constexpr std::string_view MAGIC{"\163\160\151\162\153\151\164\000", 8};
 inline constexpr std::string_view MARK{"\211\163\160\151\162\153\151\164\055\160\141\162\164\015\012\032", 16};
 struct Query { cl_uint name; bool of_platform, lists_versions; };
@@ -500,6 +570,11 @@ inline constexpr std::array<cl_uint, 20> CHANGEABLE{{
     0x1061,
     0x106f,
 }};
+inline constexpr std::array<cl_int, 3> WRONG_CODE{{
+    -11,
+    -15,
+    -17,
+}};
 inline constexpr std::array<std::string_view, 3> COMPILER_ARGUMENTS{{
     "-P",
     "-m",
@@ -513,11 +588,12 @@ inline constexpr std::array<std::string_view, 6> KEYED{{
     "POCL_PREGION_VALUE_REMAT=",
     "POCL_EXTRA_BUILD_FLAGS=",
 }};
-inline constexpr std::array<std::string_view, 4> WITHHELD{{
+inline constexpr std::array<std::string_view, 5> WITHHELD{{
     "PYTHON",
     "LD_",
     "OPENCL_LAYERS=",
-    "SPIRKIT_REPORT=",
+    "SPIRKIT_REPORT",
+    "SPIRKIT_TUNE=",
 }};
 struct Renaming { std::string_view from, to; };
 inline constexpr std::array<Renaming, 3> RENAMED{{

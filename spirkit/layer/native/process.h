@@ -153,14 +153,20 @@ class Launch {
 class CompilerProcess {
   public:
     // The reply, or nothing if the process ends or sends nonsense, and a new one does too.
-    std::optional<Bytes> exchange(const Bytes& request) {
+    std::optional<Bytes> exchange(const Bytes& request, const std::vector<Bytes>& attachments) {
         Lock lock(mutex_);
         int cancelling = 0;
         pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling);
-        auto reply = attempt(request);
-        if (!reply) reply = attempt(request);
+        auto reply = attempt(request, attachments);
+        if (!reply) reply = attempt(request, attachments);
         pthread_setcancelstate(cancelling, nullptr);
         return reply;
+    }
+
+    // The process ends, and the next exchange starts another.
+    void hang_up() {
+        Lock lock(mutex_);
+        channel_.close();
     }
 
     // A forked child leaves the process to its parent, which may be in the middle of an exchange.
@@ -171,11 +177,16 @@ class CompilerProcess {
     }
 
   private:
-    std::optional<Bytes> attempt(const Bytes& request) {
+    std::optional<Bytes> attempt(const Bytes& request, const std::vector<Bytes>& attachments) {
         if (!channel_.is_open()) start();
         std::optional<Bytes> reply;
         try {
-            if (channel_.is_open() && send_all(wire::encode(request))) reply = receive();
+            auto send_block = [&](const Bytes& block) {
+                return send_all(wire::encode(block.size())) && send_all(block);
+            };
+            if (channel_.is_open() && send_block(request) &&
+                std::all_of(attachments.begin(), attachments.end(), send_block))
+                reply = receive();
         } catch (const std::bad_alloc&) {
             reply.reset();
         }
@@ -232,5 +243,8 @@ class CompilerProcess {
 };
 
 inline auto& compiler = lasting<CompilerProcess>();
+
+// For the trials that the host does not wait for.
+inline auto& second_compiler = lasting<CompilerProcess>();
 
 }  // namespace spirkit

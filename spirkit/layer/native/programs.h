@@ -18,8 +18,11 @@ class Build {
           translation(std::move(answer)),
           variants(*context, translation.binary) {}
 
-    const message::Signature* find_kernel(const Bytes& name) const {
-        for (const auto& each : translation.kernels)
+    using Signatures = std::vector<message::Signature> message::Translation::*;
+
+    const message::Signature* find_kernel(const Bytes& name,
+                                          Signatures among = &message::Translation::kernels) const {
+        for (const auto& each : translation.*among)
             if (each.name == name) return &each;
         return nullptr;
     }

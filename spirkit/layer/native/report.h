@@ -1,136 +1,102 @@
-// The table of `--report`, from the events of all launches.
+// What each kernel's launches have taken, for the report.
 #pragma once
 
-#include "environment.h"
+#include <deque>
+
+#include "contests.h"
 #include "steps.h"
 
 namespace spirkit {
 
+// What the report says of a launch.
+struct Label {
+    Bytes kernel, strategy, width;
+    Bytes why_untried;  // As a clause, if it has no contest.
+    Contest* contest = nullptr;
+    Contest::Standing followed;  // What that had in force at the launch.
+
+    auto tied() const { return std::tie(kernel, strategy, width, why_untried, contest, followed); }
+    bool operator<(const Label& other) const { return tied() < other.tied(); }
+};
+
 class Report {
   public:
-    // A kernel's name, its strategy, and how it was widened.
-    using Label = std::array<Bytes, 3>;
+    using Rows = std::map<Label, Account>;
 
     bool is_wanted() const { return process_ != 0; }
-    void start() { process_ = getpid(); }
+    bool is_of_this_process() const { return getpid() == process_; }  // A forked child has a copy.
 
-    // Returns whether this is the first launch.
-    bool note_start(const Label& label, cl_event launch) {
-        auto kept = retained(launch);
-        Lock lock(mutex_);
-        bool is_first = rows_.empty();
-        Row& row = rows_[label];
-        row.launches++;
-        running_[launch] = {&row, std::move(kept)};
-        return is_first;
+    // `print` then runs at exit, and is registered again at the first command. A later handler runs
+    // earlier, so that one runs while the driver still works.
+    void start(void (*print)()) {
+        process_ = getpid();
+        print_ = print;
+        static_cast<void>(std::atexit(print));
     }
 
-    // A launch that failed, or never ended, adds no time.
-    void note_end(cl_event launch) {
-        auto time = [&](cl_profiling_info name) {
-            return asked<cl_ulong>(below.clGetEventProfilingInfo, launch, name);
-        };
-        cl_ulong taken = 0;
-        status_of(
-            [&] { taken = time(CL_PROFILING_COMMAND_END) - time(CL_PROFILING_COMMAND_START); });
-        Running::node_type ended;
-        Lock lock(mutex_);
-        ended = running_.extract(launch);
-        if (ended) ended.mapped().first->nanoseconds += taken;
-    }
-
-    void print() {
-        if (getpid() != process_) return;  // A forked child has a copy of the rows.
+    void note_launch(const Label& label, cl_event launch) {
         std::unique_lock lock(mutex_);
-        if (std::exchange(is_printed_, true)) return;
-        Running late = running_;  // The driver may call back some time after a launch has ended.
+        Account& row = rows_[label];
         lock.unlock();
-        for (const auto& each : late) note_end(each.first);
+        note_command(row, launch);
+    }
+
+    void note_command(Account& account, cl_event command) {
+        std::call_once(registering_, [&] { static_cast<void>(std::atexit(print_)); });
+        account.count++;
+        auto running = std::make_shared<Running>(account, command);
+        {
+            Lock lock(mutex_);
+            while (!running_.empty() && running_.front().expired()) running_.pop_front();
+            running_.push_back(running);
+        }
+        waiting.keep_until(command, running);
+    }
+
+    // The driver may call back some time after a command has ended, so this looks at those itself.
+    template <class Read> void read(Read read_rows) {
+        std::unique_lock lock(mutex_);
+        auto late = running_;
+        lock.unlock();
+        for (const auto& each : late)
+            if (auto running = each.lock()) running->settle();
         lock.lock();
-        os::write_error(rows_.empty() ? "spirkit: no kernel was launched\n" : printable(table()));
+        read_rows(std::as_const(rows_));
     }
 
   private:
-    struct Row {
-        size_t launches = 0;
-        cl_ulong nanoseconds = 0;
-    };
-    using Running = std::map<cl_event, std::pair<Row*, Owned<cl_event>>>;
-    using Line = std::array<Bytes, 5>;
+    // A command that failed, or never ended, adds no time.
+    class Running {
+      public:
+        Running(Account& account, cl_event command) : account_(&account), command_(command) {}
+        Running(const Running&) = delete;
+        Running& operator=(const Running&) = delete;
+        ~Running() { settle(); }
 
-    // The host's locale must not decide the decimal point.
-    static Bytes milliseconds(cl_ulong nanoseconds) {
-        cl_ulong microseconds = nanoseconds / 1000;
-        return std::to_string(microseconds / 1000) + "." +
-               std::to_string(1000 + microseconds % 1000).substr(1);
-    }
-
-    Bytes table() const {
-        std::multimap<cl_ulong, Line, std::greater<>> lines{
-            {UINT64_MAX, {"Kernel", "Strategy", "Launches", "Time (ms)", "Widened"}}};
-        for (const auto& [label, row] : rows_)
-            lines.emplace(row.nanoseconds, Line{label[0], label[1], std::to_string(row.launches),
-                                                milliseconds(row.nanoseconds), label[2]});
-        std::array<size_t, 4> widths{};
-        for (const auto& [time, line] : lines)
-            for (size_t i = 0; i < widths.size(); i++)
-                widths[i] = std::max(widths[i], line[i].size() + 2);
-        Bytes text;
-        for (const auto& [time, line] : lines) {
-            for (size_t i = 0; i < widths.size(); i++)
-                text += line[i] + Bytes(widths[i] - line[i].size(), ' ');
-            text += line.back() + "\n";
+        void settle() {
+            auto time = [&](cl_profiling_info name) {
+                return asked<cl_ulong>(events::get_profiling_info, cl_event{command_}, name);
+            };
+            if (Account* account = account_.exchange(nullptr))
+                status_of([&] {
+                    account->nanoseconds +=
+                        time(CL_PROFILING_COMMAND_END) - time(CL_PROFILING_COMMAND_START);
+                });
         }
-        return text;
-    }
+
+      private:
+        std::atomic<Account*> account_;
+        Held<Event> command_;
+    };
 
     pid_t process_ = 0;
+    void (*print_)() = nullptr;
+    std::once_flag registering_;
     std::mutex mutex_;
-    bool is_printed_ = false;
-    std::map<Label, Row> rows_;
-    Running running_;
+    Rows rows_;
+    std::deque<std::weak_ptr<Running>> running_;
 };
 
 inline auto& report = lasting<Report>();
 
-namespace reporting {
-
-inline void print_at_exit() {
-    static_cast<void>(std::atexit([] { status_of([] { report.print(); }); }));
-}
-
-// A later handler runs earlier, so the one from the first launch runs while the driver still works.
-inline void note(const Report::Label& label, cl_event launch) {
-    if (report.note_start(label, launch)) print_at_exit();
-    auto on_end = [](cl_event ended, cl_int, void*) { report.note_end(ended); };
-    check(below.clSetEventCallback(launch, CL_COMPLETE, on_end, nullptr));
-}
-
-inline cl_command_queue create_queue(cl_context context, cl_device_id device,
-                                     cl_command_queue_properties properties, cl_int* status) {
-    return below.clCreateCommandQueue(context, device, properties | CL_QUEUE_PROFILING_ENABLE,
-                                      status);
-}
-
-inline cl_command_queue create_queue_with_properties(cl_context context, cl_device_id device,
-                                                     const cl_queue_properties* given,
-                                                     cl_int* status) {
-    auto listed = read_properties(given);
-    if (listed.empty()) listed.push_back(0);
-    size_t at = 0;
-    while (listed[at] && listed[at] != CL_QUEUE_PROPERTIES) at += 2;
-    if (!listed[at]) listed.insert(listed.end() - 1, {CL_QUEUE_PROPERTIES, 0});
-    listed[at + 1] |= CL_QUEUE_PROFILING_ENABLE;
-    return below.clCreateCommandQueueWithProperties(context, device, listed.data(), status);
-}
-
-inline void install(Dispatch& hooks) {
-    if (environment["SPIRKIT_REPORT"].empty()) return;
-    report.start();
-    print_at_exit();
-    hooks.clCreateCommandQueue = hook<create_queue>;
-    hooks.clCreateCommandQueueWithProperties = hook<create_queue_with_properties>;
-}
-
-}  // namespace reporting
 }  // namespace spirkit

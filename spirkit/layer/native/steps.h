@@ -1,70 +1,9 @@
 // One command of the host's as several of the driver's, in a queue or in a command buffer.
 #pragma once
 
-#include "registry.h"
+#include "events.h"
 
 namespace spirkit {
-
-// The handle is the event of the last step.
-struct Event {
-    using Handle = cl_event;
-
-    cl_command_type command;
-    // Those of the steps before it. A driver may crash where one fails that nobody holds.
-    std::vector<Owned<cl_event>> earlier;
-};
-
-inline bool has_ended(cl_event event) {
-    return asked<cl_int>(below.clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS) <=
-           cl_int{CL_COMPLETE};
-}
-
-// What is let go of once an event has ended. Some drivers do not call back for one that fails.
-class Waiting {
-  public:
-    void keep_until(cl_event event, std::shared_ptr<void> kept) {
-        Entry entry{retained(event), std::move(kept)};
-        {
-            Lock lock(tables);
-            entries_.emplace(event, std::move(entry));
-        }
-        auto on_end = [](cl_event ended, cl_int, void* self) {
-            static_cast<Waiting*>(self)->drop(ended);
-        };
-        check(below.clSetEventCallback(event, CL_COMPLETE, on_end, this));
-    }
-
-    void drop_failed() {
-        std::unique_lock lock(tables);
-        std::vector<Entry> all;
-        while (!entries_.empty())
-            all.push_back(std::move(entries_.extract(entries_.begin()).mapped()));
-        lock.unlock();
-        for (auto& [event, kept] : all)
-            if (!has_ended(event)) keep_until(event, std::move(kept));
-    }
-
-  private:
-    using Entry = std::pair<Owned<cl_event>, std::shared_ptr<void>>;
-
-    void drop(cl_event event) {
-        std::vector<Entry> dropped;  // They call the driver as they go, and so outlive the lock.
-        Lock lock(tables);
-        while (auto node = entries_.extract(event)) dropped.push_back(std::move(node.mapped()));
-    }
-
-    std::multimap<cl_event, Entry> entries_;
-};
-
-inline auto& waiting = lasting<Waiting>();
-
-// Lets go of something once a memory object is gone.
-template <class Kept> void keep_until(cl_mem memory, Kept kept) {
-    auto held = std::make_unique<Kept>(std::move(kept));
-    auto drop = [](cl_mem, void* given) { delete static_cast<Kept*>(given); };
-    check(below.clSetMemObjectDestructorCallback(memory, drop, held.get()));
-    static_cast<void>(held.release());
-}
 
 // Where a command is queued, with the last three arguments that every such command has.
 struct Queueing {
@@ -188,38 +127,4 @@ inline cl_int release_commands(const Extensions& driver, cl_command_buffer_khr b
     return driver.clReleaseCommandBufferKHR(buffer);
 }
 
-namespace events {
-
-inline cl_int get_info(cl_event handle, cl_event_info name, size_t room, void* value,
-                       size_t* size) {
-    if (name == CL_EVENT_COMMAND_TYPE)
-        if (auto event = known<Event>.find(handle))
-            return Out{room, value, size}.as<cl_command_type>(event->command);
-    return below.clGetEventInfo(handle, name, room, value, size);
-}
-
-inline cl_int get_profiling_info(cl_event handle, cl_profiling_info name, size_t room, void* value,
-                                 size_t* size) {
-    auto event = known<Event>.find(handle);
-    if (event && !event->earlier.empty() && name >= CL_PROFILING_COMMAND_QUEUED &&
-        name <= CL_PROFILING_COMMAND_START)
-        handle = event->earlier[0];
-    return below.clGetEventProfilingInfo(handle, name, room, value, size);
-}
-
-inline cl_int set_status(cl_event handle, cl_int status) {
-    check(below.clSetUserEventStatus(handle, status));
-    if (status < 0) waiting.drop_failed();
-    return CL_SUCCESS;
-}
-
-inline void install(Dispatch& hooks) {
-    hooks.clSetUserEventStatus = hook<set_status>;
-    hooks.clGetEventInfo = hook<get_info>;
-    hooks.clGetEventProfilingInfo = hook<get_profiling_info>;
-    hooks.clRetainEvent = hook<retain_both<Event>>;
-    hooks.clReleaseEvent = hook<release_both<Event>>;
-}
-
-}  // namespace events
 }  // namespace spirkit

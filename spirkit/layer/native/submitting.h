@@ -28,11 +28,12 @@ struct Submission {
     cl_command_type command;
     std::vector<StandIn> stand_ins;
     std::vector<std::shared_ptr<Image>> views;
-    Report::Label label;  // Only if there is a report.
+    Label label;           // Only its contest is set, unless there is a report.
+    size_t timed_for = 0;  // If it is timed for that contest, the launches that it stands for.
 
+    bool needs_the_layer() const { return !stand_ins.empty() || timed_for || report.is_wanted(); }
     bool is_one_command() const {
-        return stand_ins.empty() && views.empty() && command == CL_COMMAND_NDRANGE_KERNEL &&
-               label[0].empty();
+        return !needs_the_layer() && views.empty() && command == CL_COMMAND_NDRANGE_KERNEL;
     }
 };
 
@@ -78,8 +79,10 @@ inline cl_int submit_in_steps(Steps& steps, const Submission& launch) {
         for (const auto& each : launch.stand_ins) copy(each, each.image->home(), each.surface);
         steps.add(below.clEnqueueNDRangeKernel, &Extensions::clCommandNDRangeKernelKHR,
                   launch.kernel, sizes.axes, sizes.offset, sizes.global, sizes.local);
-        if (!launch.label[0].empty() && !steps.is_recording())
-            reporting::note(launch.label, steps.last());
+        if (report.is_wanted() && !steps.is_recording())
+            report.note_launch(launch.label, steps.last());
+        if (launch.timed_for && !steps.is_recording())
+            time_launch(steps.last(), *launch.label.contest, launch.timed_for);
         for (const auto& each : launch.stand_ins)
             if (each.is_written) copy(each, each.surface, each.image->home());
     });

@@ -13,8 +13,10 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <ctime>
 #include <memory>
 #include <new>
 #include <optional>
@@ -82,7 +84,20 @@ inline void replace_file(const Bytes& folder, const Bytes& name, std::string_vie
         unlink(partial.c_str());
 }
 
-inline void touch(const Bytes& path) { utimensat(AT_FDCWD, path.c_str(), nullptr, 0); }
+// Other processes may add to the file too, and one write keeps the data in one piece.
+inline bool append_to_file(const Bytes& path, std::string_view data) {
+    int file = open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, DEFFILEMODE);
+    bool is_whole = file >= 0 && write_all(file, data);
+    return file >= 0 && close(file) == 0 && is_whole;
+}
+
+// Writing a file's time takes longer than reading a small file, so a recent one stays.
+inline void touch(const Bytes& path) {
+    constexpr time_t RECENT_SECONDS = 600;
+    struct stat facts{};
+    if (stat(path.c_str(), &facts) == 0 && facts.st_mtime < std::time(nullptr) - RECENT_SECONDS)
+        utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
+}
 
 inline bool is_unchanged(const message::Stamp& stamp) {
     struct stat facts{};
@@ -121,10 +136,15 @@ inline size_t stack_limit() {
     return limit.rlim_cur == RLIM_INFINITY ? 0 : limit.rlim_cur;
 }
 
+// The path of the library that holds this address, or nothing.
+inline Bytes library_of(void* address) {
+    Dl_info found{};
+    return dladdr(address, &found) ? found.dli_fname : "";
+}
+
 // Keeps the library that holds this address loaded, whoever closes it.
 inline void pin_library_of(void* address) {
-    Dl_info found{};
-    if (dladdr(address, &found)) dlopen(found.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    dlopen(library_of(address).c_str(), RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
 // Memory for `std::free`. Faults on small pages take longer than a simple kernel does.
@@ -157,6 +177,24 @@ template <class Action> void run_in_own_thread(Action action) {
     else
         action();
     pthread_attr_destroy(&attributes);
+}
+
+// The same, without waiting for it. The host's signals go to its own threads.
+template <class Action> void run_in_the_background(Action action) {
+    auto run = [](void* given) -> void* {
+        (*std::unique_ptr<Action>(static_cast<Action*>(given)))();
+        return nullptr;
+    };
+    auto held = std::make_unique<Action>(std::move(action));
+    sigset_t all;
+    sigset_t hosts;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &hosts);
+    if (pthread_t thread{}; pthread_create(&thread, nullptr, run, held.get()) == 0) {
+        static_cast<void>(held.release());
+        pthread_detach(thread);
+    }
+    pthread_sigmask(SIG_SETMASK, &hosts, nullptr);
 }
 
 }  // namespace spirkit::os

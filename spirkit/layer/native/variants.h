@@ -21,6 +21,8 @@ class Variants {
     Variants(Context& context, const Bytes& binary)
         : context_(context), subject_(context.setup().subject(binary)) {}
 
+    const Subject& subject() const { return subject_; }
+
     // Without `gives_up`, a fault that may pass is thrown, and the next launch tries again.
     const Variant& find(const message::VariantQuestion& question, bool gives_up) {
         return variants_.get(wire::encode(question), [&] {
@@ -46,6 +48,7 @@ class Variants {
 
   private:
     Variant load(const message::VariantQuestion& question) {
+        Stopwatch building(accounts.builds);
         auto answer = ask(subject_, question);
         if (!answer) throw Refused{CL_OUT_OF_RESOURCES};
         Variant variant{std::move(*answer)};

@@ -12,6 +12,8 @@ example. They work on a copy of the kernel, and only the last changes the unit.
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from spirkit.ir.unit import Unit
 from spirkit.ir.values import Undef, null
 from spirkit.passes.numbering import number_values
@@ -25,33 +27,44 @@ from spirkit.passes.widen.analyse.decision import (
     refuse_outright,
     refuse_result,
 )
+from spirkit.passes.widen.analyse.restart import past_return
 from spirkit.passes.widen.analyse.rows import choose_margin, choose_rows
 from spirkit.passes.widen.emit.emission import emit
 from spirkit.passes.widen.emit.order import order_for_registers
 from spirkit.passes.widen.mask.divergence import find_divergence
 from spirkit.passes.widen.mask.linearize import linearize
 from spirkit.passes.widen.mask.private import give_each_lane_its_own
-from spirkit.passes.widen.prepare.candidate import Candidate
+from spirkit.passes.widen.prepare.copies import Copies
+from spirkit.passes.widen.prepare.indices import extend_early
 from spirkit.passes.widen.request import Request
 
-__all__ = ["Refusal", "Request", "is_too_long", "widen"]
+__all__ = ["Refusal", "Request", "Widened", "is_too_long", "widen"]
 
 
-def widen(unit: Unit, request: Request) -> int | Refusal:
-    """Widens the unit's only kernel and returns its number of rows, or says why not.
+class Widened(NamedTuple):
+    rows: int
+    block: tuple[int, ...]
+    """The user's work-items that one of the device computes, on the user's three axes."""
+    is_scattered: bool
+    """Whether its lanes reach for places that lie far apart, so that another axis may do better."""
+
+
+def widen(unit: Unit, request: Request) -> Widened | Refusal:
+    """Widens the unit's only kernel, or says why not.
 
     The widened kernel takes two more arguments, the global size and offset that the user asked for,
-    each as four `size_t`s. It needs one work-item for every `lanes` in x and those rows in y, and
-    ignores any beyond the size. A kernel that uses its work-groups needs one group of one
-    work-item for each of the user's groups.
+    each as four `size_t`s. It needs one work-item for each block, and ignores any beyond the size.
+    If the block is a whole work-group, the device's groups have to be of one work-item.
     """
     if refusal := refuse_outright(unit, request):
         return refusal
-    with Candidate(unit, request) as candidate:
-        if refusal := refuse_code(candidate.flat):
+    with Copies(unit, request) as copies:
+        if refusal := refuse_code(copies.flat):
             return refusal
-        request = request._replace(has_guards=gains_from_guards(candidate.flat, request))
-        analysis = analyse(candidate.flat, request)
+        request = copies.request._replace(has_guards=gains_from_guards(copies.flat, request))
+        if request.has_guards:
+            extend_early(copies.flat, past_return(copies.flat, request))
+        analysis = analyse(copies.flat, request)
         if refusal := refuse_branches(analysis):
             return refusal
         analysis = _with_masks(unit, analysis, request)
@@ -60,11 +73,12 @@ def widen(unit: Unit, request: Request) -> int | Refusal:
         request = request._replace(
             rows=choose_rows(analysis, request), margin=choose_margin(analysis, request)
         )
-        emit(unit, candidate.narrow, analysis, request)
+        widened = Widened(request.rows, request.turned(request.block), analysis.is_scattered)
+        emit(unit, copies.narrow, analysis, request)
     _define_all_lanes(unit)
     number_values(unit, unit.kernel.function, request.is_fixed)
     order_for_registers(unit.kernel.function, request.is_fixed)
-    return request.rows
+    return widened
 
 
 def _define_all_lanes(unit: Unit) -> None:

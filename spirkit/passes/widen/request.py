@@ -2,30 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from spirkit.analysis.effects import is_volatile
-from spirkit.analysis.pointers import root
+from spirkit.analysis.pointers import origins
 from spirkit.grammar import traits
 from spirkit.ir.unit import storage_of
 from spirkit.ir.values import Instruction, Parameter, Value
 
+_Each = TypeVar("_Each")
 MOST_IDS = 1 << 30
-"""No global id reaches it in a launch that has a `group`."""
+"""No global id reaches it in a launch that has a `group` or `is_small`."""
+SMALL_BUFFER = 1 << 30
+"""In a buffer of up to so many bytes, two valid indices of 32 bits are as far apart as they seem."""
 
 
 class Request(NamedTuple):
     lanes: int
     rows: int = 1
     """The most rows for a work-item. It gets fewer where they would share too little."""
+    is_for_a_trial: bool = False
+    """If so, it gets what it asks for wherever that is right, since a trial will tell the gain."""
+    lane_axis: int = 0
+    """The user's axis along which the lanes lie. From `prepare` on it is called x, and the other y."""
+    row_axis: int = 1
+    """With 0, the rows lie one behind the other in x."""
+    apart: Collection[Parameter] = ()
+    """The buffers that no other pointer reaches. `prepare` finds which are unwritten or unread."""
+    is_small: bool = False
+    """Whether the launch keeps within `MOST_IDS`, each buffer within `SMALL_BUFFER`, and each image
+    within 2**31 elements."""
     inputs: Collection[Value] = ()
     """The pointers of the images that are read. A work-item may load whichever way it branches."""
     unwritten: Collection[Parameter] = ()
-    """The inputs that no store can reach."""
+    """The inputs and buffers that no store can reach."""
     unread: Collection[Parameter] = ()
-    """The pointers of the images that are written, and that no load can reach."""
+    """The images and buffers that are written, and that no load can reach."""
     has_fixed_constants: bool = False
     """Whether no store can reach constant memory. A buffer may be given as global memory too."""
     widths: Mapping[Value, Value] = MappingProxyType({})
@@ -34,6 +48,8 @@ class Request(NamedTuple):
     """Whether what the kernel writes would leave the cache before anything reads it."""
     group: tuple[int, ...] | None = None
     """The user's local size on three axes, if the kernel uses its work-groups."""
+    takes_whole_groups: bool = False
+    """Whether a work-item computes one of those. If not, its local ids follow from the global."""
     has_short_rows: bool = False
     """Whether a good part of the launch's work-items touch its left or right border."""
     has_rows_left_over: bool = False
@@ -54,6 +70,8 @@ class Request(NamedTuple):
     """Whether an instruction counts once towards that limit, and not once for each channel."""
     usual_reach: int = 0
     """How far the kernel is taken to read to either side, where its code does not show that."""
+    least_work_for_a_gather: int = 0
+    """The instructions that a loop on data needs for each gather from a buffer, outside a trial."""
     address_bits: int = 64
     has_volatile_blends: bool = False
     """Whether a blend loads its old value as volatile, so that the driver leaves it a blend."""
@@ -62,6 +80,23 @@ class Request(NamedTuple):
     def window(self) -> int:
         """The lanes that share a register."""
         return min(self.register_lanes, self.lanes)
+
+    @property
+    def block(self) -> tuple[int, ...]:
+        """The user's work-items that one of the device computes, with the lanes in x."""
+        if self.group and self.takes_whole_groups:
+            return self.turned(self.group)
+        return (self.lanes, self.rows, 1) if self.row_axis else (self.lanes * self.rows, 1, 1)
+
+    @property
+    def flattens_groups(self) -> bool:
+        """Whether the lanes follow the linear local id, as a group's rows do not divide into them."""
+        return self.takes_whole_groups and self.block[0] % self.lanes != 0
+
+    def turned(self, axes: Iterable[_Each]) -> tuple[_Each, _Each, _Each]:
+        """From the user's axes to those of the wide code, or back."""
+        x, y, z = axes
+        return (y, x, z) if self.lane_axis else (x, y, z)
 
     def is_fixed(self, instruction: Instruction) -> bool:
         """Whether the instruction's result depends on its operands alone."""
@@ -74,4 +109,4 @@ class Request(NamedTuple):
         storage = storage_of(pointer.type)
         if storage == "UniformConstant":
             return self.has_fixed_constants
-        return storage == "Input" or root(pointer) in self.unwritten
+        return storage == "Input" or origins(pointer).issubset(self.unwritten)

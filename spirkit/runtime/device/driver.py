@@ -41,6 +41,10 @@ def build(context: cl.Context, device: cl.Device, code: Code) -> adapter.DriverP
 def _compile(
     context: cl.Context, device: cl.Device, code: Code, options: Sequence[str]
 ) -> adapter.DriverProgram:
+    if code.is_a_binary and isinstance(code.content, bytes):
+        return adapter.build(
+            adapter.program_from_binary(context, device, code.content), [device], options
+        )
     if code.is_the_users:
         return adapter.build(adapter.program_from_source(context, code.content), [device], options)
     try:

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from spirkit.base.installed import pip_library
+from spirkit.base.variables import POCL_REMAT
 
-POCL_REMAT = "POCL_PREGION_VALUE_REMAT"
 _INTEL = "libintelocl.so"
 _FILENAMES = "OCL_ICD_FILENAMES"
 _SYSTEM_FOLDER = Path("/etc/OpenCL/vendors")

@@ -10,6 +10,7 @@ from typing import Any
 import pyopencl as cl
 
 from spirkit.backends.opencl_c import write_opencl_c
+from spirkit.engine.trials.standing import Standing
 from spirkit.ir.requirements import declare_requirements
 from spirkit.ir.unit import Unit
 from spirkit.module import Module
@@ -17,7 +18,6 @@ from spirkit.plan.plan import Descriptor, DeviceArgument, Plan
 from spirkit.runtime.device.description import describe_device
 from spirkit.runtime.inspection.subject import built, rebuilt
 from spirkit.runtime.inspection.width import describe_width
-from spirkit.runtime.launching.choice import choose
 from spirkit.strategies.strategy import Strategy
 
 
@@ -36,7 +36,7 @@ def explain(
     if strategy is not None:
         chosen = rebuilt(chosen, chosen.executable.context, strategy)
     executable, device, name = chosen.executable, queue.device, chosen.signature.name
-    choice = choose(executable, chosen.signature, device, values, sizes)
+    choice, standing = chosen.chooser.choice(device, values, sizes)
     variant, key, reason, refusals = choice
     stages: dict[str, Module] = {}
 
@@ -62,6 +62,7 @@ def explain(
         variant.plan,
         route_reason,
         describe_width(executable, device, choice),
+        standing,
     )
 
 
@@ -79,14 +80,20 @@ class Explanation:
     _plan: Plan
     _route_reason: str
     _width: str
+    _standing: Standing
 
     def facts(self) -> dict[str, str]:
-        return {
+        facts = {
             "Device": self.device,
             "Strategy": f"{self.strategy}, because {self.reason}",
             "Route": f"{self.route}, because {self._route_reason}",
             "Width": self._width,
         }
+        if self._standing != Standing():
+            gain = self._standing.gain
+            speed = f", at {gain:.2f} times the driver's speed" if gain else ""
+            facts["Trials"] = self._standing.summary + speed
+        return facts
 
     def plan_rows(self) -> Iterator[tuple[str, str, str]]:
         """Each argument, what it was specialised on, and how it is passed."""

@@ -1,7 +1,7 @@
 """Proves which of a launch's arguments lie apart in memory.
 
-Widened code may read an image or constant memory twice, or ahead of a store, and may write an image
-twice. That is right only if no other argument reaches the same bytes.
+Widened code may read memory twice or ahead of a store, and may write it twice or late. That is right
+only if no other argument reaches the same bytes.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ import pyopencl as cl
 
 from spirkit.ir.signature import Signature
 from spirkit.ir.types import image_type
+from spirkit.passes.widen.request import SMALL_BUFFER
 from spirkit.plan.rivals import rivals
 from spirkit.runtime.device.adapter import SVMPointer
 
@@ -47,7 +48,7 @@ def span_of(memory: Any) -> Span | None:
 def _reach_of(memory: Any) -> Span | None:
     """What a kernel can reach through a pointer argument: of SVM, the whole allocation."""
     if hasattr(memory, "surface"):  # Slices that are alike share their copy.
-        return Span(memory.surface, 0, 1)
+        return Span(memory.surface, 0, memory.array.nbytes)
     if hasattr(memory, "mem"):
         owner = memory.mem
         while owner is not None and not isinstance(owner, SVMPointer):
@@ -65,30 +66,34 @@ def _span_of_buffer(buffer: Any) -> Span:
     return Span(owner, start, start + buffer.size)
 
 
+class Placement(NamedTuple):
+    """What a `VariantKey` says of a launch's memory."""
+
+    apart: tuple[int, ...] = ()
+    has_small_buffers: bool = False
+
+
 class Aliasing:
-    """Holds a kernel's images and constant pointers against its other arguments."""
+    """Holds a kernel's images and pointers against its other arguments."""
 
     def __init__(self, signature: Signature) -> None:
         self._rivals = rivals(signature)
         self._images = [i for i in self._rivals if image_type(signature[i].ir_type)]
-        self.depends_on_pointers = len(self._images) < len(self._rivals)
-        """Whether other buffers could change `apart`. No pointer reaches an image's texels."""
-        compared = set(self._rivals).union(*self._rivals.values())
-        self._pointers = compared.difference(self._images) if self.depends_on_pointers else set()
+        self.pointers = [i for i in self._rivals if i not in self._images]
+        """Only with these can the same images have another placement."""
 
-    def apart(self, values: Sequence[Any]) -> tuple[int, ...]:
-        """The images and constant pointers that meet no argument, where either is written."""
-        spans = {index: _span_of_image(values[index]) for index in self._images}
-        spans |= {i: span for i in self._pointers if (span := _reach_of(values[i]))}
+    def placement(self, values: Sequence[Any]) -> Placement:
+        """No pointer reaches an image's texels."""
+        spans = {i: span for i in self.pointers if (span := _reach_of(values[i]))}
+        are_small = all(each.end - each.start <= SMALL_BUFFER for each in spans.values())
+        spans |= {index: _span_of_image(values[index]) for index in self._images}
 
         def meet(one: int, other: int) -> bool:
             return one in spans and other in spans and spans[one].meets(spans[other])
 
-        return tuple(
-            one
-            for one, others in self._rivals.items()
-            if not any(meet(one, other) for other in others)
-        )
+        rivals = self._rivals.items()
+        apart = (one for one, others in rivals if not any(meet(one, each) for each in others))
+        return Placement(tuple(apart), are_small)
 
 
 def _span_of_image(image: Any) -> Span:

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pyopencl as cl
 
 from opaque_types import Format, Sampler
+from spirkit.base.variables import SKIP, skipped_kernels
+from spirkit.engine.trials.standing import Default, Entrant
 from spirkit.errors import UnsupportedError
 from spirkit.ir.signature import Argument, Signature
 from spirkit.ir.types import image_type, sampler
 from spirkit.plan.key import VariantKey
-from spirkit.plan.schedule import Scale
-from spirkit.plan.tuning import Tuning
+from spirkit.plan.schedule import Scale, Widening
+from spirkit.plan.tuning import Tuning, size_class
 from spirkit.runtime.device.description import describe_device
 from spirkit.runtime.device.targets import device_target, has_mipmaps
 from spirkit.runtime.images.image import Image
@@ -22,7 +24,7 @@ from spirkit.runtime.images.storage import check_driver_has
 from spirkit.runtime.launching.aliasing import Aliasing
 from spirkit.runtime.launching.arguments import format_of
 from spirkit.runtime.launching.executable import Executable
-from spirkit.runtime.launching.geometry import Geometry, scale_of, whole_group
+from spirkit.runtime.launching.geometry import Geometry, has_small_ids, scale_of, whole_group
 from spirkit.runtime.launching.variant import Binder, Variant
 from spirkit.strategies import registry
 from spirkit.strategies.applying import driver_images
@@ -46,35 +48,38 @@ class Choice(NamedTuple):
 class Binders:
     """A kernel's binders, by all that a launch's device, images and samplers decide."""
 
-    def __init__(self, executable: Executable, signature: Signature) -> None:
-        self.executable, self.signature = executable, signature
+    def __init__(self, signature: Signature) -> None:
         types = [argument.ir_type for argument in signature]
         self.images = [index for index, type in enumerate(types) if image_type(type)]
         self.samplers = [index for index, type in enumerate(types) if type is sampler]
         self.aliasing = Aliasing(signature)
         self._known: dict[Any, Binder] = {}
 
-    def find(self, device: cl.Device, values: Sequence[Any], sizes: Geometry) -> Binder:
-        images = [values[index] for index in self.images]
+    def class_of(
+        self, device: cl.Device, values: Sequence[Any], sizes: Geometry
+    ) -> tuple[Any, ...]:
+        """What tells launches apart, but for their placement."""
         kinds = [
             m.description_key if isinstance(m, Image) else (format_of(m), _is_mipmap(m, device))
-            for m in images
+            for m in map(values.__getitem__, self.images)
         ]
         tuning = Tuning.of(device_target(device))
-        key = (
+        return (
             device,
-            self.aliasing.apart(values),
             whole_group(sizes, tuning),
             scale_of(sizes, tuning),
+            has_small_ids(sizes),
+            size_class(sizes.global_size),
             *kinds,
             *map(values.__getitem__, self.samplers),
         )
+
+    def find(self, key: object, choose: Callable[[], Choice], values: Sequence[Any]) -> Binder:
         binder = self._known.get(key)
         if binder is None:
             if len(self._known) > _MOST_BINDERS:
                 self._known.clear()  # They are only shortcuts: the executable keeps the variants.
-            variant = choose(self.executable, self.signature, device, values, sizes).variant
-            binder = self._known[key] = Binder(variant, values)
+            binder = self._known[key] = Binder(choose().variant, values)
         return binder
 
 
@@ -84,27 +89,26 @@ def choose(
     device: cl.Device,
     values: Sequence[Any],
     sizes: Geometry,
+    winner: Entrant | None = None,
 ) -> Choice:
     """The first strategy that does not refuse these arguments, with the kernel built under it."""
     images = {i: values[i] for i, each in enumerate(signature) if image_type(each.ir_type)}
-    known = formats_and_samplers(signature, values)
-    apart, refusals = Aliasing(signature).apart(values), []
-    mipmaps = tuple(index for index, image in images.items() if _is_mipmap(image, device))
-    tuning = Tuning.of(device_target(device))
-    group = whole_group(sizes, tuning) if images else None
-    scale = scale_of(sizes, tuning) if images else Scale.PLAIN
-    for strategy, reason in _candidates(executable, device, list(images.values())):
+    known, refusals = formats_and_samplers(signature, values), []
+    facts = facts_of(signature, device, values, sizes)
+    candidates = _candidates(executable, device, list(images.values()))
+    if signature.name in skipped_kernels():
+        candidates.insert(0, (registry.find("native"), f"the kernel is named in {SKIP}"))
+    elif winner is Default.DRIVERS and images:
+        candidates.insert(0, (registry.find("native"), "a trial found it fastest"))
+    for strategy, reason in candidates:
         small = True
         try:
             for index, image in images.items():
                 small &= _admit(executable.context, device, strategy, signature, index, image)
+            own = executable.build.key_for(signature, describe_device(device), strategy, known)
+            widening = winner if isinstance(winner, Widening) else None
             key = replace(
-                executable.build.key_for(signature, describe_device(device), strategy, known),
-                mipmaps=mipmaps,
-                small_images=small,
-                apart=apart,
-                group=group,
-                scale=scale,
+                facts, bound=own.bound, signs=own.signs, small_images=small, widening=widening
             )
             variant = executable.variant(signature.name, device, strategy, key)
         except UnsupportedError as refusal:
@@ -114,6 +118,32 @@ def choose(
             check_atomics(variant.plan.accesses, signature.arguments, known)
         return Choice(variant, key, reason, refusals)
     raise refusals[0]
+
+
+def facts_of(
+    signature: Signature, device: cl.Device, values: Sequence[Any], sizes: Geometry
+) -> VariantKey:
+    """Those that are the same under every strategy."""
+    images = {i: values[i] for i, each in enumerate(signature) if image_type(each.ir_type)}
+    apart, has_small_buffers = Aliasing(signature).placement(values)
+    tuning = Tuning.of(device_target(device))
+    return VariantKey(
+        mipmaps=tuple(index for index, image in images.items() if _is_mipmap(image, device)),
+        apart=apart,
+        is_small=has_small_buffers and has_small_ids(sizes),
+        group=whole_group(sizes, tuning),
+        scale=scale_of(sizes, tuning) if images else Scale.PLAIN,
+    )
+
+
+def drivers_variant(
+    executable: Executable, kernel: str, device: cl.Device, key: VariantKey
+) -> Variant:
+    """The kernel on the driver's own images, for a launch that has this key under `buffer`."""
+    build, native = executable.build, registry.find("native")
+    known = {index: each for index, each in key.bound if isinstance(index, int)}
+    own = build.key_for(build.signature(kernel), describe_device(device), native, known)
+    return executable.variant(kernel, device, native, replace(own, mipmaps=()))
 
 
 def formats_and_samplers(

@@ -10,7 +10,7 @@ from spirkit.errors import ArgumentError, Error
 from spirkit.ir.layout import round_up
 from spirkit.passes.widen.request import MOST_IDS
 from spirkit.plan.plan import Launch
-from spirkit.plan.schedule import Scale, widenable_group
+from spirkit.plan.schedule import Scale
 from spirkit.plan.tuning import Tuning
 from spirkit.runtime.device.failures import Status, coded
 
@@ -91,13 +91,17 @@ def scale_of(asked: Geometry, tuning: Tuning) -> Scale:
     return tuning.scale_of(asked.global_size)
 
 
+def has_small_ids(asked: Geometry) -> bool:
+    return max(asked.global_size) + max(asked.global_offset or [0]) <= MOST_IDS
+
+
 def whole_group(asked: Geometry, tuning: Tuning) -> Size | None:
     """On three axes, the work-group with which a kernel that uses its groups can be widened."""
-    size, local, offset = asked
-    if max(size) + max(offset or [0]) > MOST_IDS:
+    size, local, _ = asked
+    if not has_small_ids(asked):
         return None
-    group = widenable_group(local or [math.gcd(size[0], tuning.widest_whole_group)])
-    return group if group and not any(map(operator.mod, size, group)) else None
+    group = (*(local or [math.gcd(size[0], tuning.widest_whole_group)]), 1, 1)[:3]
+    return None if any(map(operator.mod, size, group)) else group
 
 
 def for_device(asked: Geometry, launch: Launch, groups: Groups) -> Geometry:
@@ -112,7 +116,7 @@ def for_device(asked: Geometry, launch: Launch, groups: Groups) -> Geometry:
                 f"and {groups.obstacle_to_uneven}"
             )
     if groups.stack_limit is not None:
-        is_ours = launch.lanes > 1 and not launch.whole_group
+        is_ours = launch.lanes > 1 and not launch.is_whole_group
         if is_ours or not local:
             local = _dividing_group(size, min(groups.stack_limit, launch.widest_on_a_small_stack))
         _check_stack(local, groups.stack_limit)

@@ -9,9 +9,11 @@ from typing import Any
 
 import pyopencl as cl
 
+from spirkit.engine.code import Code
 from spirkit.errors import Error
 from spirkit.ir.types import Opaque, Pointer, sampler
 from spirkit.plan.plan import (
+    PITCHES,
     BufferSize,
     Descriptor,
     DeviceArgument,
@@ -44,9 +46,16 @@ class Variant:
     """Whether the driver built the user's OpenCL C itself."""
 
     def __init__(
-        self, context: cl.Context, kernel: cl.Kernel, plan: Plan, strategy: Strategy, groups: Groups
+        self,
+        context: cl.Context,
+        kernel: cl.Kernel,
+        code: Code,
+        plan: Plan,
+        strategy: Strategy,
+        groups: Groups,
     ) -> None:
         self.context, self.kernel, self.plan, self.strategy = context, kernel, plan, strategy
+        self.code = code
         self.groups, self.address_bits = groups, answers_of(context.devices[0])["address_bits"]
         self.layout = strategy.images if isinstance(strategy.images, BufferImages) else None
         self.set_bytes = bytes_setter(kernel)
@@ -191,4 +200,5 @@ def _fields(image: Image, names: Sequence[str]) -> bytes:
     """The image's fields as bytes. An extent that the image lacks is 1."""
     type, format, sizes = image.description
     known = dict(zip(type.extents, sizes, strict=True), format=format.packed, levels=image.levels)
+    known |= zip(PITCHES, sizes, strict=False)
     return struct.pack(f"={len(names)}I", *(known.get(name, 1) for name in names))

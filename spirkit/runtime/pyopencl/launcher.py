@@ -16,12 +16,11 @@ from spirkit.runtime.device.failures import Status, coded, with_code
 from spirkit.runtime.images.image import Image, context_of
 from spirkit.runtime.images.pending import PendingUses
 from spirkit.runtime.launching.arguments import converter
-from spirkit.runtime.launching.choice import Binders
 from spirkit.runtime.launching.executable import Executable
 from spirkit.runtime.launching.geometry import Geometry, check_group_size, geometry
 from spirkit.runtime.launching.slices import Slice, is_array
-from spirkit.runtime.launching.variant import Binder
 from spirkit.runtime.pyopencl.rehearsing import LaunchCheck, check_for
+from spirkit.runtime.trials.choosing import Chooser, Chosen
 
 _PLAIN = (tuple, type(None))
 
@@ -41,7 +40,7 @@ class _Prepared(NamedTuple):
 
     on: _Queue
     sizes: Geometry
-    binder: Binder
+    chosen: Chosen
     locks: list[Any]
     uses: list[tuple[PendingUses, bool]]
     """The pending uses of each image, with whether the kernel writes it."""
@@ -55,8 +54,6 @@ class _Latest(NamedTuple):
     """The queue and the sizes, as they were given."""
     opaque: list[tuple[int, Callable[[], Any]]]
     """The position of each image and sampler, with a getter that keeps no image alive."""
-    apart: tuple[int, ...] | None
-    """The arguments that the binder takes to be apart, if other buffers could change that."""
     prepared: _Prepared
 
 
@@ -66,7 +63,8 @@ class Launcher:
         context = executable.context
         bits = answers_of(context.devices[0])["address_bits"]
         self._converters = [converter(argument, context, bits) for argument in signature]
-        self._binders = binders = Binders(executable, signature)
+        self.chooser = Chooser(executable, signature)
+        binders = self.chooser.binders
         self._images = [(i, signature[i].access != "read_only") for i in binders.images]
         self._pointers = [i for i, a in enumerate(signature) if isinstance(a.ir_type, Pointer)]
         self._opaque = [*binders.images, *binders.samplers]
@@ -90,9 +88,9 @@ class Launcher:
         prepared = self._as_before(place, values) if wait_for is None else None
         if prepared is None:
             on, sizes, values, events = self.checked(*place[:3], args, global_offset, wait_for)
-            prepared = self._prepare(on, sizes, values)
+            prepared = self._prepare(on, sizes, values, [*events, *self._events_of_arrays(args)])
             if all(isinstance(each, _PLAIN) for each in place[1:]):  # A list may change in place.
-                self._keep(place, args, values, prepared)
+                self._keep(place, args, prepared)
         if prepared.check:
             prepared.check(values)
         for index in self._pointers:
@@ -114,25 +112,29 @@ class Launcher:
                     return None
             for index, convert in self._plain:
                 values[index] = convert(values[index])
-            if latest.apart is not None and latest.apart != self._binders.aliasing.apart(values):
+            _, placement, contest, changes = latest.prepared.chosen
+            if contest and contest.changes != changes:
+                return None
+            if placement and placement != self.chooser.binders.aliasing.placement(values):
                 return None
         except (Error, ValueError):  # NumPy raises the latter where an array is compared.
             return None
         return latest.prepared
 
-    def _keep(
-        self, place: object, args: Sequence[Any], values: list[Any], prepared: _Prepared
-    ) -> None:
+    def _keep(self, place: object, args: Sequence[Any], prepared: _Prepared) -> None:
         """Nothing is kept for one of the driver's images, which cannot be referred to weakly."""
         if not any(isinstance(args[index], cl.Image) for index in self._opaque):
-            aliasing = self._binders.aliasing
             opaque = [(index, _getter(args[index])) for index in self._opaque]
-            apart = aliasing.apart(values) if aliasing.depends_on_pointers else None
-            self._latest = _Latest(place, opaque, apart, prepared)
+            self._latest = _Latest(place, opaque, prepared)
 
-    def _prepare(self, on: _Queue, sizes: Geometry, values: list[Any]) -> _Prepared:
+    def _events_of_arrays(self, args: Sequence[Any]) -> list[cl.Event]:
+        return [event for i in self._pointers if is_array(args[i]) for event in args[i].events]
+
+    def _prepare(
+        self, on: _Queue, sizes: Geometry, values: list[Any], events: list[cl.Event]
+    ) -> _Prepared:
         try:
-            binder = self._binders.find(on.device, values, sizes)
+            chosen = self.chooser.find(on.queue, on.device, values, sizes, events)
         except ArgumentError as error:
             raise with_code(error, Status.INVALID_KERNEL_ARGS) from error.__cause__
         except Error as error:
@@ -142,15 +144,15 @@ class Launcher:
         images = [(values[i], writes) for i, writes in self._images if isinstance(values[i], Image)]
         # One order for every thread, so that no two wait for each other.
         locks = sorted([image.lock for image, _ in images], key=id)
-        check = check_for(self.executable, on.device, binder.variant.plan, values, sizes)
-        return _Prepared(on, sizes, binder, locks, [(image.uses, w) for image, w in images], check)
+        check = check_for(self.executable, on.device, chosen.binder.variant.plan, values, sizes)
+        return _Prepared(on, sizes, chosen, locks, [(image.uses, w) for image, w in images], check)
 
     def _launch_on_arrays(
         self, prepared: _Prepared, args: Sequence[Any], values: list[Any], events: list[cl.Event]
     ) -> cl.Event:
         queue = prepared.on.queue
         arrays = [args[i] for i in self._pointers if is_array(args[i])]
-        events += [event for array in arrays for event in array.events]
+        events += self._events_of_arrays(args)
         copies = self._gather(queue, args, values, events)
         event = self._launch(prepared, args, values, events)
         for each, block in copies:
@@ -242,7 +244,7 @@ class Launcher:
     def _launch(
         self, prepared: _Prepared, args: Sequence[Any], values: list[Any], events: list[cl.Event]
     ) -> cl.Event:
-        (queue, _, in_order, _), sizes, binder, locks, images, _ = prepared
+        (queue, _, in_order, _), sizes, (binder, _, contest, _), locks, images, _ = prepared
         name = self.signature.name
         for lock in locks:
             lock.acquire()
@@ -254,6 +256,8 @@ class Launcher:
             event = binder.enqueue(queue, sizes, args, values, events or None)
             for uses, writes in images:
                 uses.add(event, queue, name, writes)
+            if contest:
+                contest.note_launch(event)
             return event
         except (Error, cl.Error) as error:
             raise _launch_failure(name, error) from None

@@ -10,6 +10,7 @@ from typing import Any, cast
 
 import pyopencl as cl
 
+from spirkit.base.variables import TUNE
 from spirkit.codec.declarations import Specialization
 from spirkit.engine.binaries import Binary
 from spirkit.engine.embedding import extract
@@ -46,6 +47,7 @@ class Program(adapter.LikeProgram):
     As in PyOpenCL, devices and their `binaries` can take the places of `code` and `strategy`.
     With `specialize=False`, formats and samplers stay run-time values: one slower build serves all.
     With `narrow_doubles=True`, a device without double computes in float instead of refusing.
+    With `tune=True`, the first launch of each class tries the kernel's builds, and gets the fastest.
     """
 
     def __init__(
@@ -57,6 +59,7 @@ class Program(adapter.LikeProgram):
         *,
         specialize: bool = True,
         narrow_doubles: bool = False,
+        tune: bool = False,
     ) -> None:
         if not isinstance(context, cl.Context):
             raise ArgumentError(f"Program takes a cl.Context, but got {describe(context)}")
@@ -80,6 +83,7 @@ class Program(adapter.LikeProgram):
             must_lower=route != "auto" or self._strategy is not None,
             specialize=specialize,
             narrow_doubles=narrow_doubles,
+            tunes=tune or bool(os.environ.get(TUNE)),
         )
         self._executable: Executable | None = None
         self._of_the_driver: adapter.DriverProgram = None
@@ -122,7 +126,7 @@ class Program(adapter.LikeProgram):
     def _new_executable(self, settings: Settings) -> tuple[Executable, str]:
         """Returns the executable and the compiler's remarks."""
         if isinstance(self._code, bytes) and (ours := extract(self._code)) is not None:
-            module, _, options, constants = Binary.from_bytes(ours)
+            module, _, options, constants, _ = Binary.from_bytes(ours)
             settings, log = replace(settings, options=options, constants=dict(constants)), ""
         else:
             module, recipe, log = self._module(settings.options)

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-from spirkit.analysis.groups import use_of_groups
+from spirkit.analysis.groups import shares_within_groups, use_of_groups
 from spirkit.conversion.driver_faults import keep_from_vectorising, needs_the_vectoriser
 from spirkit.conversion.target import Target
 from spirkit.conversion.workarounds import Workaround
@@ -16,15 +16,18 @@ from spirkit.ir.unit import Unit, storage_of
 from spirkit.ir.values import Instruction, Parameter, Value
 from spirkit.passes.promote import is_plain_variable
 from spirkit.passes.widen import Refusal, Request, is_too_long, widen
+from spirkit.passes.widen.prepare.buffers import orders_memory
 from spirkit.plan.key import Launcher, VariantKey
-from spirkit.plan.plan import GlobalOffset, GlobalSize, Plan, Texels
-from spirkit.plan.schedule import GroupShape, Scale, Schedule
+from spirkit.plan.plan import Given, GlobalOffset, GlobalSize, Plan, Texels
+from spirkit.plan.schedule import FEWEST_LANES, GroupShape, Scale, Schedule, Widening
 from spirkit.plan.tuning import Tuning
 from spirkit.strategies.faults import fault
 from spirkit.strategies.hooks.images import BufferImages
 from spirkit.strategies.strategy import Strategy
 
 _ACCESSES = ("read_only", "write_only", "read_write")
+UNTRIED = "it has no image that lies in a buffer, and no trial has shown that lanes gain"
+_NO_ALIAS = "FuncParamAttr", "NoAlias"
 _ONE_WORK_ITEM = GroupShape((1, 1, 1))
 
 
@@ -38,47 +41,69 @@ def tune(
     optimises: bool,
 ) -> Plan:
     """Widens the unit's only kernel if it can, and returns the plan with the rule for its launch."""
-    tuning = Tuning.of(target)
+    tuning, lanes = Tuning.of(target), _lanes_of(strategy, target)
     plan = _with_launch(plan, widest_on_a_small_stack=tuning.widest_on_a_small_stack)
     every = range(len(plan.arguments))
     read, written, both = (_texels(unit, plan, access, every) for access in _ACCESSES)
-    request = _request_for(_lanes_of(strategy, target), tuning, key.scale)._replace(
+    if not (read + written + both or key.widening):
+        return _left_narrow(plan, Refusal(UNTRIED if lanes > 1 else _asks_for_none(strategy)))
+    request = _request_for(lanes, tuning, key)._replace(
         inputs=[*read, *both],
         widths=_widths(unit, plan, strategy),
+        streams=bool(written) and Scale.BEYOND_THE_CACHE in key.scale,
         address_bits=unit.size_type.width,
     )
     if not any(map(_is_of_unknown_origin, unit.instructions())):
-        request = _counting_on(key.apart, request, unit, plan)
-    for parameter in (*request.unwritten, *request.unread):
-        parameter.decorations += (("FuncParamAttr", "NoAlias"),)
+        request = _counting_on(key, request, unit, plan)
+    # A driver may move what has no alias past a barrier, where another work-item needs it.
+    unshared = () if any(map(orders_memory, unit.functions)) else request.apart
+    for parameter in (*request.unwritten, *request.unread, *unshared):
+        if _NO_ALIAS not in parameter.decorations:
+            parameter.decorations += (_NO_ALIAS,)
     if read + written + both and is_too_long(unit) and not needs_the_vectoriser(unit, target):
         keep_from_vectorising(unit.kernel)
+    if lanes == 1:
+        return _left_narrow(plan, Refusal(_asks_for_none(strategy)))
     if request.lanes == 1:
-        return _left_narrow(
-            plan, Refusal(f"strategy {strategy.name!r} asks for no lanes on this device")
-        )
+        return _left_narrow(plan, Refusal("a trial found it fastest with one lane"))
     if not optimises:
         return _left_narrow(plan, Refusal("it is built with -cl-opt-disable"))
-    if not read + written + both:
-        return _left_narrow(plan, Refusal("it has no image that lies in a buffer"))
     if use := use_of_groups(unit):
         if key.group is None:
             doubt = "uneven" if launcher.is_spirkits else "of no required size"
-            reason = f"{use.what}, and its work-groups are {doubt} or no multiple of 8 wide"
+            reason = f"{use.what}, and its work-groups are {doubt}"
             return _left_narrow(plan, Refusal(reason, use.origin))
-        lanes = math.gcd(request.lanes, key.group[0])
-        request = request._replace(lanes=lanes, group=key.group)
+        request = _for_groups(request, key.group, shares_within_groups(unit))
     # Without a vendor, any driver may get the code.
     if Workaround.VOLATILE_LOADS_FOR_BLENDS in target.workarounds or not target.vendor:
         request = request._replace(has_volatile_blends=True)
-    if isinstance(rows := widen(unit, request), Refusal):
-        return _left_narrow(plan, rows)
-    if request.group:
-        schedule = Schedule(request.lanes, rows, (_ONE_WORK_ITEM,))
-    else:
-        schedule = tuning.schedule(request.lanes, rows)
-    wide = _with_launch(plan, schedule=schedule, whole_group=request.group)
+    if isinstance(widened := widen(unit, request), Refusal):
+        return _left_narrow(plan, widened)
+    shapes = (tuning.shapes_for_any_kernel if key.widening else tuning.shapes)(widened.block)
+    shapes = (_ONE_WORK_ITEM,) if request.takes_whole_groups else shapes
+    wide = _with_launch(
+        plan,
+        schedule=Schedule(request.lanes, widened.rows, widened.block, shapes),
+        is_whole_group=request.takes_whole_groups,
+        is_scattered=widened.is_scattered,
+    )
     return wide.adding(GlobalSize(), GlobalOffset())
+
+
+def _asks_for_none(strategy: Strategy) -> str:
+    return f"strategy {strategy.name!r} asks for no lanes on this device"
+
+
+def _for_groups(request: Request, group: tuple[int, ...], shares: bool) -> Request:
+    """The lanes keep within a row of the group if it has enough, and else go on into the next."""
+    width = group[request.lane_axis]
+    if width % FEWEST_LANES and not shares:
+        return request._replace(group=group)
+    is_even = width % FEWEST_LANES == 0
+    lanes = max(math.gcd(request.lanes, width if is_even else math.prod(group)), FEWEST_LANES)
+    return request._replace(
+        lanes=lanes, lane_axis=request.lane_axis * is_even, group=group, takes_whole_groups=True
+    )
 
 
 def _lanes_of(strategy: Strategy, target: Target) -> int:
@@ -91,26 +116,39 @@ def _lanes_of(strategy: Strategy, target: Target) -> int:
     return lanes
 
 
-def _request_for(lanes: int, tuning: Tuning, scale: Scale) -> Request:
-    return Request(
+def _request_for(lanes: int, tuning: Tuning, key: VariantKey) -> Request:
+    scale = key.scale
+    way = key.widening or Widening(
         lanes,
         rows=tuning.rows if Scale.MANY_ROWS in scale else 1,
-        has_short_rows=Scale.SHORT_ROWS in scale,
+        has_guards=Scale.SHORT_ROWS not in scale,
+    )
+    return Request(
+        min(way.lanes, lanes),
+        rows=way.rows,
+        is_for_a_trial=key.widening is not None,
+        lane_axis=way.lane_axis,
+        row_axis=0 if way.rows_follow_lanes else 1,
+        has_short_rows=not way.has_guards,
         has_rows_left_over=Scale.ROWS_LEFT_OVER in scale,
-        unrolls_all_channels=Scale.FULLY_UNROLLED in scale,
-        streams=Scale.BEYOND_THE_CACHE in scale,
+        unrolls_all_channels=way.unrolls,
         register_lanes=tuning.register_lanes,
         register_budget=tuning.register_budget,
         most_repeated=tuning.most_repeated,
         largest_unrolled=tuning.largest_unrolled,
         usual_reach=tuning.usual_reach,
+        least_work_for_a_gather=tuning.least_work_for_a_gather,
     )
 
 
-def _counting_on(apart: Collection[int], request: Request, unit: Unit, plan: Plan) -> Request:
-    types = enumerate(each.argument.ir_type for each in plan.arguments)
+def _counting_on(key: VariantKey, request: Request, unit: Unit, plan: Plan) -> Request:
+    apart, types = key.apart, enumerate(each.argument.ir_type for each in plan.arguments)
     constants = (index for index, type in types if storage_of(type) == "UniformConstant")
+    pairs = zip(plan.device_arguments, unit.kernel.function.parameters, strict=True)
+    given = (parameter for each, parameter in pairs if each in [*map(Given, apart)])
     return request._replace(
+        apart=[each for each in given if storage_of(each.type) == "CrossWorkgroup"],
+        is_small=key.is_small and key.small_images,
         unwritten=_texels(unit, plan, "read_only", apart),
         unread=_texels(unit, plan, "write_only", apart),
         has_fixed_constants=all(index in apart for index in constants),

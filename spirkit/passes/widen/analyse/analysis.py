@@ -8,16 +8,22 @@ from __future__ import annotations
 import heapq
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from functools import partial
 
+from spirkit.analysis.pointers import index_of
+from spirkit.grammar import traits
 from spirkit.ir.values import Block, Function, Instruction, Value
+from spirkit.passes.widen.analyse.interleaving import find_interleaved
 from spirkit.passes.widen.analyse.restart import has_barrier
 from spirkit.passes.widen.analyse.rules import Method, Rules, Step
 from spirkit.passes.widen.analyse.shapes import (
     Shape,
+    Slope,
     Undefined,
     Uniform,
     from_memory,
     join,
+    stride,
     uniform,
 )
 from spirkit.passes.widen.analyse.twins import Twins, find_twins
@@ -40,6 +46,17 @@ class Analysis:
 
     def shape(self, value: Value) -> Shape:
         return self.shapes.get(value) or uniform(value)
+
+    @property
+    def is_scattered(self) -> bool:
+        """Whether neighbours in x reach for places far apart, as down the column of a matrix."""
+        indices = (
+            index_of(each, position)[0]
+            for each in self.steps
+            if each.op in traits.ACCESS_CHAINS
+            for position in range(1, len(each.operands))
+        )
+        return any(self.shape(each) == Slope() for each in indices)
 
     def diverges(self, block: Block) -> bool:
         """Whether lanes may leave the block by different ways."""
@@ -82,7 +99,21 @@ def analyse(
     if not has_barrier(function):  # Otherwise it has nothing to fall back on for narrower images.
         for twins in find_twins(function, analysis.shape, request):
             _load_together(analysis, twins)
+    for block in function.blocks if request.is_small else ():
+        for stores in [*find_interleaved(block, partial(_stride_of_store, analysis), request)]:
+            _store_together(analysis, stores, last=max(stores, key=block.body.index))
     return analysis
+
+
+def _stride_of_store(analysis: Analysis, each: Instruction) -> int:
+    is_plain = each in analysis.steps and analysis.steps[each].method is Method.STORE
+    return stride(analysis.shape(each.operands[0])) if is_plain else 0
+
+
+def _store_together(analysis: Analysis, stores: list[Instruction], last: Instruction) -> None:
+    analysis.steps |= dict.fromkeys(stores, Step(Method.DEFERRED, Uniform()))
+    operands = stores[0].operands[0], *(each.operands[1] for each in stores)
+    analysis.steps[last] = Step(Method.INTERLEAVE, Uniform(), operands=operands)
 
 
 def _load_together(analysis: Analysis, twins: Twins) -> None:

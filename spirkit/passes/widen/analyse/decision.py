@@ -7,17 +7,20 @@ from typing import NamedTuple
 
 from spirkit.analysis.effects import is_volatile, only_reads
 from spirkit.analysis.groups import FUNCTION_NAMES, builtin_name, builtin_read
-from spirkit.analysis.loops import loops
+from spirkit.analysis.loops import Loop, loops
 from spirkit.analysis.pointers import final_uses, root
 from spirkit.analysis.uniformity import with_dependents
 from spirkit.grammar import spelling, traits
 from spirkit.ir.layout import layout
 from spirkit.ir.unit import Unit
-from spirkit.ir.values import Function, Instruction
+from spirkit.ir.values import Function, Instruction, defined_by
 from spirkit.ir.work_items import LINEAR_IDS, PER_AXIS, WORK_GROUP
 from spirkit.passes.inline import inlined_size
 from spirkit.passes.widen.analyse.analysis import Analysis
 from spirkit.passes.widen.analyse.restart import has_barrier
+from spirkit.passes.widen.analyse.rules import Method
+from spirkit.passes.widen.analyse.shapes import Uniform, stride
+from spirkit.passes.widen.opcodes import ANY_LANE
 from spirkit.passes.widen.request import Request
 
 _LARGEST_KERNEL = 6000
@@ -101,7 +104,8 @@ def _polls(instruction: Instruction) -> bool:
 def gains_from_guards(function: Function, request: Request) -> bool:
     """Guards make the middle of a row faster, and its ends many times slower."""
     loads = sum(each.op == "Load" for each in function.instructions())
-    return not request.has_short_rows or loads > _MOST_UNGUARDED_LOADS
+    has_too_many = loads > _MOST_UNGUARDED_LOADS and not request.is_for_a_trial
+    return not request.has_short_rows or has_too_many
 
 
 def refuse_branches(analysis: Analysis) -> Refusal | None:
@@ -117,13 +121,37 @@ def refuse_result(analysis: Analysis, request: Request) -> Refusal | None:
         if analysis.diverges(block):
             reason = "a branch on data leads into the middle of a loop, or chooses between structs"
             return Refusal(reason, block.body[-1].origin)
+    for loop in loops(analysis.function) if not request.is_for_a_trial else ():
+        if gather := _gather_that_dominates(loop, analysis, request):
+            reason = "a loop on data mostly gathers from buffers, at which lanes lose"
+            return Refusal(reason, gather.origin)
     sizes = (layout(each.type.children[0], request.address_bits).size for each in analysis.own)
     private = sum(sizes) // request.lanes
     if private > _MOST_PRIVATE_BYTES:
         return Refusal(f"its private arrays take more than {_MOST_PRIVATE_BYTES} bytes")
-    waiting = math.prod(request.group or ()) * has_barrier(analysis.function)
+    waiting = math.prod(request.block) * has_barrier(analysis.function)
     if waiting * private > _MOST_WAITING_BYTES:
         return Refusal(
             f"the private arrays of its work-group take more than {_MOST_WAITING_BYTES} bytes"
         )
     return None
+
+
+def _gather_that_dominates(loop: Loop, analysis: Analysis, request: Request) -> Instruction | None:
+    """Such a loop takes the rounds of its longest lane, and each costs more than all lanes narrow."""
+    body = [each for block in loop for each in block.body]
+    loads = [each for each in body if each.op == "Load"]
+    if any(root(each.operands[0]) in request.inputs for each in loads):
+        return None
+    gathers = [
+        each
+        for each in loads
+        if analysis.steps[each].method is Method.UNDER_MASK
+        and root(each.operands[0]) not in analysis.own
+        and not stride(analysis.shape(each.operands[0]))
+    ]
+    ends = (block.body[-1] for block in loop if not set(block.successors).issubset(loop))
+    tests = (defined_by(each.operands[0], ANY_LANE) for each in ends)
+    is_on_data = any(each and analysis.shape(each.operands[1]) != Uniform() for each in tests)
+    is_thin = len(body) < request.least_work_for_a_gather * len(gathers)
+    return gathers[0] if is_on_data and is_thin else None

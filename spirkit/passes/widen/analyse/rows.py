@@ -33,24 +33,27 @@ _TESTS_A_BORDER = {
 }
 
 
-def depending_on_y(function: Function) -> set[Instruction]:
+def depending_on_axis(function: Function, axis: int) -> set[Instruction]:
     ids = [each for each in function.instructions() if builtin_read(each) == "GlobalInvocationId"]
     uses = (use for id in ids for use in id.uses)
-    of_y = (use for use in uses if use.op != "CompositeExtract" or use.operands[1] == 1)
-    return with_dependents(of_y, set()).union(ids)
+    along = (use for use in uses if use.op != "CompositeExtract" or use.operands[1] == axis)
+    return with_dependents(along, set()).union(ids)
 
 
 def choose_rows(analysis: Analysis, request: Request) -> int:
     function = analysis.function
-    if request.group or analysis.masks or function.variables:
+    if request.takes_whole_groups or analysis.masks or function.variables:
         return 1
     if any(map(_counts_each_time, function.instructions())):
         return 1
+    by_row = depending_on_axis(function, request.row_axis)
+    if not _branch_alike(function, by_row, request):
+        return 1
+    if request.is_for_a_trial:
+        return request.rows if request.rows * len(by_row) <= 2 * request.most_repeated else 1
     if request.has_rows_left_over and not may_overlap(function, request):
         return 1
-    by_row = depending_on_y(function)
-    shares_reads = _reads_neighbours(analysis, _is_along_a_row)
-    if not shares_reads or not _branch_alike(function, by_row, request):
+    if not _reads_neighbours(analysis, _is_along_a_row):
         return 1
     rows = request.rows
     carried = _carried_floats(analysis, by_row) * request.lanes
@@ -75,7 +78,7 @@ def choose_margin(analysis: Analysis, request: Request) -> int:
 
 def may_overlap(function: Function, request: Request) -> bool:
     """Whether two work-items may compute the same pixel, as they do where one moves inwards."""
-    return not request.group and not past_return(function, request)
+    return not request.takes_whole_groups and not past_return(function, request)
 
 
 def _carried_floats(analysis: Analysis, by_row: set[Instruction]) -> int:
@@ -104,7 +107,7 @@ def _is_along_a_row(shape: Shape) -> bool:
 def _reads_neighbours(analysis: Analysis, counts: Callable[[Shape], bool]) -> bool:
     """Whether the kernel reads one image several times, through pointers of such a shape."""
     repeated, reads = set().union(*loops(analysis.function)), Counter[Value]()
-    for load in (each for each in depending_on_y(analysis.function) if each.op == "Load"):
+    for load in (each for each in depending_on_axis(analysis.function, 1) if each.op == "Load"):
         if not builtin_read(load) and counts(analysis.shape(load.operands[0])):
             reads[root(load.operands[0])] += _FEWEST_READS if load.block in repeated else 1
     return max(reads.values(), default=0) >= _FEWEST_READS

@@ -23,6 +23,7 @@ from spirkit.passes.widen.analyse.shapes import (
     Run,
     Separate,
     Shape,
+    Slope,
     Split,
     Trend,
     Undefined,
@@ -51,6 +52,7 @@ class Method(Enum):
     ON_VECTORS = auto()
     ON_CHUNKS = auto()
     ON_FIRST_LANE = auto()
+    ON_SLOPES = auto()
     REARRANGE = auto()
     REDUCE = auto()
     INDEX = auto()
@@ -60,6 +62,9 @@ class Method(Enum):
     SECOND_TWIN = auto()
     """Loads of two texels that lie side by side, as `twins.py` finds them."""
     STORE = auto()
+    DEFERRED = auto()
+    INTERLEAVE = auto()
+    """Stores that fill each other's gaps, as `interleaving.py` finds them. The last does all."""
     ANY_LANE = auto()
     UNDER_MASK = auto()
     ASSUME_NO_WRAP = auto()
@@ -129,7 +134,7 @@ class Rules:
         self.shape, self.request = shape, request
         self.unguarded = past_return(function, request)
         """The instructions that cannot have a guard."""
-        self.ranges = ranges_of_ids(function, request.group) if request.group else {}
+        self.ranges = ranges_of_ids(function, request)
 
     def step(self, old: Instruction) -> Step:
         if old.op == ANY_LANE:
@@ -151,7 +156,8 @@ class Rules:
         if old.op in traits.ACCESS_CHAINS:
             return self._chain(old, operands)
         if isinstance(operands[0], Run | Indexed) and isinstance(old.type, Pointer):
-            return Step(Method.ON_BASE, operands[0]) if old.op == "Bitcast" else _BY_LANE
+            keeps_places = old.op in ("Bitcast", "PtrCastToGeneric")
+            return Step(Method.ON_BASE, operands[0]) if keeps_places else _BY_LANE
         if old.op == "Load" and fits_vectors(old.type):
             return Step(Method.LOAD, from_memory(old.type))
         if old.op == "Store" and fits_vectors(old.operands[1].type):
@@ -175,9 +181,11 @@ class Rules:
         value, is_signed = index_of(old, position)
         if isinstance(base, Indexed):
             is_in_a_row = root(old) in self.request.widths and base.scale == scale
-            return Step(Method.INDEX, replace(base, trend=Trend.NONE)) if is_in_a_row else _BY_LANE
-        trend = _trend(self.shape(value)) if _slope(self.shape(value)) in (0, 1) else Trend.NONE
-        return Step(Method.INDEX, Indexed(scale, is_signed, trend, _slope(base)))
+            shape = replace(base, trend=Trend.NONE, slope=0)
+            return Step(Method.INDEX, shape) if is_in_a_row else _BY_LANE
+        slope = _slope(self.shape(value))
+        trend = _trend(self.shape(value)) if slope in (0, 1) else Trend.NONE
+        return Step(Method.INDEX, Indexed(scale, is_signed, trend, _slope(base), slope))
 
     def _is_lane_wise(self, old: Instruction) -> bool:
         if old.op not in traits.LANE_WISE:
@@ -209,6 +217,8 @@ class Rules:
         step = self._on_ramps(old, operands) if is_linear and not saturates else None
         if step and (step.method is Method.ON_FIRST_LANE or old not in self.unguarded):
             return step
+        if not saturates and _is_a_slope(old, operands):
+            return Step(Method.ON_SLOPES, Slope())
         trend = _resulting_trend(old, operands)
         is_index = old.op in ("ConvertFToS", "ConvertFToU") and trend is Trend.NEAR_RAMP
         if is_index and old not in self.unguarded:
@@ -227,6 +237,8 @@ class Rules:
                 return _sloping(-slope)
             case "IMul" | "ShiftLeftLogical", (slope, 0):
                 return _scaled(old.op, slope, operands[1])
+            case "IMul", (0, slope):
+                return _scaled(old.op, slope, operands[0])
             case "SConvert" | "UConvert", (slope,):
                 return (
                     Step(Method.ASSUME_NO_WRAP, Ramp(slope))
@@ -271,6 +283,16 @@ def _scaled(op: str, slope: int, by: Shape) -> Step | None:
         return None
     factor = by.narrow.signed if op == "IMul" else 1 << min(by.narrow.data, 16)
     return _sloping(slope * factor) if abs(slope * factor) <= _STEEPEST_RAMP else None
+
+
+def _is_a_slope(old: Instruction, operands: list[Shape]) -> bool:
+    """Whether it is linear in the lane's number, however its integers wrap."""
+    if not all(isinstance(each, Uniform | Ramp | Slope) for each in operands):
+        return False
+    if old.op in ("SConvert", "UConvert"):
+        return bool(old.type.bits < old.operands[0].type.bits)
+    factors = {"IMul": operands, "ShiftLeftLogical": operands[1:]}.get(old.op, ())
+    return old.op in ("IAdd", "ISub", "SNegate") or any(isinstance(f, Uniform) for f in factors)
 
 
 def _trend(shape: Shape) -> Trend:

@@ -32,6 +32,11 @@ class Ramp:
     step: int
 
 
+@dataclass(frozen=True)
+class Slope:
+    """As a ramp, but with a step that is large, or known only at run time."""
+
+
 class Trend(IntEnum):
     """What can be guessed of the lanes of a number."""
 
@@ -79,6 +84,8 @@ class Indexed:
     trend: Trend
     """The index's trend. Any trend is worth a test at run time whether the places are neighbours."""
     step: int = 0
+    slope: int = 0
+    """The index's step, if it is a ramp. The pointers are then a run, unless it wraps."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +93,7 @@ class Separate:
     """One value for each lane: what any value can fall back on."""
 
 
-Shape = Uniform | Ramp | Varying | Split | Packed | Run | Indexed | Separate
+Shape = Uniform | Ramp | Slope | Varying | Split | Packed | Run | Indexed | Separate
 
 
 def uniform(narrow: Value | None) -> Uniform:
@@ -99,6 +106,13 @@ def stepping(pointer: Uniform | Run | Indexed, step: int) -> Shape:
         return replace(pointer, step=pointer.step + step)
     total = step + (pointer.step if isinstance(pointer, Run) else 0)
     return Run(total) if total else Uniform()
+
+
+def stride(pointer: Shape) -> int:
+    """The bytes from one lane's place to the next where no index wraps, or zero if that varies."""
+    if isinstance(pointer, Indexed):
+        return pointer.slope and pointer.slope * pointer.scale + pointer.step
+    return pointer.step if isinstance(pointer, Run) else 0
 
 
 def is_number(type: Type) -> bool:

@@ -11,11 +11,11 @@ from typing import NamedTuple
 from spirkit.analysis.pointers import index_of, root
 from spirkit.analysis.ranges import Range, value_range
 from spirkit.ir.values import Block, Function, Instruction, Value, defined_by
-from spirkit.passes.widen.analyse.shapes import Indexed, Shape, Trend, Varying
+from spirkit.passes.widen.analyse.shapes import Indexed, Shape, Slope, Trend, Varying
 from spirkit.passes.widen.request import Request
 
 _WIDEST_TEXEL = 32
-_APART = (Varying(Trend.NONE), Varying(Trend.SMOOTH))
+_APART = (Varying(Trend.NONE), Varying(Trend.SMOOTH), Slope())
 
 
 class Twins(NamedTuple):

@@ -18,7 +18,7 @@ from spirkit.passes.cleanup import remove_dead_functions
 from spirkit.passes.inline import inline_call
 from spirkit.passes.widen.analyse.analysis import Analysis
 from spirkit.passes.widen.analyse.restart import has_barrier
-from spirkit.passes.widen.analyse.rows import depending_on_y, may_overlap
+from spirkit.passes.widen.analyse.rows import depending_on_axis, may_overlap
 from spirkit.passes.widen.analyse.rules import Method
 from spirkit.passes.widen.analyse.shapes import Ramp, Shape, Split, Undefined, Uniform, uniform
 from spirkit.passes.widen.emit.forms import Form, Forms
@@ -26,6 +26,7 @@ from spirkit.passes.widen.emit.guards import Guards
 from spirkit.passes.widen.emit.operations import Operation, Operations
 from spirkit.passes.widen.emit.turns import Turns
 from spirkit.passes.widen.opcodes import LANE
+from spirkit.passes.widen.prepare.work_items import local_extents
 from spirkit.passes.widen.request import Request
 
 _HINT_OF_FLOATS = 5
@@ -58,10 +59,13 @@ def emit(unit: Unit, narrow: Function, analysis: Analysis, request: Request) -> 
     if fallback:
         wide.guards.require(lanes.is_whole)
     wide.emit()
-    if fallback:
-        _emit_fallback(b, narrow, lanes, _lanes_left(b, lanes, request, fallback))
-    else:
+    if fallback and request.is_for_a_trial and request.rows > 1 and not request.margin:
         b.return_()
+        b.block = fallback
+        _emit_row_by_row(b, narrow, analysis, request, lanes)
+    elif fallback:
+        _emit_fallback(b, narrow, lanes, _lanes_left(b, lanes, request, fallback))
+    b.return_()
     if turns:
         turns.close(wide.variables)
 
@@ -76,34 +80,30 @@ def emit(unit: Unit, narrow: Function, analysis: Analysis, request: Request) -> 
 def _find_lanes(
     b: Builder, added: list[Parameter], request: Request, overlaps: bool
 ) -> tuple[_Lanes, Turns | None]:
-    size, offset = (b.vector(*list(b(each))[:3]).unsigned for each in added)
-    launch, block = (
-        {"GlobalSize": size, "GlobalOffset": offset},
-        request.group or (request.lanes, request.rows, 1),
-    )
-    corner = [
-        id * extent
-        for id, extent in zip(b.builtin("GlobalInvocationId").unsigned, block, strict=True)
-    ]
+    size, offset = (b.vector(*request.turned(list(b(each))[:3])).unsigned for each in added)
+    launch, block = {"GlobalSize": size, "GlobalOffset": offset}, request.block
+    numbers = request.turned(b.builtin("GlobalInvocationId").unsigned)
+    corner = [number * extent for number, extent in zip(numbers, block, strict=True)]
     # No work-group is beyond the size, but behind this test PoCL puts no barriers into loops.
     with b.if_((corner[0] >= size[0]) | (corner[1] >= size[1])):
         b.return_()
-    if overlaps and request.rows > 1:
+    width, height, _ = local_extents(request)
+    if overlaps and height > 1:
         # The last block moves up until it is full, so that no rows are left over to run narrow.
-        corner[1] = b.min(corner[1], b.max(size[1], request.rows) - request.rows)
+        corner[1] = b.min(corner[1], b.max(size[1], height) - height)
     start = [each + shift for each, shift in zip(corner, offset, strict=True)]
     one = b.constant(b.unit.size_type, 1)
-    if not request.group:
-        number = b.min(size[0] - corner[0], request.lanes)
-        rows = b.min(size[1] - corner[1], request.rows) if request.rows > 1 else one
-        is_whole, shift = number == request.lanes, one * 0
+    if not request.takes_whole_groups:
+        number = b.min(size[0] - corner[0], width)
+        rows = b.min(size[1] - corner[1], height) if height > 1 else one
+        is_whole, shift = number == width, one * 0
         if margin := request.margin:
-            is_whole = size[0] >= request.lanes + 2 * margin
-            inside = b.clamp(corner[0], margin, size[0] - (request.lanes + margin))
+            is_whole = size[0] >= width + 2 * margin
+            inside = b.clamp(corner[0], margin, size[0] - (width + margin))
             shift = b.select(is_whole, inside - corner[0], 0)
         ids = {"GlobalInvocationId": start}
-        return _Lanes(number, rows, ids, launch, shift, is_whole & (rows == request.rows)), None
-    turns, (width, height, _) = Turns(b, math.prod(block) // request.lanes), block
+        return _Lanes(number, rows, ids, launch, shift, is_whole & (rows == height)), None
+    turns = Turns(b, math.prod(local_extents(request)) // request.lanes)
     n = turns.number.to(b.unit.size_type) * request.lanes
     local = [n % width, n // width % height, n // (width * height)]
     ids = {"GlobalInvocationId": [*map(add, start, local)], "LocalInvocationId": local}
@@ -118,17 +118,41 @@ def _lanes_left(b: Builder, lanes: _Lanes, request: Request, fallback: Block) ->
         return b.vector(0, lanes.number)
     with b.if_(lanes.shift == 0):
         b.return_()
-    shift, merge = lanes.shift.signed, b.new_block()
-    at_the_right = b.vector(b.max(shift + request.lanes, 0), lanes.number)
+    shift, width, merge = lanes.shift.signed, request.block[0], b.new_block()
+    at_the_right = b.vector(b.max(shift + width, 0), lanes.number)
     margin = b.select(shift > 0, b.vector(0, shift), at_the_right).value, b.block
     b.jump(merge)
     b.block = fallback
     # The wide code may have written a first value to its neighbour's pixels. Finish those too.
-    end = b.select(shift > 0, shift + request.lanes, lanes.number)
+    end = b.select(shift > 0, shift + width, lanes.number)
     every = b.vector(b.min(shift, 0), end).value, fallback
     b.jump(merge)
     b.block = merge
     return b.phi([margin, every])
+
+
+def _emit_row_by_row(
+    b: Builder, narrow: Function, analysis: Analysis, request: Request, lanes: _Lanes
+) -> None:
+    """A bound mostly cuts through one row of a block, and only that one has to run narrow."""
+    width, ((x, y, z),) = request.lanes, lanes.first_ids.values()
+    count = lanes.rows if request.row_axis else (lanes.number + (width - 1)) // width
+    with b.for_range(0, count) as row:
+        moved = row * (0 if request.row_axis else width)
+        number = b.min(lanes.number - moved, width)
+        ids = {"GlobalInvocationId": [x + moved, y + row * request.row_axis, z]}
+        one = _Lanes(
+            number, b.constant(row.type, 1), ids, lanes.launch, lanes.shift, number == width
+        )
+        fallback, done = b.new_block(), b.new_block()
+        wide = _WideCode(b, analysis, request._replace(rows=1), one, fallback)
+        wide.guards.require(one.is_whole)
+        wide.emit()
+        b.jump(done)
+        b.block = fallback
+        _emit_fallback(b, narrow, one, b.vector(0, number))
+        b.jump(done)
+        b.block = done
 
 
 def _emit_fallback(b: Builder, narrow: Function, lanes: _Lanes, left: Expr) -> None:
@@ -137,7 +161,6 @@ def _emit_fallback(b: Builder, narrow: Function, lanes: _Lanes, left: Expr) -> N
     with each_row as row, b.for_range(left[0], left[1]) as lane:
         ids = {name: b.vector(x + lane, y + row, z) for name, (x, y, z) in lanes.first_ids.items()}
         inline_call(b, narrow, narrow.parameters, copy_arguments=False)
-    b.return_()
     builtins = lanes.launch | ids
     for block in b.function.blocks[start:]:
         for instruction in block.body:
@@ -161,13 +184,15 @@ class _WideCode:
         self.guards = Guards(self.forms, fallback)
         self.operations = Operations(self.forms, self.guards, request)
         self.rows = range(request.rows)
-        self.by_row = depending_on_y(analysis.function)
+        self.by_row = depending_on_axis(analysis.function, request.row_axis)
         self.launch = {name: [Form.of(Uniform(), value)] for name, value in lanes.launch.items()}
         for name, (x, y, z) in lanes.first_ids.items():
             shapes, first = (Ramp(1), Uniform(), Uniform()), x + lanes.shift
-            self.launch[name] = [
-                Form.split(map(Form.of, shapes, (first, y + n, z))) for n in self.rows
-            ]
+            moved = (
+                (first, y + n) if request.row_axis else (first + n * request.lanes, y)
+                for n in self.rows
+            )
+            self.launch[name] = [Form.split(map(Form.of, shapes, (*each, z))) for each in moved]
         self.variables = [each.copy(each.operands) for each in analysis.function.variables]
         self.emitted: dict[Value, list[Form]] = {}
         """Each value's form in each row, or one form for all rows."""

@@ -17,6 +17,7 @@ from spirkit.passes.widen.analyse.shapes import (
     Run,
     Separate,
     Shape,
+    Slope,
     Split,
     Undefined,
     Uniform,
@@ -31,7 +32,7 @@ class Form(NamedTuple):
     values: tuple[Value, ...] = ()
     """A `Packed`'s chunks, a `Separate`'s lanes, a `Varying`'s vector, or else the first lane.
 
-    For an `Indexed`, that is the base.
+    For an `Indexed`, that is the base. A `Slope` has its step after that.
     """
     components: tuple[Form, ...] = ()
     """A `Split`'s components, which it has in place of `values`, or an `Indexed`'s index."""
@@ -69,6 +70,8 @@ class Forms:
                 return [vector(type.scalar, self.lanes)] * type.lanes
             case Separate():
                 return [type] * self.lanes
+            case Slope():
+                return [type, type]
         return [type]
 
     def converted(self, form: Form, shape: Shape, type: Type) -> Form:
@@ -84,11 +87,20 @@ class Forms:
                 return Form.of(shape, *self.separate(form))
             case Varying():
                 return Form.of(shape, self.varying(form))
+            case Slope():
+                return Form.of(shape, self.first(form), self.step(form))
         return Form.of(shape, *form.values)
 
     def first(self, form: Form) -> Expr:
         """The first lane of what is uniform, a ramp or a run."""
         return self.b(form.values[0])
+
+    def step(self, form: Form) -> Expr:
+        """What an integer that is uniform, a ramp or a slope gains from one lane to the next."""
+        if isinstance(form.shape, Slope):
+            return self.b(form.values[1])
+        step = form.shape.step if isinstance(form.shape, Ramp) else 0
+        return self.b.constant(form.values[0].type, step)
 
     def varying(self, form: Form) -> Expr:
         """A scalar as a vector of lanes."""
@@ -98,6 +110,9 @@ class Forms:
                 return b.splat(self.first(form), self.lanes)
             case Ramp(step):
                 return b.splat(self.first(form), self.lanes) + [step * n for n in range(self.lanes)]
+            case Slope():
+                firsts, steps = (b.splat(b(each), self.lanes) for each in form.values)
+                return firsts + steps * [*range(self.lanes)]
             case Separate():
                 return b.vector(*map(b, form.values))
         return b(form.values[0])
@@ -138,8 +153,8 @@ class Forms:
         match form.shape:
             case Uniform():
                 return form.values * self.lanes
-            case Ramp(step):
-                return [(self.first(form) + step * lane).value for lane in lanes]
+            case Ramp() | Slope():
+                return [(self.first(form) + self.step(form) * lane).value for lane in lanes]
             case Run():
                 return [self.address(form, lane).value for lane in lanes]
             case Indexed():
@@ -181,6 +196,18 @@ class Forms:
 
         joined = self.b.match(test, {True: partial(values, one), False: partial(values, other)})
         return made[0].with_values(each.value for each in joined)
+
+    def picked(self, vectors: Sequence[Value], wanted: Sequence[int]) -> Value:
+        """The components at these positions, counted through all the vectors in turn."""
+        sources = sorted({each // self.lanes for each in wanted})
+        found, held = vectors[sources[0]], [each % self.lanes for each in wanted]
+        for source in sources[1:] or sources:
+            pairs = zip(wanted, held, strict=True)
+            lanes = [
+                self.lanes + n % self.lanes if n // self.lanes == source else h for n, h in pairs
+            ]
+            found, held = self._shuffle(found, vectors[source], lanes), [*range(self.lanes)]
+        return found
 
     def _shuffle(self, left: Value, right: Value, wanted: Iterable[int]) -> Value:
         indices = list(wanted)

@@ -8,7 +8,7 @@ from operator import or_
 
 from spirkit.ir.expr import Expr
 from spirkit.ir.layout import layout
-from spirkit.ir.types import Array, Int, Type, boolean, vector
+from spirkit.ir.types import Array, Int, Type, boolean, i8, vector
 from spirkit.ir.unit import storage_of
 from spirkit.ir.values import Value
 from spirkit.passes.widen.analyse.shapes import (
@@ -17,37 +17,55 @@ from spirkit.passes.widen.analyse.shapes import (
     Ramp,
     Run,
     Separate,
+    Slope,
     Uniform,
     Varying,
     fits_vectors,
     from_memory,
+    stride,
     word_for,
 )
 from spirkit.passes.widen.emit.forms import NOTHING, Form, Forms
 from spirkit.passes.widen.emit.masks import in_all_lanes
 from spirkit.passes.widen.emit.windows import load_nearby, may_be_close
+from spirkit.passes.widen.request import Request
 
+_LONGEST_STRIDE = 8
+"""In elements. Further apart, a gather is quicker than picking from whole vectors."""
 _STREAMING, _STREAMED_BYTES = frozenset({"Aligned", "Nontemporal"}), 16
 
 
 class Memory:
-    def __init__(self, forms: Forms, window: int) -> None:
-        self.b, self.forms, self.window = forms.b, forms, window
+    """Each lane's place has to be valid, so an access under a mask comes here only if all are on."""
+
+    def __init__(self, forms: Forms, request: Request) -> None:
+        self.b, self.forms = forms.b, forms
+        self.window, self.is_small = request.window, request.is_small
 
     def is_run(self, pointer: Form, type: Type) -> Expr:
         """Whether the lanes' values lie side by side there, so that they can move as vectors."""
         b, shape, forms = self.b, pointer.shape, self.forms
         size = type.bits * type.lanes // 8 if fits_vectors(type) else None
-        if not isinstance(shape, Indexed) or not shape.trend:
-            return b.constant(boolean, shape == Run(size or 0))
-        if shape.scale + shape.step != size:
+        if stride(shape):
+            return self._keeps_its_stride(pointer) & (stride(shape) == size)
+        if not isinstance(shape, Indexed) or not shape.trend or shape.scale + shape.step != size:
             return b.constant(boolean, False)
-        (index,), first = pointer.components, self._first_index(pointer)
+        first, indices = self._first_index(pointer), forms.varying(pointer.components[0])
         rises = first < first + (forms.lanes - 1)
-        if index.shape == Ramp(1):
-            is_small = storage_of(pointer.values[0].type) in ("Workgroup", "Function")
-            return rises | (is_small and first.type.bits >= 32)  # No valid index wraps there.
-        return rises & in_all_lanes(forms.varying(index) == forms.varying(Form.of(Ramp(1), first)))
+        return rises & in_all_lanes(indices == forms.varying(Form.of(Ramp(1), first)))
+
+    def _keeps_its_stride(self, pointer: Form) -> Expr:
+        if not isinstance(pointer.shape, Indexed) or self._cannot_wrap(pointer):
+            return self.b.constant(boolean, True)
+        first, span = self._first_index(pointer), pointer.shape.slope * (self.forms.lanes - 1)
+        if first.type.bits < 32 and abs(span) >> first.type.bits - 1:
+            return self.b.constant(boolean, False)
+        return first < first + span if span > 0 else first > first + span
+
+    def _cannot_wrap(self, pointer: Form) -> bool:
+        """An index that wraps would leave small memory."""
+        is_own = storage_of(pointer.values[0].type) in ("Workgroup", "Function")
+        return (self.is_small or is_own) and pointer.components[0].values[0].type.bits >= 32
 
     def load(self, pointer: Form, type: Type, *alignment: int, width: Value | None = None) -> Form:
         """Loads in the shape that `from_memory` gives. `width` is that of the image, if any."""
@@ -65,8 +83,36 @@ class Memory:
 
         if width and may_be_close(pointer.shape, type, self.window):
             return self._from_windows(pointer, type, width)[0]
-        chunks = self.forms.either(self.is_run(pointer, type), as_vectors, gathered).values
-        return self._taken_apart(chunks, type)
+        steps, rest = divmod(8 * stride(pointer.shape), held.bits)
+        if held.lanes == 1 and not rest and steps not in (0, 1) and abs(steps) <= _LONGEST_STRIDE:
+            with_gaps = partial(self._load_with_gaps, pointer, held, steps, type.bits // 8)
+            loaded = self.forms.either(self._keeps_its_stride(pointer), with_gaps, gathered)
+        else:
+            loaded = self.forms.either(self.is_run(pointer, type), as_vectors, gathered)
+        return self._taken_apart(loaded.values, type)
+
+    def _load_with_gaps(self, pointer: Form, type: Type, steps: int, alignment: int) -> Form:
+        """Loads all that lies between the first lane's element and the last, and picks from it."""
+        lanes, first = self.forms.lanes, self.first_address(pointer).pointing_to(type)
+        wanted = [steps * lane for lane in range(lanes)]
+        low, last = min(wanted), max(wanted) - (lanes - 1)
+        starts = [*range(low, last, lanes), last]
+        chunks = [first.at(at).pointing_to(vector(type, lanes)).load(alignment) for at in starts]
+        positions = [n - low if n < last else n - last + lanes * (len(starts) - 1) for n in wanted]
+        return Form.of(Packed(), self.forms.picked([each.value for each in chunks], positions))
+
+    def store_interleaved(self, pointer: Form, elements: Sequence[Expr]) -> None:
+        """Each lane stores its part of all these vectors side by side, right after the one before."""
+        lanes, alignment = self.forms.lanes, elements[0].type.bits // 8
+        words = [each.bitcast(vector(Int(each.type.bits), lanes)).unsigned for each in elements]
+        while len(words) % 2 == 0 and (bits := words[0].type.bits) < 32:  # Shifts beat shuffles.
+            words = [each.to(Int(2 * bits)) for each in words]
+            words = [low | high << bits for low, high in zip(words[::2], words[1::2], strict=True)]
+        count, first = len(words), self.first_address(pointer).pointing_to(words[0].type.scalar)
+        for start in range(0, count * lanes, lanes):
+            wanted = [n % count * lanes + n // count for n in range(start, start + lanes)]
+            chunk = self.forms.picked([each.value for each in words], wanted)
+            first.at(start).pointing_to(chunk.type).store(chunk, alignment)
 
     def load_twins(
         self, first: Form, x: Form, distance: Form, type: Type, width: Value
@@ -121,8 +167,10 @@ class Memory:
             return NOTHING
 
         def scattered() -> Form:
-            for place, value in zip(*map(self.forms.separate, (pointer, stored)), strict=True):
-                self.b(place).store(value, *alignment)
+            for place, value in zip(
+                self._places(pointer), self.forms.separate(stored), strict=True
+            ):
+                place.store(value, *alignment)
             return NOTHING
 
         self.forms.either(self.is_run(pointer, type), as_vectors, scattered)
@@ -137,13 +185,13 @@ class Memory:
         match form.shape:
             case Uniform():
                 return lambda _: self.forms.first(form)
-            case Ramp(step):
-                return lambda lane: self.forms.first(form) + lane.to(type) * step
+            case Ramp() | Slope():
+                return lambda lane: self.forms.first(form) + lane.to(type) * self.forms.step(form)
             case Run():
                 return partial(self.forms.address, form)
             case Indexed():
-                indices = self.forms.varying(form.components[0])
-                index = self.by_number(Form.of(Varying(), indices), indices.type.scalar)
+                (indices,) = form.components
+                index = self.by_number(indices, indices.values[0].type.scalar)
                 return lambda lane: self.forms.address(form, lane, index(lane))
         spilled = self.scratch(type)
         self.store(spilled, form, type)
@@ -155,13 +203,30 @@ class Memory:
 
     def _first_index(self, pointer: Form) -> Expr:
         (index,), forms = pointer.components, self.forms
-        first = forms.first(index) if isinstance(index.shape, Ramp) else forms.varying(index)[0]
+        first = (
+            forms.first(index) if isinstance(index.shape, Ramp | Slope) else forms.varying(index)[0]
+        )
         is_signed = isinstance(pointer.shape, Indexed) and pointer.shape.is_signed
         return first if is_signed else first.unsigned
 
     def _gather(self, pointer: Form, held: Type, *alignment: int) -> Form:
-        places = (self.b(each).pointing_to(held) for each in self.forms.separate(pointer))
+        places = (each.pointing_to(held) for each in self._places(pointer))
         return Form.of(Separate(), *(place.load(*alignment) for place in places))
+
+    def _places(self, pointer: Form) -> list[Expr]:
+        """Where it can, each is the first plus a distance, which a loop then computes only once."""
+        b, shape = self.b, pointer.shape
+        is_even = isinstance(shape, Indexed) and isinstance(
+            pointer.components[0].shape, Ramp | Slope
+        )
+        if not isinstance(shape, Indexed) or not is_even or not self._cannot_wrap(pointer):
+            return [*map(b, self.forms.separate(pointer))]
+        first = self.first_address(pointer)
+        step = (
+            self.forms.step(pointer.components[0]).to(b.unit.size_type) * shape.scale + shape.step
+        )
+        places = (first.pointing_to(i8).at(step * lane) for lane in range(self.forms.lanes))
+        return [each.bitcast(first.type) for each in places]
 
     def _as_words(self, form: Form, type: Type, word: Type) -> Form:
         parts = [self.forms.component(form, index) for index in range(type.lanes)]

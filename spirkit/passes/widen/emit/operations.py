@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial, reduce
 from itertools import starmap
 from operator import add, and_, or_
@@ -19,6 +20,8 @@ from spirkit.passes.widen.analyse.shapes import (
     Pick,
     Ramp,
     Run,
+    Slope,
+    Trend,
     Undefined,
     Uniform,
     Varying,
@@ -49,7 +52,7 @@ class Operation(NamedTuple):
 class Operations:
     def __init__(self, forms: Forms, guards: Guards, request: Request) -> None:
         self.b, self.forms, self.guards, self.request = forms.b, forms, guards, request
-        self.memory = Memory(forms, request.window)
+        self.memory = Memory(forms, request)
         self._made: dict[object, Form] = {}
         self._second_twins: dict[tuple[Form, Form], Form] = {}
 
@@ -146,6 +149,17 @@ class Operations:
 
     # Ramps
 
+    def _on_slopes(self, operation: Operation) -> Form:
+        """A sum's step is the sum of the steps, and a product's has the uniform factor itself."""
+        old, type, step, operands, *_ = operation
+        is_product = old.op in ("IMul", "ShiftLeftLogical")
+        firsts = [self.forms.first(each) for each in operands]
+        steps = [
+            first if is_product and isinstance(each.shape, Uniform) else self.forms.step(each)
+            for each, first in zip(operands, firsts, strict=True)
+        ]
+        return Form.of(step.shape, self._again(old, type, firsts), self._again(old, type, steps))
+
     def _assume_no_wrap(self, operation: Operation) -> Form:
         """Guards the extension of a ramp, or its use as an index, which is signed."""
         (ramp,) = (each for each in operation.operands if isinstance(each.shape, Ramp))
@@ -212,6 +226,16 @@ class Operations:
         self.memory.store(pointer, stored, old.operands[1].type, *_alignment(old), streams=streams)
         return NOTHING
 
+    def _interleave(self, operation: Operation) -> Form:
+        pointer, *stored = operation.operands
+        elements = [
+            self.forms.varying(self._component(form, index) if value.type.lanes > 1 else form)
+            for form, value in zip(stored, operation.step.operands[1:], strict=True)
+            for index in range(value.type.lanes)
+        ]
+        self.memory.store_interleaved(pointer, elements)
+        return NOTHING
+
     # Masks
 
     def _any_lane(self, operation: Operation) -> Form:
@@ -232,8 +256,11 @@ class Operations:
         if is_own and isinstance(pointer.shape, Run):
             return self.emit(whole) if old.op == "Load" else self._blend(whole, mask)
         has_safe_base = isinstance(pointer.shape, Indexed) and (is_own or not pointer.shape.step)
+        is_even = has_safe_base and isinstance(pointer.components[0].shape, Ramp | Slope)
         if old.op == "Load" and has_safe_base:
-            return self.emit(whole._replace(operands=[self._like_an_active_lane(pointer, mask)]))
+            safely = partial(self._load_like_an_active_lane, whole, mask)
+            at_once = partial(self.emit, whole)
+            return self.forms.either(in_all_lanes(mask), at_once, safely) if is_even else safely()
         if (is_run := self.memory.is_run(pointer, held)).known == 0:
             return self._in_turns(whole, mask)
         run = Form.of(Run(held.bits * held.lanes // 8), self.memory.first_address(pointer))
@@ -268,11 +295,17 @@ class Operations:
         after = self.b.select(mask, self.forms.varying(stored), before)
         return self._store(store._replace(operands=[pointer, Form.of(Varying(), after)]))
 
-    def _like_an_active_lane(self, pointer: Form, mask: Expr) -> Form:
+    def _load_like_an_active_lane(self, load: Operation, mask: Expr) -> Form:
         """Gives the lanes that are off the index of one that is on, as theirs may lead anywhere."""
+        (pointer,) = load.operands
+        assert isinstance(pointer.shape, Indexed)
         indices = self.forms.varying(pointer.components[0])
         safe = self.b.select(mask, indices, indices[first_lane_of(mask)])
-        return pointer._replace(components=(Form.of(Varying(), safe),))
+        trend = Trend.NONE if pointer.shape.slope else pointer.shape.trend
+        shape = replace(pointer.shape, slope=0, trend=trend)
+        return self.emit(
+            load._replace(operands=[Form(shape, pointer.values, (Form.of(Varying(), safe),))])
+        )
 
 
 def _alignment(access: Instruction) -> Sequence[int]:
@@ -284,6 +317,7 @@ def _alignment(access: Instruction) -> Sequence[int]:
 _EMITTERS: dict[Method, Callable[[Operations, Operation], Form]] = {
     Method.ONCE: Operations._on_first_lane,
     Method.ON_FIRST_LANE: Operations._on_first_lane,
+    Method.ON_SLOPES: Operations._on_slopes,
     Method.BY_LANE: Operations._by_lane,
     Method.BY_COMPONENT: Operations._by_component,
     Method.ON_VECTORS: Operations._on_vectors,
@@ -296,6 +330,8 @@ _EMITTERS: dict[Method, Callable[[Operations, Operation], Form]] = {
     Method.FIRST_TWIN: Operations._first_twin,
     Method.SECOND_TWIN: Operations._second_twin,
     Method.STORE: Operations._store,
+    Method.DEFERRED: lambda *_: NOTHING,
+    Method.INTERLEAVE: Operations._interleave,
     Method.ANY_LANE: Operations._any_lane,
     Method.UNDER_MASK: Operations._under_mask,
     Method.ASSUME_NO_WRAP: Operations._assume_no_wrap,

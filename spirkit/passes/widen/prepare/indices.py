@@ -1,6 +1,8 @@
-"""Undoes how optimisers spell `(long)(int)x`, since shifts and masks hide that it is a ramp."""
+"""Lets the analysis see that `(long)(int)x` is a ramp."""
 
 from __future__ import annotations
+
+from collections.abc import Collection
 
 from spirkit.analysis.ranges import low_zeros
 from spirkit.ir.builder import Builder
@@ -13,7 +15,23 @@ from spirkit.passes.rewrite import by_opcode, rewrite_function
 _HALF = 32
 
 
+def extend_early(function: Function, too_late: Collection[Instruction]) -> None:
+    """An extension needs a guard, so one that comes too late for that moves up to its operand."""
+    for each in [each for each in function.instructions() if each in too_late]:
+        source = each.operands[0] if each.op in ("SConvert", "UConvert") else None
+        if (
+            isinstance(source, Instruction)
+            and source not in too_late
+            and source.block
+            and each.block
+        ):
+            each.block.body.remove(each)
+            each.block = home = source.block
+            home.body.insert(0 if source.op == "Phi" else home.body.index(source) + 1, each)
+
+
 def spell_out_extensions(unit: Unit, function: Function) -> None:
+    """Optimisers write them as shifts and masks."""
     rules = {"ShiftRightArithmetic": _signed, "BitwiseAnd": _unsigned}
     rewrite_function(unit, function, by_opcode(rules))
 

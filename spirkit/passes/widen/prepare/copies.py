@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from spirkit.analysis.groups import builtin_read
 from spirkit.ir.builder import Builder
-from spirkit.ir.expr import Expr
 from spirkit.ir.types import Array, Struct, void
 from spirkit.ir.unit import EntryPoint, Unit
 from spirkit.ir.values import Function, Instruction
@@ -14,15 +13,16 @@ from spirkit.passes.cleanup import cleanup_function
 from spirkit.passes.inline import inline, inline_call
 from spirkit.passes.numbering import number_values
 from spirkit.passes.promote import promote
-from spirkit.passes.rewrite import by_opcode, rewrite_function
 from spirkit.passes.unroll import unroll_loops_with
+from spirkit.passes.widen.prepare.buffers import keep_sums_in_registers, with_uses_of_buffers
 from spirkit.passes.widen.prepare.indices import spell_out_extensions
 from spirkit.passes.widen.prepare.pairs import split_pairs
+from spirkit.passes.widen.prepare.spellings import unify_spellings
 from spirkit.passes.widen.prepare.work_items import spell_out_work_items
 from spirkit.passes.widen.request import Request
 
 
-class Candidate:
+class Copies:
     """The copies share the kernel's parameters, and stop using them when the `with` block ends."""
 
     def __init__(self, unit: Unit, request: Request) -> None:
@@ -30,24 +30,27 @@ class Candidate:
         """The copy that lanes fall back on, with calls inlined and simple variables promoted."""
         alone = _alone(unit, self.narrow)
         inline(alone, lambda _: True)
-        spell_out_work_items(alone, self.narrow, request.group)
+        spell_out_work_items(alone, self.narrow, request)
         split_pairs(alone, self.narrow)
-        rewrite_function(alone, self.narrow, by_opcode({"VectorTimesScalar": _scale_by_vector}))
         promote(alone, lambda type: not isinstance(type, Array | Struct))
         spell_out_extensions(alone, self.narrow)
+        unify_spellings(alone, self.narrow)
         cleanup_function(alone, self.narrow)
+        self.request = request = with_uses_of_buffers(self.narrow, request)
+        """With what the copies show of the buffers."""
 
         self.flat = _copy(unit, self.narrow)
         """The copy that gets masks, and from which the wide code is made."""
         _unify_ends(Builder(unit, self.flat))
         cleanup_function(unit, self.flat)
         # What one row reads in one round of a loop, the next reads in another, and can then share.
-        if request.rows > 1 and not request.group:
+        if request.unrolls_all_channels or (request.rows > 1 and not request.takes_whole_groups):
             largest = _largest_unrolled(self.flat, request)
             unroll_loops_with("Load", _alone(unit, self.flat), self.flat, largest)
         number_values(unit, self.flat, request.is_fixed)
+        keep_sums_in_registers(unit, self.flat, request)
 
-    def __enter__(self) -> Candidate:
+    def __enter__(self) -> Copies:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -82,8 +85,3 @@ def _unify_ends(b: Builder) -> None:
         if not block.successors:
             block.body.pop().detach()
             block.append(Instruction("Branch", void, [b.block]))
-
-
-def _scale_by_vector(b: Builder, old: Instruction) -> Expr:
-    values, factor = map(b, old.operands)
-    return values * factor

@@ -1,0 +1,64 @@
+"""The cost model: which build is the next worth trying, given what the others have shown."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from spirkit.engine.trials.sample import Sample
+from spirkit.engine.trials.standing import Default, Entrant, Standing
+from spirkit.plan.schedule import FEWEST_LANES, Widening
+from spirkit.plan.tuning import Tuning
+
+_WITHIN_REACH = 0.5
+"""A build with this part of the best one's speed may still win with more rows or fewer lanes."""
+_CLEAR_GAIN = 2
+"""Short of this gain, the guards may be failing often."""
+
+
+def next_entrant(sample: Sample, standing: Standing) -> Entrant | None:
+    untried = (each for each in _promising(sample, standing) if not standing.result_of(each))
+    return next(untried, None)
+
+
+def _promising(sample: Sample, standing: Standing) -> Iterator[Entrant]:
+    """The likeliest come first. Each is asked for only once those before it have their results."""
+    if sample.has_drivers_build:
+        yield Default.DRIVERS
+    device = sample.build.devices[sample.device]
+    lanes = sample.build.first_choice(device).lanes(device.target)
+    plain, extents = Widening(lanes), (*sample.sizes[0], 1)[:2]
+    if extents[0] >= FEWEST_LANES:
+        yield from _along_one_axis(plain, sample, standing)
+    is_awkward = extents[0] < lanes or (sample.sizes[1] or extents)[0] % FEWEST_LANES
+    if extents[1] >= FEWEST_LANES and (is_awkward or any(r.is_scattered for r in standing.results)):
+        yield from _along_one_axis(plain._replace(lane_axis=1), sample, standing)
+    if not isinstance(standing.winner, Widening):
+        yield Widening(1)
+
+
+def _along_one_axis(plain: Widening, sample: Sample, standing: Standing) -> Iterator[Widening]:
+    tuning = Tuning.of(sample.build.devices[sample.device].target)
+    width, height = (*sample.sizes[0], 1)[:2][:: -1 if plain.lane_axis else 1]
+    with_rows = plain._replace(rows=tuning.rows)
+
+    def speed(way: Widening) -> float:
+        result = standing.result_of(way)
+        return result.speed if result else 0
+
+    def reaches(way: Widening, part: float) -> bool:
+        return speed(way) >= part * standing.best.speed
+
+    if height >= tuning.rows:
+        yield with_rows
+    yield plain
+    if sample.has_images and reaches(with_rows, _WITHIN_REACH):
+        yield with_rows._replace(unrolls=True)
+    if height >= 2 * tuning.rows and reaches(with_rows, 1):
+        yield with_rows._replace(rows=2 * tuning.rows)
+    if width >= tuning.long_row and height < tuning.rows and reaches(plain, _WITHIN_REACH):
+        yield with_rows._replace(rows_follow_lanes=True)
+    if width < tuning.long_row or standing.best.speed < _CLEAR_GAIN:
+        yield plain._replace(has_guards=False)
+    ways = (with_rows, plain, plain._replace(has_guards=False))
+    if reaches(fastest := max(ways, key=speed), _WITHIN_REACH):
+        yield fastest._replace(lanes=FEWEST_LANES)

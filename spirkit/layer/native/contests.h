@@ -1,0 +1,164 @@
+// For each class of launch: which build it gets, and when its next trial is due.
+#pragma once
+
+#include "setups.h"
+
+namespace spirkit {
+
+// The time that kernels of any class have to run before this process holds another trial.
+inline std::atomic<size_t> wait_of_the_process{0};
+
+// It lives for as long as a trial in the background does. `tables` guards it.
+inline auto& trial_in_flight = lasting<std::weak_ptr<bool>>();
+
+class Contest {
+  public:
+    using Standing = std::shared_ptr<const message::Standing>;
+
+    Contest(Bytes key, const message::TrialRules& rules)
+        : key_(std::move(key)), progress_{rules.first_wait, rules.least_launches} {
+        latest_ = in_force_ = std::make_shared<message::Standing>(
+            stored<message::Standing>(key_).value_or(message::Standing{}));
+    }
+
+    // What this process follows. A launch has to give the same bits each time.
+    Standing in_force() {
+        Lock lock(tables);
+        return in_force_;
+    }
+
+    Standing latest() {
+        Lock lock(tables);
+        return latest_;
+    }
+
+    // Returns what the launch follows, and how many launches it stands for if it is to be timed.
+    std::pair<Standing, size_t> note_launch() {
+        Lock lock(tables);
+        bool is_timed = times_the_next();
+        launches_++;
+        return {in_force_, is_timed ? launches_ - std::exchange(timed_, launches_) : 0};
+    }
+
+    // The same, if the launch gets the first choice and needs nothing else. That is quicker to ask.
+    bool note_plain_launch() {
+        Lock lock(tables);
+        bool is_plain = in_force_->widening.empty() && !times_the_next() && !is_due();
+        launches_ += is_plain;
+        return is_plain;
+    }
+
+    // So many launches have each taken about this long.
+    void note_time(size_t launches, size_t nanoseconds) {
+        constexpr size_t WORTH_KEEPING = 20'000'000;
+        std::call_once(reading_, [&] {
+            auto kept = stored<message::Progress>(progress_key());
+            Lock lock(tables);
+            progress_ = kept.value_or(progress_);
+        });
+        std::unique_lock lock(tables);
+        size_t time = now();
+        size_t taken = std::min(launches * nanoseconds, time - std::exchange(noted_, time));
+        wait_of_the_process -= std::min<size_t>(wait_of_the_process, taken);
+        progress_.nanoseconds -= std::min(progress_.nanoseconds, taken);
+        progress_.launches -= std::min(progress_.launches, launches);
+        unkept_ += taken;
+        if (unkept_ < WORTH_KEEPING) return;
+        unkept_ = 0;
+        Bytes data = wire::encode(progress_);
+        lock.unlock();
+        cache::write(progress_key(), data);
+    }
+
+    // Null unless the caller is to hold a trial now, for which it keeps this. Should the trial
+    // never end, the next has to wait long.
+    std::shared_ptr<bool> claim_trial(bool is_asked_for, const message::TrialRules& rules) {
+        std::unique_lock lock(tables);
+        if (latest_->is_settled || (is_asked_for ? std::exchange(was_asked_, true) : !is_due()))
+            return nullptr;
+        auto claim = std::make_shared<bool>();
+        trial_in_flight = claim;
+        excuse_ = "its trial had not ended when the run did, and --tune waits for one";
+        lock.unlock();
+        wait_for(rules.after_a_failure);
+        return claim;
+    }
+
+    // What the report says while there is no result. It has to be a constant.
+    const char* excuse() const { return excuse_; }
+    void excuse(const char* text) { excuse_ = text; }
+
+    void note_result(message::Standing standing, size_t wait) {
+        cache::write(key_, wire::encode(standing));
+        wait_for(wait);
+        auto result = std::make_shared<const message::Standing>(std::move(standing));
+        Lock lock(tables);
+        latest_ = result;
+        if (!launches_ || result->is_exact) in_force_ = result;
+    }
+
+  private:
+    template <class Record> static std::optional<Record> stored(const Bytes& key) {
+        auto data = cache::read(key);
+        return data ? wire::decode<Record>(*data) : std::nullopt;
+    }
+
+    bool times_the_next() const {
+        constexpr size_t FIRST_TIMED = 4;  // A driver may still build at the first.
+        constexpr size_t MOST_BETWEEN = 1024;
+        return !latest_->is_settled &&
+               launches_ + 1 - timed_ >= std::clamp(timed_ / 4, FIRST_TIMED, MOST_BETWEEN);
+    }
+
+    bool is_due() const {
+        return !latest_->is_settled && !progress_.nanoseconds && !progress_.launches &&
+               !wait_of_the_process && trial_in_flight.expired();
+    }
+
+    Bytes progress_key() const { return digest(key_); }
+
+    void wait_for(size_t nanoseconds) {
+        cache::write(progress_key(), wire::encode(message::Progress{nanoseconds}));
+        Lock lock(tables);
+        progress_ = {nanoseconds};
+        wait_of_the_process = nanoseconds;
+    }
+
+    const Bytes key_;
+    Standing in_force_, latest_;
+    message::Progress progress_;
+    std::once_flag reading_;
+    size_t launches_ = 0, timed_ = 0, unkept_ = 0, noted_ = now();
+    bool was_asked_ = false;
+    std::atomic<const char*> excuse_{
+        "it has run too briefly for a trial, and --tune holds one at once"};
+};
+
+// They outlast their programs, since a host may build the same one again.
+inline auto& contests = lasting<Memo<Bytes, std::unique_ptr<Contest>>>();
+
+// The queue need not have profiling, so the driver's callbacks mark the start and the end.
+inline void time_launch(cl_event launch, Contest& contest, size_t stands_for) {
+    struct Timing {
+        Contest& contest;
+        size_t stands_for;
+        std::atomic<size_t> began{0};
+    };
+    using Shared = std::shared_ptr<Timing>;
+    auto on_start = [](cl_event, cl_int, void* given) {
+        (*std::unique_ptr<Shared>(static_cast<Shared*>(given)))->began = now();
+    };
+    auto on_end = [](cl_event, cl_int, void* given) {
+        Shared timing = *std::unique_ptr<Shared>(static_cast<Shared*>(given));
+        size_t began = timing->began;
+        status_of(
+            [&] { timing->contest.note_time(timing->stands_for, began ? now() - began : 0); });
+    };
+    Shared timing(new Timing{contest, stands_for});
+    for (auto [state, call] : {std::pair{CL_RUNNING, +on_start}, std::pair{CL_COMPLETE, +on_end}}) {
+        auto* held = new Shared(timing);
+        if (below.clSetEventCallback(launch, static_cast<cl_int>(state), call, held)) delete held;
+    }
+}
+
+}  // namespace spirkit

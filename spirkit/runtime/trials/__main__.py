@@ -1,0 +1,40 @@
+"""Answers an `engine.trials.worker.Worker` on its standard streams, and ends with it."""
+
+import os
+import pickle
+import select
+import signal
+import threading
+import time
+from typing import BinaryIO
+
+from spirkit.engine.trials.worker import Failed
+from spirkit.runtime.trials.measuring import Bench
+
+
+def end_with_the_caller(calls: BinaryIO) -> None:
+    watcher = select.poll()
+    watcher.register(calls, select.POLLHUP)
+    watcher.poll()
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def main() -> None:
+    calls, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # A driver may print.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The caller's terminal sends it here too.
+    threading.Thread(target=end_with_the_caller, args=[calls], daemon=True).start()
+    bench, spent = Bench(), 0.0
+    while True:
+        name, arguments = pickle.load(calls)
+        try:
+            answer = getattr(bench, name)(*arguments)
+        except Exception as error:
+            answer = Failed(str(error).partition("\n")[0] or repr(error))
+        del arguments
+        before, spent = spent, time.process_time()
+        pickle.dump((answer, spent - before), answers)
+        answers.flush()
+
+
+main()

@@ -1,0 +1,134 @@
+"""Finds the contest of one of `Program`'s launches, and copies its arguments for a trial."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import pyopencl as cl
+
+from opaque_types import Sampler
+from spirkit.engine.trials.sample import Given, Local, Memory, Sample
+from spirkit.ir.signature import Signature
+from spirkit.plan.key import VariantKey
+from spirkit.plan.tuning import TRIALS, size_class
+from spirkit.runtime.device.description import describe_device
+from spirkit.runtime.images.image import Image
+from spirkit.runtime.launching.choice import facts_of, formats_and_samplers
+from spirkit.runtime.launching.executable import Executable
+from spirkit.runtime.launching.geometry import Geometry
+from spirkit.runtime.trials.contests import Contest, contest_at
+
+_PAUSE = 0.001
+
+
+def contest_for(
+    executable: Executable,
+    signature: Signature,
+    device: cl.Device,
+    values: Sequence[Any],
+    sizes: Geometry,
+) -> Contest | None:
+    """None for a launch that gets no trials."""
+    build, facts = executable.build, facts_of(signature, device, values, sizes)
+    if (
+        build.why_untried(signature.name)
+        or facts.mipmaps
+        or any(isinstance(e, cl.Image) for e in values)
+    ):
+        return None
+    key = (
+        ("standings", signature.name, device.driver_version, build.settings.must_lower),
+        formats_and_samplers(signature, values),
+        (facts.group, facts.scale, size_class(sizes.global_size)),
+    )
+    return contest_at(build.cache_entry(describe_device(device), *key), build.settings.tunes)
+
+
+def sample_of(
+    executable: Executable,
+    kernel: str,
+    queue: cl.CommandQueue,
+    key: VariantKey,
+    values: Sequence[Any],
+    sizes: Geometry,
+    events: Sequence[cl.Event],
+) -> Sample | None:
+    """None if an argument is shared with the host, or cannot be copied now."""
+    held = list({_identity(each): each for each in values if _is_memory(each)}.values())
+    plain = (bytes, Sampler, cl.LocalMemory, type(None))
+    if not all(_is_memory(each) or isinstance(each, plain) for each in values):
+        return None
+    if sum(map(_size_of, held)) > TRIALS.largest_sample:
+        return None
+    images, build = [each for each in held if isinstance(each, Image)], executable.build
+    uses = [event for each in images for event in each.uses.before(queue, False, True)]
+    patience = TRIALS.patience_if_asked if build.settings.tunes else TRIALS.patience
+    if not _catch_up(queue, [*events, *uses], patience):
+        return None
+    positions = {_identity(each): index for index, each in enumerate(held)}
+
+    def given(value: Any) -> Given:
+        if _is_memory(value):
+            return positions[_identity(value)]
+        return Local(value.size) if isinstance(value, cl.LocalMemory) else value
+
+    own = cl.CommandQueue(queue.context, queue.device)
+    return Sample(
+        build,
+        build.devices.index(describe_device(queue.device)),
+        kernel,
+        replace(key, widening=None),
+        (*sizes,),
+        tuple(map(given, values)),
+        tuple(_copy(own, each) for each in held),
+        is_the_drivers=not images and not build.settings.must_lower,
+        has_drivers_build=not build.settings.must_lower
+        and queue.device.image_support >= bool(images),
+    )
+
+
+def _is_memory(value: Any) -> bool:
+    return isinstance(value, Image | cl.MemoryObjectHolder)
+
+
+def _identity(memory: Any) -> int:
+    return id(memory) if isinstance(memory, Image) else int(memory.int_ptr)
+
+
+def _size_of(memory: Any) -> int:
+    if isinstance(memory, Image):
+        return memory.format.texel_size * math.prod(memory.description.sizes)
+    return int(memory.size)
+
+
+def _catch_up(queue: cl.CommandQueue, events: Sequence[cl.Event], patience: float) -> bool:
+    """Waits for the commands that the launch waits for, unless those wait for the user."""
+    marker, began = cl.enqueue_marker(queue, [*events] or None), time.monotonic()
+    queue.flush()
+    clock, processor = began, time.process_time()
+    while marker.command_execution_status > cl.command_execution_status.COMPLETE:
+        time.sleep(_PAUSE)
+        if (now := time.monotonic()) - clock > TRIALS.look:
+            if time.process_time() - processor < TRIALS.least_work or now - began > patience:
+                return False
+            clock, processor = now, time.process_time()
+    return bool(marker.command_execution_status == cl.command_execution_status.COMPLETE)
+
+
+def _copy(queue: cl.CommandQueue, memory: Any) -> Memory:
+    """A buffer may be one that the host cannot read, and its copy is not."""
+    if isinstance(memory, Image):
+        return Memory(
+            memory.get().astype(memory.format.type.dtype).tobytes(), (*memory.description,)
+        )
+    readable, contents = (
+        cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, memory.size),
+        bytearray(memory.size),
+    )
+    cl.enqueue_copy(queue, readable, memory)
+    cl.enqueue_copy(queue, contents, readable)
+    return Memory(bytes(contents))
