@@ -26,7 +26,8 @@ else:
         if name not in __all__:
             raise AttributeError(f"module 'opaque_types' has no attribute {name!r}")
         homes = (import_module(f"opaque_types.{each}") for each in ("formats", "sampler", "types"))
-        return next(getattr(home, name) for home in homes if hasattr(home, name))
+        found = next(getattr(home, name) for home in homes if hasattr(home, name))
+        return globals().setdefault(name, found)
 
 
 __all__ = [

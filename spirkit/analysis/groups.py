@@ -7,7 +7,7 @@ from typing import NamedTuple
 from spirkit.grammar import spelling, traits
 from spirkit.ir.layout import layout
 from spirkit.ir.unit import Unit, storage_of
-from spirkit.ir.values import Instruction, defined_by
+from spirkit.ir.values import Instruction, Node, defined_by
 from spirkit.ir.work_items import LINEAR_IDS, PER_AXIS, SUB_GROUP_COUNTS
 
 _OF_THE_WHOLE_LAUNCH = (
@@ -50,19 +50,21 @@ def use_of_groups(unit: Unit) -> Finding | None:
         for name in filter(None, map(builtin_name, each.operands)):
             if name not in _OF_THE_WHOLE_LAUNCH:
                 return Finding(f"it reads {FUNCTION_NAMES.get(name, name)}", each.origin)
-    parameters = (each for function in unit.functions for each in function.parameters)
-    for pointer in (*unit.global_variables(), *parameters):
-        if storage_of(pointer.type) == "Workgroup":
-            return Finding("it uses local memory", next(iter(pointer.uses), pointer).origin)
+    for pointer in _local_memory(unit):
+        return Finding("it uses local memory", next(iter(pointer.uses), pointer).origin)
     return None
 
 
 def shares_within_groups(unit: Unit) -> bool:
     """Whether the work-items of a group meet, or have memory in common."""
+    meet = any(each.op in traits.CONVERGENT for each in unit.instructions())
+    return meet or bool(_local_memory(unit))
+
+
+def _local_memory(unit: Unit) -> list[Node]:
     parameters = (each for function in unit.functions for each in function.parameters)
-    return any(each.op in traits.CONVERGENT for each in unit.instructions()) or any(
-        storage_of(each.type) == "Workgroup" for each in (*unit.global_variables(), *parameters)
-    )
+    pointers = *unit.global_variables(), *parameters
+    return [each for each in pointers if storage_of(each.type) == "Workgroup"]
 
 
 def local_bytes(unit: Unit) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from spirkit.analysis.dominance import Dominators
-from spirkit.ir.values import Block, Function
+from spirkit.ir.values import Block, Function, Instruction
 
 Loop = list[Block]
 """In reverse postorder, so the header is first."""
@@ -17,6 +17,16 @@ def loops(function: Function) -> Iterator[Loop]:
     for header in tree.order:
         if inside := natural_loop(tree, header):
             yield [block for block in tree.order if block in inside]
+
+
+def exits(loop: Loop) -> list[tuple[Block, Block]]:
+    """The edges that leave it."""
+    inside = set(loop)
+    return [(block, after) for block in loop for after in block.successors if after not in inside]
+
+
+def leaving_branches(loop: Loop) -> list[Instruction]:
+    return [*dict.fromkeys(block.body[-1] for block, _ in exits(loop))]
 
 
 def natural_loop(tree: Dominators, header: Block) -> set[Block]:

@@ -26,6 +26,12 @@ def steps_back(pointer: Value) -> Iterator[Instruction]:
         pointer = pointer.operands[0]
 
 
+def before_generic_cast(pointer: Value) -> Value:
+    """OpenCL C 2.0 has many functions only for generic pointers."""
+    cast = defined_by(pointer, "PtrCastToGeneric")
+    return cast.operands[0] if cast else pointer
+
+
 def root(pointer: Value) -> Value:
     """What those start from: an argument or a variable, unless it is a choice, a load or a number."""
     for step in steps_back(pointer):

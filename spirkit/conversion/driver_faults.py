@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from spirkit.analysis.groups import builtin_read
-from spirkit.analysis.loops import loops
+from spirkit.analysis.loops import leaving_branches, loops
 from spirkit.analysis.pointers import final_uses, root
 from spirkit.analysis.ranges import may_trap
 from spirkit.analysis.uniformity import divergent_blocks, varying
@@ -226,8 +226,7 @@ def _exits_of_nested_loops(unit: Unit) -> list[tuple[Function, Instruction]]:
         apart = divergent_blocks(function) if nests else set()
         inside = {block for nest in nests if nest[0] in apart for block in nest}
         for loop in (loop for header, loop in found.items() if header in inside):
-            leaving = (block.body[-1] for block in loop if {*block.successors} - {*loop})
-            exits += [(function, each) for each in leaving if each.op == "BranchConditional"]
+            exits += [(function, e) for e in leaving_branches(loop) if e.op == "BranchConditional"]
     return exits
 
 

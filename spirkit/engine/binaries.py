@@ -11,6 +11,7 @@ import json
 import struct
 from typing import NamedTuple
 
+from spirkit.engine.source import module_of
 from spirkit.errors import ReadError
 from spirkit.module import Module
 
@@ -52,7 +53,7 @@ class Binary(NamedTuple):
             raise ReadError("the program binary is truncated or damaged")
         end = start + _NUMBERS.unpack_from(data, len(MAGIC))[1]
         header = _read_header(data[start:end])
-        return cls(Module(data[end:]), *header)
+        return cls(module_of(data[end:]), *header)
 
 
 def _read_header(text: bytes) -> tuple[str, tuple[str, ...], _Constants, bool]:

@@ -188,15 +188,17 @@ class Build:
 
     def why_untried(self, kernel: str) -> str:
         """Why it gets no trials whatever its launch, as a clause. Empty if it may get some."""
-        strategies = [(self.first_choice(each), each.target) for each in self.devices]
         types = (each.ir_type for each in self.signature(kernel))
         has_images = any(map(image_type, types))
         reasons = {
             f"it is named in {SKIP}": kernel in skipped_kernels(),
-            "the device is no CPU": any(each.lanes(target) == 1 for each, target in strategies),
+            "the device is no CPU": not all(each.target.is_cpu for each in self.devices),
             "its strategy is not 'buffer'": not all(
                 registry.is_built_in(each) and (each.name == "buffer" or not has_images)
-                for each, _ in strategies
+                for each in map(self.first_choice, self.devices)
+            ),
+            "the device lacks the types for lanes": any(
+                self.first_choice(each).lanes(each.target) == 1 for each in self.devices
             ),
             "it is not specialised": not self.settings.specialize,
             f"it is built with {NO_OPTIMISER}": NO_OPTIMISER in self.settings.options,

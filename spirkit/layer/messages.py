@@ -190,6 +190,9 @@ class TrialRules(NamedTuple):
     patience_if_asked: int = 0
     look: int = 0
     least_work: int = 0
+    first_timed: int = 0
+    most_untimed: int = 0
+    worth_keeping: int = 0
 
 
 class Setup(NamedTuple):
@@ -394,7 +397,7 @@ class Translation(NamedTuple):
     challengers: tuple[Signature, ...] = ()
     """The driver's kernels that are lowered once a trial has shown that this gains."""
     why_left: str = ""
-    """What the report says of the driver's other kernels."""
+    """What the report says of the driver's other kernels, if there is more to say than that."""
     included: tuple[Contents, ...] = ()
     """The driver can take the step later only while these files stay the same."""
     is_from_source: bool = False

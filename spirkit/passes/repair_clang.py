@@ -82,8 +82,7 @@ def repair_short_variable(unit: Unit, function: Function, variable: Instruction)
         sizes = {each: layout(each, unit.size_type.width).size for each in held}
     except UnsupportedError:  # An opaque type has no size.
         return
-    starts = (use for each in (variable, *casts) for use in each.uses if use.op == "LifetimeStart")
-    needed = max([*sizes.values(), *(each.operands[1] for each in starts)])
+    needed = max(_bytes_in_lifetime(variable), *sizes.values())
     if needed <= sizes[held[0]] or not sizes[held[0]] or variable.operands[1:]:
         return
     largest = max(sizes, key=sizes.__getitem__)
@@ -91,9 +90,19 @@ def repair_short_variable(unit: Unit, function: Function, variable: Instruction)
     variable.replace_uses(as_declared)
     variable.type = pointer(Array(largest, -(-needed // sizes[largest])), "Function")
     as_declared.set_operands([variable])
-    as_declared.block = function.blocks[0]
-    as_declared.block.body.insert(0, as_declared)
+    _put_first(function, as_declared)
     unit.defects.append((variable.origin, "a variable is declared smaller than it is used"))
+
+
+def _bytes_in_lifetime(variable: Instruction) -> int:
+    addresses = variable, *(use for use in variable.uses if use.op == "Bitcast")
+    starts = (use for each in addresses for use in each.uses if use.op == "LifetimeStart")
+    return max((each.operands[1] for each in starts), default=0)
+
+
+def _put_first(function: Function, instruction: Instruction) -> None:
+    instruction.block = function.blocks[0]
+    instruction.block.body.insert(0, instruction)
 
 
 # These repairs are for any module, since what they look for can have no other meaning.
@@ -111,11 +120,7 @@ def repair_event_array(unit: Unit, function: Function, variable: Instruction) ->
     """clang 22 declares an array of events as one event. Only its lifetime tells the size."""
     if variable.type is not pointer(opaque("event_t"), "Function"):
         return
-    addresses = [variable, *(use for use in variable.uses if use.op == "Bitcast")]
-    sizes = [
-        use.operands[1] for each in addresses for use in each.uses if use.op == "LifetimeStart"
-    ]
-    count = max(sizes, default=0) // (unit.size_type.bits // 8)
+    count = _bytes_in_lifetime(variable) // (unit.size_type.bits // 8)
     if count > 1 and function.blocks:
         first = Instruction("InBoundsAccessChain", variable.type)
         into_array = [u for u in variable.uses if u.op in traits.STEPPING_CHAINS and u.operands[2:]]
@@ -124,8 +129,7 @@ def repair_event_array(unit: Unit, function: Function, variable: Instruction) ->
             chain.set_operands([variable, *chain.operands[1:]])
         variable.type = pointer(Array(opaque("event_t"), count), "Function")
         first.set_operands([variable, constant(i32, 0)])
-        first.block = function.blocks[0]
-        first.block.body.insert(0, first)
+        _put_first(function, first)
         unit.defects.append((variable.origin, "an array of events is declared as one event"))
 
 

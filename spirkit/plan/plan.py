@@ -148,10 +148,6 @@ class Launch(NamedTuple):
         """With more than one lane, the device's launch follows the schedule and has no offset."""
         return self.schedule.lanes
 
-    @property
-    def block(self) -> tuple[int, ...]:
-        return self.schedule.block
-
 
 class ArgumentPlan(NamedTuple):
     argument: Argument

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from enum import Flag, auto
 from typing import NamedTuple
 
+Size = tuple[int, ...]
 FEWEST_LANES = 8
 UNBOUNDED = 2**63 - 1
 """Where a range of a `ScaleRule` ends if it has no upper bound."""
@@ -56,6 +57,14 @@ class Widening(NamedTuple):
     """Whether windows of several channels are unrolled too, which takes long to build."""
     has_guards: bool = True
 
+    def described(self, noun: str = "lane") -> str:
+        lanes = f"{self.lanes} {noun}{'s' * (self.lanes > 1)}{' along y' * self.lane_axis}"
+        if self.rows == 1:
+            return lanes
+        if self.rows_follow_lanes:
+            return f"{lanes} times {self.rows}"
+        return f"{lanes} in {self.rows} {'columns' if self.lane_axis else 'rows'}"
+
 
 class GroupShape(NamedTuple):
     """A local size for the device, with the least launch that gets it, counted in blocks."""
@@ -81,6 +90,13 @@ class Schedule(NamedTuple):
     """The user's work-items, on three axes, that one work-item of the device computes."""
     shapes: tuple[GroupShape, ...] = ()
     """A launch gets the first shape that suits it. The last suits any."""
+    lane_axis: int = 0
+    row_axis: int = 1
+    """The user's axes along which the lanes, and the vectors, follow each other."""
+
+    @property
+    def widening(self) -> Widening:
+        return Widening(self.lanes, self.rows, self.lane_axis, self.row_axis == self.lane_axis)
 
     def local_size_for(self, blocks: Sequence[int]) -> tuple[int, int, int]:
         return next(shape.local_size for shape in self.shapes if shape.suits(blocks))

@@ -28,23 +28,30 @@ _GROUPS_PER_CORE = 8
 
 
 class TrialRules(NamedTuple):
-    """When a class of launch gets a trial that nobody has asked for. Times are seconds in kernels."""
+    """When a class of launch gets a trial that nobody has asked for. Times are seconds, as floats."""
 
     share: float = 0.05
     """The part of the processor's time in kernels that trials and their builds may add."""
-    first_wait: float = 1
+    first_wait: float = 1.0
+    """This and the other waits count only the time in kernels."""
     least_launches: int = 20
     """A trial takes a handful of launches, so a class has to have had many more."""
-    after_a_failure: float = 20
+    after_a_failure: float = 20.0
     """That covers a trial which the end of its process has cut short."""
     largest_sample: int = 1 << 30
     """In bytes."""
-    patience: float = 2
-    patience_if_asked: float = 120
+    patience: float = 2.0
+    patience_if_asked: float = 120.0
     """How long a launch waits for the commands before it, so that its arguments can be copied."""
     look: float = 0.25
     least_work: float = 0.025
     """If the process works less than this during one look, those commands are waiting for the host."""
+    first_timed: int = 4
+    """The first launch whose time counts. A driver may still build at the very first."""
+    most_untimed: int = 1024
+    """Timing a launch slows it, so ever fewer are timed, down to one in so many."""
+    worth_keeping: float = 0.05
+    """So much time is noted in the cache at once."""
 
 
 TRIALS = TrialRules()
@@ -87,7 +94,7 @@ class Tuning:
     least_work_for_a_gather: int = 16
     """The instructions that a loop on data needs for each gather, if lanes are to be the first choice."""
 
-    # The device's work-groups. There are only three shapes, since PoCL builds for each.
+    # The device's work-groups. There are only a few shapes, since PoCL builds for each.
     group: tuple[int, int]
     small_group: tuple[int, int] = (8, 1)
     """For short rows, and for launches of fewer than `blocks_for_all_cores`."""

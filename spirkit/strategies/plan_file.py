@@ -121,7 +121,7 @@ def _launch(launch: Launch) -> dict[str, Any]:
     # A host that reads only `local_size` gets the shape for a launch of middling size.
     middling = next(shape for shape in shapes if not shape.least_height)
     return {
-        "block": launch.block,
+        "block": launch.schedule.block,
         "local_size": middling.local_size,
         "is_whole_group": launch.is_whole_group,
         "local_sizes": [shape._asdict() for shape in shapes],

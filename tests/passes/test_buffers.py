@@ -136,6 +136,26 @@ def test_no_spelling_goes_lane_by_lane(queue, widen_as, wide_code, name):
     assert {(op, lanes) for op, lanes, _ in wide_code} == {("Load", 16), ("Store", 16)}
 
 
+BORDERS = {
+    "a choice": "at = x < 60 ? at : 0",
+    "mirrored in a loop": "while (x < 0 || x >= 60) x = x < 0 ? -x : 118 - x; at = y * step + x * 4",
+    "a remainder": "at = y * step + (x + 60) % 60 * 4",
+}
+
+
+@pytest.mark.parametrize("name", BORDERS)
+def test_neighbours_are_one_load_where_a_barrier_allows_no_guard(queue, widen_as, wide_code, name):
+    source = f"""kernel void k(global uchar *a, global uint *b, int step) {{
+        local uint tile[{WIDTH}];
+        int own = get_local_id(0), x = own - 2, y = get_global_id(1), at = y * step + x * 4 + 8;
+        {BORDERS[name]}; tile[own] = *(global uint *)(a + at);
+        barrier(CLK_LOCAL_MEM_FENCE); b[y * {WIDTH} + own] = tile[own ^ 1]; }}"""
+    widen_as(Widening(16))
+    arguments = NUMBERS.astype("u1"), NUMBERS.astype("u4"), np.int32(512)
+    check(queue, source, (WIDTH, HEIGHT), (WIDTH, 1), arguments)
+    assert {lanes for op, lanes, _ in wide_code if op == "Load"} == {1, 16}
+
+
 PRODUCT = """kernel void k(global uint *a, global uint *b, global uint *c, int n) {
     int j = get_global_id(0), i = get_global_id(1);
     c[i * n + j] *= 3;
@@ -157,7 +177,7 @@ def test_rows_share_what_they_both_load(queue, widen_as, wide_code, monkeypatch)
     monkeypatch.setattr(emission, "_emit_row_by_row", lambda *_: None)
     widen_as(Widening(16, 4))
     arguments = *(NUMBERS.astype("u4") for _ in range(3)), np.int32(WIDTH)
-    assert check(queue, PRODUCT, (WIDTH, HEIGHT), None, arguments).block == (16, 4, 1)
+    assert check(queue, PRODUCT, (WIDTH, HEIGHT), None, arguments).schedule.block == (16, 4, 1)
     assert sorted(each for each in wide_code if each[2]) == [("Load", 1, True)] * 4 + [
         ("Load", 16, True)
     ]

@@ -46,7 +46,7 @@ def analysed(lines):
         ("%it = OpShiftLeftLogical %int %x %2_", Ramp(4), Method.ON_FIRST_LANE),
         ("%it = OpIMul %int %x %9_", Ramp(9), Method.ON_FIRST_LANE),
         ("%it = OpIMul %int %x %n", Slope(), Method.ON_SLOPES),
-        ("%it = OpIMul %int %x %x", Varying(), Method.ON_VECTORS),
+        ("%it = OpIMul %int %x %x", Varying(Trend.POSITIONAL), Method.ON_VECTORS),
         ("%it = OpSLessThan %bool %x %n", Uniform(is_assumed=True), Method.ASSUME_SAME_SIDE),
         ("%it = OpExtInst %int %std s_min %n %x", Ramp(1), Method.ASSUME_UNCLAMPED),
         (
@@ -81,7 +81,8 @@ def test_an_instruction(lines, shape, method):
 
 
 @pytest.mark.parametrize(
-    ("step", "shape"), [("OpIAdd %int %it %n", Ramp(1)), ("OpIAdd %int %it %x", Varying())]
+    ("step", "shape"),
+    [("OpIAdd %int %it %n", Ramp(1)), ("OpIAdd %int %it %x", Varying(Trend.POSITIONAL))],
 )
 def test_a_phi_keeps_its_shape_only_if_the_loop_does(step, shape):
     analysis, values = analysed(f"""OpBranch %loop

@@ -8,8 +8,7 @@ from opaque_types import Format, ImageType, Sampler
 from spirkit.engine.build import Build
 from spirkit.engine.code import Code
 from spirkit.plan.key import VariantKey
-
-Size = tuple[int, ...]
+from spirkit.plan.schedule import Size
 
 
 class Memory(NamedTuple):

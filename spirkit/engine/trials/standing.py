@@ -70,7 +70,7 @@ class Standing(NamedTuple):
         if self.obstacle:
             return f"it gets no trial, because {self.obstacle}"
         timed = sum(bool(each.speed) and not each.is_a_repeat for each in self.results)
-        winner = "the driver's own build" if self.winner is Default.DRIVERS else "it"
+        winner = Default.DRIVERS.value if self.winner is Default.DRIVERS else "it"
         clauses = [f"{winner} is the fastest of {timed}{' so far' * (not self.is_settled)}"]
         faults = {each.fault: each.entrant for each in reversed(self.results) if each.fault}
         dropped = [f"{described(each)} was dropped, because {why}" for why, each in faults.items()]
@@ -80,7 +80,4 @@ class Standing(NamedTuple):
 def described(entrant: Entrant) -> str:
     if isinstance(entrant, Default):
         return entrant.value
-    rows = f" {'times' if entrant.rows_follow_lanes else 'in'} {entrant.rows}"
-    rows += " rows" * (not entrant.rows_follow_lanes)
-    lanes = f"{entrant.lanes} lane{'s' * (entrant.lanes > 1)}{' along y' * entrant.lane_axis}"
-    return f"the build with {lanes}{rows * (entrant.rows > 1)}"
+    return f"the build with {entrant.described()}"

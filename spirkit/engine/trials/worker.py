@@ -26,7 +26,7 @@ class Built(NamedTuple):
 
 
 class Worker:
-    """It starts at the first call, and again after one that it did not survive."""
+    """Its caller starts it, and again after a call that it did not survive."""
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None

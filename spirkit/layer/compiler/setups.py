@@ -33,17 +33,11 @@ _ZEROED_BYTES = 128 << 10
 _SUGGESTED_WIDTH = 64
 _MANGLED_IMAGE = b"ocl_image"
 _PROBE = Code("kernel void probe(local int *unused) {}", "probe")
-_TRIALS = messages.TrialRules(
-    b"",
-    wire.nanoseconds(TRIALS.first_wait),
-    TRIALS.least_launches,
-    wire.nanoseconds(TRIALS.after_a_failure),
-    TRIALS.largest_sample,
-    wire.nanoseconds(TRIALS.patience),
-    wire.nanoseconds(TRIALS.patience_if_asked),
-    wire.nanoseconds(TRIALS.look),
-    wire.nanoseconds(TRIALS.least_work),
-)
+_TRIALS = {
+    name: wire.nanoseconds(rule) if isinstance(rule, float) else rule
+    for name, rule in TRIALS._asdict().items()
+    if name in messages.TrialRules._fields
+}
 
 
 def setup(asked: Asked, question: messages.SetupQuestion) -> messages.Setup:
@@ -73,7 +67,9 @@ def setup(asked: Asked, question: messages.SetupQuestion) -> messages.Setup:
         kinds=tuple(_kind(on, each) for each in _TYPES),
         most_ids=MOST_IDS,
         small_buffer=SMALL_BUFFER,
-        trials=_TRIALS._replace(key=generation + repr((on.strategy.name, on.settings)).encode()),
+        trials=messages.TrialRules(
+            generation + repr((on.strategy.name, on.settings)).encode(), **_TRIALS
+        ),
         suggested_width=_SUGGESTED_WIDTH,
         probe=for_the_driver(on, _PROBE),
         store_address=for_the_driver(on, STORE_ADDRESS),

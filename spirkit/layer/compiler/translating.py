@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from spirkit.base.variables import SKIP, skipped_kernels
 from spirkit.conversion.workarounds import MAY_END_A_BUILD, Workaround
@@ -78,7 +78,7 @@ class _Translator:
             each.prefers_the_driver for each in question.inputs
         )
         added = "" if question.step is Step.LINK else self.source.options_against_faults()
-        why = _HAS_OWN_MACROS if self.prefers_the_driver else "its program was left to the driver"
+        why = _HAS_OWN_MACROS if self.prefers_the_driver else ""
         self.below = Translation(goes_below=True, added_options=added, why_left=why)
 
     def translate(self) -> Translation:
@@ -116,7 +116,7 @@ class _Translator:
         names_images = not self.on.has_driver_images and self.source.names_lowered_images()
         if has_foreign_input or self._can_go_below(names_images):
             cause = next((each for each in str(error).splitlines() if "error" in each), str(error))
-            return self.below._replace(why_left=_why_left({"": f"spirkit cannot take it: {cause}"}))
+            return self.below._replace(why_left=_why_left([f"spirkit cannot take it: {cause}"]))
         has_wrong_options = _WRONG_OPTION.search(str(error))
         status = (_WRONG_OPTIONS if has_wrong_options else WRONG_CODE)[question.step]
         status = _INVALID_OPERATION if isinstance(error, _NotLinkable) else status
@@ -157,7 +157,7 @@ class _Translator:
         """The driver has the whole program, until a trial finds one of its kernels faster lowered."""
         plans, errors = _outcomes(build)
         names = [name for name in build.module.kernels if name not in errors]
-        left = self.below._replace(why_left=_why_left(errors) or self.below.why_left)
+        left = self.below._replace(why_left=_why_left(errors.values()) or self.below.why_left)
         if build.source.sections.has_variables:
             return left._replace(why_left="its program has variables of program scope")
         if all(map(build.why_untried, names)) and not _skipped(build):
@@ -182,7 +182,7 @@ class _Translator:
             made = made._replace(
                 goes_below=True,
                 why_below=f"\nspirkit cannot build it either:\n{why}",
-                why_left=_why_left(refusals),
+                why_left=_why_left(refusals.values()),
             )
             if shares_variables or not lowered:
                 left = self.below._replace(why_below=made.why_below, why_left=made.why_left)
@@ -226,8 +226,8 @@ def _with_module(left: Translation, made: Translation) -> Translation:
     return left._replace(binary=made.binary, binary_type=made.binary_type, included=made.included)
 
 
-def _why_left(refusals: Mapping[str, object]) -> str:
-    return "; ".join(dict.fromkeys(str(each).partition("\n")[0] for each in refusals.values()))
+def _why_left(causes: Iterable[object]) -> str:
+    return "; ".join(dict.fromkeys(str(each).partition("\n")[0] for each in causes))
 
 
 def _may_crash_the_driver(build: Build, plans: Sequence[Plan]) -> bool:

@@ -60,19 +60,17 @@ def variant(asked: Asked, question: messages.VariantQuestion) -> messages.Varian
     launch, stack_limit = compiled.plan.launch, device.stack_limit(compiled.memory.private)
     why = launch.why_narrow.reason if launch.why_narrow else "its strategy does not widen here"
     modes = lift_signature(build.source, question.kernel).modes if launch.sub_group else {}
-    rows, shapes = launch.schedule.rows, launch.schedule.shapes
+    schedule = launch.schedule
     return messages.Variant(
         code=for_the_driver(on, compiled.code),
         arguments=arguments.listed,
         variables=tuple(arguments.variables),
-        width=f"{launch.lanes} lanes{f' in {rows} rows' * (rows > 1)}"
-        if launch.lanes > 1
-        else f"no: {why}",
+        width=schedule.widening.described() if launch.lanes > 1 else f"no: {why}",
         uses_groups=launch.uses_groups,
         takes_uneven_groups=not compiled.obstacle_to_uneven_groups,
         is_whole_group=launch.is_whole_group,
-        block=launch.block,
-        shapes=tuple(map(messages.GroupShape._make, shapes)),
+        block=schedule.block,
+        shapes=tuple(map(messages.GroupShape._make, schedule.shapes)),
         has_stack_limit=stack_limit is not None,
         stack_limit=stack_limit or 0,
         widest_on_a_small_stack=launch.widest_on_a_small_stack,

@@ -29,7 +29,7 @@ struct Account {
 };
 
 struct Accounts {
-    Account setups, builds, hits, misses, copies, kernels, trials;
+    Account builds, hits, misses, copies, kernels, trials;
 };
 
 inline Accounts accounts;

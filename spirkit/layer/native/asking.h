@@ -7,11 +7,13 @@
 
 namespace spirkit {
 
-// What a question is about. It travels with the question, and its key stands for it in the cache.
+// What a question is about. It travels with the question, and its digests stand for it in the
+// cache.
 struct Subject {
     std::string_view setup, binary;
-    Bytes key;
+    Bytes setup_digest, binary_digest;
     CompilerProcess* process = &compiler;
+    Account* misses = &accounts.misses;  // Null where the time is part of another account.
 };
 
 template <class Question> using ResultOf = typename message::Exchange<Question>::Result;
@@ -45,14 +47,15 @@ inline Bytes why_no_reply() {
 inline std::optional<Bytes> ask_encoded(const Subject& subject, size_t kind, const Bytes& question,
                                         const std::vector<Bytes>& attachments,
                                         bool (*is_sound)(const Bytes&)) {
-    Bytes key = digest(Bytes(message::SCHEMA) + subject.key + wire::encode(kind) + question);
+    Bytes key = digest(Bytes(message::SCHEMA) + subject.setup_digest + subject.binary_digest +
+                       wire::encode(kind) + question);
     if (auto kept = reply_in(cache::read(key));
         kept && is_current(*kept) && is_sound(kept->answer)) {
         accounts.hits.add();
         return kept->answer;
     }
     std::optional<Stopwatch> missing;
-    if (kind != message::Exchange<message::TrialQuestion>::kind) missing.emplace(accounts.misses);
+    if (subject.misses) missing.emplace(*subject.misses);
     message::Request request{Bytes(message::SCHEMA),
                              os::working_folder(),
                              Bytes(subject.setup),

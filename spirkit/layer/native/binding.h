@@ -15,6 +15,8 @@ class Binding {
 
     message::VariantQuestion question() const {
         message::VariantQuestion facts{kernel_.signature.name, target_.position};
+        facts.images.reserve(images_.size());
+        facts.apart.reserve(images_.size());
         for (size_t i = 0; i < images_.size(); i++) {
             if (images_[i]) facts.images.push_back(facts_of(*images_[i]));
             if (parameter(i).takes == message::Takes::SAMPLER)
@@ -29,7 +31,7 @@ class Binding {
     }
 
     // Sets those of the variant's arguments that may have changed since its latest launch.
-    void set_arguments(Instance& instance) const {
+    void set_arguments(Instance& instance, bool has_other_sizes) const {
         using message::Holds;
         size_t held = stand_ins.empty() ? instance.serial : 0;
         instance.serial = 0;
@@ -38,8 +40,8 @@ class Binding {
         for (const auto& each : instance.variant->arguments) {
             bool is_a_size = each.holds == Holds::GLOBAL_SIZE || each.holds == Holds::GLOBAL_OFFSET;
             bool is_fixed = each.holds == Holds::FIXED || each.holds == Holds::VARIABLE;
-            if (!held || is_a_size ||
-                (!is_fixed && kernel_.arguments.at(each.source).serial > held))
+            if (!held || (is_a_size ? has_other_sizes
+                                    : !is_fixed && kernel_.arguments.at(each.source).serial > held))
                 check(set(instance, index, each));
             index++;
         }

@@ -15,8 +15,9 @@ class Contest {
   public:
     using Standing = std::shared_ptr<const message::Standing>;
 
+    // The rules have to outlive this object.
     Contest(Bytes key, const message::TrialRules& rules)
-        : key_(std::move(key)), progress_{rules.first_wait, rules.least_launches} {
+        : key_(std::move(key)), rules_(rules), progress_{rules.first_wait, rules.least_launches} {
         latest_ = in_force_ = std::make_shared<message::Standing>(
             stored<message::Standing>(key_).value_or(message::Standing{}));
     }
@@ -50,7 +51,6 @@ class Contest {
 
     // So many launches have each taken about this long.
     void note_time(size_t launches, size_t nanoseconds) {
-        constexpr size_t WORTH_KEEPING = 20'000'000;
         std::call_once(reading_, [&] {
             auto kept = stored<message::Progress>(progress_key());
             Lock lock(tables);
@@ -63,7 +63,7 @@ class Contest {
         progress_.nanoseconds -= std::min(progress_.nanoseconds, taken);
         progress_.launches -= std::min(progress_.launches, launches);
         unkept_ += taken;
-        if (unkept_ < WORTH_KEEPING) return;
+        if (unkept_ < rules_.worth_keeping) return;
         unkept_ = 0;
         Bytes data = wire::encode(progress_);
         lock.unlock();
@@ -72,7 +72,7 @@ class Contest {
 
     // Null unless the caller is to hold a trial now, for which it keeps this. Should the trial
     // never end, the next has to wait long.
-    std::shared_ptr<bool> claim_trial(bool is_asked_for, const message::TrialRules& rules) {
+    std::shared_ptr<bool> claim_trial(bool is_asked_for) {
         std::unique_lock lock(tables);
         if (latest_->is_settled || (is_asked_for ? std::exchange(was_asked_, true) : !is_due()))
             return nullptr;
@@ -80,7 +80,7 @@ class Contest {
         trial_in_flight = claim;
         excuse_ = "its trial had not ended when the run did, and --tune waits for one";
         lock.unlock();
-        wait_for(rules.after_a_failure);
+        wait_for(rules_.after_a_failure);
         return claim;
     }
 
@@ -104,10 +104,8 @@ class Contest {
     }
 
     bool times_the_next() const {
-        constexpr size_t FIRST_TIMED = 4;  // A driver may still build at the first.
-        constexpr size_t MOST_BETWEEN = 1024;
-        return !latest_->is_settled &&
-               launches_ + 1 - timed_ >= std::clamp(timed_ / 4, FIRST_TIMED, MOST_BETWEEN);
+        size_t between = std::min(std::max(timed_ / 4, rules_.first_timed), rules_.most_untimed);
+        return !latest_->is_settled && launches_ + 1 - timed_ >= between;
     }
 
     bool is_due() const {
@@ -125,6 +123,7 @@ class Contest {
     }
 
     const Bytes key_;
+    const message::TrialRules& rules_;
     Standing in_force_, latest_;
     message::Progress progress_;
     std::once_flag reading_;

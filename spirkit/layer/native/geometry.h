@@ -6,23 +6,7 @@
 
 #include "kernels.h"
 
-namespace spirkit {
-
-struct Geometry {
-    cl_uint axes = 1;
-    Triple global{1, 1, 1};
-    std::optional<Triple> local, offset;
-
-    Sizes sizes() const {
-        return {axes, offset ? offset->data() : nullptr, global.data(),
-                local ? local->data() : nullptr};
-    }
-    bool is_divided_by(const Triple& group) const {
-        return !(global[0] % group[0] || global[1] % group[1] || global[2] % group[2]);
-    }
-};
-
-namespace geometry {
+namespace spirkit::geometry {
 
 inline Triple triple(const size_t* given, size_t count, size_t rest) {
     Triple all{rest, rest, rest};
@@ -38,11 +22,16 @@ inline bool is_empty(const Sizes& given) {
     return !given.global || !product(triple(given.global, given.axes, 1));
 }
 
-inline Geometry checked(const Sizes& given, const message::Signature& signature,
-                        const message::DeviceSetup& device) {
+inline Geometry as_given(const Sizes& given) {
     Geometry asked{given.axes, triple(given.global, given.axes, 1)};
     if (given.offset) asked.offset = triple(given.offset, given.axes, 0);
     if (given.local) asked.local = triple(given.local, given.axes, 1);
+    return asked;
+}
+
+inline Geometry checked(const Sizes& given, const message::Signature& signature,
+                        const message::DeviceSetup& device) {
+    Geometry asked = as_given(given);
     Triple local = asked.local.value_or(Triple{1, 1, 1});
     require(product(local) && product(local) <= device.largest_group, CL_INVALID_WORK_GROUP_SIZE);
     for (size_t axis = 0; axis < given.axes; axis++) {
@@ -143,5 +132,4 @@ inline Geometry for_device(const Geometry& asked, const Instance& instance,
     return launch;
 }
 
-}  // namespace geometry
-}  // namespace spirkit
+}  // namespace spirkit::geometry

@@ -25,6 +25,24 @@ struct Argument {
     const void* address() const { return value ? value->data() : nullptr; }
 };
 
+struct Geometry {
+    cl_uint axes = 0;
+    Triple global{1, 1, 1};
+    std::optional<Triple> local, offset;
+
+    bool operator==(const Geometry& other) const {
+        return std::tie(axes, global, local, offset) ==
+               std::tie(other.axes, other.global, other.local, other.offset);
+    }
+    Sizes sizes() const {
+        return {axes, offset ? offset->data() : nullptr, global.data(),
+                local ? local->data() : nullptr};
+    }
+    bool is_divided_by(const Triple& group) const {
+        return !(global[0] % group[0] || global[1] % group[1] || global[2] % group[2]);
+    }
+};
+
 // A variant's kernel object, which holds the arguments of the latest launch.
 struct Instance {
     const Variant* variant = nullptr;
@@ -32,6 +50,7 @@ struct Instance {
     size_t largest_group = 0;
     size_t serial = 0;           // It has the settings up to this one.
     std::vector<Bytes> numbers;  // By device argument, where those are the layer's own.
+    Geometry asked, for_device;  // The sizes of that launch.
 };
 
 // A class of one kernel's launches, with the variant for the standing that it last followed.
@@ -139,11 +158,18 @@ class Kernel {
     std::map<Bytes, Instance> instances;   // By their encoded `VariantQuestion`.
     std::map<Bytes, LaunchClass> classes;  // By their facts and sizes.
 
+    // The class of the latest launch. Comparing its facts is quicker than encoding them.
+    struct Latest {
+        message::VariantQuestion facts;
+        Triple global{};
+        LaunchClass* found = nullptr;
+    } latest;
+
     // The latest launch that a challenger left to the driver, while its buffers stay the same.
     struct Left {
         Contest* contest = nullptr;
         cl_command_queue queue = nullptr;
-        std::array<Triple, 3> sizes{};
+        Geometry sizes;
     } left;
 
   private:

@@ -78,7 +78,7 @@ class Launch {
           why_untried_(trials::obstacle(kernel, target, binding_)) {
         if (!why_untried_.empty()) return;
         class_ = &trials::class_of(kernel, target, facts_, asked_);
-        trials::hold_if_due(to, *class_->contest, kernel, target, asked_, binding_);
+        trials::hold_if_due(to, *class_->contest, kernel, target, asked_, binding_, facts_);
         auto [standing, stands_for] = class_->contest->note_launch();
         if (standing != class_->followed) *class_ = {class_->contest, standing};
         timed_for_ = stands_for;
@@ -108,9 +108,14 @@ class Launch {
     // The launch has to outlive it.
     Submission lowered(cl_command_type command) {
         check_local_memory(kernel_, *instance_->variant, target_);
-        for_device_ =
-            geometry::for_device(asked_, *instance_, target_.facts(), kernel_.signature.name);
-        binding_.set_arguments(*instance_);
+        bool has_other_sizes = !(asked_ == instance_->asked);
+        if (has_other_sizes) {
+            instance_->for_device =
+                geometry::for_device(asked_, *instance_, target_.facts(), kernel_.signature.name);
+            instance_->asked = asked_;
+        }
+        for_device_ = instance_->for_device;  // A callback may launch again before this has gone.
+        binding_.set_arguments(*instance_, has_other_sizes);
         Submission ready{instance_->kernel, for_device_.sizes(), command,
                          std::move(binding_.stand_ins), std::move(binding_.views)};
         if (report.is_wanted())
@@ -188,12 +193,8 @@ cl_int launch_challenged(const Place& to, DriversKernel& drivers, const Sizes& s
                          cl_command_type command, Call unchanged) {
     Kernel& kernel = *drivers.challenger;
     std::lock_guard lock(kernel.mutex);
-    auto given = [&](const size_t* all) {
-        return all ? geometry::triple(all, sizes.axes, 0) : START;
-    };
-    Kernel::Left left{kernel.left.contest,
-                      queue_of(to),
-                      {given(sizes.offset), given(sizes.global), given(sizes.local)}};
+    Kernel::Left left{kernel.left.contest, queue_of(to),
+                      sizes.global ? geometry::as_given(sizes) : Geometry{}};
     if (left.contest && left.queue == kernel.left.queue && left.sizes == kernel.left.sizes &&
         left.contest->note_plain_launch())
         return unchanged();

@@ -13,7 +13,7 @@ struct Setup : message::Setup {
     Bytes drivers_key;  // It stays while the drivers do.
 
     Subject subject() const { return {question, {}, key}; }
-    Subject subject(const Bytes& binary) const { return {question, binary, key + digest(binary)}; }
+    Subject subject(const Bytes& binary) const { return {question, binary, key, digest(binary)}; }
 
     const message::Format* find_format(const cl_image_format& wanted) const {
         for (const auto& each : formats)
@@ -83,7 +83,6 @@ inline const Setup& setup_for(Devices devices) {
     for (auto& each : devices)
         while (cl_device_id parent = parent_of(each)) each = parent;
     return setups.get(devices, [&] {
-        Stopwatch setting_up(accounts.setups);
         message::SetupQuestion question{{}, os::stack_limit(), environment.keyed()};
         for (cl_device_id each : devices) question.devices.push_back(facts_of(each));
         auto answer = ask({}, question);

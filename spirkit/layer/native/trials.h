@@ -26,20 +26,25 @@ inline std::string_view obstacle(const Kernel& kernel, const Target& target,
     return binding.stand_ins.empty() ? "" : "it works on a copy of an image";
 }
 
-inline LaunchClass& class_of(Kernel& kernel, const Target& target,
-                             const message::VariantQuestion& facts, const Geometry& asked) {
-    Bytes launches = wire::encode(facts) + geometry::size_class(asked);
-    LaunchClass& found = kernel.classes[launches];
-    if (found.contest) return found;
+inline Contest* contest_for(const Kernel& kernel, const Target& target, const Bytes& launches) {
     const Build& build = kernel.build_at(target.position);
-    const Bytes& subject = build.variants.subject().key;
     Bytes entrants{static_cast<char>(kernel.is_a_challenger()),
                    static_cast<char>(build.translation.may_fall_back)};
     Bytes key = digest(target.setup.drivers_key + target.setup.trials.key +
-                       subject.substr(subject.size() - DIGEST_BYTES) + entrants + launches);
-    found.contest =
-        contests.get(key, [&] { return std::make_unique<Contest>(key, target.setup.trials); })
-            .get();
+                       build.variants.subject().binary_digest + entrants + launches);
+    auto make = [&] { return std::make_unique<Contest>(key, target.setup.trials); };
+    return contests.get(key, make).get();
+}
+
+inline LaunchClass& class_of(Kernel& kernel, const Target& target,
+                             const message::VariantQuestion& facts, const Geometry& asked) {
+    Kernel::Latest& latest = kernel.latest;
+    if (latest.found && latest.global == asked.global && latest.facts == facts)
+        return *latest.found;
+    Bytes launches = wire::encode(facts) + geometry::size_class(asked);
+    LaunchClass& found = kernel.classes[launches];
+    if (!found.contest) found.contest = contest_for(kernel, target, launches);
+    latest = {facts, asked.global, &found};
     return found;
 }
 
@@ -107,7 +112,12 @@ class Sample {
             if (bytes > room) return false;
             room -= bytes;
             copied.push_back(memory);
-            read(kernel.context, queue, memory, image.get(), contents_.emplace_back(bytes, '\0'));
+            Steps steps(Queueing{queue});
+            Bytes& contents = contents_.emplace_back(bytes, '\0');
+            if (image)
+                read_image(kernel.context, steps, *image, contents);
+            else
+                read_buffer(kernel.context, steps, memory, contents);
         }
         return true;
     }
@@ -116,6 +126,7 @@ class Sample {
     void try_for(Contest& contest, CompilerProcess& process) {
         Subject subject = setup_.subject(binary_);
         subject.process = &process;
+        subject.misses = nullptr;
         question_.record = contest.latest()->record;
         auto tried = ask(subject, question_, contents_);
         if (!tried) return contest.excuse("its trial failed");
@@ -146,26 +157,27 @@ class Sample {
     }
 
     // A buffer may be one that the host cannot read, and its copy is not.
-    static void read(Context& context, cl_command_queue queue, cl_mem memory, const Image* image,
-                     Bytes& contents) {
-        Steps steps(Queueing{queue});
+    static void read_buffer(Context& context, Steps& steps, cl_mem memory, Bytes& contents) {
         Owned<cl_mem> readable;
-        if (image) {
-            const Description& description = image->description;
+        if (buffers::flags_of(memory) & (CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_WRITE_ONLY)) {
+            readable = new_buffer(context.handle, contents.size());
+            steps.enqueue(below.clEnqueueCopyBuffer, memory, cl_mem{readable}, 0U, 0U,
+                          contents.size());
+        }
+        steps.enqueue(below.clEnqueueReadBuffer, readable ? cl_mem{readable} : memory, CL_TRUE, 0U,
+                      contents.size(), contents.data());
+    }
+
+    static void read_image(Context& context, Steps& steps, const Image& image, Bytes& contents) {
+        const Description& description = image.description;
+        cl_int status = status_of([&] {
             Copier(context, steps)
-                .transfer({image->home(), START, description},
+                .transfer({image.home(), START, description},
                           Rows::tight(description.format->texel, description.sizes),
                           contents.data());
-        } else {
-            if (buffers::flags_of(memory) & (CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_WRITE_ONLY)) {
-                readable = new_buffer(context.handle, contents.size());
-                steps.enqueue(below.clEnqueueCopyBuffer, memory, cl_mem{readable}, 0U, 0U,
-                              contents.size());
-            }
-            steps.enqueue(below.clEnqueueReadBuffer, readable ? cl_mem{readable} : memory, CL_FALSE,
-                          0U, contents.size(), contents.data());
-        }
-        check(below.clFinish(queue));
+        });
+        check(below.clFinish(steps.queue()));  // Even after a failure, a step may be writing.
+        check(status);
     }
 
     const Setup& setup_;
@@ -176,17 +188,17 @@ class Sample {
 
 // Whatever goes wrong here, the launch goes on.
 inline void hold_if_due(const Queueing& to, Contest& contest, Kernel& kernel, const Target& target,
-                        const Geometry& asked, const Binding& binding) {
-    const auto& rules = target.setup.trials;
+                        const Geometry& asked, const Binding& binding,
+                        const message::VariantQuestion& facts) {
     if (running_callbacks) return contest.excuse("it gets no trial at a launch from a callback");
-    auto claim = contest.claim_trial(are_asked_for(), rules);
+    auto claim = contest.claim_trial(are_asked_for());
     if (!claim) return;
     cl_int failure = status_of([&] {
-        if (!catch_up(to, rules))
+        if (!catch_up(to, target.setup.trials))
             return contest.excuse(
                 "it got no trial, because the commands before it did not end in time");
         Stopwatch trying(accounts.trials);
-        auto sample = std::make_shared<Sample>(kernel, target, asked, binding.question());
+        auto sample = std::make_shared<Sample>(kernel, target, asked, facts);
         if (!sample->copy_arguments(kernel, target, binding))
             return contest.excuse("it got no trial, because its arguments are too large to copy");
         if (are_asked_for()) return sample->try_for(contest, compiler);

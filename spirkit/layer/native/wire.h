@@ -7,6 +7,15 @@
 
 #include "messages.h"
 
+namespace spirkit::message {
+
+template <class T, class = decltype(T::members(std::declval<const T&>()))>
+bool operator==(const T& one, const T& other) {
+    return T::members(one) == T::members(other);
+}
+
+}  // namespace spirkit::message
+
 namespace spirkit::wire {
 
 template <class T> inline constexpr bool is_list = false;

@@ -7,6 +7,7 @@ import pyopencl as cl
 from spirkit.codec.declarations import Declarations
 from spirkit.engine.source_lines import place_in_source
 from spirkit.passes.widen import Refusal
+from spirkit.plan.plan import Texels
 from spirkit.runtime.device.description import describe_device
 from spirkit.runtime.launching.choice import Choice
 from spirkit.runtime.launching.executable import Executable
@@ -16,8 +17,9 @@ def describe_width(executable: Executable, device: cl.Device, choice: Choice) ->
     launch = choice.variant.plan.launch
     refusal = launch.why_narrow
     if refusal is None:
-        rows = launch.schedule.rows
-        return f"{launch.lanes} pixels {f'in each of {rows} rows ' * (rows > 1)}for each work-item"
+        has_texels = any(isinstance(each, Texels) for each in choice.variant.plan.device_arguments)
+        widening = launch.schedule.widening.described("pixel" if has_texels else "lane")
+        return f"{widening} for each work-item"
     if refusal.origin is None:
         return f"not widened, because {refusal.reason}"
     place = _place_in_opencl_c(executable, device, choice, refusal)

@@ -10,11 +10,10 @@ from spirkit.errors import ArgumentError, Error
 from spirkit.ir.layout import round_up
 from spirkit.passes.widen.request import MOST_IDS
 from spirkit.plan.plan import Launch
-from spirkit.plan.schedule import Scale
+from spirkit.plan.schedule import Scale, Size
 from spirkit.plan.tuning import Tuning
 from spirkit.runtime.device.failures import Status, coded
 
-Size = tuple[int, ...]
 _WrongGroup = coded(ArgumentError, Status.INVALID_WORK_GROUP_SIZE)
 _ImpossibleGroup = coded(Error, Status.INVALID_WORK_GROUP_SIZE)
 _STATUS_OF = {
@@ -124,7 +123,7 @@ def for_device(asked: Geometry, launch: Launch, groups: Groups) -> Geometry:
 
 
 def _widened(size: Size, launch: Launch, groups: Groups) -> Geometry:
-    blocks = [-(-extent // part) for extent, part in zip(size, launch.block, strict=False)]
+    blocks = [-(-extent // part) for extent, part in zip(size, launch.schedule.block, strict=False)]
     wanted = launch.schedule.local_size_for(blocks)
     group: Size = ()
     for extent, longest in zip(wanted[: len(size)], groups.longest, strict=False):

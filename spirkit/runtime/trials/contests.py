@@ -18,9 +18,7 @@ from spirkit.engine.trials.worker import Worker
 from spirkit.plan.tuning import TRIALS
 from spirkit.runtime.launching.aliasing import Placement
 
-_TICK, _IDLE_TICKS, _FIRST_WATCHED = 0.02, 25, 4
-_WORTH_KEEPING = 0.2
-"""The seconds in kernels that are noted in the cache at a time."""
+_TICK, _IDLE_TICKS = 0.02, 25
 
 
 class Contest:
@@ -55,13 +53,13 @@ class Contest:
     def note_launch(self, event: cl.Event) -> None:
         self._launches += 1
         self._lacking -= 1
-        if self._launches >= _FIRST_WATCHED:
+        if self._launches >= TRIALS.first_timed:
             _process.watch(event, self)
 
     def note_time(self, seconds: float) -> None:
         self._wait -= seconds
         self._unkept += seconds
-        if self._unkept >= _WORTH_KEEPING:
+        if self._unkept >= TRIALS.worth_keeping:
             self.wait_for(self._wait)
         self.changes += self.is_due
 

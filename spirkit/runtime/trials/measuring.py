@@ -36,9 +36,11 @@ _LAUNCH_SECONDS = 2e-6
 
 
 @cache
-def _queue_on(name: str) -> tuple[cl.Context, cl.CommandQueue]:
+def _queue_on(name: str, vendor: str) -> tuple[cl.Context, cl.CommandQueue]:
+    """Two drivers may give one processor the same name."""
     for each in devices():
-        if describe_device(each).target.name == name:
+        target = describe_device(each).target
+        if (target.name, target.vendor) == (name, vendor):
             context = cl.Context([each])
             return context, cl.CommandQueue(context)
     raise Failed(f"spirkit's own Python does not find the device {name}")
@@ -86,14 +88,13 @@ class Bench:
         """Runs the first choice, whose results the others have to give."""
         build, self.sample, self.effects = sample.build, sample, effects
         self.device: Device = build.devices[sample.device]
-        context, self.queue = _queue_on(self.device.target.name)
+        context, self.queue = _queue_on(self.device.target.name, self.device.target.vendor)
         self.executable = Executable(context, build.module, build.strategy, build.settings)
         self.sizes = Geometry(*sample.sizes)
         self._built: dict[Entrant, _Runnable] = {}
         self._have_run: set[Variant] = set()
-        self._buffers: dict[int, _Place] = {}
-        self._images: dict[tuple[int, bool], _Place] = {}
-        """By position, and by whether they are the driver's."""
+        self._places: dict[tuple[int, bool], _Place] = {}
+        """By position, and by whether they are images of the driver's."""
         first = Default.DRIVERS if sample.is_the_drivers else Default.FIRST
         self.build(first)
         self._launch(self._built[first])
@@ -168,11 +169,10 @@ class Bench:
         )
 
     def _place(self, position: int, memory: Memory, variant: Variant) -> _Place:
-        known: dict[Any, _Place] = self._images if memory.image else self._buffers
-        key = (position, variant.layout is None) if memory.image else position
-        if key not in known:
-            known[key] = _Place(self.queue, memory)
-        return known[key]
+        key = position, bool(memory.image) and variant.layout is None
+        if key not in self._places:
+            self._places[key] = _Place(self.queue, memory)
+        return self._places[key]
 
     def _types_in(self, position: int) -> set[str]:
         """Those whose numbers may differ by rounding."""

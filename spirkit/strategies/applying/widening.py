@@ -26,7 +26,7 @@ from spirkit.strategies.hooks.images import BufferImages
 from spirkit.strategies.strategy import Strategy
 
 _ACCESSES = ("read_only", "write_only", "read_write")
-UNTRIED = "it has no image that lies in a buffer, and no trial has shown that lanes gain"
+_UNTRIED = "it has no image that lies in a buffer, and no trial has shown that lanes gain"
 _NO_ALIAS = "FuncParamAttr", "NoAlias"
 _ONE_WORK_ITEM = GroupShape((1, 1, 1))
 
@@ -46,7 +46,7 @@ def tune(
     every = range(len(plan.arguments))
     read, written, both = (_texels(unit, plan, access, every) for access in _ACCESSES)
     if not (read + written + both or key.widening):
-        return _left_narrow(plan, Refusal(UNTRIED if lanes > 1 else _asks_for_none(strategy)))
+        return _left_narrow(plan, Refusal(_UNTRIED if lanes > 1 else _asks_for_none(strategy)))
     request = _request_for(lanes, tuning, key)._replace(
         inputs=[*read, *both],
         widths=_widths(unit, plan, strategy),
@@ -81,9 +81,10 @@ def tune(
         return _left_narrow(plan, widened)
     shapes = (tuning.shapes_for_any_kernel if key.widening else tuning.shapes)(widened.block)
     shapes = (_ONE_WORK_ITEM,) if request.takes_whole_groups else shapes
+    axes = request.lane_axis, request.row_axis ^ request.lane_axis
     wide = _with_launch(
         plan,
-        schedule=Schedule(request.lanes, widened.rows, widened.block, shapes),
+        schedule=Schedule(request.lanes, widened.rows, widened.block, shapes, *axes),
         is_whole_group=request.takes_whole_groups,
         is_scattered=widened.is_scattered,
     )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from spirkit.analysis.effects import is_volatile, only_reads
 from spirkit.analysis.groups import FUNCTION_NAMES, builtin_name, builtin_read
-from spirkit.analysis.loops import Loop, loops
+from spirkit.analysis.loops import Loop, leaving_branches, loops
 from spirkit.analysis.pointers import final_uses, root
 from spirkit.analysis.uniformity import with_dependents
 from spirkit.grammar import spelling, traits
@@ -89,11 +89,10 @@ def refuse_code(function: Function) -> Refusal | None:
     # A lane that waits for a lock would keep the lane that holds it from going on.
     shared = (each for each in function.instructions() if each.op in traits.ATOMICS or _polls(each))
     if waiting := with_dependents(shared, set()):
-        for loop in loops(function):
-            for block in loop:
-                if block.body[-1] in waiting and not set(block.successors).issubset(loop):
-                    reason = "a loop ends on an atomic or volatile value, so it may wait for others"
-                    return Refusal(reason, block.body[-1].origin)
+        for end in (each for loop in loops(function) for each in leaving_branches(loop)):
+            if end in waiting:
+                reason = "a loop ends on an atomic or volatile value, so it may wait for others"
+                return Refusal(reason, end.origin)
     return None
 
 
@@ -150,8 +149,7 @@ def _gather_that_dominates(loop: Loop, analysis: Analysis, request: Request) -> 
         and root(each.operands[0]) not in analysis.own
         and not stride(analysis.shape(each.operands[0]))
     ]
-    ends = (block.body[-1] for block in loop if not set(block.successors).issubset(loop))
-    tests = (defined_by(each.operands[0], ANY_LANE) for each in ends)
+    tests = (defined_by(each.operands[0], ANY_LANE) for each in leaving_branches(loop))
     is_on_data = any(each and analysis.shape(each.operands[1]) != Uniform() for each in tests)
     is_thin = len(body) < request.least_work_for_a_gather * len(gathers)
     return gathers[0] if is_on_data and is_thin else None

@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from spirkit.analysis.effects import has_effect, is_volatile
 from spirkit.analysis.groups import builtin_read
-from spirkit.analysis.loops import loops
+from spirkit.analysis.loops import leaving_branches, loops
 from spirkit.analysis.pointers import root
 from spirkit.analysis.uniformity import with_dependents
 from spirkit.grammar import traits
@@ -20,7 +20,7 @@ from spirkit.ir.values import Function, Instruction, Value
 from spirkit.passes.widen.analyse.analysis import Analysis
 from spirkit.passes.widen.analyse.reach import reaches
 from spirkit.passes.widen.analyse.restart import past_return
-from spirkit.passes.widen.analyse.shapes import Indexed, Run, Shape, Uniform, component
+from spirkit.passes.widen.analyse.shapes import Indexed, Run, Shape, Trend, Uniform, component
 from spirkit.passes.widen.request import Request
 
 _FEWEST_READS = 3
@@ -101,7 +101,7 @@ def _counts_each_time(instruction: Instruction) -> bool:
 
 
 def _is_along_a_row(shape: Shape) -> bool:
-    return isinstance(shape, Run) or (isinstance(shape, Indexed) and bool(shape.trend))
+    return isinstance(shape, Run) or (isinstance(shape, Indexed) and shape.trend >= Trend.SMOOTH)
 
 
 def _reads_neighbours(analysis: Analysis, counts: Callable[[Shape], bool]) -> bool:
@@ -117,7 +117,6 @@ def _branch_alike(function: Function, by_row: set[Instruction], request: Request
     """Whether the rows nearly always take the same way. Where they disagree, they run narrow."""
     others = (each for each in by_row if each.op not in _TESTS_A_BORDER and not builtin_read(each))
     erratic = with_dependents((each for each in others if each.op not in traits.TERMINATORS), set())
-    exits = (b for loop in loops(function) for b in loop if not set(b.successors).issubset(loop))
-    erratic |= by_row.intersection(block.body[-1] for block in exits)
+    erratic |= by_row & set().union(*map(leaving_branches, loops(function)))
     erratic |= by_row & past_return(function, request)
     return not any(block.body[-1] in erratic for block in function.blocks)

@@ -35,6 +35,7 @@ from spirkit.passes.widen.analyse.shapes import (
     is_number,
     picks,
     stepping,
+    trend_of,
 )
 from spirkit.passes.widen.opcodes import ANY_LANE, LANE
 from spirkit.passes.widen.prepare.work_items import ranges_of_ids
@@ -184,7 +185,7 @@ class Rules:
             shape = replace(base, trend=Trend.NONE, slope=0)
             return Step(Method.INDEX, shape) if is_in_a_row else _BY_LANE
         slope = _slope(self.shape(value))
-        trend = _trend(self.shape(value)) if slope in (0, 1) else Trend.NONE
+        trend = trend_of(self.shape(value)) if slope in (0, 1) else Trend.NONE
         return Step(Method.INDEX, Indexed(scale, is_signed, trend, _slope(base), slope))
 
     def _is_lane_wise(self, old: Instruction) -> bool:
@@ -295,19 +296,15 @@ def _is_a_slope(old: Instruction, operands: list[Shape]) -> bool:
     return old.op in ("IAdd", "ISub", "SNegate") or any(isinstance(f, Uniform) for f in factors)
 
 
-def _trend(shape: Shape) -> Trend:
-    if isinstance(shape, Ramp):
-        return Trend.NEAR_RAMP if shape.step == 1 else Trend.SMOOTH
-    return shape.trend if isinstance(shape, Varying) else Trend.NONE
-
-
 def _resulting_trend(old: Instruction, operands: list[Shape]) -> Trend:
     """A coordinate is followed through floats and clamps, so that it can become a ramp again."""
-    if min(_trend(each) for each in operands if not isinstance(each, Uniform)) is Trend.NONE:
-        return Trend.NONE
+    least = min(trend_of(each) for each in operands if not isinstance(each, Uniform))
+    if least < Trend.SMOOTH:
+        return least
     numbers = operands[1:] if old.op == "Select" else operands
-    moving = [_trend(each) for each in numbers if not isinstance(each, Uniform)]
+    moving = [trend_of(each) for each in numbers if not isinstance(each, Uniform)]
     falls = old.op in ("FSub", "ISub") and isinstance(operands[0], Uniform)
     if moving == [Trend.NEAR_RAMP] and old.op in _KEEPS_NEAR_RAMP and not falls:
         return Trend.NEAR_RAMP
-    return Trend.SMOOTH if old.op in _KEEPS_SMOOTH or old.type.scalar is boolean else Trend.NONE
+    is_smooth = old.op in _KEEPS_SMOOTH or old.type.scalar is boolean
+    return Trend.SMOOTH if is_smooth else Trend.POSITIONAL

@@ -41,9 +41,11 @@ class Trend(IntEnum):
     """What can be guessed of the lanes of a number."""
 
     NONE = 0
-    SMOOTH = 1
+    POSITIONAL = 1
+    """The number follows from x and not from data, as an index does that is mirrored at a border."""
+    SMOOTH = 2
     """The number is a smooth function of x alone, or a test of one."""
-    NEAR_RAMP = 2
+    NEAR_RAMP = 3
     """The number is probably x plus something uniform."""
 
 
@@ -82,7 +84,7 @@ class Indexed:
     """The bytes of one unit of the index."""
     is_signed: bool
     trend: Trend
-    """The index's trend. Any trend is worth a test at run time whether the places are neighbours."""
+    """The index's. It says if a test at run time is worthwhile, whether the places are neighbours."""
     step: int = 0
     slope: int = 0
     """The index's step, if it is a ramp. The pointers are then a run, unless it wraps."""
@@ -113,6 +115,12 @@ def stride(pointer: Shape) -> int:
     if isinstance(pointer, Indexed):
         return pointer.slope and pointer.slope * pointer.scale + pointer.step
     return pointer.step if isinstance(pointer, Run) else 0
+
+
+def trend_of(shape: Shape) -> Trend:
+    if isinstance(shape, Ramp):
+        return Trend.NEAR_RAMP if shape.step == 1 else Trend.SMOOTH
+    return shape.trend if isinstance(shape, Varying) else Trend.NONE
 
 
 def is_number(type: Type) -> bool:
@@ -164,7 +172,8 @@ def join(one: Shape, other: Shape, type: Type) -> Shape:
     if not is_number(type):
         return Separate()
     if not isinstance(type, Vector):
-        return Varying()
+        trends = (trend_of(each) for each in (one, other) if not isinstance(each, Uniform))
+        return Varying(min([Trend.POSITIONAL, *trends]))
     if Packed() in (one, other):
         return Packed()
     pairs = ((component(one, index), component(other, index)) for index in range(type.count))
@@ -178,8 +187,8 @@ def _for_a_phi(shape: Shape) -> Shape:
             return Undefined()
         case Uniform():
             return Uniform()
-        case Varying():
-            return Varying()
+        case Varying(trend):
+            return Varying(min(trend, Trend.POSITIONAL))
         case Indexed():
             return Separate()
         case Split(components):

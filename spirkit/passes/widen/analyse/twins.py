@@ -15,7 +15,7 @@ from spirkit.passes.widen.analyse.shapes import Indexed, Shape, Slope, Trend, Va
 from spirkit.passes.widen.request import Request
 
 _WIDEST_TEXEL = 32
-_APART = (Varying(Trend.NONE), Varying(Trend.SMOOTH), Slope())
+_APART = (*(Varying(each) for each in Trend if each < Trend.NEAR_RAMP), Slope())
 
 
 class Twins(NamedTuple):

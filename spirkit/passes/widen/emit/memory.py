@@ -18,6 +18,7 @@ from spirkit.passes.widen.analyse.shapes import (
     Run,
     Separate,
     Slope,
+    Trend,
     Uniform,
     Varying,
     fits_vectors,
@@ -41,6 +42,8 @@ class Memory:
     def __init__(self, forms: Forms, request: Request) -> None:
         self.b, self.forms = forms.b, forms
         self.window, self.is_small = request.window, request.is_small
+        self.least_trend = Trend.POSITIONAL if request.is_for_a_trial else Trend.SMOOTH
+        """Indices with this are tested for being neighbours. Each test adds to the driver's build."""
 
     def is_run(self, pointer: Form, type: Type) -> Expr:
         """Whether the lanes' values lie side by side there, so that they can move as vectors."""
@@ -48,11 +51,18 @@ class Memory:
         size = type.bits * type.lanes // 8 if fits_vectors(type) else None
         if stride(shape):
             return self._keeps_its_stride(pointer) & (stride(shape) == size)
-        if not isinstance(shape, Indexed) or not shape.trend or shape.scale + shape.step != size:
+        if not isinstance(shape, Indexed) or shape.trend < self.least_trend or not size:
             return b.constant(boolean, False)
-        first, indices = self._first_index(pointer), forms.varying(pointer.components[0])
-        rises = first < first + (forms.lanes - 1)
-        return rises & in_all_lanes(indices == forms.varying(Form.of(Ramp(1), first)))
+        (index,) = pointer.components
+        step, largest = (
+            (size - shape.step) // (shape.scale or 1),
+            1 << index.values[0].type.bits - 1,
+        )
+        if step * shape.scale + shape.step != size or not 0 < step * forms.lanes < largest:
+            return b.constant(boolean, False)
+        first, indices = self._first_index(pointer), forms.varying(index)
+        rises = first < first + step * (forms.lanes - 1)
+        return rises & in_all_lanes(indices == forms.varying(Form.of(Ramp(step), first)))
 
     def _keeps_its_stride(self, pointer: Form) -> Expr:
         if not isinstance(pointer.shape, Indexed) or self._cannot_wrap(pointer):

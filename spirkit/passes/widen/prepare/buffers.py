@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from spirkit.analysis.dominance import Dominators
 from spirkit.analysis.effects import is_volatile, read_through, written_through
-from spirkit.analysis.loops import Loop, loops
+from spirkit.analysis.loops import Loop, exits, loops
 from spirkit.analysis.pointers import origins
 from spirkit.analysis.ranges import may_trap
 from spirkit.grammar import traits
@@ -59,7 +59,7 @@ def _sums(function: Function, request: Request) -> Iterator[tuple[Loop, list[Ins
             place = accesses[0].operands[0]
             stores = (each for each in _users(place) if each.op == "Store")
             homes = [e.block for e in stores if e.block and (e.block in loop or not is_ordered)]
-            if all(any(tree.dominates(h, last) for h in homes) for last, _ in _exits(loop)):
+            if all(any(tree.dominates(h, last) for h in homes) for last, _ in exits(loop)):
                 yield loop, accesses
 
 
@@ -93,20 +93,16 @@ def _entries(loop: Loop) -> list[Block]:
     return [each for each in loop[0].predecessors if each not in loop]
 
 
-def _exits(loop: Loop) -> list[tuple[Block, Block]]:
-    return [(block, after) for block in loop for after in block.successors if after not in loop]
-
-
 def _keep(unit: Unit, function: Function, loop: Loop, accesses: list[Instruction]) -> None:
     store = next(each for each in accesses if each.op == "Store")
-    (place, _, *alignment), exits = store.operands, _exits(loop)
+    (place, _, *alignment), edges = store.operands, exits(loop)
     b = _on_the_edge(unit, function, _entries(loop)[0], loop[0])
     _hoist(place, loop, b.block)
     kept = b.variable(place.type.pointee, b.op("Load", place.type.pointee, place, *alignment))
     b.jump(loop[0])
     for each in accesses:
         each.set_operands([kept.value, *each.operands[1 : 1 + (each.op == "Store")]])
-    for source, target in exits:
+    for source, target in edges:
         b = _on_the_edge(unit, function, source, target)
         b.do("Store", place, b(kept.value).load(), *alignment)
         b.jump(target)

@@ -6,11 +6,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from spirkit.analysis.pointers import before_generic_cast
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.types import boolean
 from spirkit.ir.unit import Unit
-from spirkit.ir.values import Function, Instruction, defined_by
+from spirkit.ir.values import Function, Instruction
 from spirkit.passes.cleanup import remove_dead_instructions
 from spirkit.passes.rewrite import rewrite_function
 
@@ -46,10 +47,8 @@ def split_pairs(unit: Unit, function: Function) -> None:
         if old.op not in _PAIRS:
             return None
         x, address = old.operands
-        if cast := defined_by(address, "PtrCastToGeneric"):
-            address = cast.operands[0]
         first, second = _PAIRS[old.op](b, b(x))
-        b(address).store(second)
+        b(before_generic_cast(address)).store(second)
         return first
 
     rewrite_function(unit, function, rule)

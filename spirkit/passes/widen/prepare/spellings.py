@@ -6,12 +6,13 @@ from functools import reduce
 from operator import or_
 
 from spirkit.analysis.effects import is_volatile
+from spirkit.analysis.pointers import before_generic_cast
 from spirkit.analysis.ranges import low_zeros, value_range
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.types import Array, Int, Type
 from spirkit.ir.unit import Unit, storage_of
-from spirkit.ir.values import Function, Instruction, defined_by
+from spirkit.ir.values import Function, Instruction
 from spirkit.passes.rewrite import Rule, by_opcode, erase, rewrite_function
 
 
@@ -70,8 +71,7 @@ def _vector_store(b: Builder, old: Instruction) -> Expr:
 
 def _element(pointer: Expr, type: Type, offset: Expr) -> Expr:
     """Three components lie without a gap here, as they do in an array."""
-    if cast := defined_by(pointer.value, "PtrCastToGeneric"):  # OpenCL C 2.0 has only that form.
-        pointer = pointer.builder(cast.operands[0])
+    pointer = pointer.builder(before_generic_cast(pointer.value))
     if type.lanes != 3:
         return pointer.pointing_to(type).at(offset)
     return pointer.pointing_to(Array(type.scalar, 3)).at(offset)
