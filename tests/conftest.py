@@ -148,8 +148,8 @@ def widen_as(monkeypatch):
     def widen_as(widening):
         won = Standing((Result(Default.FIRST, 1), Result(widening, 2)), is_settled=True)
 
-        def contest_at(entry, tunes):
-            contest = Contest(entry)
+        def contest_at(entry, tunes, first_wait):
+            contest = Contest(entry, first_wait)
             contest.latest = contest.in_force = _Always({None: won})
             return contest
 

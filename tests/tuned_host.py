@@ -5,6 +5,7 @@ Usage: tuned_host.py pyopencl|program KERNEL [WORD...]. It prints a line of JSON
 
 import json
 import os
+import resource
 import sys
 import time
 from pathlib import Path
@@ -51,6 +52,12 @@ if "shared" in words:
     b = cl.SVM(cl.csvm_empty(context, numbers.shape, numbers.dtype))
     cl.enqueue_copy(queue, b, numbers)
 
+if "descriptors" in words:  # `select` takes none above 1023.
+    resource.setrlimit(
+        resource.RLIMIT_NOFILE, (2048, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+    )
+    held = [os.dup(0) for _ in range(1100)]
+
 gate = [cl.UserEvent(context)] if "gated" in words else []
 kernel(queue, size, None, a, b, wait_for=gate or None)
 for each in gate:
@@ -62,16 +69,21 @@ cl.enqueue_copy(queue, first, a)
 def has_had_a_trial():
     """With `loads`, it is enough that one has begun. Otherwise its worker has to be gone."""
     log = Path(os.environ["RIGGED_LOG"])
-    begun = log.read_text().split()[1::2] if log.exists() else []
-    return len(begun) > before and ("loads" in words or not Path("/proc", begun[before]).exists())
+    begun = log.read_text().split()[1::3] if log.exists() else []
+    last = before + ("two-sizes" in words)
+    return len(begun) > last and ("loads" in words or not Path("/proc", begun[last]).exists())
 
 
 before = int(os.environ.get("TRIALS_BEFORE", "0"))
 while "waits" in words and not has_had_a_trial():
     for _ in range(50):
         kernel(queue, size, None, a, b)
+        if "two-sizes" in words:
+            kernel(queue, (16, 4), None, a, b)
     queue.finish()
     time.sleep(0.002 * (face == "pyopencl"))
+for _ in range(200 * ("repeats" in words)):
+    kernel(queue, size, None, a, b).wait()
 if "waits" in words:
     kernel(queue, size, None, a, b).wait()
 

@@ -182,6 +182,7 @@ class TrialRules(NamedTuple):
 
     key: bytes = b""
     """It changes with all that the standings depend on, but for the devices and the program."""
+    first_wait_with_the_driver: int = 0
     first_wait: int = 0
     least_launches: int = 0
     after_a_failure: int = 0

@@ -33,7 +33,9 @@ class TrialRules(NamedTuple):
     share: float = 0.05
     """The part of the processor's time in kernels that trials and their builds may add."""
     first_wait: float = 1.0
-    """This and the other waits count only the time in kernels."""
+    """Where spirkit's build is the first choice, and so may be losing. Waits count time in kernels."""
+    usual_cost: float = 2.0
+    """The processor's time for a first trial, with the start of its processes."""
     least_launches: int = 20
     """A trial takes a handful of launches, so a class has to have had many more."""
     after_a_failure: float = 20.0
@@ -52,6 +54,14 @@ class TrialRules(NamedTuple):
     """Timing a launch slows it, so ever fewer are timed, down to one in so many."""
     worth_keeping: float = 0.05
     """So much time is noted in the cache at once."""
+
+    def wait_after(self, spent: float, target: Target) -> float:
+        """The time in kernels that makes up for so much of the processor's time in trials."""
+        return spent / (self.share * max(target.cores, 1))
+
+    def first_wait_with_the_driver(self, target: Target) -> float:
+        """Nothing is lost while the driver's own build runs, so even the first trial is earned."""
+        return max(self.first_wait, self.wait_after(self.usual_cost, target))
 
 
 TRIALS = TrialRules()

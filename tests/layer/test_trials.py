@@ -37,7 +37,7 @@ def face(request):
 
 @pytest.fixture
 def log(tmp_path):
-    """Gives the kernel and the worker of each sample so far."""
+    """Gives for each sample so far its kernel, its worker, and how many other workers ran."""
     (path := tmp_path / "samples").touch()
     return lambda: [line.split() for line in path.read_text().splitlines()]
 
@@ -141,10 +141,10 @@ def test_shared_memory_gets_no_trial(run, log, device):
 
 
 @pytest.mark.once
-def test_no_launch_waits_for_an_event_that_the_host_has_yet_to_set(run, log, face):
+def test_no_launch_waits_for_an_event_that_the_host_has_yet_to_set(run, log):
     gated = run("whole", "gated", tune=True)
     assert gated.is_the_drivers
-    assert face == "program" or "the commands before it did not end" in gated.trials
+    assert "the commands before it did not end" in gated.trials
     assert not log()
 
 
@@ -162,9 +162,35 @@ def test_an_exact_winner_takes_over_at_once_and_the_next_run_goes_on(run, log):
 
 
 @pytest.mark.once
+def test_the_first_trial_is_earned_where_the_driver_has_the_kernel(run, log):
+    assert run("whole", "repeats", rigged="wide soon costly").is_the_drivers
+    assert not log()
+    run("image", "waits", "loads", rigged="wide soon costly")
+    assert [kernel for kernel, *_ in log()] == ["image"]
+
+
+@pytest.mark.once
+def test_trials_in_the_background_run_one_at_a_time(run, log):
+    run("whole", "waits", "loads", "two-sizes", rigged="wide soon")
+    assert [others for *_, others in log()[:2]] == ["0", "0"]
+
+
+@pytest.mark.once
+def test_arguments_that_are_too_large_get_no_trial(run, log):
+    tuned = run("whole", rigged="wide small", tune=True)
+    assert (tuned.is_the_drivers, log()) == (True, [])
+    assert "no trial, because its arguments are too large to copy" in tuned.trials
+
+
+@pytest.mark.once
+def test_a_host_with_many_open_files_gets_its_trial(run):
+    assert run("whole", "descriptors", tune=True).widths == {True}
+
+
+@pytest.mark.once
 def test_a_trial_ends_with_its_host(run, log):
     run("real", "waits", "loads", rigged="wide soon")
-    ((_, worker),) = log()
+    ((_, worker, _),) = log()
     status, end = Path("/proc", worker, "cmdline"), time.monotonic() + 60
     while status.exists() and status.read_bytes():
         assert time.monotonic() < end

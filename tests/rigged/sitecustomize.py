@@ -2,7 +2,8 @@
 
 RIGGED names the entrants that are twice as fast as any before them: `wide` or `driver`. With
 `crash`, the first wide build ends the process. With `soon`, a trial is due after a few launches.
-RIGGED_LOG gets a line for each sample that a worker loads.
+With `costly` as well, no run can earn one. With `small`, no sample may have over 1000 bytes.
+RIGGED_LOG gets a line for each sample that a worker loads, with the earlier workers that still run.
 """
 
 import os
@@ -11,10 +12,16 @@ from pathlib import Path
 
 WORDS = os.environ.get("RIGGED", "").split()
 
-if "soon" in WORDS:
+RULES = {
+    "soon": {"first_wait": 0.0, "least_launches": 4, "share": 1e9},
+    "costly": {"usual_cost": 1e15},
+    "small": {"largest_sample": 1000},
+}
+
+for word in (each for each in WORDS if each in RULES):
     from spirkit.plan import tuning
 
-    tuning.TRIALS = tuning.TRIALS._replace(first_wait=0, least_launches=4, share=1e9)
+    tuning.TRIALS = tuning.TRIALS._replace(**RULES[word])
 
 if "spirkit.runtime.trials" in sys.orig_argv:
     from spirkit.engine.trials.standing import Default
@@ -22,9 +29,17 @@ if "spirkit.runtime.trials" in sys.orig_argv:
 
     load, agrees, gains = Bench.load, Bench.agrees, Bench.gains
 
+    def is_running(process):
+        try:
+            return bool(Path("/proc", process, "cmdline").read_bytes())
+        except OSError:
+            return False
+
     def logged(bench, sample, effects):
-        with Path(os.environ["RIGGED_LOG"]).open("a") as log:
-            print(sample.kernel, os.getpid(), file=log)
+        path = Path(os.environ["RIGGED_LOG"])
+        others = {line.split()[1] for line in path.read_text().splitlines()} - {str(os.getpid())}
+        with path.open("a") as log:
+            print(sample.kernel, os.getpid(), sum(map(is_running, others)), file=log)
         load(bench, sample, effects)
 
     def crashing(bench, entrant):

@@ -53,8 +53,8 @@ def hold_trials(sample: Sample, standing: Standing, worker: Worker, tries_all: b
         trial.end()
     is_settled = next_entrant(sample, standing) is None
     standing = standing._replace(is_settled=is_settled, obstacle="", is_exact=effects.is_exact)
-    cores = max(sample.build.devices[sample.device].target.cores, 1)
-    return Outcome(standing, (worker.seconds - spent) / (TRIALS.share * cores), binary)
+    target = sample.build.devices[sample.device].target
+    return Outcome(standing, TRIALS.wait_after(worker.seconds - spent, target), binary)
 
 
 class _Trial:

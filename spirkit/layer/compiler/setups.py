@@ -68,7 +68,9 @@ def setup(asked: Asked, question: messages.SetupQuestion) -> messages.Setup:
         most_ids=MOST_IDS,
         small_buffer=SMALL_BUFFER,
         trials=messages.TrialRules(
-            generation + repr((on.strategy.name, on.settings)).encode(), **_TRIALS
+            generation + repr((on.strategy.name, on.settings)).encode(),
+            wire.nanoseconds(TRIALS.first_wait_with_the_driver(on.devices[0].target)),
+            **_TRIALS,
         ),
         suggested_width=_SUGGESTED_WIDTH,
         probe=for_the_driver(on, _PROBE),

@@ -16,8 +16,8 @@ class Contest {
     using Standing = std::shared_ptr<const message::Standing>;
 
     // The rules have to outlive this object.
-    Contest(Bytes key, const message::TrialRules& rules)
-        : key_(std::move(key)), rules_(rules), progress_{rules.first_wait, rules.least_launches} {
+    Contest(Bytes key, const message::TrialRules& rules, size_t first_wait)
+        : key_(std::move(key)), rules_(rules), progress_{first_wait, rules.least_launches} {
         latest_ = in_force_ = std::make_shared<message::Standing>(
             stored<message::Standing>(key_).value_or(message::Standing{}));
     }

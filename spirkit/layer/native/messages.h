@@ -150,6 +150,7 @@ struct DeviceSetup {
 
 struct TrialRules {
     Bytes key{};
+    size_t first_wait_with_the_driver{};
     size_t first_wait{};
     size_t least_launches{};
     size_t after_a_failure{};
@@ -161,7 +162,7 @@ struct TrialRules {
     size_t first_timed{};
     size_t most_untimed{};
     size_t worth_keeping{};
-    template <class Self> static auto members(Self& self) { return std::tie(self.key, self.first_wait, self.least_launches, self.after_a_failure, self.largest_sample, self.patience, self.patience_if_asked, self.look, self.least_work, self.first_timed, self.most_untimed, self.worth_keeping); }
+    template <class Self> static auto members(Self& self) { return std::tie(self.key, self.first_wait_with_the_driver, self.first_wait, self.least_launches, self.after_a_failure, self.largest_sample, self.patience, self.patience_if_asked, self.look, self.least_work, self.first_timed, self.most_untimed, self.worth_keeping); }
 };
 
 struct Setup {
@@ -504,7 +505,7 @@ template <> struct Exchange<KernelQuestion> { using Result = KernelFacts; static
 template <> struct Exchange<VariantQuestion> { using Result = Variant; static constexpr size_t kind = 8; };
 template <> struct Exchange<TrialQuestion> { using Result = Tried; static constexpr size_t kind = 9; };
 
-inline constexpr std::string_view SCHEMA = "ae098fef1ef634c7";
+inline constexpr std::string_view SCHEMA = "36c1f9bfa03025f8";
 inline constexpr std::string_view MAGIC{"\163\160\151\162\153\151\164\000", 8};
 inline constexpr std::string_view MARK{"\211\163\160\151\162\153\151\164\055\160\141\162\164\015\012\032", 16};
 struct Query { cl_uint name; bool of_platform, lists_versions; };

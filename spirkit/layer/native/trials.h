@@ -28,12 +28,13 @@ inline std::string_view obstacle(const Kernel& kernel, const Target& target,
 
 inline Contest* contest_for(const Kernel& kernel, const Target& target, const Bytes& launches) {
     const Build& build = kernel.build_at(target.position);
+    const auto& rules = target.setup.trials;
     Bytes entrants{static_cast<char>(kernel.is_a_challenger()),
                    static_cast<char>(build.translation.may_fall_back)};
-    Bytes key = digest(target.setup.drivers_key + target.setup.trials.key +
+    Bytes key = digest(target.setup.drivers_key + rules.key +
                        build.variants.subject().binary_digest + entrants + launches);
-    auto make = [&] { return std::make_unique<Contest>(key, target.setup.trials); };
-    return contests.get(key, make).get();
+    size_t wait = kernel.is_a_challenger() ? rules.first_wait_with_the_driver : rules.first_wait;
+    return contests.get(key, [&] { return std::make_unique<Contest>(key, rules, wait); }).get();
 }
 
 inline LaunchClass& class_of(Kernel& kernel, const Target& target,

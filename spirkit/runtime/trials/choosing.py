@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import pyopencl as cl
 
+from spirkit.engine.trials.sample import Sample
 from spirkit.engine.trials.standing import Standing
 from spirkit.errors import Error
 from spirkit.ir.signature import Signature
@@ -83,7 +84,8 @@ class Chooser:
         """What the launch would get, without a trial."""
         contest = contest_for(self.executable, self.signature, device, values, sizes)
         placement = self.binders.aliasing.placement(values)
-        standing = (contest.in_force if contest else {}).get(placement, Standing())
+        untried = Standing(obstacle=contest.excuse if contest else "")
+        standing = (contest.in_force if contest else {}).get(placement, untried)
         return choose(
             self.executable, self.signature, device, values, sizes, standing.winner
         ), standing
@@ -104,11 +106,14 @@ class Chooser:
             return
         self._asked.add((contest, placement))
         contest.wait_for(TRIALS.after_a_failure)
-        choice, sample = first_choice(), None
+        choice = first_choice()
+        sample: Sample | str = "its arguments could not be copied"
         if choice.variant.layout or not self.binders.images:
             with suppress(cl.Error, Error, MemoryError):  # The launch itself says what is wrong.
                 sample = sample_of(
                     self.executable, self.signature.name, queue, choice.key, values, sizes, events
                 )
-        if sample:
+        if isinstance(sample, str):
+            contest.excuse = sample
+        else:
             (contest.try_now if tunes else contest.try_in_the_background)(sample, placement)

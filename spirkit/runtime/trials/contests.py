@@ -24,19 +24,21 @@ _TICK, _IDLE_TICKS = 0.02, 25
 class Contest:
     """A class has a standing for each placement of its arguments, and one wait for all."""
 
-    def __init__(self, entry: Path) -> None:
+    def __init__(self, entry: Path, first_wait: float) -> None:
         self.entry = entry
         self.latest: dict[Placement, Standing] = cache.recall(entry) or {}
         self.in_force: dict[Placement, Standing] = dict(self.latest)
         """What this process follows. A launch has to give the same bits each time."""
         self.has_run: set[Placement | None] = set()
         """None stands for launches whose placement nobody has asked for."""
+        self.excuse = ""
+        """Why a trial that was due was not held, as a clause."""
         self.changes = 0
         """It grows when a launch cannot go on as the one before it."""
         self._progress = entry.with_stem(f"{entry.stem}-wait")
         self._wait: float
         self._lacking: int
-        first = TRIALS.first_wait, TRIALS.least_launches
+        first = first_wait, TRIALS.least_launches
         self._wait, self._lacking = cache.recall(self._progress) or first
         self._launches, self._unkept = 0, 0.0
 
@@ -141,8 +143,8 @@ class _Process:
 _process = _Process()
 
 
-def contest_at(entry: Path, tunes: bool) -> Contest:
+def contest_at(entry: Path, tunes: bool, first_wait: float) -> Contest:
     """A program that waits for its trials gets their winner, whatever others have launched."""
     if (entry, tunes) not in _process.contests:
-        _process.contests.setdefault((entry, tunes), Contest(entry))
+        _process.contests.setdefault((entry, tunes), Contest(entry, first_wait))
     return _process.contests[entry, tunes]

@@ -45,7 +45,15 @@ def contest_for(
         formats_and_samplers(signature, values),
         (facts.group, facts.scale, size_class(sizes.global_size)),
     )
-    return contest_at(build.cache_entry(describe_device(device), *key), build.settings.tunes)
+    described, wait = describe_device(device), TRIALS.first_wait
+    if _starts_with_the_driver(executable, values):
+        wait = TRIALS.first_wait_with_the_driver(described.target)
+    return contest_at(build.cache_entry(described, *key), build.settings.tunes, wait)
+
+
+def _starts_with_the_driver(executable: Executable, values: Sequence[Any]) -> bool:
+    has_images = any(isinstance(each, Image) for each in values)
+    return not has_images and not executable.build.settings.must_lower
 
 
 def sample_of(
@@ -56,19 +64,19 @@ def sample_of(
     values: Sequence[Any],
     sizes: Geometry,
     events: Sequence[cl.Event],
-) -> Sample | None:
-    """None if an argument is shared with the host, or cannot be copied now."""
+) -> Sample | str:
+    """The copy of a launch, or a clause that says why there is none."""
     held = list({_identity(each): each for each in values if _is_memory(each)}.values())
     plain = (bytes, Sampler, cl.LocalMemory, type(None))
     if not all(_is_memory(each) or isinstance(each, plain) for each in values):
-        return None
+        return "it takes shared virtual memory or a slice"
     if sum(map(_size_of, held)) > TRIALS.largest_sample:
-        return None
+        return "its arguments are too large to copy"
     images, build = [each for each in held if isinstance(each, Image)], executable.build
     uses = [event for each in images for event in each.uses.before(queue, False, True)]
     patience = TRIALS.patience_if_asked if build.settings.tunes else TRIALS.patience
     if not _catch_up(queue, [*events, *uses], patience):
-        return None
+        return "the commands before it did not end in time"
     positions = {_identity(each): index for index, each in enumerate(held)}
 
     def given(value: Any) -> Given:
@@ -85,7 +93,7 @@ def sample_of(
         (*sizes,),
         tuple(map(given, values)),
         tuple(_copy(own, each) for each in held),
-        is_the_drivers=not images and not build.settings.must_lower,
+        is_the_drivers=_starts_with_the_driver(executable, values),
         has_drivers_build=not build.settings.must_lower
         and queue.device.image_support >= bool(images),
     )
