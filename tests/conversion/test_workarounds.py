@@ -6,6 +6,7 @@ the layer.
 """
 
 import textwrap
+from pathlib import Path
 
 import pytest
 from support import in_new_process, need_clang
@@ -243,6 +244,13 @@ EXPECTED = {
         NO_VECTORS_FOR_POWERS_OF_DOUBLES NO_IMAGES_OF_ONE_HALF""",
     "oclgrind": "NO_OPTIMISER",
 }
+# PoCL has a library for each kind of CPU, and the powers are right in those without AVX-512.
+HAS_AVX512 = "avx512f" in Path("/proc/cpuinfo").read_text()
+ON_THIS_CPU = [
+    each
+    for each in DEMONSTRATIONS
+    if HAS_AVX512 or each is not Workaround.NO_VECTORS_FOR_POWERS_OF_DOUBLES
+]
 pytestmark = [pytest.mark.also_on("pocl7", "pocl3"), pytest.mark.oclgrind]
 
 
@@ -276,6 +284,7 @@ def workaround(request, context, driver):
     return request.param
 
 
+@pytest.mark.parametrize("workaround", ON_THIS_CPU, indirect=True, ids=lambda each: each.name)
 def test_the_fault_shows_on_the_bare_driver(workaround, tmp_path):
     # `import spirkit` would switch off one of them.
     found = outcome(DEMONSTRATIONS[workaround], "bare", tmp_path, POCL_PREGION_VALUE_REMAT="1")
