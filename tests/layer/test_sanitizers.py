@@ -16,7 +16,7 @@ PROGRAMS = ("kernels", "linking", "il", "save", "load")
 REST = ("halves", "statuses", "buffer_flags", "new_buffers", "prefetch")
 REST += ("save_object", "link_object", "wrong_source", "build", "small_stack")
 ON_THE_DRIVER = ("unlowered_shapes", "drivers_images", "assembly", "repeating_sampler")
-ON_THE_DRIVER += ("independent_readers", "empty_launch", "mapped_halves")
+ON_THE_DRIVER += ("independent_readers", "empty_launch")
 ON_THE_DRIVER += ("device_enqueue", "block_reads", "kernel_clock", "shared_variable")
 
 with_each = pytest.mark.parametrize("sanitizers", [ADDRESS, THREAD], ids=["address", "thread"])
@@ -69,6 +69,8 @@ def test_no_threads_race(sanitized, bare, imageless, cold):
 @pytest.mark.parametrize("strategy", ["buffer", "tiled"])
 def test_all_checks_are_clean(sanitized, under, imageless, cold, sanitizers, strategy):
     own = ("finer_errors",) if under is imageless else ON_THE_DRIVER
+    if under is not imageless and strategy == "buffer":  # Other layouts map a copy of the region.
+        own += ("mapped_halves",)
     checks = (*IMAGES, *PROGRAMS, *CONCURRENT, *REST, *own)
     assert_clean_cold_and_warm(sanitized(sanitizers), cold(under), strategy, *checks)
 
@@ -104,6 +106,7 @@ def test_starting_the_compiler_is_clean(sanitized, imageless, cold, sanitizers, 
 def test_trials_are_clean(sanitized, bare, cold, sanitizers, tmp_path):
     """First with trials in the background, and then with those that a launch waits for."""
     build, log = sanitized(sanitizers), tmp_path / "samples"
+    log.touch()
     rigged = {
         "PYTHONPATH": str(HERE.parent / "rigged"),
         "RIGGED": "wide soon",
