@@ -5,6 +5,7 @@ since many faults end that. `Program` is spirkit's class, or PyOpenCL's on the b
 the layer.
 """
 
+import sys
 import textwrap
 from pathlib import Path
 
@@ -245,7 +246,7 @@ EXPECTED = {
     "oclgrind": "NO_OPTIMISER",
 }
 # PoCL has a library for each kind of CPU, and the powers are right in those without AVX-512.
-HAS_AVX512 = "avx512f" in Path("/proc/cpuinfo").read_text()
+HAS_AVX512 = sys.platform == "linux" and "avx512f" in Path("/proc/cpuinfo").read_text()
 ON_THIS_CPU = [
     each
     for each in DEMONSTRATIONS
