@@ -21,6 +21,7 @@ SOURCE = """
 #define AT get_global_id(1) * get_global_size(0) + get_global_id(0)
 kernel void whole(global uint *a, global const uint *b) { for (int i = 0; i < b[0] % 4 + 2; i++) a[AT] += b[AT] + i; }
 kernel void real(global float *a, global const float *b) { a[AT] += sqrt(b[AT]); }
+kernel void slow(global uint *a, global const uint *b) { for (int i = 0; i < 2000; i++) a[AT] = b[a[AT] % 1024] + i; }
 kernel void prints(global uint *a, global const uint *b) { a[AT] += b[AT]; if (AT == 0) printf("printed\\n"); }
 kernel void groups(global uint *a, global const uint *b) { a[AT] = get_local_size(0) * get_local_size(1); }
 """

@@ -169,6 +169,14 @@ def test_the_first_trial_is_earned_where_the_driver_has_the_kernel(run, log):
     assert [kernel for kernel, *_ in log()] == ["image"]
 
 
+@pytest.mark.parametrize("face", ["pyopencl"])
+def test_a_launch_counts_although_the_driver_reports_its_start_late(run, compiled):
+    late = compiled("late_callbacks", "-shared", "-fPIC")
+    found = run("slow", "repeats", rigged="soon later", OPENCL_LAYERS=str(late))
+    assert "too briefly" not in found.trials
+    assert "too briefly" in run("whole", rigged="soon later", OPENCL_LAYERS=str(late)).trials
+
+
 @pytest.mark.once
 def test_trials_in_the_background_run_one_at_a_time(run, log):
     run("whole", "waits", "loads", "two-sizes", rigged="wide soon")

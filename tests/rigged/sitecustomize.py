@@ -2,7 +2,8 @@
 
 RIGGED names the entrants that are twice as fast as any before them: `wide` or `driver`. With
 `crash`, the first wide build ends the process. With `soon`, a trial is due after a few launches.
-With `costly` as well, no run can earn one. With `small`, no sample may have over 1000 bytes.
+With `costly` as well, no run can earn one, and with `later` it takes 20 ms in kernels.
+With `small`, no sample may have over 1000 bytes.
 RIGGED_LOG gets a line for each sample that a worker loads, with the earlier workers that still run.
 """
 
@@ -15,6 +16,7 @@ WORDS = os.environ.get("RIGGED", "").split()
 RULES = {
     "soon": {"first_wait": 0.0, "least_launches": 4, "share": 1e9},
     "costly": {"usual_cost": 1e15},
+    "later": {"first_wait": 0.02},
     "small": {"largest_sample": 1000},
 }
 

@@ -2,11 +2,21 @@
 #pragma once
 
 #include "setups.h"
+#include "waiting.h"
 
 namespace spirkit {
 
 // The time that kernels of any class have to run before this process holds another trial.
 inline std::atomic<size_t> wait_of_the_process{0};
+
+// The launches of all classes, and when the time of one was last noted. `tables` guards them.
+inline size_t launches_of_the_process = 0, noted_in_the_process = 0;
+
+// Launches overlap and are timed roughly, so none counts for more than has passed since the last.
+inline size_t at_most_since(size_t& noted, size_t nanoseconds) {
+    size_t time = now();
+    return std::min(nanoseconds, time - std::exchange(noted, time));
+}
 
 // It lives for as long as a trial in the background does. `tables` guards it.
 inline auto& trial_in_flight = lasting<std::weak_ptr<bool>>();
@@ -37,7 +47,7 @@ class Contest {
     std::pair<Standing, size_t> note_launch() {
         Lock lock(tables);
         bool is_timed = times_the_next();
-        launches_++;
+        count(1);
         return {in_force_, is_timed ? launches_ - std::exchange(timed_, launches_) : 0};
     }
 
@@ -45,7 +55,7 @@ class Contest {
     bool note_plain_launch() {
         Lock lock(tables);
         bool is_plain = in_force_->widening.empty() && !times_the_next() && !is_due();
-        launches_ += is_plain;
+        count(is_plain);
         return is_plain;
     }
 
@@ -57,9 +67,9 @@ class Contest {
             progress_ = kept.value_or(progress_);
         });
         std::unique_lock lock(tables);
-        size_t time = now();
-        size_t taken = std::min(launches * nanoseconds, time - std::exchange(noted_, time));
-        wait_of_the_process -= std::min<size_t>(wait_of_the_process, taken);
+        size_t taken = at_most_since(noted_, launches * nanoseconds);
+        wait_of_the_process -=
+            std::min<size_t>(wait_of_the_process, at_most_since(noted_in_the_process, taken));
         progress_.nanoseconds -= std::min(progress_.nanoseconds, taken);
         progress_.launches -= std::min(progress_.launches, launches);
         unkept_ += taken;
@@ -103,6 +113,11 @@ class Contest {
         return data ? wire::decode<Record>(*data) : std::nullopt;
     }
 
+    void count(size_t launches) {
+        launches_ += launches;
+        launches_of_the_process += launches;
+    }
+
     bool times_the_next() const {
         size_t between = std::min(std::max(timed_ / 4, rules_.first_timed), rules_.most_untimed);
         return !latest_->is_settled && launches_ + 1 - timed_ >= between;
@@ -136,28 +151,54 @@ class Contest {
 // They outlast their programs, since a host may build the same one again.
 inline auto& contests = lasting<Memo<Bytes, std::unique_ptr<Contest>>>();
 
-// The queue need not have profiling, so the driver's callbacks mark the start and the end.
-inline void time_launch(cl_event launch, Contest& contest, size_t stands_for) {
-    struct Timing {
-        Contest& contest;
-        size_t stands_for;
-        std::atomic<size_t> began{0};
-    };
-    using Shared = std::shared_ptr<Timing>;
-    auto on_start = [](cl_event, cl_int, void* given) {
-        (*std::unique_ptr<Shared>(static_cast<Shared*>(given)))->began = now();
-    };
-    auto on_end = [](cl_event, cl_int, void* given) {
-        Shared timing = *std::unique_ptr<Shared>(static_cast<Shared*>(given));
-        size_t began = timing->began;
-        status_of(
-            [&] { timing->contest.note_time(timing->stands_for, began ? now() - began : 0); });
-    };
-    Shared timing(new Timing{contest, stands_for});
-    for (auto [state, call] : {std::pair{CL_RUNNING, +on_start}, std::pair{CL_COMPLETE, +on_end}}) {
-        auto* held = new Shared(timing);
-        if (below.clSetEventCallback(launch, static_cast<cl_int>(state), call, held)) delete held;
+// The queue need not have profiling, so the driver's callbacks mark a launch's start and end.
+class Timing {
+  public:
+    Timing(Contest& contest, size_t stands_for) : contest_(contest), stands_for_(stands_for) {}
+
+    // A driver that calls back from a thread of its own may get to that only after the end.
+    void note_start(cl_event launch) {
+        if (!has_ended(launch)) began_ = now();
     }
+
+    void note_end(cl_event /*launch*/) {
+        size_t began = began_;
+        contest_.note_time(stands_for_, began ? now() - began : share_of_the_wait());
+    }
+
+  private:
+    static size_t launches_so_far() {
+        Lock lock(tables);
+        return launches_of_the_process;
+    }
+
+    // By Little's law, about as many launches were ahead of this one as have followed it since.
+    size_t share_of_the_wait() const {
+        size_t busy = std::min(now() - enqueued_, processor_time() - processor_);
+        return busy / (1 + launches_so_far() - launches_);
+    }
+
+    Contest& contest_;
+    size_t stands_for_;
+    size_t enqueued_ = now(), processor_ = processor_time(), launches_ = launches_so_far();
+    std::atomic<size_t> began_{0};
+};
+
+template <void (Timing::*note)(cl_event)>
+void call_at(cl_int state, cl_event launch, const std::shared_ptr<Timing>& timing) {
+    using Shared = std::shared_ptr<Timing>;
+    auto call = [](cl_event event, cl_int, void* given) {
+        std::unique_ptr<Shared> held(static_cast<Shared*>(given));
+        status_of([&] { (**held.*note)(event); });
+    };
+    auto* held = new Shared(timing);
+    if (below.clSetEventCallback(launch, state, +call, held)) delete held;
+}
+
+inline void time_launch(cl_event launch, Contest& contest, size_t stands_for) {
+    auto timing = std::make_shared<Timing>(contest, stands_for);
+    call_at<&Timing::note_start>(CL_RUNNING, launch, timing);
+    call_at<&Timing::note_end>(CL_COMPLETE, launch, timing);
 }
 
 }  // namespace spirkit
