@@ -27,6 +27,7 @@ from spirkit.frontends.clang.dialect import Dialect
 from spirkit.frontends.clang.opencl_clang import LIBRARY
 from spirkit.frontends.glsl import compile_glsl
 from spirkit.ir.values import Constant, Node
+from spirkit.passes.widen.emit import wide_code
 from spirkit.plan.key import RUNTIME, Launcher, VariantKey
 from spirkit.runtime.device import driver
 from spirkit.strategies import registry
@@ -290,6 +291,11 @@ def reference_queue():
 def variants_of(program):
     """Those that it has built."""
     return program._executable.variants
+
+
+def leave_out_the_narrow_code(monkeypatch):
+    """It gives the same pixels, so only without it does a result show that the wide code ran."""
+    monkeypatch.setattr(wide_code, "inline_call", lambda *_, **__: None)
 
 
 def build_every_kernel(context, module, strategy, route):

@@ -2,7 +2,7 @@
 
 _LARGE = {"long_row": 0, "pixels_for_rows": 0}
 TUNINGS = {
-    "640x480": {},
+    "480x360": {},
     "short rows": {"long_row": 1000, "pixels_for_wide_borders": 0},
     "1280x720": _LARGE,
     "1920x1080": _LARGE | {"uncached_pixels": 0},

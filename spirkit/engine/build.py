@@ -27,6 +27,7 @@ from spirkit.conversion.workarounds import Workaround
 from spirkit.engine import cache, delegation
 from spirkit.engine.code import (
     NO_OPTIMISER,
+    RELAXING,
     UNIFORM_GROUPS,
     Code,
     choose_route,
@@ -183,6 +184,7 @@ class Build:
             key,
             launcher=launcher,
             optimises=NO_OPTIMISER not in self.settings.options,
+            is_relaxed=not RELAXING.isdisjoint(self.settings.options),
             observe=observe,
         )
 

@@ -22,6 +22,7 @@ from spirkit.ir.types import image_type
 from spirkit.ir.unit import OPENCL_C_2, Unit
 
 UNIFORM_GROUPS, NO_OPTIMISER = "-cl-uniform-work-group-size", "-cl-opt-disable"
+RELAXING = frozenset({"-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations"})
 _LATEST_LANGUAGE = {1: "CL1.2", 2: "CL2.0"}
 """The newest OpenCL C for each major version of a device. Later ones have OpenCL C 3.0."""
 _FOR_EVERY_DRIVER = {

@@ -70,6 +70,8 @@ class Unit:
     provided: dict[str, tuple[str, int] | None] = field(default_factory=dict)
     """The imports that a vendor's device has. One with a set and a number is written as that
     extended instruction."""
+    converts_halves: bool = False
+    """Whether texels go to and from halves by instructions for that, and not by integers."""
     runs_models: bool = False
     """Whether a plugin's hardware calls are replaced by its software."""
 

@@ -127,11 +127,19 @@ def lower(
     *,
     launcher: Launcher | None = None,
     optimises: bool = True,
+    is_relaxed: bool = False,
     observe: Observer = lambda stage, unit: None,
 ) -> tuple[Unit, dict[str, Plan]]:
     job = Job(
-        as_kernels(source, names, target), target, strategy, key, launcher or Launcher(), optimises
+        as_kernels(source, names, target),
+        target,
+        strategy,
+        key,
+        launcher or Launcher(),
+        optimises,
+        is_relaxed,
     )
+    job.unit.converts_halves = target.is_cpu and job.launcher.is_spirkits
     with naming_plugins_lines():
         job.unit.runs_models = strategy.runs_models(target)
     for stage, passes in STAGES.items():

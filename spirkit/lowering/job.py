@@ -26,6 +26,8 @@ class Job:
     launcher: Launcher = field(default_factory=Launcher)
     optimises: bool = True
     """Whether the driver will. Unoptimised, Intel's runtime gets wide code wrong."""
+    is_relaxed: bool = False
+    """Whether the build's options let floats be summed in any order, and halves be more precise."""
     plans: dict[str, Plan] = field(default_factory=dict)
     """By kernel. A pass that adds a parameter or changes the launch records that here."""
 

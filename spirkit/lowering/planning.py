@@ -59,7 +59,14 @@ def widen_kernel(job: Job) -> None:
     if job.launcher.follows_schedules:
         for name, plan in job.plans.items():
             job.plans[name] = tune(
-                job.unit, plan, job.strategy, job.target, job.key, job.launcher, job.optimises
+                job.unit,
+                plan,
+                job.strategy,
+                job.target,
+                job.key,
+                job.launcher,
+                job.optimises,
+                job.is_relaxed,
             )
 
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 
 from spirkit.errors import ModuleError
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.flow import reverse_postorder
-from spirkit.ir.types import void
+from spirkit.ir.types import Type, void
 from spirkit.ir.unit import Unit
-from spirkit.ir.values import Block, Function, Instruction
+from spirkit.ir.values import Block, Function, Instruction, Value
 
 Rule = Callable[[Builder, Instruction], Expr | None]
 """Emits what replaces an instruction, and returns its result. None keeps the instruction."""
@@ -53,3 +54,30 @@ def rewrite_block(unit: Unit, function: Function, block: Block, rule: Rule) -> N
     if b.block is not block:
         for successor in b.block.successors:
             successor.rename_predecessor(block, b.block)
+
+
+@contextmanager
+def inserting(unit: Unit, function: Function, block: Block, position: int) -> Iterator[Builder]:
+    """A builder for straight code before this position of the block's body. -1 is its branch."""
+    block.body, rest = block.body[:position], block.body[position:]
+    yield Builder(unit, function, block)
+    block.body += rest
+
+
+def phi_beside(old: Instruction, type: Type) -> Instruction:
+    """It has no operands until `fill_phi`, since a loop computes them from the phi itself."""
+    assert old.block
+    return old.block.append(Instruction("Phi", type, (), old.name))
+
+
+def fill_phi(
+    unit: Unit,
+    function: Function,
+    phi: Instruction,
+    old: Instruction,
+    convert: Callable[[Builder, Value], Expr],
+) -> None:
+    """Gives it what each edge brings to the old one, converted at the start of that edge."""
+    for value, source in old.incoming:
+        with inserting(unit, function, source, -1) as b:
+            phi.set_incoming([*phi.incoming, (convert(b, value).value, source)])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from enum import Flag, auto
+from itertools import chain
 from typing import NamedTuple
 
 Size = tuple[int, ...]
@@ -56,6 +57,22 @@ class Widening(NamedTuple):
     unrolls: bool = False
     """Whether windows of several channels are unrolled too, which takes long to build."""
     has_guards: bool = True
+    sweeps: bool = False
+    """Whether a work-item goes along a long stretch of its rows, and tests its guards once."""
+    has_own_maths: bool = True
+    assumed: tuple[tuple[int, int], ...] = ()
+    """Arguments by position, each with a value for which the kernel gets code of its own."""
+
+    def to_numbers(self) -> tuple[int, ...]:
+        return *self[:-1], *chain.from_iterable(self.assumed)
+
+    @classmethod
+    def from_numbers(cls, numbers: Sequence[int]) -> Widening:
+        """With the types that it had before, so that its lowering is found in the cache."""
+        lanes, rows, lane_axis, *rest = numbers
+        flags, pairs = rest[: len(cls._fields) - 4], rest[len(cls._fields) - 4 :]
+        assumed = tuple(zip(pairs[::2], pairs[1::2], strict=True))
+        return cls(lanes, rows, lane_axis, *map(bool, flags), assumed)  # type: ignore[arg-type, misc]
 
     def described(self, noun: str = "lane") -> str:
         lanes = f"{self.lanes} {noun}{'s' * (self.lanes > 1)}{' along y' * self.lane_axis}"

@@ -80,7 +80,7 @@ class Tuning:
     long_row: int = 400
     """From this width on, guards gain more in the middle of a row than they lose at its ends."""
     pixels_for_wide_borders: int = 1 << 14
-    pixels_for_rows: int = 1 << 19
+    pixels_for_rows: int = 200_000
     """From each of these sizes on, a launch makes up for the longer build of such code."""
     most_missing: int = 25
     """The rows that the last block may lack, in per cent of the height. It takes a full one's time."""
@@ -92,6 +92,11 @@ class Tuning:
     # The code.
     rows: int
     """The most rows that one work-item computes."""
+    sweep: int = 2048
+    shortest_sweep: int = 64
+    """The most pixels of a row that one work-item sweeps along, and the fewest for which a trial asks."""
+    largest_assumed: int = 16
+    """Up to this value, an argument that counts a loop's rounds is tried as a constant."""
     register_lanes: int
     register_budget: int
     """The floats that loops may keep in registers, for all lanes and rows together."""
@@ -99,6 +104,8 @@ class Tuning:
     """The instructions of all rows together. The driver's time to build grows with them."""
     largest_unrolled: int = 1000
     """The instructions up to which a kernel grows by unrolling."""
+    largest_rewritten: int = 2500
+    """The same where narrower types or shared windows then shrink it again."""
     usual_reach: int = 3
     """How far a kernel is taken to read to either side, where its code does not show that."""
     least_work_for_a_gather: int = 16
@@ -109,6 +116,8 @@ class Tuning:
     small_group: tuple[int, int] = (8, 1)
     """For short rows, and for launches of fewer than `blocks_for_all_cores`."""
     blocks_for_all_cores: int
+    sweeps_for_all_cores: int
+    """The rows of a launch that keep all cores busy, if one work-item computes several whole ones."""
     tall_group_rows: int = 8
     """The rows of pixels in a work-group, if both axes are above `cached_extent`."""
     cached_extent: int
@@ -169,6 +178,13 @@ class Tuning:
         )
         return tall, usual, GroupShape((*self.small_group, 1))
 
+    def shapes_for_sweeps(self, block: Sequence[int]) -> tuple[GroupShape, ...]:
+        """One block has the work of a whole group of others, and only its rows are short of that."""
+        rows, least = max(self.tall_group_rows // block[1], 1), self.sweeps_for_all_cores * 4
+        return GroupShape((1, rows, 1), least_height=rows, least_blocks=least), GroupShape(
+            (1, 1, 1)
+        )
+
     def shapes_for_any_kernel(self, block: Sequence[int]) -> tuple[GroupShape, ...]:
         """A few blocks may each take long, so even those are spread over all cores."""
         *large, small = self.shapes(block)
@@ -193,6 +209,7 @@ def _derived(is_cpu: bool, register_lanes: int, cache_bytes: int, cores: int) ->
         register_budget=registers // 2 * register_lanes,  # The loop's body needs the other half.
         group=group,
         blocks_for_all_cores=_within(_CORES, cores) * _GROUPS_PER_CORE * math.prod(group),
+        sweeps_for_all_cores=_within(_CORES, cores) * _GROUPS_PER_CORE * rows,
         cached_extent=own_cache // _ROTATED_BYTES,
     )
 

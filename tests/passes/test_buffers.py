@@ -4,7 +4,15 @@ import numpy as np
 import pyopencl as cl
 import pytest
 from random_buffer_kernels import WAYS, Branching, Strided
-from support import from_device, need_clang, reference_queue, sampled, to_device, variants_of
+from support import (
+    from_device,
+    leave_out_the_narrow_code,
+    need_clang,
+    reference_queue,
+    sampled,
+    to_device,
+    variants_of,
+)
 
 import spirkit
 from spirkit.analysis.loops import loops
@@ -100,7 +108,7 @@ def wide_code(monkeypatch):
         order(function, is_fixed)
 
     monkeypatch.setattr(widen, "order_for_registers", note)
-    monkeypatch.setattr(emission, "_emit_fallback", lambda *_: None)
+    leave_out_the_narrow_code(monkeypatch)
     monkeypatch.setattr(widen, "choose_margin", lambda *_: 0)
     return found
 

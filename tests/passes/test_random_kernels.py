@@ -12,6 +12,7 @@ from support import (
     from_device,
     intels_compiler,
     launch,
+    leave_out_the_narrow_code,
     need_clang,
     read_driver_image,
     reference_queue,
@@ -22,7 +23,6 @@ from support import (
 from tunings import in_turn
 
 import spirkit
-from spirkit.passes.widen.emit import emission
 from spirkit.strategies.builtin import Buffer
 
 FORMAT = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.UNSIGNED_INT32)
@@ -85,7 +85,7 @@ def test_the_wide_code_alone_computes_some_of_it(queue, monkeypatch, tune_as, se
     tune_as(in_turn(seed))
     need_clang()
     random = RandomKernel(seed)
-    monkeypatch.setattr(emission, "_emit_fallback", lambda *_: None)
+    leave_out_the_narrow_code(monkeypatch)
     is_right = by_spirkit(queue, random)[0] == by_the_driver(random)[0]
     assert is_right.all(axis=-1).sum() >= 16
 

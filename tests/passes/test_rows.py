@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import pyopencl.array
 import pytest
-from support import produce, variants_of
+from support import leave_out_the_narrow_code, produce, variants_of
 from tunings import WITH_GUARDS
 
 import spirkit
-from passes.test_widening import FRAME, UNWRITTEN, Narrow, leave_out_the_fallback
+from passes.test_widening import FRAME, UNWRITTEN, Narrow
 from spirkit.ir.types import Int, Type
 from spirkit.passes import widen
 from spirkit.passes.widen.emit import windows
@@ -81,7 +81,7 @@ def test_rows_give_what_each_gives_alone(queue, monkeypatch, tune_as, body):
     (whole, rows), (narrow, _) = (result(queue, body, each) for each in ("buffer", Narrow()))
     assert rows == ROWS[body]
     np.testing.assert_array_equal(whole, narrow)
-    leave_out_the_fallback(monkeypatch)
+    leave_out_the_narrow_code(monkeypatch)
     assert (result(queue, body, "buffer")[0] != UNWRITTEN).mean() > 0.25
 
 
@@ -102,7 +102,7 @@ def wide_pixels(queue, monkeypatch, body, shape):
     """Checks the result, and returns which pixels the wide code computes without its fallback."""
     whole, narrow = (result(queue, body, each, shape=shape)[0] for each in ("buffer", Narrow()))
     np.testing.assert_array_equal(whole, narrow)
-    leave_out_the_fallback(monkeypatch)
+    leave_out_the_narrow_code(monkeypatch)
     return (result(queue, body, "buffer", shape=shape)[0] != UNWRITTEN).reshape(shape)
 
 
@@ -115,7 +115,10 @@ def test_only_the_margins_of_a_row_run_narrow(queue, monkeypatch, tune_as, width
     tune_as(tuning)
     body = "PUT((c + AT(x - 3, y) + AT(x + 3, y + 1)) / 4);"
     is_wide = wide_pixels(queue, monkeypatch, body, (5, width))[1]
-    assert is_wide.nonzero()[0].tolist() == [*range(4, width - 4)] * (width >= 24)
+    margin = 4 if tuning == "480x360" else 3  # A sweep needs none to spare.
+    assert is_wide.nonzero()[0].tolist() == [*range(margin, width - margin)] * (
+        width >= 16 + 2 * margin
+    )
 
 
 MARGINS = {
@@ -158,7 +161,7 @@ def test_rows_that_cannot_overlap_have_to_divide_a_low_launch(queue, tune_as, he
 
 @pytest.mark.oclgrind
 @pytest.mark.parametrize(
-    ("dtype", "channels", "tuning"), [(np.float32, 1, "640x480"), (np.uint8, 4, "1280x720")]
+    ("dtype", "channels", "tuning"), [(np.float32, 1, "480x360"), (np.uint8, 4, "1280x720")]
 )
 def test_a_resize_is_right_at_every_scale(queue, tune_as, dtype, channels, tuning):
     tune_as(tuning)
@@ -175,7 +178,7 @@ def test_a_resize_is_right_at_every_scale(queue, tune_as, dtype, channels, tunin
 def test_lanes_that_are_near_read_from_a_window(
     queue, monkeypatch, tune_as, sixteenths, is_near, lanes
 ):
-    tune_as("640x480", **registers(lanes))
+    tune_as("480x360", **registers(lanes))
     expected, _ = result(queue, RESIZE, Narrow(), sixteenths)
     monkeypatch.setattr(
         windows, "_gathered", lambda _, start, indices: indices.to(start.type.pointee)
@@ -228,7 +231,7 @@ def test_twins_are_right_up_to_the_ends_of_a_row(
     np.testing.assert_array_equal(warped("buffer"), narrow)
     pair = Int(16 * pixels.itemsize * channels)
     assert sum(each.op == "Load" and each.type == pair for each in widened) >= 2 * 16
-    leave_out_the_fallback(monkeypatch)
+    leave_out_the_narrow_code(monkeypatch)
     np.testing.assert_array_equal(warped("buffer"), narrow if width > 1 else UNWRITTEN)
 
 
@@ -237,10 +240,10 @@ def test_a_window_of_four_channels_is_unrolled_only_after_a_trial(
 ):
     tune_as("1280x720", uncached_pixels=0)
     body = f"{ROLLED} for (int j = -2; j <= 2; j++) c += AT(x + j, y + i); PUT(c / 26);"
-    rolled, _ = result(queue, body, "buffer", dtype=np.uint8, channels=4)
+    rolled, _ = result(queue, body, "buffer", channels=4)
     size = len(widened)
     widen_as(Widening(16, 4, unrolls=True))
-    unrolled, _ = result(queue, body, "buffer", dtype=np.uint8, channels=4)
+    unrolled, _ = result(queue, body, "buffer", channels=4)
     assert len(widened) > size
     np.testing.assert_array_equal(unrolled, rolled)
 

@@ -5,11 +5,18 @@ import re
 import numpy as np
 import pytest
 from python_support import kernel_of
-from support import BOTH_PRODUCERS, lowered_as_at_launch, produce, sampled, spirv_val, variants_of
+from support import (
+    BOTH_PRODUCERS,
+    leave_out_the_narrow_code,
+    lowered_as_at_launch,
+    produce,
+    sampled,
+    spirv_val,
+    variants_of,
+)
 from tunings import WITH_GUARDS
 
 import spirkit
-from spirkit.passes.widen.emit import emission
 from spirkit.strategies.builtin import Buffer
 
 pytestmark = pytest.mark.also_on("pocl7")
@@ -70,11 +77,6 @@ class Narrow(Buffer):
         return 1
 
 
-def leave_out_the_fallback(monkeypatch):
-    """It gives the same pixels, so only without it does a result show that the wide code ran."""
-    monkeypatch.setattr(emission, "_emit_fallback", lambda b, *_: b.return_())
-
-
 def each_with_guards():
     """Each kernel under each tuning that has guards. CI gives each kernel one of those, in turn."""
     count = len(WITH_GUARDS)
@@ -115,7 +117,7 @@ def test_wide_and_narrow_agree(
     )
     assert lanes == 16
     np.testing.assert_array_equal(whole, narrow)
-    leave_out_the_fallback(monkeypatch)
+    leave_out_the_narrow_code(monkeypatch)
     wide, _ = results(*launch, "buffer", fill=UNWRITTEN)
     is_written = (wide != UNWRITTEN).any(axis=-1)
     assert is_written.any() == (name not in ALWAYS_GUARDED)
@@ -128,14 +130,14 @@ def test_in_short_rows_the_border_is_wide_too(queue, monkeypatch, tune_as, name)
     tune_as("short rows")
     launch = queue, produce(FRAME.replace("BODY", WIDENED[name])), np.float32, 4
     narrow, _ = results(*launch, Narrow(), fill=UNWRITTEN)
-    leave_out_the_fallback(monkeypatch)
+    leave_out_the_narrow_code(monkeypatch)
     wide, _ = results(*launch, "buffer", fill=UNWRITTEN)
     np.testing.assert_array_equal(wide[:, 2:83], narrow[:, 2:83])
 
 
 @pytest.mark.parametrize("format", ["R,FLOAT", "RG,HALF_FLOAT", "RGBA,FLOAT", "RGBA,UNORM_INT8"])
 def test_only_the_border_falls_back(queue, monkeypatch, format):
-    leave_out_the_fallback(monkeypatch)
+    leave_out_the_narrow_code(monkeypatch)
     format = spirkit.Format(*format.split(","))
     pixels = np.ones((2, 100, format.elements), format.type.dtype)
     src, dst = (
@@ -162,7 +164,7 @@ PAIRS = {
 @pytest.mark.parametrize("name", PAIRS)
 def test_functions_with_two_results_are_widened(queue, monkeypatch, name, standard):
     if name != "sincos":  # Large angles may have to fall back.
-        leave_out_the_fallback(monkeypatch)
+        leave_out_the_narrow_code(monkeypatch)
     body = f"float2 second, first = {name}(c.xy, &second); PUT((float4)(first, second));"
     module = produce(FRAME.replace("BODY", body), BOTH_PRODUCERS[0], f"-cl-std={standard}")
     values = np.float32([0, -0.0, np.inf, -np.inf, np.nan, -1e-10, 2.75, -2.75, -3, 1e9])

@@ -31,7 +31,7 @@ def launched(tuning, size, rows=4):
     [
         ((64, 64), Scale.PLAIN),
         ((96, 96, 96), Scale.SHORT_ROWS),
-        ((640, 480), Scale.PLAIN),
+        ((480, 360), Scale.PLAIN),
         ((1280, 720), Scale.MANY_ROWS),
         ((1000, 750), Scale.MANY_ROWS | Scale.ROWS_LEFT_OVER),
         ((1024, 3, 180), Scale.PLAIN),
@@ -72,7 +72,7 @@ def test_the_rules_are_plain_ranges_that_fit_64_bits():
 @pytest.mark.parametrize("cores", [0, 1, 16, 384])
 def test_no_report_of_a_driver_spoils_the_usual_sizes(cache_bytes, cores):
     derived = tuning(cache_bytes=cache_bytes, cores=cores)
-    assert derived.scale_of((640, 480)) == Scale.PLAIN
+    assert derived.scale_of((480, 360)) == Scale.PLAIN
     assert derived.scale_of((1920, 1080)) == derived.scale_of((2048, 2048)) == BEST
     assert launched(derived, (2048, 2048)) == ((128, 512), (64, 1))
     assert launched(derived, (6476, 6476)) == ((448, 1620), (64, 2))

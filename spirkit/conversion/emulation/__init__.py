@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from spirkit.conversion.emulation.floats import DOUBLE, HALF, emulate_float
+from spirkit.conversion.emulation.floats import DOUBLE, HALF, HALF_BY_ACCESSES, emulate_float
 from spirkit.conversion.emulation.integers import emulate_integers
 from spirkit.conversion.emulation.memory import address_by_bytes
 from spirkit.conversion.emulation.vectors import unroll_vectors
@@ -18,7 +18,7 @@ def emulate(unit: Unit, target: Target) -> bool:
     has = target.capabilities
     values = _value_types(unit)
     if "Float16" not in has and any(f16 in _held(type) for type in values):
-        emulate_float(unit, HALF)
+        emulate_float(unit, HALF_BY_ACCESSES if unit.converts_halves else HALF)
     if "Float64" not in has and target.narrow_doubles and f64 in reachable_types(*values):
         emulate_float(unit, DOUBLE)
 

@@ -60,12 +60,31 @@ def _float_to_double(value: Expr) -> Expr:
     return (b.select(magnitude < 1 << 23, 0, result) | bits >> 31 << 63).signed
 
 
+def _loaded_as_half(bits: Expr) -> Expr:
+    b, lanes = bits.builder, bits.type.lanes
+    if lanes == 1:
+        return HALF.to_float(bits)
+    start, slot = b.constant(b.unit.size_type, 0), b.variable(bits.type, bits)
+    return b.op("cl.vload_halfn", bits.type.with_scalar(f32), start, slot.pointing_to(f16), lanes)
+
+
+def _stored_as_half(value: Expr) -> Expr:
+    if value.type.lanes == 1:
+        return HALF.from_float(value)
+    b = value.builder
+    slot = b.variable(value.type.with_scalar(i16))
+    b.do("cl.vstore_halfn", value, b.constant(b.unit.size_type, 0), slot.pointing_to(f16))
+    return slot.load()
+
+
 HALF = Encoding(
     f16,
     10,
     lambda bits: half_to_float(bits.unsigned.to(i32).signed),
     lambda x: float_to_half(x).to(i16),
 )
+HALF_BY_ACCESSES = HALF._replace(to_float=_loaded_as_half, from_float=_stored_as_half)
+"""A CPU's driver converts with the processor's instructions there, and keeps the place in a register."""
 DOUBLE = Encoding(f64, 52, _double_to_float, _float_to_double)
 
 
@@ -118,9 +137,9 @@ class _Emulation:
         if (
             self.is_emulated(old)
             and old.op in traits.CONVERSIONS_TO_FLOAT
-            and self.encoding is HALF
+            and self.encoding.type is f16
         ):
-            return [_round_to_half(b, old, computed[0])]
+            return [_round_to_half(b, old, computed[0], self.encoding)]
         wide = old.type.with_scalar(f32) if self.is_emulated(old) else old.type
         result = (
             computed[0]
@@ -151,13 +170,13 @@ class _Emulation:
         return b.select(start != start, x, b.select((start == goal) | (goal != goal), y, moved))
 
 
-def _round_to_half(b: Builder, old: Instruction, source: Expr) -> Expr:
+def _round_to_half(b: Builder, old: Instruction, source: Expr, encoding: Encoding) -> Expr:
     """`vstore_half` has every rounding mode, rounds a double only once, and needs no arithmetic."""
     mode = (old.decoration("FPRoundingMode") or ("RTE",))[0]
     if old.op != "FConvert":
         source = again(b, old, old.type.with_scalar(f32), [source])
     if mode == "RTE" and source.type.scalar is f32:
-        return HALF.from_float(source)
+        return encoding.from_float(source)
     slot, lanes = b.variable(i16), []
     for lane in source:
         b.do("cl.vstore_half_r", lane, b.constant(b.unit.size_type, 0), slot.pointing_to(f16), mode)

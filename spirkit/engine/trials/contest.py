@@ -38,7 +38,7 @@ def hold_trials(sample: Sample, standing: Standing, worker: Worker, tries_all: b
         standing = Standing((first,))
     trial, spent = _Trial(sample, effects, worker), worker.seconds
     try:
-        while entrant := next_entrant(sample, standing):
+        while entrant := next_entrant(sample, effects, standing):
             result = trial.result_of(entrant, standing)
             standing = standing._replace(results=(*standing.results, result))
             if result.speed and not (tries_all or result.is_a_repeat):
@@ -51,7 +51,7 @@ def hold_trials(sample: Sample, standing: Standing, worker: Worker, tries_all: b
         )
     finally:
         trial.end()
-    is_settled = next_entrant(sample, standing) is None
+    is_settled = next_entrant(sample, effects, standing) is None
     standing = standing._replace(is_settled=is_settled, obstacle="", is_exact=effects.is_exact)
     target = sample.build.devices[sample.device].target
     return Outcome(standing, TRIALS.wait_after(worker.seconds - spent, target), binary)

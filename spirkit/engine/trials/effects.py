@@ -10,14 +10,17 @@ from numpy.typing import NDArray
 
 from spirkit import lowering
 from spirkit.analysis.effects import written_through
+from spirkit.analysis.loops import leaving_branches, loops
 from spirkit.analysis.pointers import origins
+from spirkit.analysis.uniformity import with_dependents
 from spirkit.engine.trials.sample import Sample
 from spirkit.grammar import traits
-from spirkit.ir.types import Opaque, Type, image_type, is_float, reachable_types, sampler
+from spirkit.ir.types import Int, Opaque, Type, image_type, is_float, reachable_types, sampler
 from spirkit.ir.unit import Unit, storage_of
 from spirkit.ir.values import Instruction, Value
 from spirkit.passes.cleanup import cleanup
 from spirkit.passes.inline import inline
+from spirkit.passes.maths import is_elementary
 from spirkit.passes.promote import promote
 from spirkit.passes.widen import is_too_long
 
@@ -35,6 +38,10 @@ class Effects(NamedTuple):
     """Whether it computes only in integers."""
     stored: tuple[frozenset[str], ...] = ()
     """For each argument, the NumPy types of what may be stored through it."""
+    counting: tuple[int, ...] = ()
+    """The integer arguments that decide when a loop ends, such as a radius."""
+    has_maths: bool = False
+    """Whether it calls a function that spirkit has its own code for."""
 
 
 def effects_of(sample: Sample) -> Effects:
@@ -55,7 +62,19 @@ def effects_of(sample: Sample) -> Effects:
             for origin in origins(pointer) & stored.keys():
                 stored[origin].update(_stored_by(each, pointer.type.children[0]))
     is_exact = not any(map(_computes_floats, unit.instructions()))
-    return Effects("", is_exact, tuple(map(frozenset, stored.values())))
+    has_maths = any(map(is_elementary, unit.instructions()))
+    return Effects("", is_exact, tuple(map(frozenset, stored.values())), _counting(unit), has_maths)
+
+
+def _counting(unit: Unit) -> tuple[int, ...]:
+    promote(unit, lambda type: bool(type.bits))
+    function = unit.kernel.function
+    ends = {each for loop in loops(function) for each in leaving_branches(loop)}
+    return tuple(
+        index
+        for index, each in enumerate(function.parameters)
+        if isinstance(each.type, Int) and not ends.isdisjoint(with_dependents(each.uses, set()))
+    )
 
 
 def _obstacle(unit: Unit) -> str:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
+from spirkit.engine.trials.effects import Effects
 from spirkit.engine.trials.sample import Sample
 from spirkit.engine.trials.standing import Default, Entrant, Standing
 from spirkit.plan.schedule import FEWEST_LANES, Widening
@@ -15,12 +17,14 @@ _CLEAR_GAIN = 2
 """Short of this gain, the guards may be failing often."""
 
 
-def next_entrant(sample: Sample, standing: Standing) -> Entrant | None:
-    untried = (each for each in _promising(sample, standing) if not standing.result_of(each))
+def next_entrant(sample: Sample, effects: Effects, standing: Standing) -> Entrant | None:
+    untried = (
+        each for each in _promising(sample, effects, standing) if not standing.result_of(each)
+    )
     return next(untried, None)
 
 
-def _promising(sample: Sample, standing: Standing) -> Iterator[Entrant]:
+def _promising(sample: Sample, effects: Effects, standing: Standing) -> Iterator[Entrant]:
     """The likeliest come first. Each is asked for only once those before it have their results."""
     if sample.has_drivers_build:
         yield Default.DRIVERS
@@ -32,14 +36,45 @@ def _promising(sample: Sample, standing: Standing) -> Iterator[Entrant]:
     is_awkward = extents[0] < lanes or (sample.sizes[1] or extents)[0] % FEWEST_LANES
     if extents[1] >= FEWEST_LANES and (is_awkward or any(r.is_scattered for r in standing.results)):
         yield from _along_one_axis(plain._replace(lane_axis=1), sample, standing)
+    yield from _refinements(sample, effects, standing)
     if not isinstance(standing.winner, Widening):
         yield Widening(1)
+
+
+def _refinements(sample: Sample, effects: Effects, standing: Standing) -> Iterator[Widening]:
+    """Each changes one thing in the fastest way so far that lacks the later changes."""
+    tuning = Tuning.of(sample.build.devices[sample.device].target)
+    wide = [
+        (r.speed, r.entrant)
+        for r in standing.results
+        if isinstance(r.entrant, Widening) and r.entrant.lanes > 1 and not r.fault
+    ]
+    if not wide:
+        return
+    given = ((index, sample.arguments[index]) for index in effects.counting)
+    counts = ((n, int.from_bytes(each, "little")) for n, each in given if isinstance(each, bytes))
+    if assumed := tuple(each for each in counts if 0 < each[1] <= tuning.largest_assumed):
+        _, way = max(each for each in wide if each[1].has_own_maths and not each[1].assumed)
+        height = (*sample.sizes[0], 1)[1 - way.lane_axis]
+        way = way._replace(assumed=assumed, rows=min(tuning.rows, height), rows_follow_lanes=False)
+        yield way
+        if standing.winner == way and height >= 2 * tuning.rows:
+            yield way._replace(rows=2 * tuning.rows)
+    speed, way = max(each for each in wide if each[1].has_own_maths)
+    if effects.has_maths and speed >= _WITHIN_REACH * standing.best.speed:
+        yield way._replace(has_own_maths=False)
 
 
 def _along_one_axis(plain: Widening, sample: Sample, standing: Standing) -> Iterator[Widening]:
     tuning = Tuning.of(sample.build.devices[sample.device].target)
     width, height = (*sample.sizes[0], 1)[:2][:: -1 if plain.lane_axis else 1]
+    stretches = -(-width // tuning.sweep) * math.prod(sample.sizes[0]) // width
+    plain = plain._replace(
+        sweeps=width >= tuning.shortest_sweep and stretches >= tuning.sweeps_for_all_cores
+    )
     with_rows = plain._replace(rows=tuning.rows)
+
+    unguarded = plain._replace(has_guards=False, sweeps=False)
 
     def speed(way: Widening) -> float:
         result = standing.result_of(way)
@@ -56,9 +91,10 @@ def _along_one_axis(plain: Widening, sample: Sample, standing: Standing) -> Iter
     if height >= 2 * tuning.rows and reaches(with_rows, 1):
         yield with_rows._replace(rows=2 * tuning.rows)
     if width >= tuning.long_row and height < tuning.rows and reaches(plain, _WITHIN_REACH):
-        yield with_rows._replace(rows_follow_lanes=True)
+        yield with_rows._replace(rows_follow_lanes=True, sweeps=False)
     if width < tuning.long_row or standing.best.speed < _CLEAR_GAIN:
-        yield plain._replace(has_guards=False)
-    ways = (with_rows, plain, plain._replace(has_guards=False))
+        yield unguarded
+    ways = (with_rows, plain, unguarded)
     if reaches(fastest := max(ways, key=speed), _WITHIN_REACH):
+        yield fastest._replace(sweeps=False)
         yield fastest._replace(lanes=FEWEST_LANES)

@@ -33,7 +33,7 @@ def trial(asked: Asked, question: messages.TrialQuestion) -> messages.Tried:
     winner = standing.winner
     described = messages.Standing(
         prefers_the_driver=winner is Default.DRIVERS and not question.is_the_drivers,
-        widening=(*winner,) if isinstance(winner, Widening) else (),
+        widening=winner.to_numbers() if isinstance(winner, Widening) else (),
         is_settled=standing.is_settled,
         is_exact=standing.is_exact,
         gain=round(100 * (standing.gain or 0)),

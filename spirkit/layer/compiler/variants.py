@@ -121,12 +121,7 @@ def key_of(
         small_images=all(each.is_small for each in images.values()),
         apart=question.apart,
         is_small=question.is_small,
-        widening=_widening(*question.widening) if question.widening else None,
+        widening=Widening.from_numbers(question.widening) if question.widening else None,
         group=question.group or None,
         scale=Scale(question.scale),
     )
-
-
-def _widening(lanes: int, rows: int, lane_axis: int, *flags: int) -> Widening:
-    """With the types that it had in its trial, whose lowering is then found in the cache."""
-    return Widening(lanes, rows, lane_axis, *map(bool, flags))

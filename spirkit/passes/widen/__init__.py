@@ -18,6 +18,7 @@ from spirkit.ir.unit import Unit
 from spirkit.ir.values import Undef, null
 from spirkit.passes.numbering import number_values
 from spirkit.passes.widen.analyse.analysis import Analysis, analyse
+from spirkit.passes.widen.analyse.crossings import find_crossings
 from spirkit.passes.widen.analyse.decision import (
     Refusal,
     gains_from_guards,
@@ -29,6 +30,7 @@ from spirkit.passes.widen.analyse.decision import (
 )
 from spirkit.passes.widen.analyse.restart import past_return
 from spirkit.passes.widen.analyse.rows import choose_margin, choose_rows
+from spirkit.passes.widen.analyse.sweeps import choose_sweep
 from spirkit.passes.widen.emit.emission import emit
 from spirkit.passes.widen.emit.order import order_for_registers
 from spirkit.passes.widen.mask.divergence import find_divergence
@@ -45,6 +47,7 @@ class Widened(NamedTuple):
     rows: int
     block: tuple[int, ...]
     """The user's work-items that one of the device computes, on the user's three axes."""
+    sweeps: bool
     is_scattered: bool
     """Whether its lanes reach for places that lie far apart, so that another axis may do better."""
 
@@ -70,11 +73,15 @@ def widen(unit: Unit, request: Request) -> Widened | Refusal:
         analysis = _with_masks(unit, analysis, request)
         if refusal := refuse_result(analysis, request):
             return refusal
+        analysis.crossings = find_crossings(analysis, request)
+        request = request._replace(sweep=choose_sweep(analysis, request))
         request = request._replace(
             rows=choose_rows(analysis, request), margin=choose_margin(analysis, request)
         )
-        widened = Widened(request.rows, request.turned(request.block), analysis.is_scattered)
-        emit(unit, copies.narrow, analysis, request)
+        widened = Widened(
+            request.rows, request.turned(request.block), bool(request.sweep), analysis.is_scattered
+        )
+        emit(unit, copies.narrow, analysis, request, copies.stages)
     _define_all_lanes(unit)
     number_values(unit, unit.kernel.function, request.is_fixed)
     order_for_registers(unit.kernel.function, request.is_fixed)

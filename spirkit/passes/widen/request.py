@@ -25,6 +25,8 @@ class Request(NamedTuple):
     """The most rows for a work-item. It gets fewer where they would share too little."""
     is_for_a_trial: bool = False
     """If so, it gets what it asks for wherever that is right, since a trial will tell the gain."""
+    sweep: int = 0
+    """The pixels of a row that a work-item sweeps along if it can. With 0, it has only its lanes."""
     lane_axis: int = 0
     """The user's axis along which the lanes lie. From `prepare` on it is called x, and the other y."""
     row_axis: int = 1
@@ -42,6 +44,16 @@ class Request(NamedTuple):
     """The images and buffers that are written, and that no load can reach."""
     has_fixed_constants: bool = False
     """Whether no store can reach constant memory. A buffer may be given as global memory too."""
+    assumed: Mapping[Parameter, int] = MappingProxyType({})
+    """Arguments that probably have these values. The kernel gets code for that beside its own."""
+    normalized: Collection[Parameter] = ()
+    """The images that are written as normalized integers, which need not be rounded exactly."""
+    is_relaxed: bool = False
+    """Whether the build's options let floats be summed in any order, and halves be more precise."""
+    is_narrowed: bool = False
+    """Whether `prepare` has found that the kernel computes in 8 and 16 bits."""
+    has_packed_channels: bool = False
+    """Whether it treats channels alike, so that small vectors stay as they lie in memory."""
     widths: Mapping[Value, Value] = MappingProxyType({})
     """The widths of the images in which a texel's pointer is that of its row, plus its x."""
     streams: bool = False
@@ -66,6 +78,8 @@ class Request(NamedTuple):
     """The most instructions for all rows together."""
     largest_unrolled: int = 0
     """The instructions up to which the kernel may grow by unrolling."""
+    largest_rewritten: int = 0
+    """The same for a kernel that then gets narrower types, shared windows or arrays in registers."""
     unrolls_all_channels: bool = False
     """Whether an instruction counts once towards that limit, and not once for each channel."""
     usual_reach: int = 0
@@ -86,7 +100,8 @@ class Request(NamedTuple):
         """The user's work-items that one of the device computes, with the lanes in x."""
         if self.group and self.takes_whole_groups:
             return self.turned(self.group)
-        return (self.lanes, self.rows, 1) if self.row_axis else (self.lanes * self.rows, 1, 1)
+        width = self.sweep or self.lanes
+        return (width, self.rows, 1) if self.row_axis else (width * self.rows, 1, 1)
 
     @property
     def flattens_groups(self) -> bool:

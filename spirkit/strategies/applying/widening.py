@@ -7,6 +7,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
+from opaque_types import Format
 from spirkit.analysis.groups import shares_within_groups, use_of_groups
 from spirkit.conversion.driver_faults import keep_from_vectorising, needs_the_vectoriser
 from spirkit.conversion.target import Target
@@ -14,6 +15,7 @@ from spirkit.conversion.workarounds import Workaround
 from spirkit.ir.types import is_int, reachable_types
 from spirkit.ir.unit import Unit, storage_of
 from spirkit.ir.values import Instruction, Parameter, Value
+from spirkit.passes.maths import spell_out_maths
 from spirkit.passes.promote import is_plain_variable
 from spirkit.passes.widen import Refusal, Request, is_too_long, widen
 from spirkit.passes.widen.prepare.buffers import orders_memory
@@ -39,6 +41,7 @@ def tune(
     key: VariantKey,
     launcher: Launcher,
     optimises: bool,
+    is_relaxed: bool,
 ) -> Plan:
     """Widens the unit's only kernel if it can, and returns the plan with the rule for its launch."""
     tuning, lanes = Tuning.of(target), _lanes_of(strategy, target)
@@ -47,9 +50,12 @@ def tune(
     read, written, both = (_texels(unit, plan, access, every) for access in _ACCESSES)
     if not (read + written + both or key.widening):
         return _left_narrow(plan, Refusal(_UNTRIED if lanes > 1 else _asks_for_none(strategy)))
-    request = _request_for(lanes, tuning, key)._replace(
+    request = _request_for(lanes, tuning, key, launcher)._replace(
         inputs=[*read, *both],
         widths=_widths(unit, plan, strategy),
+        is_relaxed=is_relaxed,
+        assumed=_assumed(unit, plan, key),
+        normalized=_normalized(unit, plan, strategy),
         streams=bool(written) and Scale.BEYOND_THE_CACHE in key.scale,
         address_bits=unit.size_type.width,
     )
@@ -79,7 +85,10 @@ def tune(
         request = request._replace(has_volatile_blends=True)
     if isinstance(widened := widen(unit, request), Refusal):
         return _left_narrow(plan, widened)
+    if not key.widening or key.widening.has_own_maths:
+        spell_out_maths(unit)
     shapes = (tuning.shapes_for_any_kernel if key.widening else tuning.shapes)(widened.block)
+    shapes = tuning.shapes_for_sweeps(widened.block) if widened.sweeps else shapes
     shapes = (_ONE_WORK_ITEM,) if request.takes_whole_groups else shapes
     axes = request.lane_axis, request.row_axis ^ request.lane_axis
     wide = _with_launch(
@@ -117,17 +126,19 @@ def _lanes_of(strategy: Strategy, target: Target) -> int:
     return lanes
 
 
-def _request_for(lanes: int, tuning: Tuning, key: VariantKey) -> Request:
+def _request_for(lanes: int, tuning: Tuning, key: VariantKey, launcher: Launcher) -> Request:
     scale = key.scale
     way = key.widening or Widening(
         lanes,
         rows=tuning.rows if Scale.MANY_ROWS in scale else 1,
         has_guards=Scale.SHORT_ROWS not in scale,
+        sweeps=Scale.MANY_ROWS in scale and launcher.is_spirkits,
     )
     return Request(
         min(way.lanes, lanes),
         rows=way.rows,
         is_for_a_trial=key.widening is not None,
+        sweep=tuning.sweep * way.sweeps,
         lane_axis=way.lane_axis,
         row_axis=0 if way.rows_follow_lanes else 1,
         has_short_rows=not way.has_guards,
@@ -137,6 +148,7 @@ def _request_for(lanes: int, tuning: Tuning, key: VariantKey) -> Request:
         register_budget=tuning.register_budget,
         most_repeated=tuning.most_repeated,
         largest_unrolled=tuning.largest_unrolled,
+        largest_rewritten=tuning.largest_rewritten * (2 if way.assumed else 1),
         usual_reach=tuning.usual_reach,
         least_work_for_a_gather=tuning.least_work_for_a_gather,
     )
@@ -185,6 +197,26 @@ def _texels(unit: Unit, plan: Plan, access: str, among: Collection[int]) -> list
         and each.source in among
         and plan.arguments[each.source].argument.access == access
     ]
+
+
+def _assumed(unit: Unit, plan: Plan, key: VariantKey) -> dict[Parameter, int]:
+    values = {
+        Given(index): value for index, value in (key.widening.assumed if key.widening else ())
+    }
+    pairs = zip(plan.device_arguments, unit.kernel.function.parameters, strict=True)
+    return {
+        parameter: values[each]
+        for each, parameter in pairs
+        if isinstance(each, Given) and each in values
+    }
+
+
+def _normalized(unit: Unit, plan: Plan, strategy: Strategy) -> list[Parameter]:
+    if not isinstance(strategy.images, BufferImages) or not strategy.images.has_plain_texels:
+        return []
+    formats = enumerate(each.bound for each in plan.arguments)
+    among = [n for n, each in formats if isinstance(each, Format) and "norm" in each.type.kind]
+    return [each for access in _ACCESSES[1:] for each in _texels(unit, plan, access, among)]
 
 
 def _widths(unit: Unit, plan: Plan, strategy: Strategy) -> dict[Value, Value]:

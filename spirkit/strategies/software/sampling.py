@@ -141,7 +141,10 @@ def _tap(index: Expr, size: Expr, sampler: SamplerValue) -> _Tap:
 
 
 def _inside(index: Expr, size: Expr) -> Expr:
-    return index.builder.clamp(index, 0, size - 1)
+    """The outermost texels pass these tests, so that they need no other code than the rest."""
+    b = index.builder
+    raised = b.select(index < 0, 0, index)
+    return b.select(raised >= size, size - 1, raised)
 
 
 def _layer(w: Expr, layers: Expr) -> Expr:

@@ -18,11 +18,9 @@ from opaque_types.formats import CHANNEL_ORDERS, CHANNEL_TYPES, FORMATS, Channel
 from spirkit.conversion.half import float_to_half, half_to_float
 from spirkit.ir import Expr, Type, f32, i32, vector
 from spirkit.ir.builder import Case
-from spirkit.ir.types import Int, is_int
+from spirkit.ir.quantising import quantised
+from spirkit.ir.types import Int, f16, i16, is_int
 from spirkit.strategies.layouts.layout import Plane
-
-_ROUNDER = 1.5 * 2**23
-"""Adding this number rounds a small float to an integer, which ends up in the sum's low bits."""
 
 _AS_INTEGERS = {
     normalized.packed: (normalized, each)
@@ -217,6 +215,8 @@ def _arrange(source: Expr, lanes: Iterable[int]) -> Expr:
 
 
 def _decode(raw: Expr, type: ChannelType, keeps_bits: bool = False) -> Expr:
+    if type.name == "HALF_FLOAT" and raw.builder.unit.converts_halves and not keeps_bits:
+        return raw.to(i16).bitcast(raw.type.with_scalar(f16)).to(f32)
     if type.name == "HALF_FLOAT":
         return half_to_float(raw)
     if type.kind not in ("unorm", "snorm"):
@@ -229,6 +229,8 @@ def _encode(channels: Expr, type: ChannelType, keeps_bits: bool) -> Expr:
     b, element = channels.builder, _element(type)
     if type.dtype.itemsize == 4:
         return channels
+    if type.kind == "float" and b.unit.converts_halves and not keeps_bits:
+        return channels.to(f16).bitcast(channels.type.with_scalar(element))
     if type.kind == "float":
         return (_to_half_with_payload if keeps_bits else float_to_half)(channels).to(element)
     limits = np.iinfo(type.dtype)
@@ -236,7 +238,7 @@ def _encode(channels: Expr, type: ChannelType, keeps_bits: bool) -> Expr:
         return b.min(channels.unsigned, limits.max).to(element)
     if type.kind == "signed":
         return b.clamp(channels.signed, limits.min, limits.max).to(element)
-    return _quantise(channels, limits.min, limits.max).to(element)
+    return quantised(channels, limits.min, limits.max).to(element)
 
 
 def _to_half_with_payload(channels: Expr) -> Expr:
@@ -244,14 +246,6 @@ def _to_half_with_payload(channels: Expr) -> Expr:
     payload = channels.bitcast(half.type) >> 13 & 0x3FF
     has_payload = ((half & 0x7FFF) > 0x7C00) & (payload != 0)
     return half.builder.select(has_payload, half & 0xFC00 | payload, half)
-
-
-def _quantise(channels: Expr, lowest: int, highest: Any) -> Expr:
-    """Scale, saturate and round to even. NaN gives zero. Only the low 22 bits are the result."""
-    b = channels.builder
-    number = b.select(channels == channels, channels, 0) if lowest else channels
-    saturated = b.clamp(number * highest, lowest, highest)
-    return (saturated + _ROUNDER).bitcast(channels.type.with_scalar(i32))
 
 
 def _field_maxima(type: ChannelType) -> list[int]:
@@ -265,7 +259,7 @@ def _unpack(word: Expr, type: ChannelType) -> Expr:
 
 
 def _pack(channels: Expr, type: ChannelType) -> Expr:
-    rounded = _quantise(channels, 0, _field_maxima(type)) & 0xFFFF
+    rounded = quantised(channels, 0, _field_maxima(type)) & 0xFFFF
     word = reduce(or_, (rounded[lane] << low for lane, (low, _) in enumerate(type.fields)))
     return word.to(_element(type))
 

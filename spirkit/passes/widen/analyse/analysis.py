@@ -41,6 +41,8 @@ class Analysis:
         self.shapes: dict[Value, Shape] = {}
         self.steps: dict[Instruction, Step] = {}
         """The step of each instruction but phis, variables and terminators."""
+        self.crossings: dict[Instruction, int] = {}
+        """The accesses that go by blocks, as `crossings.py` finds them."""
         self.widths_of_twins: list[Value] = []
         """The widths of images that the steps take to be at least 2, which needs a guard."""
 
@@ -129,4 +131,6 @@ def _under_its_mask(analysis: Analysis, old: Instruction, step: Step) -> Step:
     mask = analysis.masks.get(old)
     if mask is None or isinstance(analysis.shape(mask), Uniform) or step.method is Method.ONCE:
         return step
-    return Step(Method.UNDER_MASK, from_memory(old.type), (step,))
+    shape = from_memory(old.type)
+    inner = step._replace(shape=shape) if step.method is Method.LOAD else step
+    return Step(Method.UNDER_MASK, shape, (inner,))

@@ -20,11 +20,22 @@ from spirkit.ir.values import Function, Instruction, Value
 from spirkit.passes.widen.analyse.analysis import Analysis
 from spirkit.passes.widen.analyse.reach import reaches
 from spirkit.passes.widen.analyse.restart import past_return
-from spirkit.passes.widen.analyse.shapes import Indexed, Run, Shape, Trend, Uniform, component
+from spirkit.passes.widen.analyse.shapes import (
+    Indexed,
+    Ramp,
+    Run,
+    Shape,
+    Slope,
+    Trend,
+    Uniform,
+    component,
+)
 from spirkit.passes.widen.request import Request
 
 _FEWEST_READS = 3
 """So many reads of one image make a window. A read in a loop counts as that many."""
+_CROSSED_BYTES = 32
+"""The rows of a transpose fill so much of each row of its input."""
 _IDEMPOTENT = traits.STORES | traits.VECTOR_STORES | traits.TERMINATORS
 _TESTS_A_BORDER = {
     *("IAdd", "ISub", "SConvert", "UConvert", "Select", "LogicalAnd", "LogicalOr", "LogicalNot"),
@@ -49,6 +60,10 @@ def choose_rows(analysis: Analysis, request: Request) -> int:
     by_row = depending_on_axis(function, request.row_axis)
     if not _branch_alike(function, by_row, request):
         return 1
+    if analysis.crossings and request.rows > 1 and may_overlap(function, request):
+        rows = min(_CROSSED_BYTES // min(analysis.crossings.values()), request.lanes)
+        if rows * len(by_row) <= request.most_repeated:
+            return rows
     if request.is_for_a_trial:
         return request.rows if request.rows * len(by_row) <= 2 * request.most_repeated else 1
     if request.has_rows_left_over and not may_overlap(function, request):
@@ -73,7 +88,8 @@ def choose_margin(analysis: Analysis, request: Request) -> int:
     # A read from further away fails the guards of whole work-items, wherever their lanes lie.
     near = [each for each in reaches(analysis, request.usual_reach) if each < request.lanes]
     # One more, because a clamp may be a test that the outermost pixel fails, such as `x > 0`.
-    return max(near, default=0) + 1
+    # A sweep finds that out by itself.
+    return max(near, default=0) + (not request.sweep)
 
 
 def may_overlap(function: Function, request: Request) -> bool:
@@ -81,15 +97,16 @@ def may_overlap(function: Function, request: Request) -> bool:
     return not request.takes_whole_groups and not past_return(function, request)
 
 
-def _carried_floats(analysis: Analysis, by_row: set[Instruction]) -> int:
-    """The most floats that a loop keeps from round to round for one pixel."""
+def _carried_floats(analysis: Analysis, by_row: set[Instruction]) -> float:
+    """The most that a loop keeps from round to round for one pixel, in the room of floats."""
 
-    def varying(phi: Instruction) -> int:
-        shapes = (component(analysis.shape(phi), index) for index in range(phi.type.lanes))
-        return sum(not isinstance(each, Uniform) for each in shapes)
+    def varying(phi: Instruction) -> float:
+        whole, lanes = analysis.shape(phi), range(phi.type.lanes)
+        shapes = [component(whole, index) for index in lanes] if lanes[1:] else [whole]
+        share = 1 if is_float(phi.type) else max(phi.type.bits, 16) / 32
+        return share * sum(not isinstance(each, Uniform | Ramp | Slope | Run) for each in shapes)
 
-    floats = {each for each in by_row if each.op == "Phi" and is_float(each.type)}
-    carried = (floats.intersection(loop[0].phis) for loop in loops(analysis.function))
+    carried = (by_row.intersection(loop[0].phis) for loop in loops(analysis.function))
     return max((sum(map(varying, phis)) for phis in carried), default=0)
 
 

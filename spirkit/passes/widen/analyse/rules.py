@@ -160,7 +160,9 @@ class Rules:
             keeps_places = old.op in ("Bitcast", "PtrCastToGeneric")
             return Step(Method.ON_BASE, operands[0]) if keeps_places else _BY_LANE
         if old.op == "Load" and fits_vectors(old.type):
-            return Step(Method.LOAD, from_memory(old.type))
+            is_whole = not any(use.op == "CompositeExtract" for use in old.uses)
+            stays_packed = self.request.has_packed_channels and old.type.lanes > 1 and is_whole
+            return Step(Method.LOAD, Packed() if stays_packed else from_memory(old.type))
         if old.op == "Store" and fits_vectors(old.operands[1].type):
             return Step(Method.STORE, Uniform())
         return self._lane_wise(old, operands) if self._is_lane_wise(old) else _BY_LANE
@@ -252,7 +254,9 @@ class Rules:
                 # A condition on x is a clamp at the border, which few work-items meet.
                 if _is_assumed(operands[:1]):
                     return Step(Method.ASSUME_RAMP_IS_CHOSEN, Ramp(chosen or other))
-            case op, _ if op in traits.INTEGER_ORDERINGS and 0 in slopes:
+            case "IEqual" | "INotEqual", (left, right) if left == right:
+                return _sloping(0)
+            case op, _ if op in traits.INTEGER_ORDERINGS and len({*slopes} - {0}) == 1:
                 return Step(Method.ASSUME_SAME_SIDE, Uniform(is_assumed=True))
             case op, (slope, 0) | (0, slope) | (slope, 0, 0) if op in CLAMPS:
                 return Step(Method.ASSUME_UNCLAMPED, Ramp(slope))

@@ -125,8 +125,8 @@ class Forms:
                 chunks = form.values
                 wanted = range(index, 2 * self.lanes, len(chunks))
                 pairs = zip(chunks[::2], chunks[1::2], strict=True)
-                pieces = [self._shuffle(left, right, wanted) for left, right in pairs]
-                return Form.of(Varying(), self._concatenate(pieces))
+                pieces = [self.shuffled(left, right, wanted) for left, right in pairs]
+                return Form.of(Varying(), self.concatenated(pieces))
         return Form.of(form.shape, *(self.b(value)[index] for value in form.values))
 
     def chunks(self, form: Form, count: int) -> Sequence[Value]:
@@ -138,12 +138,12 @@ class Forms:
                 return form.values
             case Uniform():
                 (value,) = form.values
-                return [self._shuffle(value, value, [*range(count)] * share)] * count
+                return [self.shuffled(value, value, [*range(count)] * share)] * count
             case Separate():
-                return [self._concatenate([form.values[lane] for lane in span]) for span in spans]
+                return [self.concatenated([form.values[lane] for lane in span]) for span in spans]
         if len(set(form.components)) == 1:  # As in a grey pixel, one shuffle does for each chunk.
             whole = self.varying(form.components[0]).value
-            return [self._shuffle(whole, whole, sorted([*span] * count)) for span in spans]
+            return [self.shuffled(whole, whole, sorted([*span] * count)) for span in spans]
         rows = [self.varying(part).value for part in form.components]
         return [self._interleave(rows, span) for span in spans]
 
@@ -169,7 +169,7 @@ class Forms:
                 count = len(form.values)
                 spans = [range(start, start + count) for start in range(0, self.lanes, count)]
                 return [
-                    self._shuffle(chunk, chunk, span) for chunk in form.values for span in spans
+                    self.shuffled(chunk, chunk, span) for chunk in form.values for span in spans
                 ]
         return form.values
 
@@ -206,19 +206,19 @@ class Forms:
             lanes = [
                 self.lanes + n % self.lanes if n // self.lanes == source else h for n, h in pairs
             ]
-            found, held = self._shuffle(found, vectors[source], lanes), [*range(self.lanes)]
+            found, held = self.shuffled(found, vectors[source], lanes), [*range(self.lanes)]
         return found
 
-    def _shuffle(self, left: Value, right: Value, wanted: Iterable[int]) -> Value:
+    def shuffled(self, left: Value, right: Value, wanted: Iterable[int]) -> Value:
         indices = list(wanted)
         type = vector(left.type.scalar, len(indices))
         return self.b.op("VectorShuffle", type, left, right, *indices).value
 
-    def _concatenate(self, values: Sequence[Value]) -> Value:
+    def concatenated(self, values: Sequence[Value]) -> Value:
         while len(values) > 1:
             pairs = zip(values[::2], values[1::2], strict=True)
             values = [
-                self._shuffle(left, right, range(2 * left.type.lanes)) for left, right in pairs
+                self.shuffled(left, right, range(2 * left.type.lanes)) for left, right in pairs
             ]
         return values[0]
 
@@ -226,10 +226,10 @@ class Forms:
         """The lanes in `span` of two or four components, lane after lane."""
         in_turns = [lane + source for lane in span for source in (0, self.lanes)]
         pairs = zip(rows[::2], rows[1::2], strict=True)
-        halves = [self._shuffle(left, right, in_turns) for left, right in pairs]
+        halves = [self.shuffled(left, right, in_turns) for left, right in pairs]
         if len(halves) == 1:
             return halves[0]
         middle = self.lanes // 2
         offsets = (0, 1, middle, middle + 1)
         two_by_two = (start + offset for start in range(0, middle, 2) for offset in offsets)
-        return self._shuffle(halves[0], halves[1], two_by_two)
+        return self.shuffled(halves[0], halves[1], two_by_two)

@@ -14,8 +14,10 @@ from spirkit.passes.widen.emit.masks import in_all_lanes
 class Guards:
     """Where a guard fails, the work-item goes to `fallback` and starts again lane by lane."""
 
-    def __init__(self, forms: Forms, fallback: Block | None) -> None:
+    def __init__(self, forms: Forms, fallback: Block | None, count: Expr | None = None) -> None:
+        """They are about the lanes of one vector, or else about `count` lanes from the first on."""
         self.forms, self.b, self.fallback = forms, forms.b, fallback
+        self.count = self.b.constant(self.b.unit.size_type, forms.lanes) if count is None else count
 
     def require(self, condition: Expr) -> None:
         assert self.fallback, "the analysis allows no guard in a kernel that cannot start again"
@@ -32,14 +34,17 @@ class Guards:
         assert isinstance(ramp.shape, Ramp)
         first, last = self._ends(ramp)
         low, high = (first, last) if ramp.shape.step > 0 else (last, first)
-        fits = abs(ramp.shape.step) * self.forms.lanes < 1 << low.type.bits - 1
+        fits = self.count * abs(ramp.shape.step) < 1 << min(low.type.bits, 31) - 1
         rises = self.b.op("SLessThan" if is_signed else "ULessThan", boolean, low, high)
         self.require(rises & fits)
 
     def same_side(self, ordering: str, left: Form, right: Form) -> Expr:
-        """Compares a ramp with a bound, which it crosses at most once, so its ends speak for all."""
-        ramp = left if isinstance(left.shape, Ramp) else right
-        self.no_wrap(ramp, is_signed=ordering in traits.SIGNED_ORDERINGS)
+        """Compares a ramp with a bound, which it crosses at most once, so its ends speak for all.
+
+        The bound may also be a ramp with the same step.
+        """
+        for ramp in (each for each in (left, right) if isinstance(each.shape, Ramp)):
+            self.no_wrap(ramp, is_signed=ordering in traits.SIGNED_ORDERINGS)
         ends = zip(self._ends(left), self._ends(right), strict=True)
         first, last = (self.b.op(ordering, boolean, *pair) for pair in ends)
         self.require(first == last)
@@ -48,5 +53,22 @@ class Guards:
     def _ends(self, form: Form) -> tuple[Expr, Expr]:
         first = self.forms.first(form)
         if isinstance(form.shape, Ramp):
-            return first, first + form.shape.step * (self.forms.lanes - 1)
+            return first, first + (self.count - 1).to(first.type) * form.shape.step
         return first, first
+
+
+class Probed(Guards):
+    """For lanes that lie `distance` into a stretch for which every guard is known to hold."""
+
+    def __init__(self, forms: Forms, distance: Expr) -> None:
+        super().__init__(forms, None)
+        self.distance = distance
+
+    def require(self, condition: Expr) -> None:
+        pass
+
+    def _ends(self, form: Form) -> tuple[Expr, Expr]:
+        """The start of the stretch speaks for both, so that a test can leave the loop."""
+        first = self.forms.first(form)
+        start = first - self.distance.to(first.type) * self.forms.step(form)
+        return start, start

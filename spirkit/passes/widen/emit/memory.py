@@ -99,7 +99,26 @@ class Memory:
             loaded = self.forms.either(self._keeps_its_stride(pointer), with_gaps, gathered)
         else:
             loaded = self.forms.either(self.is_run(pointer, type), as_vectors, gathered)
-        return self._taken_apart(loaded.values, type)
+        return self.taken_apart(loaded.values, type)
+
+    def load_packed(self, pointer: Form, type: Type, *alignment: int) -> Form:
+        """Small vectors as they lie in memory, and not taken apart."""
+        word, lanes = word_for(type), self.forms.lanes
+        assert word
+
+        def as_vectors() -> Form:
+            places = self._chunk_pointers(pointer, type)
+            return Form.of(Packed(), *(place.load(type.bits // 8) for place in places))
+
+        def gathered() -> Form:
+            words = self.forms.separate(self._gather(pointer, word, *alignment or [type.bits // 8]))
+            share, chunk = lanes // type.lanes, vector(type.scalar, lanes)
+            parts = (
+                self.b.vector(*map(self.b, words[n : n + share])) for n in range(0, lanes, share)
+            )
+            return Form.of(Packed(), *(each.bitcast(chunk) for each in parts))
+
+        return self.forms.either(self.is_run(pointer, type), as_vectors, gathered)
 
     def _load_with_gaps(self, pointer: Form, type: Type, steps: int, alignment: int) -> Form:
         """Loads all that lies between the first lane's element and the last, and picks from it."""
@@ -143,16 +162,16 @@ class Memory:
         left, right = pairs.to(word), (pairs >> word.bits).to(word)
         twins = b.select(is_late, right, left), b.select(is_alone & starts_row, left, right)
         held = vector(word_for(type) or type, forms.lanes)
-        return [self._taken_apart([each.bitcast(held).value], type) for each in twins]
+        return [self.taken_apart([each.bitcast(held).value], type) for each in twins]
 
     def _from_windows(self, pointer: Form, type: Type, width: Value, *further: Expr) -> list[Form]:
         row = self.forms.first(pointer).pointing_to(word_for(type) or type)
         x = self.forms.varying(pointer.components[0])
         taps = [x, *(x + each.to(x.type.scalar) for each in further)]
         found = load_nearby(row, taps, self.b(width), self.window)
-        return [self._taken_apart([each.value], type) for each in found]
+        return [self.taken_apart([each.value], type) for each in found]
 
-    def _taken_apart(self, chunks: Sequence[Value], type: Type) -> Form:
+    def taken_apart(self, chunks: Sequence[Value], type: Type) -> Form:
         """What was loaded, in its shape. A small vector came as one word for each lane."""
         if word_for(type) is None:
             return Form.of(from_memory(type), *chunks)
@@ -167,7 +186,7 @@ class Memory:
         def as_vectors() -> Form:
             held, form, word = type, stored, word_for(type)
             if word and stored.shape != Packed():
-                held, form = word, self._as_words(stored, type, word)
+                held, form = word, self.as_words(stored, type)
             chunks = self._as_in_memory(form, held)
             for place, chunk in zip(self._chunk_pointers(pointer, held), chunks, strict=True):
                 if streams and type.bits * type.lanes == 8 * _STREAMED_BYTES:
@@ -177,9 +196,7 @@ class Memory:
             return NOTHING
 
         def scattered() -> Form:
-            for place, value in zip(
-                self._places(pointer), self.forms.separate(stored), strict=True
-            ):
+            for place, value in zip(self.places(pointer), self.forms.separate(stored), strict=True):
                 place.store(value, *alignment)
             return NOTHING
 
@@ -220,10 +237,10 @@ class Memory:
         return first if is_signed else first.unsigned
 
     def _gather(self, pointer: Form, held: Type, *alignment: int) -> Form:
-        places = (each.pointing_to(held) for each in self._places(pointer))
+        places = (each.pointing_to(held) for each in self.places(pointer))
         return Form.of(Separate(), *(place.load(*alignment) for place in places))
 
-    def _places(self, pointer: Form) -> list[Expr]:
+    def places(self, pointer: Form) -> list[Expr]:
         """Where it can, each is the first plus a distance, which a loop then computes only once."""
         b, shape = self.b, pointer.shape
         is_even = isinstance(shape, Indexed) and isinstance(
@@ -238,7 +255,14 @@ class Memory:
         places = (first.pointing_to(i8).at(step * lane) for lane in range(self.forms.lanes))
         return [each.bitcast(first.type) for each in places]
 
-    def _as_words(self, form: Form, type: Type, word: Type) -> Form:
+    def as_words(self, form: Form, type: Type) -> Form:
+        """Each lane's small vector as one integer. A scalar stays as it is."""
+        if not (word := word_for(type)):
+            return form
+        if form.shape == Packed():
+            part = vector(word, self.forms.lanes // type.lanes)
+            parts = [self.b(each).bitcast(part).value for each in form.values]
+            return Form.of(Varying(), self.forms.concatenated(parts))
         parts = [self.forms.component(form, index) for index in range(type.lanes)]
         fields = (self.forms.varying(part).unsigned.to(word) for part in parts)
         shifted = (field << type.bits * index for index, field in enumerate(fields))

@@ -26,7 +26,9 @@ from spirkit.passes.widen.analyse.shapes import (
     Uniform,
     Varying,
     picks,
+    word_for,
 )
+from spirkit.passes.widen.emit.crossings import Crossing
 from spirkit.passes.widen.emit.forms import NOTHING, Form, Forms
 from spirkit.passes.widen.emit.guards import Guards
 from spirkit.passes.widen.emit.masks import each_lane_of, first_lane_of, in_all_lanes, in_any_lane
@@ -60,6 +62,15 @@ class Operations:
         """Emits one instruction for each of its rows."""
         self._made = {}
         return [self._shared(self.emit, each) for each in rows]
+
+    def cross(self, rows: Sequence[Operation]) -> list[Form]:
+        """Emits a load or a store for all its rows at once."""
+        old, pointers = rows[0].old, [each.operands[0] for each in rows]
+        crossing = Crossing(self.memory, pointers, old.operands[0].type.pointee)
+        if old.op == "Load":
+            return crossing.load()
+        crossing.store([each.operands[1] for each in rows])
+        return [NOTHING]
 
     def _shared(self, make: Callable[..., Form], *arguments: object) -> Form:
         """Rows, and components such as a grey pixel's, compute once what they have in common."""
@@ -206,6 +217,8 @@ class Operations:
 
     def _load(self, operation: Operation) -> Form:
         (pointer,), old = operation.operands, operation.old
+        if operation.step.shape == Packed() and word_for(operation.type):
+            return self.memory.load_packed(pointer, operation.type, *_alignment(old))
         width = self.request.widths.get(root(old.operands[0]))
         return self.memory.load(pointer, operation.type, *_alignment(old), width=width)
 

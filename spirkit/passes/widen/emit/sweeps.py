@@ -1,0 +1,111 @@
+"""Lets one work-item sweep along a row, with its guards tested once for a whole stretch.
+
+A guard compares a ramp with a bound, so it holds between any two lanes at which it holds. A *probe*
+is the wide code with only its guards and branches, for all the lanes of a stretch at once. If that
+gets through, a loop without guards computes the stretch. If not, half of the stretch is probed, and
+a pixel at which even one vector fails runs narrow.
+"""
+
+from __future__ import annotations
+
+from spirkit.analysis.groups import builtin_read
+from spirkit.ir.builder import Builder
+from spirkit.ir.expr import Expr
+from spirkit.ir.types import Array
+from spirkit.ir.values import Function, Value
+from spirkit.passes.widen.analyse.analysis import Analysis, analyse
+from spirkit.passes.widen.analyse.sweeps import deciding
+from spirkit.passes.widen.emit.forms import Forms
+from spirkit.passes.widen.emit.guards import Guards, Probed
+from spirkit.passes.widen.emit.wide_code import Lanes, WideCode, emit_narrow_code
+from spirkit.passes.widen.prepare.stages import MOST_TAPS, TILE, Stages, rounds_of
+from spirkit.passes.widen.request import Request
+
+
+def emit_sweeps(
+    b: Builder,
+    narrow: Function,
+    analysis: Analysis,
+    request: Request,
+    lanes: Lanes,
+    stages: Stages | None,
+) -> None:
+    before = (lanes.first_ids["GlobalInvocationId"][0] - lanes.launch["GlobalOffset"][0]).signed
+    behind = lanes.launch["GlobalSize"][0].signed - before
+    inside = request.margin - before, b.min(lanes.number.signed, behind - request.margin)
+    if stages:
+        _in_tiles_if_small(b, analysis.function, stages, request, lanes)
+    _sweep(b, narrow, analysis, request, lanes, *inside)
+
+
+def _in_tiles_if_small(
+    b: Builder, whole: Function, stages: Stages, request: Request, lanes: Lanes
+) -> None:
+    """It returns from the kernel, unless the rectangle is too large."""
+    (x, y, z), across, down = lanes.first_ids["GlobalInvocationId"], *stages.rectangle[:2]
+    builtins = lanes.launch | {"GlobalInvocationId": b.vector(x, y, z)}
+    known: dict[Value, Expr] = {
+        each: builtins[name]
+        for each in whole.instructions()
+        if (name := builtin_read(each)) in builtins
+    }
+    (width, is_narrow), (height, is_low) = (rounds_of(b, each, known) for each in (across, down))
+    with b.if_(is_narrow & is_low):
+        room = request.rows * (TILE + MOST_TAPS)
+        arrays = [b.variable(Array(each.type.children[0], room)).field(0) for each in stages.arrays]
+        with b.for_range(0, lanes.number.signed, TILE) as start:
+            number, first = b.min(lanes.number.signed - start, TILE), x + start
+            for function, count in (
+                (stages.columns, number + width.to(x.type) - 1),
+                (stages.rest, number),
+            ):
+                tile = lanes._replace(number=count, first_ids={"GlobalInvocationId": [first, y, z]})
+                _sweep(b, function, analyse(function, request), request, tile, count * 0, count)
+        b.return_()
+    given = (*stages.arrays, *stages.corner, stages.height), (*arrays, first, y, height)
+    for parameter, value in zip(*given, strict=True):
+        parameter.replace_uses(value.value)
+
+
+def _sweep(
+    b: Builder,
+    narrow: Function,
+    analysis: Analysis,
+    request: Request,
+    lanes: Lanes,
+    low: Expr,
+    high: Expr,
+) -> None:
+    """Wide code keeps from `low` to before `high`, counted from the first of the lanes."""
+    forms, width, number = Forms(b, request.lanes), request.lanes, lanes.number.signed
+    has_room = (high - low >= width) & (lanes.rows == request.rows)
+    position, longest = b.variable(number.type, 0), b.variable(number.type, request.sweep)
+
+    def sweep(start: Expr, length: Expr) -> None:
+        with b.for_range(0, length, width) as step:
+            WideCode(
+                b, analysis, request, lanes._replace(shift=start + step), Probed(forms, step)
+            ).emit()
+
+    with b.loop() as loop:
+        done, failed, one_pixel = position.load(), b.new_block(), b.new_block()
+        loop.break_unless(done < number)
+        Guards(forms, one_pixel).require(has_room & (done >= low) & (done < high))
+        # The last vector moves back until it is full, and one leads up to an aligned position.
+        start = b.min(done, high - width)
+        length = b.select(start % width == 0, b.min(longest.load(), high - start) & -width, width)
+        probe = Guards(forms, failed, length)
+        WideCode(b, analysis, request, lanes._replace(shift=start), probe).emit(deciding(analysis))
+        sweep(start, length)
+        position.store(b.select(start + length == high, high, start + length & -width))
+        longest.store(request.sweep)
+        loop.continue_()
+
+        b.block = failed
+        longest.store(b.max(length >> 1, width))
+        Guards(forms, one_pixel).require(length > width)
+        loop.continue_()
+
+        b.block = one_pixel
+        emit_narrow_code(b, narrow, lanes, b.vector(done, done + 1))
+        position.store(done + 1)
