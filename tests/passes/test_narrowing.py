@@ -16,6 +16,7 @@ WAYS = [
     Widening(16, 8, sweeps=True),
     Widening(8, 4),
     Widening(16, 4, sweeps=True, assumed=((3, 1),)),
+    Widening(16, 2, rows_follow_lanes=True, sweeps=True),
     Widening(16, has_guards=False),
     Widening(8, 1, lane_axis=1, sweeps=True),
 ]
@@ -66,6 +67,6 @@ def check(queue, seed, widen_as, tune_as):
     assert errors.max() <= allowed, (np.argwhere(errors > allowed)[:4], errors.max(), random.source)
 
 
-@pytest.mark.parametrize("seed", sampled(range(1000), in_ci=range(7)))
+@pytest.mark.parametrize("seed", sampled(range(1000), in_ci=range(8)))
 def test_a_random_kernel(queue, widen_as, tune_as, seed):
     check(queue, seed, widen_as, tune_as)

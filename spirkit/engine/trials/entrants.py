@@ -90,8 +90,9 @@ def _along_one_axis(plain: Widening, sample: Sample, standing: Standing) -> Iter
         yield with_rows._replace(unrolls=True)
     if height >= 2 * tuning.rows and reaches(with_rows, 1):
         yield with_rows._replace(rows=2 * tuning.rows)
-    if width >= tuning.long_row and height < tuning.rows and reaches(plain, _WITHIN_REACH):
-        yield with_rows._replace(rows_follow_lanes=True, sweeps=False)
+    has_no_rows = height < tuning.rows or speed(with_rows) == speed(plain)
+    if width >= tuning.long_row and has_no_rows and reaches(plain, _WITHIN_REACH):
+        yield with_rows._replace(rows_follow_lanes=True)
     if width < tuning.long_row or standing.best.speed < _CLEAR_GAIN:
         yield unguarded
     ways = (with_rows, plain, unguarded)

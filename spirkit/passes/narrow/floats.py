@@ -270,15 +270,20 @@ class _Floats:
         return (unit, Range(min(ends), max(ends))) if all(e.has_unit(unit) for e in forms) else None
 
     def _decoded(self, value: Value) -> Linear | None:
-        """The form that an integer's float, or that times a constant, will get."""
-        product = defined_by(value, "FMul")
-        source, factor = product.operands if product else (value, None)
-        made = defined_by(source, "ConvertSToF", "ConvertUToF")
-        if not made or made not in self.data or not isinstance(factor, Constant | None):
-            return None
-        numbers = as_read_by(made, made.operands[0], self.ranges)
-        form = Linear.of(Term(made, *numbers), 1) if _SOURCES.holds(numbers) else None
-        form = _scaled(form, factor.real) if form and factor else form
+        """The form that an integer's float, or a choice among those times a constant, will get."""
+        form = None
+        match (
+            defined_by(value, "FMul", "ConvertSToF", "ConvertUToF") if value in self.data else None
+        ):
+            case Instruction(operands=(integer,)) as made:
+                numbers = as_read_by(made, integer, self.ranges)
+                form = Linear.of(Term(made, *numbers), 1) if _SOURCES.holds(numbers) else None
+            case Instruction(operands=(source, Constant() as factor)):
+                leaves = _chosen_among([source])
+                held = not any(defined_by(each, "FMul") for each in leaves) and self._held_by(
+                    [source]
+                )
+                form = _scaled(Linear.of(Term(source, *held[1]), 1), factor.real) if held else None
         return form if form and _USUAL[0] < form.magnitude < _USUAL[1] else None
 
 

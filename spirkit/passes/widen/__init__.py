@@ -29,7 +29,7 @@ from spirkit.passes.widen.analyse.decision import (
     refuse_result,
 )
 from spirkit.passes.widen.analyse.restart import past_return
-from spirkit.passes.widen.analyse.rows import choose_margin, choose_rows
+from spirkit.passes.widen.analyse.rows import choose_margin, choose_rows, choose_vectors
 from spirkit.passes.widen.analyse.sweeps import choose_sweep
 from spirkit.passes.widen.emit.emission import emit
 from spirkit.passes.widen.emit.order import order_for_registers
@@ -45,6 +45,7 @@ __all__ = ["Refusal", "Request", "Widened", "is_too_long", "widen"]
 
 class Widened(NamedTuple):
     rows: int
+    row_axis: int
     block: tuple[int, ...]
     """The user's work-items that one of the device computes, on the user's three axes."""
     sweeps: bool
@@ -78,8 +79,15 @@ def widen(unit: Unit, request: Request) -> Widened | Refusal:
         request = request._replace(
             rows=choose_rows(analysis, request), margin=choose_margin(analysis, request)
         )
+        is_plain = not (request.is_for_a_trial or copies.stages or analysis.crossings)
+        if request.sweep and request.rows == 1 and is_plain:
+            request = request._replace(rows=choose_vectors(analysis, request), row_axis=0)
         widened = Widened(
-            request.rows, request.turned(request.block), bool(request.sweep), analysis.is_scattered
+            request.rows,
+            request.row_axis,
+            request.turned(request.block),
+            bool(request.sweep),
+            analysis.is_scattered,
         )
         emit(unit, copies.narrow, analysis, request, copies.stages)
     _define_all_lanes(unit)

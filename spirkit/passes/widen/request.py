@@ -100,8 +100,8 @@ class Request(NamedTuple):
         """The user's work-items that one of the device computes, with the lanes in x."""
         if self.group and self.takes_whole_groups:
             return self.turned(self.group)
-        width = self.sweep or self.lanes
-        return (width, self.rows, 1) if self.row_axis else (width * self.rows, 1, 1)
+        width, height = (self.lanes, self.rows) if self.row_axis else (self.lanes * self.rows, 1)
+        return self.sweep or width, height, 1
 
     @property
     def flattens_groups(self) -> bool:

@@ -90,7 +90,7 @@ def tune(
     shapes = (tuning.shapes_for_any_kernel if key.widening else tuning.shapes)(widened.block)
     shapes = tuning.shapes_for_sweeps(widened.block) if widened.sweeps else shapes
     shapes = (_ONE_WORK_ITEM,) if request.takes_whole_groups else shapes
-    axes = request.lane_axis, request.row_axis ^ request.lane_axis
+    axes = request.lane_axis, widened.row_axis ^ request.lane_axis
     wide = _with_launch(
         plan,
         schedule=Schedule(request.lanes, widened.rows, widened.block, shapes, *axes),

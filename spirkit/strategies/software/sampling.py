@@ -137,14 +137,20 @@ def _tap(index: Expr, size: Expr, sampler: SamplerValue) -> _Tap:
     b = index.builder
     wrapped = b.select(index < 0, index + size, b.select(index >= size, index - size, index))
     index = b.select(sampler.has(addressing="repeat"), wrapped, index)
-    return _Tap(_inside(index, size), sampler.has(addressing="clamp") & (index.unsigned >= size))
+    place, is_outside = _clamped(index, size)
+    return _Tap(place, sampler.has(addressing="clamp") & is_outside)
 
 
 def _inside(index: Expr, size: Expr) -> Expr:
-    """The outermost texels pass these tests, so that they need no other code than the rest."""
-    b = index.builder
-    raised = b.select(index < 0, 0, index)
-    return b.select(raised >= size, size - 1, raised)
+    return _clamped(index, size)[0]
+
+
+def _clamped(index: Expr, size: Expr) -> tuple[Expr, Expr]:
+    """The place, and whether it has moved. Both use the same tests, so one guard settles both."""
+    b, is_before = index.builder, index < 0
+    raised = b.select(is_before, 0, index)
+    is_after = raised >= size
+    return b.select(is_after, size - 1, raised), is_before | is_after
 
 
 def _layer(w: Expr, layers: Expr) -> Expr:

@@ -79,6 +79,20 @@ def choose_rows(analysis: Analysis, request: Request) -> int:
     return rows
 
 
+def choose_vectors(analysis: Analysis, request: Request) -> int:
+    """For a sweep along one row: vectors in x share a loop's counting, and hide each other's waits."""
+    function, count = analysis.function, 4
+    moving = depending_on_axis(function, 0)
+    carried = _carried_floats(analysis, moving) * request.lanes
+    if not carried or any(map(_counts_each_time, function.instructions())):
+        return 1
+    while count > 1 and (
+        count * len(moving) > request.most_repeated or count * carried > request.register_budget
+    ):
+        count //= 2
+    return count
+
+
 def choose_margin(analysis: Analysis, request: Request) -> int:
     """With a margin, the lanes at an end of a row move inwards, to where their guards hold."""
     if not may_overlap(analysis.function, request):

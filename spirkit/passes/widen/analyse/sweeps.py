@@ -20,7 +20,7 @@ _OF_EVERY_LANE = {Method.ASSUME_RAMP, Method.ANY_LANE}
 def choose_sweep(analysis: Analysis, request: Request) -> int:
     """The pixels of a row that one work-item computes, or 0 for only its lanes."""
     function = analysis.function
-    if function.variables or analysis.masks or not request.row_axis:
+    if function.variables or analysis.masks:
         return 0
     if not may_overlap(function, request) or any(_with(analysis, _OF_EVERY_LANE)):
         return 0

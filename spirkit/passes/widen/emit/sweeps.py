@@ -3,7 +3,7 @@
 A guard compares a ramp with a bound, so it holds between any two lanes at which it holds. A *probe*
 is the wide code with only its guards and branches, for all the lanes of a stretch at once. If that
 gets through, a loop without guards computes the stretch. If not, half of the stretch is probed, and
-a pixel at which even one vector fails runs narrow.
+a pixel that no vector can cover runs narrow.
 """
 
 from __future__ import annotations
@@ -77,35 +77,41 @@ def _sweep(
     high: Expr,
 ) -> None:
     """Wide code keeps from `low` to before `high`, counted from the first of the lanes."""
-    forms, width, number = Forms(b, request.lanes), request.lanes, lanes.number.signed
-    has_room = (high - low >= width) & (lanes.rows == request.rows)
-    position, longest = b.variable(number.type, 0), b.variable(number.type, request.sweep)
-
-    def sweep(start: Expr, length: Expr) -> None:
-        with b.for_range(0, length, width) as step:
-            WideCode(
-                b, analysis, request, lanes._replace(shift=start + step), Probed(forms, step)
-            ).emit()
+    forms, number = Forms(b, request.lanes), lanes.number.signed
+    width = request.lanes * (1 if request.row_axis else request.rows)
+    probed = request if request.row_axis else request._replace(rows=1)
+    has_room = (high - low >= width) & (lanes.rows == probed.rows)
+    position, longest, shortest = (b.variable(number.type, n) for n in (0, request.sweep, width))
 
     with b.loop() as loop:
         done, failed, one_pixel = position.load(), b.new_block(), b.new_block()
         loop.break_unless(done < number)
         Guards(forms, one_pixel).require(has_room & (done >= low) & (done < high))
-        # The last vector moves back until it is full, and one leads up to an aligned position.
-        start = b.min(done, high - width)
-        length = b.select(start % width == 0, b.min(longest.load(), high - start) & -width, width)
-        probe = Guards(forms, failed, length)
-        WideCode(b, analysis, request, lanes._replace(shift=start), probe).emit(deciding(analysis))
-        sweep(start, length)
-        position.store(b.select(start + length == high, high, start + length & -width))
+        # A short stretch begins early, so as to be full. Another leads up to an aligned position.
+        wanted = b.min(longest.load(), high - done)
+        start = b.max(b.min(done, done + wanted - width), low)
+        length = b.select(start % width == 0, b.max(wanted & -width, width), width)
+        probe = WideCode(
+            b, analysis, probed, lanes._replace(shift=start), Guards(forms, failed, length)
+        )
+        probe.emit(only=deciding(analysis))
+        with b.for_range(0, length, width) as step:
+            moved = lanes._replace(shift=start + step)
+            WideCode(b, analysis, request, moved, Probed(forms, step)).emit()
+        end = start + length
+        position.store(b.select((wanted > width) & (end & -width > done), end & -width, end))
         longest.store(request.sweep)
+        shortest.store(1)
         loop.continue_()
 
         b.block = failed
-        longest.store(b.max(length >> 1, width))
-        Guards(forms, one_pixel).require(length > width)
+        tried = b.min(wanted, length)
+        longest.store(b.select(tried > width, b.max(tried >> 1, width), tried >> 1))
+        Guards(forms, one_pixel).require(tried > shortest.load())
         loop.continue_()
 
         b.block = one_pixel
         emit_narrow_code(b, narrow, lanes, b.vector(done, done + 1))
         position.store(done + 1)
+        longest.store(b.max(longest.load(), width))
+        shortest.store(width)

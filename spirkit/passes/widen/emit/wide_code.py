@@ -115,7 +115,20 @@ class WideCode:
     def _block(self, block: Block, instructions: list[Instruction]) -> None:
         for old in instructions:
             self.emitted[old] = self._instruction(old)
+            self._note_what_is_settled(old)
         self._leave(block, block.body[-1])
+
+    def _note_what_is_settled(self, old: Instruction) -> None:
+        """After the guard of a select, its condition is known to whatever else uses it."""
+        step = self.analysis.steps.get(old)
+        if (
+            step
+            and step.method is Method.ASSUME_RAMP_IS_CHOSEN
+            and old.operands[0].block is old.block
+        ):
+            condition, chosen, _ = old.operands
+            holds = self.b.constant(condition.type, isinstance(self.analysis.shape(chosen), Ramp))
+            self.emitted[condition] = [Form.of(Uniform(), holds)]
 
     def _instruction(self, old: Instruction) -> list[Form]:
         if old.op == "Phi":

@@ -64,7 +64,11 @@ class Copies:
             unroll_loops_with("Load", _alone(unit, self.flat), self.flat, largest)
         number_values(unit, self.flat, request.is_fixed)
         keep_sums_in_registers(unit, self.flat, request)
-        self.stages = self._in_stages(unit) if request.sweep and request.is_small else None
+        self.stages = (
+            self._in_stages(unit)
+            if request.sweep and request.row_axis and request.is_small
+            else None
+        )
 
     def _improve_arithmetic(self, unit: Unit) -> None:
         """Both copies get the same, so that a pixel's bits do not depend on which computes it."""
