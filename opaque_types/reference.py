@@ -90,8 +90,8 @@ def sample(
     """
     sampler = sampler or Sampler()
     points = np.asarray(coordinates)
-    colours = decode(texels.reshape(*texels.shape[: type.axes], -1), format)
-    sizes = colours.shape[-2::-1]
+    texels = texels.reshape(*texels.shape[: type.axes], -1)
+    sizes = texels.shape[-2::-1]
     taps = [_taps(points[..., axis], sizes[axis], sampler) for axis in range(type.dimensions)]
     if type.arrayed:
         layer = np.clip(np.rint(points[..., type.dimensions]), 0, sizes[-1] - 1)
@@ -102,7 +102,7 @@ def sample(
     for corner in itertools.product(*taps):
         indices = [index for index, _ in corner]
         clamped = [np.clip(i, 0, size - 1) for i, size in zip(indices, sizes, strict=True)]
-        colour = colours[tuple(reversed(clamped))]
+        colour = decode(texels[tuple(reversed(clamped))], format)
         if sampler.addressing == "clamp":
             inside = np.all(np.equal(indices, clamped), axis=0)
             colour = np.where(inside[..., None], colour, border)

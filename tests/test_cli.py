@@ -156,7 +156,10 @@ def test_bench_measures_shapes_overheads_and_the_layer(context):
     cli("bench shape-* --size 64 --rounds 1 --overheads --layer --json times.json")
     report = json.loads(Path("times.json").read_text())
     assert len(report["seconds"]) == 12
-    assert {"µs for a launch, more than without", "their geometric mean"} < {*report["overheads"]}
+    assert {
+        "µs for a launch, more than without",
+        "FFmpeg's geometric mean: the layer's time / its C filter's",
+    } < {*report["overheads"]}
 
 
 def test_the_c_host_runs_as_its_readme_says(il):

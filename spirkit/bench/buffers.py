@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from opaque_types.reference import Array
-from spirkit.bench.workloads import BUFFER, Case, Picture, Workload
+from spirkit.bench.workloads import BUFFER, Case, Frame, Picture, Workload
 
 _SOURCE, _TILE = Path(__file__).with_suffix(".cl"), 16
 
@@ -112,9 +112,9 @@ def _sparse(size: int) -> Case:
     return _case("sparse", [starts, columns, values, v], answer)
 
 
-def _workload(make: Callable[[int], Case], size: int) -> Case:
-    """In whole work-groups."""
-    return make(size - size % _TILE)
+def _workload(make: Callable[[int], Case], frame: Frame) -> Case:
+    """A square, in whole work-groups."""
+    return make(frame[0] // _TILE * _TILE)
 
 
 BUFFERS: dict[str, Workload] = {

@@ -46,7 +46,7 @@ _GROWING: dict[str, Callable[[int], str]] = {"carried values": _chain, "branches
 
 
 def builds(arena: Arena, rounds: int) -> Iterator[Figure]:
-    pixels = picture(_SIDE, "r32f")
+    pixels = picture((_SIDE, _SIDE), "r32f")
     ours, theirs = (
         [make(pixels), make(pixels)] for make in (arena.spirkit_image, arena.driver_image)
     )

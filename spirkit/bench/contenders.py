@@ -13,6 +13,7 @@ import numpy as np
 import pyopencl as cl
 
 from opaque_types.reference import Array
+from spirkit.bench.maths import in_ispc
 from spirkit.bench.workloads import BUFFER, Case, Picture
 from spirkit.module import Module, load
 from spirkit.runtime.images.image import Image
@@ -56,6 +57,7 @@ class Arena:
         found = {"spirkit": self.spirkit(case), "driver": self._driver(case)}
         if case.opencv and util.find_spec("cv2"):
             opencv, cv2, out = case.opencv, import_module("cv2"), case.output.pixels.copy()
+            cv2.setNumThreads(1)  # More would only add to the processor's time.
             # OpenCV rounds coordinates to 1/32 of a pixel.
             found["opencv"] = Contender(lambda: opencv(cv2, out), lambda: out, 2e-2)
         if util.find_spec("halide"):
@@ -64,6 +66,9 @@ class Arena:
             pixels = case.output.pixels.copy()
             if run := in_halide(case, pixels):
                 found["halide"] = Contender(run, lambda: pixels, 1e-4)
+        floats = case.output.pixels.copy()
+        if run := in_ispc(case, floats):
+            found["ispc"] = Contender(run, lambda: floats, 1e-4)
         source, target = (self.buffer(case.output.pixels) for _ in range(2))
         return found | {
             "copy": Contender(lambda: cl.enqueue_copy(self.queue, target, source).wait())

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from opaque_types.reference import Array
-from spirkit.bench.workloads import SMOOTH, Case, Picture, Workload, blank, filtered, picture
+from spirkit.bench.workloads import SMOOTH, Case, Frame, Picture, Workload, blank, filtered, picture
 
 _Parts = tuple[list[Any], Callable[[Array, Array], Array]]
 """The arguments after the width and the height, and the expected colours."""
@@ -22,14 +22,14 @@ def _exposure(src: Picture) -> _Parts:
 
 
 def _ashift_bilinear(src: Picture) -> _Parts:
-    size = np.int32(len(src.pixels))
+    size = np.array(src.frame, np.int32)
     matrix = np.array([[15 / 16, 1 / 32, 0.5], [1 / 64, 15 / 16, 0.25], [0, 0, 1]], np.float32)
     origin, no_clip, one = np.zeros(1, "i4,i4")[0], np.zeros(1, "f4,f4")[0], np.float32(1)
 
     def expected(x: Array, y: Array) -> Array:
         return src.read(*(matrix[:2] @ [x, y, np.ones_like(x)]), sampler=SMOOTH)
 
-    return [size, size, origin, origin, one, one, no_clip, matrix], expected
+    return [*size, origin, origin, one, one, no_clip, matrix], expected
 
 
 def _vibrance(src: Picture) -> _Parts:
@@ -54,12 +54,12 @@ def _bspline(src: Picture) -> _Parts:
 
 
 def _clip_and_zoom(src: Picture) -> _Parts:
-    size = np.int32(len(src.pixels))
+    size = np.array(src.frame, np.int32)
 
     def expected(x: Array, y: Array) -> Array:
         return src.read((x + 0.5) / 1.25, (y + 0.5) / 1.25, sampler=SMOOTH)
 
-    return [np.int32(0), np.int32(0), size, size, np.float32(1.25)], expected
+    return [np.int32(0), np.int32(0), *size, np.float32(1.25)], expected
 
 
 _KERNELS = {
@@ -74,11 +74,11 @@ _KERNELS = {
 
 def workloads(folder: Path) -> dict[str, Workload]:
     def workload(program: str, kernel: str) -> Workload:
-        def case(size: int) -> Case:
-            src = picture(size, "rgba32f")
+        def case(frame: Frame) -> Case:
+            src = picture(frame, "rgba32f")
             output, (rest, expected) = blank(src), _KERNELS[program, kernel](src)
             inputs = [src, rest.pop(0)] if isinstance(rest[0], Picture) else [src]
-            arguments = [*inputs, output, np.int32(size), np.int32(size), *rest]
+            arguments = [*inputs, output, *map(np.int32, frame), *rest]
             return Case(kernel, arguments, output, expected, source=folder / f"{program}.cl")
 
         return case

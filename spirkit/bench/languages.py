@@ -27,7 +27,7 @@ class _Launch(NamedTuple):
 
 
 def _image_workload(name: str, arena: Arena, size: int) -> _Launch:
-    arguments, output = arena.arguments(WORKLOADS[name](size), arena.spirkit_image)
+    arguments, output = arena.arguments(WORKLOADS[name]((size, size)), arena.spirkit_image)
     return _Launch(arguments, output.get)
 
 

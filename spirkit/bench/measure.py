@@ -6,9 +6,11 @@ import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+import pyopencl as cl
 
 from opaque_types import reference
 from spirkit.bench.contenders import Arena, Contender
@@ -16,6 +18,8 @@ from spirkit.bench.workloads import Case
 from spirkit.errors import Error
 
 _CHECKED_PIXELS = 4096
+_PAUSE, _BATCH = 0.005, 0.03
+"""In seconds."""
 
 
 class Ratio(NamedTuple):
@@ -63,7 +67,23 @@ def measure(arena: Arena, case: Case, rounds: int) -> Timings:
     for name, contender in contenders.items():
         contender.run()
         _check(name, contender, case)
-    return interleave({name: contender.run for name, contender in contenders.items()}, rounds)
+    is_cpu = arena.queue.device.type & cl.device_type.CPU
+    seconds: dict[str, list[float]] = {name: [] for name in contenders}
+    for _, name in product(range(rounds), contenders):
+        seconds[name].append(
+            _batch(contenders[name].run, time.process_time if is_cpu else time.perf_counter)
+        )
+    return Timings(seconds)
+
+
+def _batch(run: Callable[[], object], clock: Callable[[], float]) -> float:
+    """The time for each of enough runs. Another contender's threads may spin during the pause."""
+    time.sleep(_PAUSE)
+    start, count = clock(), 0
+    while (spent := clock() - start) < _BATCH:
+        run()
+        count += 1
+    return spent / count
 
 
 def _check(name: str, contender: Contender, case: Case) -> None:

@@ -74,7 +74,9 @@ def _scaled(ratio: Ratio | None, factor: float) -> Ratio | None:
 def _scaling(arena: Arena, size: int, rounds: int) -> Iterator[Figure]:
     large = round(size * 10**0.5)
     for name in ("blur3-rgba8", "rotate-rgba8"):
-        runs = {str(each): arena.spirkit(WORKLOADS[name](each)).run for each in (size, large)}
+        runs = {
+            str(each): arena.spirkit(WORKLOADS[name]((each, each))).run for each in (size, large)
+        }
         interleave(runs, 1)
         ratio = interleave(runs, rounds).ratio(str(large), str(size))
         yield f"{name}: time per pixel, {large}² / {size}²", _scaled(ratio, (size / large) ** 2)
@@ -86,7 +88,7 @@ def _scaling(arena: Arena, size: int, rounds: int) -> Iterator[Figure]:
 
 
 def _launch(arena: Arena, rounds: int) -> Iterator[Figure]:
-    case = WORKLOADS["tone-rgba32f"](4)
+    case = WORKLOADS["tone-rgba32f"]((4, 4))
     plain, typed = (cl.Kernel(arena.driver_program(SOURCE), case.kernel) for _ in range(2))
     typed.set_scalar_arg_dtypes(
         [None if isinstance(a, Picture) else a.dtype for a in case.arguments]

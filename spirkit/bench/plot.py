@@ -11,7 +11,11 @@ from spirkit.bench.measure import Timings
 from spirkit.errors import Error
 
 FORMATS = (".png", ".svg", ".pdf")
-_MARKERS = {"opencv": ("OpenCV", "D", "#d55e00"), "halide": ("Halide", "o", "#222222")}
+_MARKERS = {
+    "opencv": ("OpenCV", "D", "#d55e00"),
+    "halide": ("Halide", "o", "#222222"),
+    "ispc": ("ISPC", "s", "#009e73"),
+}
 
 
 def new_figure() -> Any:
@@ -24,7 +28,7 @@ def new_figure() -> Any:
 def draw(figure: Any, timings: Mapping[str, Timings], title: str, suffix: str) -> bytes:
     """Each contender's speed, in multiples of that of the driver's own images."""
     names = [name for name, timing in timings.items() if timing.ratio("driver", "spirkit")]
-    figure.set_size_inches(8, 1.6 + 0.22 * len(names))
+    figure.set_size_inches(8, 1.6 + 0.17 * len(names))
     axes = figure.subplots()
 
     def gains(contender: str) -> list[float]:
@@ -40,7 +44,9 @@ def draw(figure: Any, timings: Mapping[str, Timings], title: str, suffix: str) -
                 gains(contender), names, s=18, c=colour, marker=marker, label=label, zorder=3
             )
     axes.set(xscale="log", xlabel="times as fast as the driver's own images", ylim=(len(names), -1))
-    axes.set_xticks([t for t in (0.5, 1, 2, 5, 10, 20, 50, 100, 200) if t <= axes.get_xlim()[1]])
+    axes.set_xticks(
+        [t for t in (0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000) if t <= axes.get_xlim()[1]]
+    )
     axes.xaxis.set_major_formatter("{x:g}")
     axes.minorticks_off()
     axes.grid(axis="x", alpha=0.3)

@@ -4,20 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from opaque_types.reference import Array
-from spirkit.bench.workloads import BUFFER, Case, Picture, Workload, blank, filtered, picture
+from spirkit.bench.workloads import (
+    BUFFER,
+    Case,
+    Expected,
+    Frame,
+    Picture,
+    Workload,
+    around,
+    blank,
+    filtered,
+    picture,
+)
 
 _SOURCE, _GROUP = Path(__file__).with_suffix(".cl"), (16, 16)
-_Expected = Callable[[Array, Array], Array]
 
 
-def _case(name: str, src: Picture, expected: _Expected, *extra: Any, **keywords: Any) -> Case:
+def _case(name: str, src: Picture, expected: Expected, *extra: Any, **keywords: Any) -> Case:
     output = keywords.pop("output", None) or blank(src)
     size = src.pixels.shape[1::-1]
     return Case(name, [src, output, *extra], output, expected, None, _SOURCE, size, **keywords)
@@ -25,11 +34,6 @@ def _case(name: str, src: Picture, expected: _Expected, *extra: Any, **keywords:
 
 def _buffer(shape: tuple[int, ...], dtype: type = np.float32) -> Picture:
     return Picture(np.zeros((*shape[:2], 1), dtype), BUFFER)
-
-
-def _around(src: Picture, radius: int, x: Array, y: Array) -> Array:
-    steps = range(-radius, radius + 1)
-    return np.array([src.read(x + dx, y + dy) for dy, dx in product(steps, steps)])
 
 
 def _threshold(src: Picture) -> Case:
@@ -49,7 +53,7 @@ def _march(src: Picture) -> Case:
 
 
 def _median(src: Picture) -> Case:
-    return _case("median", src, lambda x, y: np.median(_around(src, 1, x, y), 0), np.int32(1))
+    return _case("median", src, lambda x, y: np.median(around(src, 1, x, y), 0), np.int32(1))
 
 
 def _tile(src: Picture) -> Case:
@@ -58,7 +62,7 @@ def _tile(src: Picture) -> Case:
 
 def _gradient(src: Picture) -> Case:
     def expected(x: Array, y: Array) -> Array:
-        near = _around(src, 1, x, y)
+        near = around(src, 1, x, y)
         return np.asarray(np.hypot(near[5] - near[3], near[7] - near[1]))
 
     return _case("gradient", src, expected, output=_buffer(src.pixels.shape))
@@ -76,15 +80,15 @@ def _histogram(src: Picture) -> Case:
 
 
 def _peaks(src: Picture) -> Case:
-    grey, blocks = src.pixels[..., 0], len(src.pixels) // 16
+    grey, (across, down) = src.pixels[..., 0], (each // 16 for each in src.frame)
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(grey, 2, "edge"), grey.shape)
-    counts = (windows.max((0, 1)) == grey).reshape(blocks, 16, blocks, 16, 1).sum((1, 3))
+    counts = (windows.max((0, 1)) == grey).reshape(down, 16, across, 16, 1).sum((1, 3))
     return _case("peaks", src, lambda x, y: counts[y, x], output=_buffer(counts.shape, np.uint32))
 
 
 def _bilateral(src: Picture) -> Case:
     def expected(x: Array, y: Array) -> Array:
-        near = _around(src, 2, x, y).astype(np.float32)
+        near = around(src, 2, x, y).astype(np.float32)
         weights = np.exp(-200 * (near - near[12]) ** 2) * (abs(near - near[12]) <= 0.0625)
         return np.asarray((weights * near).sum(0) / weights.sum(0))
 
@@ -109,9 +113,11 @@ def _hue(src: Picture) -> Case:
     return _case("hue", src, expected)
 
 
-def _workload(make: Callable[[Picture], Case], size: int) -> Case:
+def _workload(make: Callable[[Picture], Case], frame: Frame) -> Case:
     """In whole work-groups."""
-    return make(picture(size - size % 16, "rgba32f" if make is _hue else "r32f"))
+    return make(
+        picture((frame[0] // 16 * 16, frame[1] // 16 * 16), "rgba32f" if make is _hue else "r32f")
+    )
 
 
 SHAPES: dict[str, Workload] = {

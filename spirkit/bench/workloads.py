@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,13 @@ PIXELS = {
 }
 BUFFER = "buffer"
 """The type of a picture that a kernel takes as a buffer."""
+Frame = tuple[int, int]
+"""A width and a height."""
+FRAMES: tuple[Frame, ...] = (1920, 1080), (1280, 720), (3840, 2160)
+Expected = Callable[[Array, Array], Array]
+"""The colours written at these x and y."""
+OpenCV = Callable[[Any, Array], object]
+"""Takes the cv2 module and the array to write into."""
 EDGE, SMOOTH = Sampler(), Sampler(filter="linear")
 
 
@@ -30,6 +38,10 @@ class Picture:
 
     pixels: Array
     type: str = "image2d_t"
+
+    @property
+    def frame(self) -> Frame:
+        return self.pixels.shape[1], self.pixels.shape[0]
 
     @property
     def format(self) -> Format:
@@ -47,23 +59,21 @@ class Case:
     kernel: str
     arguments: Sequence[Any]
     output: Picture
-    expected: Callable[[Array, Array], Array]
-    """The colours written at these x and y."""
-    opencv: Callable[[Any, Array], object] | None = None
-    """Takes the cv2 module and the array to write into."""
+    expected: Expected
+    opencv: OpenCV | None = None
     source: Path = SOURCE
     global_size: tuple[int, ...] | None = None
     local_size: tuple[int, ...] | None = None
 
 
-def picture(size: int, pixel: str) -> Picture:
+def picture(frame: Frame, pixel: str) -> Picture:
     """Waves with noise on top: neighbours are related, as in a photograph, but never equal."""
-    dtype, channels = PIXELS[pixel]
-    y, x, c = np.ogrid[:size, :size, :channels]
+    (width, height), (dtype, channels) = frame, PIXELS[pixel]
+    y, x, c = np.ogrid[:height, :width, :channels]
     waves = np.sin(x / (61 + 17 * c), dtype=np.float32) * np.cos(
         y / (47 + 29 * c), dtype=np.float32
     )
-    noise = np.random.default_rng(0).random((size, size, channels), np.float32)
+    noise = np.random.default_rng(0).random((height, width, channels), np.float32)
     values = 0.45 + 0.4 * waves + 0.1 * noise
     return Picture((values * 255 if dtype is np.uint8 else values).astype(dtype))
 
@@ -72,7 +82,12 @@ def blank(like: Picture) -> Picture:
     return Picture(np.zeros_like(like.pixels))
 
 
-def filtered(source: Picture, weights: Array) -> Callable[[Array, Array], Array]:
+def around(src: Picture, radius: int, x: Array, y: Array) -> Array:
+    steps = range(-radius, radius + 1)
+    return np.array([src.read(x + dx, y + dy) for dy, dx in product(steps, steps)])
+
+
+def filtered(source: Picture, weights: Array) -> Expected:
     radius = len(weights) // 2
     return lambda x, y: np.sum(
         [w * source.read(x + i - radius, y + j - radius) for (j, i), w in np.ndenumerate(weights)],
@@ -123,31 +138,31 @@ def _convolve(src: Picture) -> Case:
 
 
 def _resize(full: Picture) -> Case:
-    size = len(full.pixels)
-    src, output = Picture(full.pixels[: size * 3 // 4, : size * 3 // 4].copy()), blank(full)
+    width, height = full.frame
+    src, output = Picture(full.pixels[: height * 3 // 4, : width * 3 // 4].copy()), blank(full)
 
     def expected(x: Array, y: Array) -> Array:
-        u, v = ((each.astype(np.float32) + 0.5) / size for each in (x, y))
+        u, v = ((each.astype(np.float32) + 0.5) / size for each, size in ((x, width), (y, height)))
         return src.read(u, v, sampler=Sampler(True, filter="linear"))
 
     def opencv(cv: Any, out: Array) -> None:
-        cv.resize(src.pixels, (size, size), out, interpolation=cv.INTER_LINEAR)
+        cv.resize(src.pixels, full.frame, out, interpolation=cv.INTER_LINEAR)
 
     return Case("resize", [src, output], output, expected, opencv)
 
 
 def _rotate(src: Picture) -> Case:
-    size, cosine, sine = len(src.pixels), np.float32(0.8), np.float32(0.6)
+    middle, cosine, sine = np.array(src.frame, np.float32) / 2, np.float32(0.8), np.float32(0.6)
 
     def expected(x: Array, y: Array) -> Array:
-        dx, dy = (each.astype(np.float32) + 0.5 - size / 2 for each in (x, y))
-        u, v = size / 2 + (cosine * dx - sine * dy), size / 2 + (sine * dx + cosine * dy)
+        dx, dy = np.array([x, y], np.float32) + 0.5 - middle[:, np.newaxis]
+        u, v = middle[0] + (cosine * dx - sine * dy), middle[1] + (sine * dx + cosine * dy)
         return src.read(u, v, sampler=SMOOTH)
 
     def opencv(cv: Any, out: Array) -> None:
-        turn, centre = np.array([[cosine, -sine], [sine, cosine]]), np.full(2, (size - 1) / 2)
+        turn, centre = np.array([[cosine, -sine], [sine, cosine]]), middle.astype(float) - 0.5
         matrix, flags = np.c_[turn, centre - turn @ centre], cv.INTER_LINEAR | cv.WARP_INVERSE_MAP
-        cv.warpAffine(src.pixels, matrix, (size, size), out, flags, cv.BORDER_REPLICATE)
+        cv.warpAffine(src.pixels, matrix, src.frame, out, flags, cv.BORDER_REPLICATE)
 
     return _case("rotation", src, [cosine, sine], expected, opencv)
 
@@ -175,25 +190,32 @@ def _lut3d(src: Picture) -> Case:
     return _case("lut3d", src, [table], expected)
 
 
-Workload = Callable[[int], Case]
-"""Makes the case for an image of this width and height."""
+Workload = Callable[[Frame], Case]
 
 
-def _workload(make: Callable[[Picture], Case], pixel: str) -> Workload:
-    return lambda size: make(picture(size, pixel))
+def by_pixel(prefix: str, makers: Mapping[Callable[[Picture], Case], str]) -> dict[str, Workload]:
+    """A workload for each function, and each of the pixels that are named beside it."""
+
+    def workload(make: Callable[[Picture], Case], pixel: str) -> Workload:
+        return lambda frame: make(picture(frame, pixel))
+
+    return {
+        f"{prefix}{make.__name__.lstrip('_')}-{pixel}": workload(make, pixel)
+        for make, pixels in makers.items()
+        for pixel in pixels.split()
+    }
 
 
-WORKLOADS = {
-    f"{make.__name__.lstrip('_')}-{pixel}": _workload(make, pixel)
-    for make, pixels in (
-        (_tone, "rgba32f rgba8"),
-        (_blur3, "rgba32f r32f rgba8"),
-        (_gauss5, "r32f rgba8"),
-        (_convolve, "rgba32f r8"),
-        (_resize, "r32f rgba8"),
-        (_rotate, "rgba32f rgba8"),
-        (_warp, "r32f rgba8"),
-        (_lut3d, "rgba8"),
-    )
-    for pixel in pixels.split()
-}
+WORKLOADS = by_pixel(
+    "",
+    {
+        _tone: "rgba32f rgba8",
+        _blur3: "rgba32f r32f rgba8",
+        _gauss5: "r32f rgba8",
+        _convolve: "rgba32f r8",
+        _resize: "r32f rgba8",
+        _rotate: "rgba32f rgba8",
+        _warp: "r32f rgba8",
+        _lut3d: "rgba8",
+    },
+)

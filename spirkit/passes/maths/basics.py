@@ -6,7 +6,7 @@ Products are fused by name, so that every driver gives the same bits.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,11 +33,10 @@ class Polynomial(NamedTuple):
     degree: int
 
     def __call__(self, x: Expr) -> Expr:
-        *lower, highest = _coefficients(self)
-        total = x.builder.constant(x.type, highest)
-        for each in reversed(lower):
-            total = fma(total, x, each)
-        return total
+        """Two terms at a time, which halves the chain that a processor has to wait for."""
+        c, squared = [x.builder.constant(x.type, each) for each in _coefficients(self)], square(x)
+        pairs = [fma(x, c[n + 1], c[n]) if c[n + 1 :] else c[n] for n in range(0, len(c), 2)]
+        return reduce(lambda total, pair: fma(total, squared, pair), reversed(pairs))
 
 
 @cache

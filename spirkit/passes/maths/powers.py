@@ -29,8 +29,8 @@ _ATANH = Polynomial(lambda z: (np.arctanh(z**0.5) / z**0.5 - 1) / z * 2 / math.l
 _CBRT = Polynomial(np.cbrt, logarithms.LEAST_MANTISSA, 2 * logarithms.LEAST_MANTISSA, 4)
 
 
-def _long_logarithm(mantissa: Expr, exponent: Expr) -> tuple[Expr, Expr]:
-    """To base two, as the sum of two floats, since a power multiplies its error by up to 150.
+def _long_logarithm(mantissa: Expr, exponent: Expr) -> tuple[Expr, Expr, Expr]:
+    """To base two: a quick guess, and two floats to sum, since a power multiplies its error by up to 150.
 
     It is `2 / ln 2` times the inverse hyperbolic tangent of `s = (m - 1) / (m + 1)`.
     """
@@ -39,7 +39,11 @@ def _long_logarithm(mantissa: Expr, exponent: Expr) -> tuple[Expr, Expr]:
     rest_of_s, z = fma(-s, f, fma(s, -2, f)) * inverse, s * s
     high = fma(s, _SLOPE, whole)
     low = fma(rest_of_s, _SLOPE, fma(s, _SLOPE, whole - high))
-    return high, fma(s, fma(_ATANH(z), z, _REST_OF_SLOPE), low)
+    return (
+        fma(s * (_SLOPE / 3 * 1.014), z, high),
+        high,
+        fma(s, fma(_ATANH(z), z, _REST_OF_SLOPE), low),
+    )
 
 
 def _power(x: Expr, y: Expr, is_rough: bool, with_rules: Callable[[Expr], Expr]) -> Expr:
@@ -51,8 +55,8 @@ def _power(x: Expr, y: Expr, is_rough: bool, with_rules: Callable[[Expr], Expr])
         exponent = nearest_integer(y, logarithm)
         rest = fma(y, logarithm, -exponent.to(f32))
     else:
-        high, low = _long_logarithm(*parts)
-        exponent = nearest_integer(y, logarithm := high + low)
+        logarithm, high, low = _long_logarithm(*parts)
+        exponent = nearest_integer(y, logarithm)
         rest = fma(y, low, fma(y, high, -exponent.to(f32)))
     factor = near_one(rest, 2, is_rough)
 

@@ -76,6 +76,8 @@ class _Widths:
     def __init__(self, function: Function) -> None:
         self.ranges = ranges_in(function)
         self.data: set[Value] = {*on_data(function)}
+        self.bounded: dict[Value, tuple[Expr, Expr, Expr]] = {}
+        """For a test against a bound: the narrow test, whether that counts, and else the answer."""
         self.differences: dict[Value, tuple[Value, ...]] = {}
 
     def is_open(self, each: Instruction) -> bool:
@@ -107,7 +109,11 @@ class _Widths:
         kind = _kind_for(self.ranges[old], old.type.bits, _WRAPPING[old.op])
         if not kind or not self._has_a_safe_count(old, kind[0]):
             return None
-        operands = (_low_bits(b, o, kind[0]) if is_int(o.type) else o for o in old.operands)
+        operands = [_low_bits(b, o, kind[0]) if is_int(o.type) else b(o) for o in old.operands]
+        if old.operands[0] in self.bounded and self.data.isdisjoint(old.operands[1:]):
+            inside, fits, outside = (b(each.value) for each in self.bounded[old.operands[0]])
+            settled = b.select(outside, *operands[1:])  # No lane has to compute these.
+            operands = [inside, *(b.select(fits, each, settled) for each in operands[1:])]
         return self.extended(b.op(old.op, Int(kind[0]), *operands), kind[1], old)
 
     def _by_sign(self, b: Builder, old: Instruction) -> Expr | None:
@@ -145,7 +151,10 @@ class _Widths:
         inside = b.op(_BY_SIGN[old.op][is_unsigned], boolean, *operands)
         with_zero = (b.constant(type, 0) if each in self.data else each for each in old.operands)
         fits = (bound - _KINDS[kind].low).unsigned < 1 << bits
-        return inside & fits | b.op(old.op, boolean, *with_zero) & ~fits
+        outside = b.op(old.op, boolean, *with_zero)
+        answer = inside & fits | outside & ~fits
+        self.bounded[answer.value] = inside, fits, outside
+        return answer
 
     def _magnitude(self, b: Builder, old: Instruction) -> Expr | None:
         """That of a difference needs no sign, and so one bit less."""

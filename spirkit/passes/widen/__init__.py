@@ -37,7 +37,7 @@ from spirkit.passes.widen.mask.divergence import find_divergence
 from spirkit.passes.widen.mask.linearize import linearize
 from spirkit.passes.widen.mask.private import give_each_lane_its_own
 from spirkit.passes.widen.prepare.copies import Copies
-from spirkit.passes.widen.prepare.indices import extend_early
+from spirkit.passes.widen.prepare.indices import extend_before_offsets, extend_early
 from spirkit.passes.widen.request import Request
 
 __all__ = ["Refusal", "Request", "Widened", "is_too_long", "widen"]
@@ -92,6 +92,8 @@ def widen(unit: Unit, request: Request) -> Widened | Refusal:
         emit(unit, copies.narrow, analysis, request, copies.stages)
     _define_all_lanes(unit)
     number_values(unit, unit.kernel.function, request.is_fixed)
+    if request.sweep and request.is_small:
+        extend_before_offsets(unit, unit.kernel.function)
     order_for_registers(unit.kernel.function, request.is_fixed)
     return widened
 

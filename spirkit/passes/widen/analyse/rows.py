@@ -36,6 +36,8 @@ _FEWEST_READS = 3
 """So many reads of one image make a window. A read in a loop counts as that many."""
 _CROSSED_BYTES = 32
 """The rows of a transpose fill so much of each row of its input."""
+_LIGHT = 100
+"""For so few instructions on bytes, the counting of a sweep is a good part of the time."""
 _IDEMPOTENT = traits.STORES | traits.VECTOR_STORES | traits.TERMINATORS
 _TESTS_A_BORDER = {
     *("IAdd", "ISub", "SConvert", "UConvert", "Select", "LogicalAnd", "LogicalOr", "LogicalNot"),
@@ -84,7 +86,8 @@ def choose_vectors(analysis: Analysis, request: Request) -> int:
     function, count = analysis.function, 4
     moving = depending_on_axis(function, 0)
     carried = _carried_floats(analysis, moving) * request.lanes
-    if not carried or any(map(_counts_each_time, function.instructions())):
+    is_light = request.is_narrowed and len(moving) <= _LIGHT
+    if not (carried or is_light) or any(map(_counts_each_time, function.instructions())):
         return 1
     while count > 1 and (
         count * len(moving) > request.most_repeated or count * carried > request.register_budget

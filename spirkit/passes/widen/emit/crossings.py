@@ -1,6 +1,6 @@
 """Loads and stores of all rows at once, where the rows of a lane lie side by side in memory.
 
-Each lane moves its rows as one vector, and rounds of shuffles turn lanes into rows.
+Each lane moves several rows at once, and rounds of shuffles turn lanes into rows.
 """
 
 from __future__ import annotations
@@ -16,6 +16,9 @@ from spirkit.passes.widen.analyse.shapes import Slope, Varying, word_for
 from spirkit.passes.widen.emit.forms import NOTHING, Form
 from spirkit.passes.widen.emit.memory import Memory
 
+_SHUFFLED_BITS = 128
+"""Within so many, a processor interleaves two vectors with one instruction."""
+
 
 class Crossing:
     """One access of the kernel, with its pointers in each row."""
@@ -24,20 +27,22 @@ class Crossing:
         self.memory, self.pointers, self.type = memory, pointers, type
         self.b, self.forms, self.word = memory.b, memory.forms, word_for(type) or type
         self.rows, self.alignment = len(pointers), type.bits // 8
+        self.side = min(_SHUFFLED_BITS // self.word.bits, self.rows)
+        """That of the squares which are transposed."""
         rises, falls = self._directions()
         self.rises, self.is_dense = rises, (rises | falls) & self._move_alike()
 
     def load(self) -> list[Form]:
-        forms = self.forms
+        forms, side = self.forms, self.side
 
         def by_shuffles() -> Form:
-            pieces = [each.load(self.alignment).value for each in self._columns()]
-            count = forms.lanes // self.rows
-            joined = [
-                forms.concatenated(pieces[n : n + count]) for n in range(0, forms.lanes, count)
-            ]
-            rows = self._in_order([*map(self.b, self._zipped(joined, forms.lanes))])
-            return Form.split(Form.of(Varying(), each) for each in rows)
+            rows: list[Value] = []
+            for places in self._squares():
+                pieces = [each.load(self.alignment).value for each in places]
+                rows += self._turned([forms.concatenated(pieces[n::side]) for n in range(side)])
+            return Form.split(
+                Form.of(Varying(), each) for each in self._in_order([*map(self.b, rows)])
+            )
 
         def one_by_one() -> Form:
             kept = [self.memory.scratch(self.word) for _ in self.pointers]
@@ -48,15 +53,18 @@ class Crossing:
         return [self.memory.taken_apart(each.values, self.type) for each in rows]
 
     def store(self, stored: Sequence[Form]) -> None:
-        forms = self.forms
+        forms, side = self.forms, self.side
         words = [self.memory.as_words(each, self.type) for each in stored]
 
         def by_shuffles() -> Form:
             rows = [each.value for each in self._in_order([*map(forms.varying, words)])]
-            spans = [range(n, n + self.rows) for n in range(0, forms.lanes, self.rows)]
-            pieces = (forms.shuffled(v, v, s) for v in self._zipped(rows, self.rows) for s in spans)
-            for place, piece in zip(self._columns(), pieces, strict=True):
-                place.store(piece, self.alignment)
+            for first, places in zip(range(0, self.rows, side), self._squares(), strict=True):
+                turned = self._turned(rows[first : first + side])
+                for lane, place in enumerate(places):
+                    whole, start = turned[lane % side], lane - lane % side
+                    place.store(
+                        forms.shuffled(whole, whole, range(start, start + side)), self.alignment
+                    )
             return NOTHING
 
         def one_by_one() -> Form:
@@ -87,22 +95,28 @@ class Crossing:
             return self.b.constant(boolean, len({*indices}) == 1)
         return reduce(and_, (self.forms.step(each) == self.forms.step(first) for each in others))
 
-    def _columns(self) -> list[Expr]:
-        """For each lane, the vector in memory that holds its rows."""
+    def _squares(self) -> list[list[Expr]]:
+        """For each `side` rows, the place at which each lane has them."""
         lowest = self.b.select(self.rises, self.b.constant(self.b.unit.size_type, 0), 1 - self.rows)
-        places = (each.pointing_to(self.word) for each in self.memory.places(self.pointers[0]))
-        return [each.at(lowest).pointing_to(vector(self.word, self.rows)) for each in places]
+        starts = [
+            each.pointing_to(self.word).at(lowest) for each in self.memory.places(self.pointers[0])
+        ]
+        piece = vector(self.word, self.side)
+        return [
+            [each.at(n).pointing_to(piece) for each in starts]
+            for n in range(0, self.rows, self.side)
+        ]
 
     def _in_order(self, rows: list[Expr]) -> list[Expr]:
         return self.b.match(self.rises, {True: lambda: rows, False: lambda: rows[::-1]})
 
-    def _zipped(self, vectors: list[Value], length: int) -> list[Value]:
-        """Transposes a matrix with `length` rows, whose elements run on through the vectors."""
-        lanes, half = self.forms.lanes, len(vectors) // 2
-        low = [n // 2 + n % 2 * lanes for n in range(lanes)]
-        for _ in range(length.bit_length() - 1):
+    def _turned(self, vectors: list[Value]) -> list[Value]:
+        """Transposes each of the squares that these vectors hold side by side."""
+        lanes, side, half = self.forms.lanes, self.side, self.side // 2
+        low = [n - n % side + n % side // 2 + n % 2 * lanes for n in range(lanes)]
+        picks = low, [n + half for n in low]
+        for _ in range(side.bit_length() - 1):
             pairs = zip(vectors[:half], vectors[half:], strict=True)
-            picks = low, [n + lanes // 2 for n in low]
             vectors = [self.forms.shuffled(*pair, each) for pair in pairs for each in picks]
         return vectors
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from spirkit.analysis.ranges import low_zeros
+from spirkit.grammar import traits
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.types import i32, i64
@@ -28,6 +29,25 @@ def extend_early(function: Function, too_late: Collection[Instruction]) -> None:
             each.block.body.remove(each)
             each.block = home = source.block
             home.body.insert(0 if source.op == "Phi" else home.body.index(source) + 1, each)
+
+
+def extend_before_offsets(unit: Unit, function: Function) -> None:
+    """Neighbours then share one register for their index. For a launch in which no valid index wraps."""
+
+    def rule(b: Builder, old: Instruction) -> Expr | None:
+        made = defined_by(old.operands[0], "IAdd")
+        if (
+            not made
+            or made.type is not i32
+            or old.type is not i64
+            or not isinstance(made.operands[1], Constant)
+        ):
+            return None
+        is_an_index = all(use.op in traits.ACCESS_CHAINS for use in old.uses)
+        offset = made.operands[1].signed
+        return b(made.operands[0]).to(i64) + offset if is_an_index and abs(offset) < 2**16 else None
+
+    rewrite_function(unit, function, by_opcode({"SConvert": rule, "UConvert": rule}))
 
 
 def spell_out_extensions(unit: Unit, function: Function) -> None:
