@@ -15,6 +15,7 @@ WAYS = [
     *(Widening(16), Widening(16, 4), Widening(8, 8), Widening(16, has_guards=False)),
     *(Widening(16, 2, rows_follow_lanes=True), Widening(8, 4, unrolls=True)),
     *(Widening(8, lane_axis=1), Widening(8, 4, lane_axis=1)),
+    *(Widening(16, 4, sweeps=True), Widening(8, sweeps=True), Widening(8, 2, 0, True, sweeps=True)),
 ]
 ANY_GROUPS = [(16, 2), (8, 4), (1, 1), (2, 8), (3, 4), (4, 2), (6, 1), (12, 8), (1, 8), (3, 2)]
 TEXELS = f"""

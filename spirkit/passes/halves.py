@@ -77,8 +77,8 @@ class _Halves:
         self.floats: dict[Value, Value] = {}
         """For each half that was computed, its float."""
         arithmetic = {each for each in function.instructions() if _computes(each)}
-        loose = {each for each in arithmetic if each.op == "cl.mad"}
-        loose.update(filter(_rounds_a_float, function.instructions()))
+        self.conversions = {*filter(_rounds_a_float, function.instructions())}
+        loose = {each for each in arithmetic if each.op == "cl.mad"} | self.conversions
         self.unrounded: set[Value] = {*_with_moves(loose)}
         self.computed = arithmetic | _with_moves(arithmetic, backwards=True)
         """A half that is only copied keeps its bits, also those of a NaN."""
@@ -90,7 +90,7 @@ class _Halves:
         return half
 
     def as_it_is(self, b: Builder, value: Value) -> Expr:
-        if isinstance(value, Instruction) and _rounds_a_float(value):
+        if isinstance(value, Instruction) and value in self.conversions:
             return b(value.operands[0])
         return b(self.floats[value]) if value in self.floats else b(value).to(f32)
 

@@ -14,6 +14,9 @@ from spirkit.ir.values import Block, Constant, Function, Instruction, Value, def
 from spirkit.passes.cleanup import cleanup_function
 from spirkit.passes.rewrite import rewrite_function
 
+_COMMUTATIVE = ("IAdd", "IMul", "FMul")
+"""Unrolling leaves constants on either side of these. Rules look for them on the right."""
+
 
 def number_values(unit: Unit, function: Function, is_fixed: Callable[[Instruction], bool]) -> None:
     """`is_fixed` says whether an instruction's result depends on its operands alone."""
@@ -39,6 +42,8 @@ class _Numbering:
             self._decide(b, old)
         if not self.is_fixed(old):
             return None
+        if old.op in _COMMUTATIVE and isinstance(old.operands[0], Constant):
+            old.set_operands(old.operands[::-1])
         found = self._with_offset_last(b, old) or self._first(b, old)
         return None if found is old else b(found)
 
@@ -57,6 +62,9 @@ class _Numbering:
 
     def _with_offset_last(self, b: Builder, old: Instruction) -> Value | None:
         """So that the row above the next is seen to be this one."""
+        if old.op == "ISub" and isinstance(old.operands[1], Constant) and not old.decorations:
+            made = defined_by((b(old.operands[0]) + -b(old.operands[1])).value, "IAdd")
+            return made and (self._with_offset_last(b, made) or self._first(b, made))
         if old.op not in ("IAdd", "UConvert", "SConvert") or old.decorations:
             return None
         base, offset = map(b, _with_offset(old.operands[0]))

@@ -11,6 +11,7 @@ In memory, each lane would have to take its turn at such an element.
 from __future__ import annotations
 
 from collections.abc import Container, Mapping
+from itertools import product
 from typing import NamedTuple
 
 from spirkit.analysis.effects import is_volatile
@@ -20,7 +21,7 @@ from spirkit.grammar import traits
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.layout import layout
-from spirkit.ir.types import Array, Pointer
+from spirkit.ir.types import Array, Pointer, Type, boolean, is_float
 from spirkit.ir.unit import Unit
 from spirkit.ir.values import Constant, Function, Instruction, Value, null
 from spirkit.passes.cleanup import cleanup_function
@@ -31,7 +32,7 @@ _MOST_ELEMENTS = 32
 
 
 class _Access(NamedTuple):
-    index: Value | None
+    chooser: Value | None
     """The one index that is no constant."""
     elements: dict[int, int]
     """The element for each value that it may have."""
@@ -43,10 +44,17 @@ def keep_arrays_in_registers(unit: Unit, function: Function, on_data: Container[
     found: dict[Instruction, tuple[_Access, list[Instruction]]] = {}
     made: list[Instruction] = []
     for variable in [*function.variables]:
-        accesses = _accesses(variable, unit.size_type.width, ranges)
-        if accesses and all(not a.index or a.index in on_data for a in accesses.values()):
-            zero = null(next(iter(accesses)).operands[0].type.pointee)
-            count = 1 + max(n for each in accesses.values() for n in each.elements.values())
+        element = _element_of(variable)
+        accesses = _accesses(variable, element, unit.size_type.width, ranges) if element else {}
+        if (
+            element
+            and accesses
+            and all(not a.chooser or a.chooser in on_data for a in accesses.values())
+        ):
+            zero, count = (
+                null(element),
+                _bytes(variable.type.children[0], unit.size_type.width) // _bytes(element, 64),
+            )
             # An undefined element could spoil the select that passes it over.
             type = Pointer("Function", zero.type)
             own = [Instruction("Variable", type, ["Function", zero]) for _ in range(count)]
@@ -64,26 +72,35 @@ def keep_arrays_in_registers(unit: Unit, function: Function, on_data: Container[
     return bool(made)
 
 
-def _accesses(
-    variable: Instruction, address_bits: int, ranges: Mapping[Value, Range]
-) -> dict[Instruction, _Access]:
-    """There are none unless all are plain loads and stores of whole elements of one type."""
-    held, uses = variable.type.children[0], [*final_uses(variable)]
-    if (
-        not isinstance(held, Array)
-        or variable.operands[1:]
-        or variable.decoration("Volatile") is not None
-    ):
-        return {}
+def _bytes(type: Type, address_bits: int) -> int:
+    return layout(type, address_bits).size
+
+
+def _element_of(variable: Instruction) -> Type | None:
+    """The type that all its accesses are made of. An optimiser may move floats as integers or vectors."""
+    uses = [*final_uses(variable)]
+    is_plain = not variable.operands[1:] and variable.decoration("Volatile") is None
+    if not is_plain or not isinstance(variable.type.children[0], Array) or not uses:
+        return None
     if any(use.op not in ("Load", "Store") or is_volatile(use) for use in uses):
-        return {}
-    types = {use.operands[0].type.pointee for use in uses}
-    if len(types) != 1 or not (element := types.pop()).bits:
-        return {}
-    size, room = (layout(each, address_bits).size for each in (element, held))
+        return None
+    types: set[Type] = {use.operands[0].type.pointee for use in uses}
+    if len({each.bits for each in types}) > 1 or not min(each.bits for each in types):
+        return None
+    return types.pop() if len(types) == 1 else max((each.scalar for each in types), key=is_float)
+
+
+def _accesses(
+    variable: Instruction, element: Type, address_bits: int, ranges: Mapping[Value, Range]
+) -> dict[Instruction, _Access]:
+    """There are none unless each is to whole elements."""
+    size, room = (_bytes(each, address_bits) for each in (element, variable.type.children[0]))
     if room > _MOST_ELEMENTS * size:
         return {}
-    found = {use: _access(use.operands[0], size, room, address_bits, ranges) for use in uses}
+    found = {}
+    for use in final_uses(variable):
+        beyond = (use.operands[0].type.pointee.lanes // element.lanes - 1) * size
+        found[use] = _access(use.operands[0], size, room - beyond, address_bits, ranges)
     return found if all(each.elements for each in found.values()) else {}
 
 
@@ -106,14 +123,22 @@ def _access(
 
 
 def _in_registers(b: Builder, old: Instruction, access: _Access, parts: list[Instruction]) -> Expr:
-    places = {n: b(parts[element]) for n, element in access.elements.items()}
-    if old.op == "Load":
-        found = places.pop(min(places)).load()
-        for n, place in places.items():
-            assert access.index
-            found = b.select(b(access.index) == n, place.load(), found)
+    type, element = old.operands[0].type.pointee, parts[0].type.children[0]
+
+    def is_at(n: int) -> Expr:
+        return b(access.chooser) == n if access.chooser else b.constant(boolean, True)
+
+    def loaded(offset: int) -> Expr:
+        found = b.undef(element)
+        for n, first in access.elements.items():
+            found = b.select(is_at(n), b(parts[first + offset]).load(), found)
         return found
+
+    if old.op == "Load":
+        return b.vector(*map(loaded, range(type.lanes // element.lanes))).bitcast(type)
     value = b(old.operands[1])
-    for n, place in places.items():
-        place.store(b.select(b(access.index) == n, value, place.load()) if access.index else value)
+    pieces = [value] if type is element else [each.bitcast(element) for each in value]
+    for (n, first), (offset, piece) in product(access.elements.items(), enumerate(pieces)):
+        place = b(parts[first + offset])
+        place.store(b.select(is_at(n), piece, place.load()))
     return erase(b, old)

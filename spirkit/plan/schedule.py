@@ -69,10 +69,9 @@ class Widening(NamedTuple):
     @classmethod
     def from_numbers(cls, numbers: Sequence[int]) -> Widening:
         """With the types that it had before, so that its lowering is found in the cache."""
-        lanes, rows, lane_axis, *rest = numbers
-        flags, pairs = rest[: len(cls._fields) - 4], rest[len(cls._fields) - 4 :]
-        assumed = tuple(zip(pairs[::2], pairs[1::2], strict=True))
-        return cls(lanes, rows, lane_axis, *map(bool, flags), assumed)  # type: ignore[arg-type, misc]
+        count = len(cls._fields) - 1
+        flags, pairs = map(bool, numbers[3:count]), numbers[count:]
+        return cls._make([*numbers[:3], *flags, tuple(zip(pairs[::2], pairs[1::2], strict=True))])
 
     def described(self, noun: str = "lane") -> str:
         lanes = f"{self.lanes} {noun}{'s' * (self.lanes > 1)}{' along y' * self.lane_axis}"

@@ -53,5 +53,10 @@ def test_results_agree_only_within_rounding(dtype, expected, got, agrees):
     assert not agree(one, other, [])
 
 
+@pytest.mark.parametrize("way", [WIDE, Widening(8, 2, 1, sweeps=True, assumed=((2, 3), (4, 1)))])
+def test_a_winner_comes_back_from_the_layer_as_it_was(way):
+    assert repr(Widening.from_numbers([*map(int, way.to_numbers())])) == repr(way)
+
+
 def test_launches_of_a_like_size_share_their_trials():
     assert size_class((1024, 600)) == size_class((4095, 256, 1)) != size_class((4096, 256))

@@ -6,6 +6,8 @@ import sys
 import pytest
 from support import ROOT, need_clang
 
+import spirkit
+
 pytestmark = pytest.mark.also_on("pocl7", "pocl3")
 
 HOST = sys.executable, ROOT / "tests/layer/valid_host.py"
@@ -40,6 +42,15 @@ def test_a_program_without_images_has_the_macros_that_its_host_expects(bare):
     need_clang()
     checks = "macros_of_the_driver", "added_macros"
     assert bare.layered().output(*HOST, *checks).stdout == bare.output(*HOST, *checks).stdout
+
+
+def test_a_cpu_has_halves_whatever_its_driver_lacks(bare, device):
+    need_clang()
+    if not spirkit.device_target(device).is_cpu:
+        pytest.skip("only a CPU gets them")
+    ways = bare.ways(*HOST, "halves")
+    assert ways["enabled"] == {"-"}
+    assert (ways["halved"] == {"-"}) == ("cl_khr_fp16" in device.extensions)
 
 
 def test_a_division_alone_takes_no_program_from_the_driver(bare):

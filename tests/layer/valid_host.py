@@ -165,6 +165,20 @@ def added_macros():
     assert result(cl.Program(context, source).build(), "added") == [is_reported] * 2
 
 
+def halves():
+    device = context.devices[0]
+    assert "cl_khr_fp16" in device.extensions.split()
+    assert device.half_fp_config & cl.device_fp_config.ROUND_TO_NEAREST
+    assert device.preferred_vector_width_half
+    header = "#ifdef cl_khr_fp16\n#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
+    only_then = """kernel void halved(global float *out, float x) {
+        out[get_global_id(0)] = (half)x + (half)1; }"""
+    program = cl.Program(context, f"{header}{only_then}\n#endif").build()
+    assert result(program, "halved", np.float32(2048)) == [2048, 2048]
+    always = "kernel void enabled(global float *out) { out[get_global_id(0)] = 3; }"
+    assert result(cl.Program(context, f"{header}#endif\n{always}").build(), "enabled") == [3, 3]
+
+
 def division():
     source = "kernel void divide(global float *out, int d) { out[get_global_id(0)] = 9 / d; }"
     assert result(cl.Program(context, source).build(), "divide", np.int32(2)) == [4, 4]

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from spirkit.base.version import VERSION
 from spirkit.codec.listing import LATEST_VERSION
 from spirkit.engine.describing import QUERIES, Answers
-from spirkit.layer.compiler.policy import Policy
+from spirkit.layer.compiler.policy import HALVES, Policy
 
 IMAGE_EXTENSIONS = (
     "cl_khr_3d_image_writes",
@@ -39,12 +39,20 @@ _LIMITS = {
     "max_samplers": (_UINT, 16),
 }
 """Where the driver has none of its own. Hosts size their tiles by these, so its own ones stay."""
+_OF_HALVES = {
+    "half_fp_config": struct.pack("Q", 0b111),  # Subnormals, infinities, and rounding to nearest.
+    "preferred_vector_width_half": _UINT.pack(8),
+    "native_vector_width_half": _UINT.pack(8),
+}
 _CHANGED = (
     *("driver_version", "extensions", "extensions_with_version", "opencl_c_features"),
     *("il_version", "image_support", *_LIMITS),
 )
 _CODES = {name: QUERIES[name].code for name in _CHANGED} | {
     "ils_with_version": 0x1061,
+    "half_fp_config": 0x1033,
+    "preferred_vector_width_half": 0x1034,
+    "native_vector_width_half": 0x103C,
     "image_pitch_alignment": 0x104A,
     "image_base_address_alignment": 0x104B,
 }
@@ -71,6 +79,8 @@ def own_answers(on: Policy, position: int) -> dict[int, bytes]:
         ones = ("image_support", "image_pitch_alignment", "image_base_address_alignment")
         answers |= dict.fromkeys(ones, _UINT.pack(1))
         answers |= {name: form.pack(limit(of_driver, name)) for name, (form, _) in _LIMITS.items()}
+    if on.adds_halves:
+        answers |= _OF_HALVES
     if on.lacks_il:
         answers["il_version"] = _text(" ".join(f"SPIR-V_1.{minor}" for minor in minors))
     if on.devices[position].opencl_version >= (3, 0):
@@ -97,6 +107,7 @@ def _extensions(on: Policy, of_driver: Answers) -> dict[str, int]:
         )
 
     added = [*IMAGE_EXTENSIONS * bool(on.layout), *["cl_khr_il_program"] * on.lacks_il]
+    added += [HALVES] * on.adds_halves
     names = [*filter(works, (of_driver["extensions"] or "").split()), *added]
     return {name: versions.get(name, _version(1, 0)) for name in names}
 

@@ -21,6 +21,8 @@ from spirkit.strategies import registry
 from spirkit.strategies.hooks.images import BufferImages
 from spirkit.strategies.strategy import Strategy
 
+HALVES = "cl_khr_fp16"
+
 
 class Policy(NamedTuple):
     question: bytes
@@ -43,6 +45,13 @@ class Policy(NamedTuple):
     @property
     def has_driver_images(self) -> bool:
         return all(each.target.has_images for each in self.devices)
+
+    @property
+    def adds_halves(self) -> bool:
+        """Only a CPU converts them so quickly that a host loses nothing by choosing them."""
+        targets = [each.target for each in self.devices]
+        lacks_them = not all(each.has_feature(HALVES) for each in targets)
+        return lacks_them and bool(self.layout) and all(each.is_cpu for each in targets)
 
     @property
     def workarounds(self) -> set[Workaround]:

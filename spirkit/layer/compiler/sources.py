@@ -24,6 +24,7 @@ from spirkit.frontends.clang import Compiled
 from spirkit.frontends.clang.options import split_options
 from spirkit.layer.compiler.asked import Asked
 from spirkit.layer.compiler.devices import IMAGE_EXTENSIONS, IMAGE_FEATURES
+from spirkit.layer.compiler.policy import HALVES
 
 _MAY_LEAD_TO_IMAGES = re.compile(rb"image|sampler|include|IMAGE")
 _IMAGE_TYPE = re.compile(rb"\b(image[123]d\w*_t|sampler_t)\b")
@@ -35,6 +36,7 @@ _VERY_LONG = 1 << 19
 """From these bytes on, a look for the driver's faults can take many times the driver's own build."""
 _CLANGS_OWN = ("opencl-c.h", "opencl-c-base.h")
 _PRAGMA = re.compile(rb"#\s*pragma.*")
+_ENABLES_HALVES = re.compile(rb"#\s*pragma.*|typedef half half\d+ .*")
 _MAY_PASS = re.compile(r"it ended with status|out of memory|[Aa]llocat|shared libraries|No space")
 """A failure that lies with the machine, and not with the source."""
 
@@ -64,20 +66,37 @@ class Source:
         if on.lowers_images and not on.has_driver_images:
             lacking.add("__IMAGE_SUPPORT__")
         text = _PRAGMA.sub(b"", self.text)
-        return any(name.encode() in text for name in lacking)
+        return any(name.encode() in text for name in lacking - {HALVES}) or self._needs_halves()
+
+    def _needs_halves(self) -> bool:
+        """Many a header tests for them only to enable them, and means the same to the driver."""
+        texts = (_PRAGMA.sub(b"", each) for each in self._texts())
+        if not (self.asked.on.adds_halves and any(HALVES.encode() in each for each in texts)):
+            return False
+
+        def without(recipe: Recipe) -> Compiled:
+            features = frozenset(recipe.dialect.features or ()) - {HALVES}
+            return recipe._replace(dialect=recipe.dialect._replace(features=features)).preprocess()
+
+        with suppress(BuildError):
+            both = self._preprocessed.binary, self._run(without).binary
+            return len({b"".join(_ENABLES_HALVES.sub(b"", each).split()) for each in both}) > 1
+        return True
 
     def asks_for_the_drivers_macros(self) -> bool:
         """Whether it tests a macro that spirkit's compiler and the driver's may define differently."""
-        on, texts = self.asked.on, [self._all_given]
-        if b"include" in self._all_given:
-            files = map(Path, self._preprocessed.included)
-            texts += filter(
-                None, (contents_of(each) for each in files if each.name not in _CLANGS_OWN)
-            )
+        on, texts = self.asked.on, [*self._texts()]
         kinds = {_MACRO_OF_A_CPU if each.target.is_cpu else _MACRO_OF_A_GPU for each in on.devices}
         is_pocl = any(each.target.vendor == POCL for each in on.devices)
         has_added_options = self.text and is_pocl and os.environ.get(POCL_OPTIONS)
         return bool(has_added_options) or any(kind.search(text) for kind in kinds for text in texts)
+
+    def _texts(self) -> Iterator[bytes]:
+        """What the host has given, and the files that this includes."""
+        yield self._all_given
+        if b"include" in self._all_given:
+            files = map(Path, self._preprocessed.included)
+            yield from filter(None, (contents_of(e) for e in files if e.name not in _CLANGS_OWN))
 
     def options_against_faults(self) -> str:
         may_have_barriers = not self.text or bool(_MAY_LEAD_TO_BARRIERS.search(self.text))
@@ -96,7 +115,8 @@ class Source:
 
     @property
     def _added(self) -> tuple[str, ...]:
-        return (*IMAGE_EXTENSIONS, *IMAGE_FEATURES) if self.asked.on.layout else ()
+        on = self.asked.on
+        return (*IMAGE_EXTENSIONS, *IMAGE_FEATURES) * bool(on.layout) + (HALVES,) * on.adds_halves
 
     @property
     def _all_given(self) -> bytes:

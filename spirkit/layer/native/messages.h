@@ -552,7 +552,7 @@ inline constexpr std::array<Query, 41> QUERIES{{
     {0x104c, false, false},
     {0x1018, false, false},
 }};
-inline constexpr std::array<cl_uint, 20> CHANGEABLE{{
+inline constexpr std::array<cl_uint, 23> CHANGEABLE{{
     0x100e,
     0x100f,
     0x1011,
@@ -564,6 +564,9 @@ inline constexpr std::array<cl_uint, 20> CHANGEABLE{{
     0x1018,
     0x102d,
     0x1030,
+    0x1033,
+    0x1034,
+    0x103c,
     0x1040,
     0x1041,
     0x104a,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from fractions import Fraction
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -83,7 +84,7 @@ def _reduced_exactly(size: Expr, period: Fraction, is_shifted: bool) -> tuple[Ex
     skipped = b.max((bits >> MANTISSA) - (127 + MANTISSA + 1) + 32, 0)
     word, shift = skipped >> 5, skipped & 31
     words = [b.pick([*table[n:], table[0]][:5], word).unsigned for n in range(4)]
-    pairs = zip(words, words[1:], strict=False)
+    pairs = pairwise(words)
     mantissa = (bits & 2**MANTISSA - 1 | 2**MANTISSA).unsigned.to(i64)
     high, middle, low = (mantissa * (x << shift | y >> 1 >> 31 - shift).to(i64) for x, y in pairs)
     turns = (high << 32) + middle + (low >> 32) + (is_shifted << 62)  # One bit of it is whole.

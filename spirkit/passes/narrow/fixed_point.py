@@ -52,7 +52,7 @@ class _Sum(NamedTuple):
 
     @property
     def bias(self) -> int:
-        return math.floor(self.offset + 2**self.bits / 2 + _NEGLIGIBLE)
+        return math.floor(self.offset + (1 << self.bits) / 2 + _NEGLIGIBLE)
 
     @property
     def deviation(self) -> float:

@@ -54,11 +54,14 @@ class Writes:
     def _level(self, b: Builder, value: Value, levels: _Levels, depth: int) -> Expr | None:
         if value not in self.moving:
             return _by_floats(b(value), levels)
-        if form := self.form(value):
+        choice = defined_by(value, "Select", "cl.fclamp", *EXTREMES) if depth else None
+        is_of_constants = choice and not any(each in self.moving for each in choice.operands[1:])
+        if (form := self.form(value)) and not (
+            choice and choice.op == "Select" and is_of_constants
+        ):
             level = fixed_point.rounded(b, form.times(levels.high), self.rows)
             if level is not None:
                 return _saturated(level, form.times(levels.high), levels)
-        choice = defined_by(value, "Select", "cl.fclamp", *EXTREMES) if depth else None
         return self._chosen(b, choice, levels, depth - 1) if choice else None
 
     def _chosen(self, b: Builder, choice: Instruction, levels: _Levels, depth: int) -> Expr | None:

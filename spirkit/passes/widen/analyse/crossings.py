@@ -22,7 +22,7 @@ _DEPTH = 12
 
 def find_crossings(analysis: Analysis, request: Request) -> dict[Instruction, int]:
     """Each such load and store, with the bytes of its element."""
-    by_row, found = depending_on_axis(analysis.function, 1), {}
+    by_row, found = depending_on_axis(analysis.function, 1), dict[Instruction, int]()
     for each, step in analysis.steps.items() if request.row_axis and request.is_small else ():
         pointer = each.operands[0] if step.method in (Method.LOAD, Method.STORE) else None
         if (
@@ -54,9 +54,7 @@ def _follows_y(value: Value, lane: int, by_row: Container[Value], depth: int) ->
         return position is not None and _follows_y(
             made.operands[position], part or 0, by_row, depth - 1
         )
-    if not defined_by(
-        made, "IAdd", "ISub", "SConvert", "UConvert", "Select", "Not", "BitwiseXor", *CLAMPS
-    ):
+    if not defined_by(made, "IAdd", "ISub", "SConvert", "UConvert", "Select", *CLAMPS):
         return False
     parts = (each for each in made.operands if each.type.bits)
     return any(_follows_y(each, lane, by_row, depth - 1) for each in parts)

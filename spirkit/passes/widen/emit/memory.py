@@ -261,8 +261,8 @@ class Memory:
             return form
         if form.shape == Packed():
             part = vector(word, self.forms.lanes // type.lanes)
-            parts = [self.b(each).bitcast(part).value for each in form.values]
-            return Form.of(Varying(), self.forms.concatenated(parts))
+            pieces = [self.b(each).bitcast(part).value for each in form.values]
+            return Form.of(Varying(), self.forms.concatenated(pieces))
         parts = [self.forms.component(form, index) for index in range(type.lanes)]
         fields = (self.forms.varying(part).unsigned.to(word) for part in parts)
         shifted = (field << type.bits * index for index, field in enumerate(fields))

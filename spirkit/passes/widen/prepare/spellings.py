@@ -35,6 +35,13 @@ def _disjoint_bits(b: Builder, old: Instruction) -> Expr | None:
     return None
 
 
+def _complement(b: Builder, old: Instruction) -> Expr | None:
+    """Optimisers write `n - 1 - x` as `n + ~x`."""
+    value, *mask = map(b, old.operands)
+    flips_all = all(each.known == 2**old.type.bits - 1 for each in mask)
+    return -1 - value if flips_all and old.type.lanes == 1 else None
+
+
 def _choice(b: Builder, old: Instruction) -> Expr:
     """`select` tests a scalar against zero, and the highest bit of each component of a vector."""
     other, chosen, test = map(b, old.operands)
@@ -112,6 +119,7 @@ def _store_of_three(b: Builder, old: Instruction) -> Expr | None:
 _RULES: dict[str, Rule] = {
     **dict.fromkeys(("cl.s_mul24", "cl.u_mul24", "cl.s_mad24", "cl.u_mad24"), _product),
     "BitwiseOr": _disjoint_bits,
+    **dict.fromkeys(("Not", "BitwiseXor"), _complement),
     "cl.select": _choice,
     "Bitcast": _same_bits,
     "VectorTimesScalar": _scaled_vector,
