@@ -22,6 +22,7 @@ SOURCE = """
 kernel void whole(global uint *a, global const uint *b) { for (int i = 0; i < b[0] % 4 + 2; i++) a[AT] += b[AT] + i; }
 kernel void real(global float *a, global const float *b) { a[AT] += sqrt(b[AT]); }
 kernel void slow(global uint *a, global const uint *b) { for (int i = 0; i < 2000; i++) a[AT] = b[a[AT] % 1024] + i; }
+kernel void rough(global uint *a, global const uint *b) { a[AT] = (uint)(native_sin(b[AT] * 1e-3f) * 1e6f); }
 kernel void prints(global uint *a, global const uint *b) { a[AT] += b[AT]; if (AT == 0) printf("printed\\n"); }
 kernel void groups(global uint *a, global const uint *b) { a[AT] = get_local_size(0) * get_local_size(1); }
 """

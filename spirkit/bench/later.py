@@ -67,14 +67,13 @@ def _soften(src: Picture) -> Case:
 
 def _halve(src: Picture) -> Case:
     width, height = (each // 2 for each in src.frame)
-    even = src.pixels[: 2 * height, : 2 * width]
-    return _case(
-        "halve",
-        src,
-        lambda x, y: np.mean([src.read(2 * x + n % 2, 2 * y + n // 2) for n in range(4)], 0),
-        lambda cv, out: cv.resize(even, (width, height), out, interpolation=cv.INTER_AREA),
-        output=_empty(height, width, src.pixels.shape[2]),
-    )
+    even, output = src.pixels[: 2 * height, : 2 * width], _empty(height, width, 4)
+    mean = filtered(src, np.outer([0, 0.5, 0.5], [0, 0.5, 0.5]))
+
+    def opencv(cv: Any, out: Array) -> None:
+        cv.resize(even, (width, height), out, interpolation=cv.INTER_AREA)
+
+    return _case("halve", src, lambda x, y: mean(2 * x, 2 * y), opencv, output=output)
 
 
 def _mirror(src: Picture) -> Case:

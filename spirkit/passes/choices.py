@@ -1,7 +1,9 @@
 """Turns short branches into selects, which lanes and rows can take without masks.
 
-before                              after
-if (a > b) { t = a; a = b; }        t = a > b ? a : t;  a = a > b ? b : a;
+    before                              after
+    if (a > b) { t = a; a = b; }        t = a > b ? a : t;  a = a > b ? b : a;
+
+Both ways then run, so they may neither touch memory nor trap.
 """
 
 from __future__ import annotations

@@ -118,6 +118,13 @@ def test_a_build_whose_results_differ_is_dropped_and_reported(run):
     assert "16 lanes in 4 rows was dropped, because its results differ" in tuned.trials
 
 
+@pytest.mark.only_on("intel", reason="its `native_` functions are rough")
+def test_a_kernel_keeps_the_drivers_functions_where_its_own_would_change_its_results(run):
+    tuned = run("rough", tune=True)
+    assert tuned.widths == {True}
+    assert "was dropped, because its results differ" in tuned.trials
+
+
 @pytest.mark.once
 def test_a_build_that_crashes_is_dropped_and_the_next_is_tried(run):
     tuned = run("whole", rigged="wide crash", tune=True)

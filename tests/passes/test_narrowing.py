@@ -10,7 +10,7 @@ from opaque_types import Format
 from passes.test_widening import Narrow
 from spirkit.ir.types import boolean, i8, i16, i32
 from spirkit.passes import widen
-from spirkit.passes.widen.emit import sweeps
+from spirkit.passes.widen.emit import emission
 from spirkit.plan.schedule import Widening
 
 pytestmark = pytest.mark.also_on("pocl7", "pocl3")
@@ -238,10 +238,7 @@ def test_a_rectangle_goes_in_two_stages(computed, monkeypatch, radius):
 
 
 def leave_out_all_but_the_stages(monkeypatch):
-    stages = sweeps._in_tiles_if_small
-    monkeypatch.setattr(
-        sweeps, "_in_tiles_if_small", lambda b, *rest: (stages(b, *rest), b.return_())
-    )
+    monkeypatch.setattr(emission, "emit_sweeps", lambda *_: None)
 
 
 @pytest.mark.once

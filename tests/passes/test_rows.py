@@ -26,7 +26,7 @@ ROWS = {
     f"{COLUMN} PUT(c / 4);": 4,
     "for (int i = -n; i <= n; i++) c += read_imagef(src, border, (int2)(x, y + i)); PUT(c / 8);": 4,
     f"if (y >= 18 || y < n) return; {COLUMN} PUT(c / 4);": 4,
-    "for (int i = 0; i < y; i += n) c += AT(x, y - i); PUT(c / 16);": 1,
+    "for (int i = 0; i < y; i += n) c += AT(x, y - i); PUT(c / 16);": 4,
     f"{COLUMN} write_imagef(dst, (int2)(x, 22 - y), c * y / 128);": 4,
     f"{ROLLED} c += AT(x + i, y + i); PUT(c / 8);": 4,
     f"PUT(1); if (x > 140 || x < 9) return; {COLUMN} PUT(c / 4);": 4,

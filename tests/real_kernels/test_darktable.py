@@ -31,6 +31,8 @@ _COUNTS = """atrous:1 basecurve:13 basic:24 blendop:6 bloom:2 blurs:1 bspline:3 
 COMPARED = {f"{name}.cl": int(count) for name, count in re.findall(r"(\w+):(\d+)", _COUNTS)}
 """By program, how many kernels take only images and numbers, and so can be driven."""
 STRATEGIES = ("native", "buffer")
+PRECISE = tuple(f"-Dnative_{name}={name}" for name in ("exp", "log", "log2", "sin", "cos", "powr"))
+"""Intel's `native_` functions are off by 1e-4, and so are no oracle for those of widened code."""
 WIDTH, HEIGHT = 40, 24
 FLOATS, INTEGERS = spirkit.Format("RGBA", "FLOAT"), spirkit.Format("RGBA", "UNSIGNED_INT16")
 
@@ -125,11 +127,11 @@ def written_images(kernel, queue, signature, arguments, upload, download):
 
 
 @cache
-def expectations(context, program):
+def expectations(context, program, options):
     """Each kernel's arguments, and what the driver's build of the source writes."""
     queue, module = cl.CommandQueue(context), produce_file(source_of(program), BOTH_PRODUCERS[0])
     source, found = source_of(program), {}
-    build = cl.Program(context, source.read_text()).build(["-I", str(source.parent)])
+    build = cl.Program(context, source.read_text()).build(["-I", str(source.parent), *options])
     for signature in filter(takes_only_images_and_numbers, module.kernels.values()):
         name, arguments = signature.name, make_arguments(module, signature)
         found[name] = (
@@ -148,7 +150,7 @@ def expectations(context, program):
 
 def mismatches(queue, program, compile, strategy):
     """By kernel, how many values differ in each channel. `compile` takes a path and a kernel."""
-    found, cases = {}, expectations(queue.context, program)
+    found, cases = {}, expectations(queue.context, program, PRECISE * (strategy == "buffer"))
     assert len(cases) == COMPARED[program]
     for name, (arguments, expected) in cases.items():
         module = compile(source_of(program), name)

@@ -10,7 +10,7 @@ from spirkit.engine.code import Code
 from spirkit.engine.trials.effects import Effects, effects_of
 from spirkit.engine.trials.entrants import next_entrant
 from spirkit.engine.trials.sample import Sample
-from spirkit.engine.trials.standing import Default, Entrant, Result, Standing
+from spirkit.engine.trials.standing import DIFFERS, Default, Entrant, Result, Standing
 from spirkit.engine.trials.worker import Built, Failed, Worker
 from spirkit.plan.schedule import Widening
 from spirkit.plan.tuning import TRIALS
@@ -75,7 +75,7 @@ class _Trial:
             if twin := built.twin and standing.result_of(built.twin):
                 return twin._replace(entrant=entrant, is_a_repeat=True)
             if not call(self.patience, "agrees", entrant):
-                result = result._replace(fault="its results differ")
+                result = result._replace(fault=DIFFERS)
             if result.fault and entrant is not Default.DRIVERS:
                 return result
             call(_SECONDS_TO_BUILD, "build", best.entrant)

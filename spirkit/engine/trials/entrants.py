@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from spirkit.engine.trials.effects import Effects
 from spirkit.engine.trials.sample import Sample
-from spirkit.engine.trials.standing import Default, Entrant, Standing
+from spirkit.engine.trials.standing import DIFFERS, Default, Entrant, Standing
 from spirkit.plan.schedule import FEWEST_LANES, Widening
 from spirkit.plan.tuning import Tuning
 
@@ -30,39 +30,52 @@ def _promising(sample: Sample, effects: Effects, standing: Standing) -> Iterator
         yield Default.DRIVERS
     device = sample.build.devices[sample.device]
     lanes = sample.build.first_choice(device).lanes(device.target)
-    plain, extents = Widening(lanes), (*sample.sizes[0], 1)[:2]
-    if extents[0] >= FEWEST_LANES:
-        yield from _along_one_axis(plain, sample, standing)
-    is_awkward = extents[0] < lanes or (sample.sizes[1] or extents)[0] % FEWEST_LANES
-    if extents[1] >= FEWEST_LANES and (is_awkward or any(r.is_scattered for r in standing.results)):
-        yield from _along_one_axis(plain._replace(lane_axis=1), sample, standing)
-    yield from _refinements(sample, effects, standing)
+    yield from _along_both_axes(Widening(lanes), sample, standing)
+    # A driver's `native_` functions may be so rough that spirkit's seem to be wrong.
+    faults = (each.fault for each in standing.results if isinstance(each.entrant, Widening))
+    if effects.has_maths and DIFFERS in faults:
+        yield from _along_both_axes(Widening(lanes, has_own_maths=False), sample, standing)
+    yield from _with_constants(sample, effects, standing)
+    if effects.has_maths and (fastest := _fastest(standing, lambda each: each.has_own_maths)):
+        yield fastest._replace(has_own_maths=False)
     if not isinstance(standing.winner, Widening):
         yield Widening(1)
 
 
-def _refinements(sample: Sample, effects: Effects, standing: Standing) -> Iterator[Widening]:
-    """Each changes one thing in the fastest way so far that lacks the later changes."""
+def _fastest(standing: Standing, counts: Callable[[Widening], bool]) -> Widening | None:
+    """Among those with lanes that are within reach of the best."""
+    speeds = {
+        way: each.speed
+        for each in standing.results
+        if isinstance(way := each.entrant, Widening) and way.lanes > 1 and counts(way)
+        if not each.fault and each.speed >= _WITHIN_REACH * standing.best.speed
+    }
+    return max(speeds, key=speeds.__getitem__, default=None)
+
+
+def _with_constants(sample: Sample, effects: Effects, standing: Standing) -> Iterator[Widening]:
+    """The fastest way so far, with the small arguments that count its loops' rounds assumed."""
     tuning = Tuning.of(sample.build.devices[sample.device].target)
-    wide = [
-        (r.speed, r.entrant)
-        for r in standing.results
-        if isinstance(r.entrant, Widening) and r.entrant.lanes > 1 and not r.fault
-    ]
-    if not wide:
-        return
     given = ((index, sample.arguments[index]) for index in effects.counting)
     counts = ((n, int.from_bytes(each, "little")) for n, each in given if isinstance(each, bytes))
-    if assumed := tuple(each for each in counts if 0 < each[1] <= tuning.largest_assumed):
-        _, way = max(each for each in wide if each[1].has_own_maths and not each[1].assumed)
-        height = (*sample.sizes[0], 1)[1 - way.lane_axis]
-        way = way._replace(assumed=assumed, rows=min(tuning.rows, height), rows_follow_lanes=False)
-        yield way
-        if standing.winner == way and height >= 2 * tuning.rows:
-            yield way._replace(rows=2 * tuning.rows)
-    speed, way = max(each for each in wide if each[1].has_own_maths)
-    if effects.has_maths and speed >= _WITHIN_REACH * standing.best.speed:
-        yield way._replace(has_own_maths=False)
+    assumed = tuple(each for each in counts if 0 < each[1] <= tuning.largest_assumed)
+    way = _fastest(standing, lambda each: not each.assumed)
+    if not assumed or not way:
+        return
+    height = (*sample.sizes[0], 1)[1 - way.lane_axis]
+    rows = tuning.rows if height >= tuning.rows else 1
+    yield (way := way._replace(assumed=assumed, rows=rows, rows_follow_lanes=False))
+    if standing.winner == way and height >= 2 * rows:
+        yield way._replace(rows=2 * rows)
+
+
+def _along_both_axes(plain: Widening, sample: Sample, standing: Standing) -> Iterator[Widening]:
+    extents = (*sample.sizes[0], 1)[:2]
+    if extents[0] >= FEWEST_LANES:
+        yield from _along_one_axis(plain, sample, standing)
+    is_awkward = extents[0] < plain.lanes or (sample.sizes[1] or extents)[0] % FEWEST_LANES
+    if extents[1] >= FEWEST_LANES and (is_awkward or any(r.is_scattered for r in standing.results)):
+        yield from _along_one_axis(plain._replace(lane_axis=1), sample, standing)
 
 
 def _along_one_axis(plain: Widening, sample: Sample, standing: Standing) -> Iterator[Widening]:

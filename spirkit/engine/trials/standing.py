@@ -16,6 +16,7 @@ class Default(Enum):
 
 
 Entrant = Default | Widening
+DIFFERS = "its results differ"
 _LEAST_GAIN, _LEAST_GAIN_OVER_THE_DRIVER = 1.05, 1.1
 """Less may be noise."""
 

@@ -9,7 +9,8 @@
 Wide code then holds up to four times as many lanes in a register. The steps are:
 
 - `channels.take_apart` leaves only scalars, and `spellings` one form for each operation.
-- `floats` finds the integers behind floats, as the `linear` forms that `fixed_point` rounds.
+- `floats` finds the integers behind floats, by `forms` and `carried`. `comparisons` and `writes`
+  use them, and `fixed_point` rounds for the latter.
 - `windows`, one package up, orders the sums so that rows share them.
 - `widths` gives each integer the fewest bits that its range needs.
 - `channels.put_together` makes vectors again of channels that are treated alike.

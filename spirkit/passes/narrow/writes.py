@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Container, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator
 from typing import NamedTuple
 
 from spirkit.analysis.pointers import root
@@ -13,6 +13,7 @@ from spirkit.ir.quantising import ROUNDER, quantised
 from spirkit.ir.types import Int, f32, i32
 from spirkit.ir.values import Constant, Function, Instruction, Value, constant, defined_by
 from spirkit.passes.narrow import fixed_point
+from spirkit.passes.narrow.forms import Forms
 from spirkit.passes.narrow.linear import Linear
 from spirkit.passes.narrow.spellings import EXTREMES, as_extreme
 from spirkit.passes.windows import Rows
@@ -36,11 +37,10 @@ class Writes:
         self,
         function: Function,
         normalized: Collection[Value],
-        form: Callable[[Value], Linear | None],
+        forms: Forms,
         moving: Container[Value],
-        extremes: Mapping[Value, str],
     ) -> None:
-        self.form, self.moving, self.extremes, self.rows = form, moving, extremes, Rows(function)
+        self.forms, self.moving, self.rows = forms, moving, Rows(function)
         stores = (each for each in function.instructions() if each.op == "Store")
         texels = (each.operands[1] for each in stores if root(each.operands[0]) in normalized)
         self.written = {cast: found for each in texels for cast, found in _encodings(each)}
@@ -54,9 +54,13 @@ class Writes:
     def _level(self, b: Builder, value: Value, levels: _Levels, depth: int) -> Expr | None:
         if value not in self.moving:
             return _by_floats(b(value), levels)
-        choice = defined_by(value, "Select", "cl.fclamp", *EXTREMES) if depth else None
+        choice = (
+            defined_by(value, "Select", "cl.fclamp", *EXTREMES)
+            if depth and getattr(value, "block", None)
+            else None
+        )
         is_of_constants = choice and not any(each in self.moving for each in choice.operands[1:])
-        if (form := self.form(value)) and not (
+        if (form := self.forms.of(value)) and not (
             choice and choice.op == "Select" and is_of_constants
         ):
             level = fixed_point.rounded(b, form.times(levels.high), self.rows)
@@ -72,7 +76,7 @@ class Writes:
         if len(known) == len(found) and all(map(self._is_a_number, numbers)):
             if choice.op == "cl.fclamp":
                 return b.math("s_min", b.math("s_max", *known[:2]), known[2])
-            if name := self.extremes.get(choice):
+            if name := self.forms.extremes.get(choice):
                 return b.math(f"s_{name}", *known)
         if choice.op != "Select" or len(known) < len(found):
             return None
@@ -81,8 +85,8 @@ class Writes:
     def _is_a_number(self, value: Value) -> bool:
         """Whether it is never NaN."""
         choice = defined_by(value, "Select", "cl.fclamp", *EXTREMES)
-        if self.form(value) or not choice:
-            return self.form(value) is not None
+        if self.forms.of(value) or not choice:
+            return self.forms.of(value) is not None
         return all(self._is_a_number(each) for each in choice.operands if each.type is f32)
 
 

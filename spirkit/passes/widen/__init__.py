@@ -38,6 +38,7 @@ from spirkit.passes.widen.mask.linearize import linearize
 from spirkit.passes.widen.mask.private import give_each_lane_its_own
 from spirkit.passes.widen.prepare.copies import Copies
 from spirkit.passes.widen.prepare.indices import extend_before_offsets, extend_early
+from spirkit.passes.widen.prepare.stages import RUNNING_ROWS, Stages
 from spirkit.passes.widen.request import Request
 
 __all__ = ["Refusal", "Request", "Widened", "is_too_long", "widen"]
@@ -75,13 +76,7 @@ def widen(unit: Unit, request: Request) -> Widened | Refusal:
         if refusal := refuse_result(analysis, request):
             return refusal
         analysis.crossings = find_crossings(analysis, request)
-        request = request._replace(sweep=choose_sweep(analysis, request))
-        request = request._replace(
-            rows=choose_rows(analysis, request), margin=choose_margin(analysis, request)
-        )
-        is_plain = not (request.is_for_a_trial or copies.stages or analysis.crossings)
-        if request.sweep and request.rows == 1 and is_plain:
-            request = request._replace(rows=choose_vectors(analysis, request), row_axis=0)
+        request = _with_its_block(analysis, request, copies.stages)
         widened = Widened(
             request.rows,
             request.row_axis,
@@ -96,6 +91,21 @@ def widen(unit: Unit, request: Request) -> Widened | Refusal:
         extend_before_offsets(unit, unit.kernel.function)
     order_for_registers(unit.kernel.function, request.is_fixed)
     return widened
+
+
+def _with_its_block(analysis: Analysis, request: Request, stages: Stages | None) -> Request:
+    """Decides which pixels one work-item computes."""
+    request = request._replace(sweep=choose_sweep(analysis, request))
+    request = request._replace(
+        rows=choose_rows(analysis, request), margin=choose_margin(analysis, request)
+    )
+    if not request.sweep:
+        return request
+    if stages and stages.next_columns:
+        return request._replace(rows=1, rows_in_turn=RUNNING_ROWS)
+    if request.rows == 1 and not (request.is_for_a_trial or stages or analysis.crossings):
+        return request._replace(rows=choose_vectors(analysis, request), row_axis=0)
+    return request
 
 
 def _define_all_lanes(unit: Unit) -> None:

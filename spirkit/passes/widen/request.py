@@ -27,6 +27,8 @@ class Request(NamedTuple):
     """If so, it gets what it asks for wherever that is right, since a trial will tell the gain."""
     sweep: int = 0
     """The pixels of a row that a work-item sweeps along if it can. With 0, it has only its lanes."""
+    rows_in_turn: int = 0
+    """The rows that a work-item sweeps along one after the other, where each builds on the last."""
     lane_axis: int = 0
     """The user's axis along which the lanes lie. From `prepare` on it is called x, and the other y."""
     row_axis: int = 1
@@ -101,7 +103,7 @@ class Request(NamedTuple):
         if self.group and self.takes_whole_groups:
             return self.turned(self.group)
         width, height = (self.lanes, self.rows) if self.row_axis else (self.lanes * self.rows, 1)
-        return self.sweep or width, height, 1
+        return self.sweep or width, self.rows_in_turn or height, 1
 
     @property
     def flattens_groups(self) -> bool:

@@ -9,163 +9,268 @@ kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_
 {
     ulong3 spirv_BuiltInGlobalInvocationId2_ = (ulong3)(get_global_id(0), get_global_id(1), get_global_id(2));
     ulong v1;
+    ulong v2;
+    ulong v3;
+    ulong v4;
+    ulong v5;
     float4 c_;
-    ulong v2 = size_.s0;
-    ulong3 v3 = *(&spirv_BuiltInGlobalInvocationId2_);
-    ulong v4 = v3.s1;
-    ulong v5 = v3.s0;
-    ulong v6 = v5 * 16ul;
-    ulong v7 = size_.s1;
-    bool v8 = v4 >= v7;
-    bool v9 = v6 >= v2;
-    bool v10 = v9 | v8;
-    if (!v10) {
+    ulong v6 = size_.s0;
+    ulong3 v7 = *(&spirv_BuiltInGlobalInvocationId2_);
+    ulong v8 = v7.s1;
+    ulong v9 = v7.s0;
+    ulong v10 = v9 * 2048ul;
+    ulong v11 = size_.s1;
+    bool v12 = v8 >= v11;
+    bool v13 = v10 >= v6;
+    bool v14 = v13 | v12;
+    if (!v14) {
         goto block3;
     }
     return;
 block3:;
-    ulong v11 = offset_.s0;
-    ulong v12 = v6 + v11;
-    ulong v13 = offset_.s1;
-    ulong v14 = v4 + v13;
-    ulong v15 = v2 - v6;
-    bool v16 = v15 < 16ul;
-    ulong v17 = v16 ? v15 : 16ul;
-    bool v18 = v17 == 16ul;
-    if (!v18) {
-        goto one_by_one_;
-    }
-    uint v19 = (int)as_long(v12);
-    uint v20 = (int)as_long(v14);
-    uint v21 = v19 + 15u;
-    bool v22 = as_int(v19) < as_int(v21);
-    if (!v22) {
-        goto one_by_one_;
-    }
-    bool v23 = as_int(v19) > 0;
-    bool v24 = as_int(v21) > 0;
-    bool v25 = v23 == v24;
-    if (!v25) {
-        goto one_by_one_;
-    }
-    if (!v23) {
-        goto one_by_one_;
-    }
-    uint v26 = src_width_ - 1u;
-    bool v27 = as_int(v19) < as_int(v26);
-    bool v28 = as_int(v21) < as_int(v26);
-    bool v29 = v27 == v28;
-    if (!v29) {
-        goto one_by_one_;
-    }
-    if (!v27) {
-        goto one_by_one_;
-    }
-    bool v30 = v19 < v21;
-    if (!v30) {
-        goto one_by_one_;
-    }
-    bool v31 = v19 < dst_width_;
-    bool v32 = v21 < dst_width_;
-    bool v33 = v31 == v32;
-    if (!v33) {
-        goto one_by_one_;
-    }
-    bool v34 = v20 < dst_height_;
-    bool v35 = v31 & v34;
-    if (!v35) {
-        goto block13;
-    }
-    any_float global * v36 = (any_float global *)src_texels_;
-    uint v37 = src_height_ - 1u;
-    bool v38 = as_int(v20) > 0;
-    uint v39 = v38 ? v20 : 0u;
-    bool v40 = as_int(v39) < as_int(v37);
-    uint v41 = v40 ? v39 : v37;
-    uint v42 = v41 * src_width_;
-    ulong v43 = (ulong)v42;
-    any_float global * v44 = (v36 + (long)v43);
-    ulong v45 = (ulong)v19;
-    any_float global * v46 = (v44 + (long)v45);
-    float16 global * v47 = (float16 global *)v46;
-    float16 v48 = *((any_float16_aligned4 global *)v47);
-    int16 v49 = v48 > ((float16)(0.5f));
-    int16 v50 = !v49;
-    float16 v51 = ((float16)(1.0f)) - v48;
-    float16 v52 = v50 ? v48 : v51;
-    any_float global * v53 = (any_float global *)dst_texels_;
-    uint v54 = v20 * dst_width_;
-    ulong v55 = (ulong)v54;
-    any_float global * v56 = (v53 + (long)v55);
-    any_float global * v57 = (v56 + (long)v45);
-    float16 global * v58 = (float16 global *)v57;
-    *((any_float16_aligned4 global *)v58) = v52;
-    goto block14;
-block13:;
-block14:;
-    return;
-one_by_one_:;
     *(&v1) = 0ul;
-block15:;
-    ulong v59 = *(&v1);
-    bool v60 = v59 < v17;
-    if (!v60) {
+    *(&v2) = 2048ul;
+    *(&v3) = 16ul;
+    ulong v15 = offset_.s0;
+    ulong v16 = v10 + v15;
+    ulong v17 = v16 - v15;
+    ulong v18 = offset_.s1;
+    ulong v19 = v8 + v18;
+    ulong v20 = v6 - v10;
+    bool v21 = v20 < 2048ul;
+    ulong v22 = v21 ? v20 : 2048ul;
+    ulong v23 = 0ul - v17;
+    ulong v24 = v6 - v17;
+    bool v25 = as_long(v22) < as_long(v24);
+    ulong v26 = v25 ? v22 : v24;
+    ulong v27 = v26 - v23;
+    bool v28 = as_long(v27) >= as_long(16ul);
+block4:;
+    ulong v29 = *(&v1);
+    bool v30 = as_long(v29) < as_long(v22);
+    if (!v30) {
+        goto block36;
+    }
+    bool v31 = as_long(v29) >= as_long(v23);
+    bool v32 = v28 & v31;
+    bool v33 = as_long(v29) < as_long(v26);
+    bool v34 = v32 & v33;
+    if (!v34) {
+        goto block25;
+    }
+    ulong v35 = *(&v2);
+    ulong v36 = v26 - v29;
+    bool v37 = as_long(v35) < as_long(v36);
+    ulong v38 = v37 ? v35 : v36;
+    ulong v39 = v29 + v38;
+    ulong v40 = v39 + 0xfffffffffffffff0ul;
+    bool v41 = as_long(v29) < as_long(v40);
+    ulong v42 = v41 ? v29 : v40;
+    bool v43 = as_long(v42) > as_long(v23);
+    ulong v44 = v43 ? v42 : v23;
+    ulong v45 = v44 & 15ul;
+    bool v46 = v45 == 0ul;
+    ulong v47 = v38 & 0xfffffffffffffff0ul;
+    bool v48 = as_long(v47) > as_long(16ul);
+    ulong v49 = v48 ? v47 : 16ul;
+    ulong v50 = v46 ? v49 : 16ul;
+    ulong v51 = v16 + v44;
+    uint v52 = (int)as_long(v51);
+    uint v53 = (int)as_long(v19);
+    uint v54 = (int)as_long(v50);
+    uint v55 = v54 + 0xffffffffu;
+    uint v56 = v52 + v55;
+    bool v57 = as_long(v50) < as_long(0x40000000ul);
+    bool v58 = as_int(v52) < as_int(v56);
+    bool v59 = v58 & v57;
+    if (!v59) {
         goto block23;
     }
-    ulong v61 = v12 + v59;
-    uint v62 = (int)as_long(v61);
-    uint v63 = (int)as_long(v14);
-    any_float global * v64 = (any_float global *)src_texels_;
-    uint v65 = src_height_ - 1u;
-    bool v66 = as_int(v63) > 0;
-    uint v67 = v66 ? v63 : 0u;
-    bool v68 = as_int(v67) < as_int(v65);
-    uint v69 = v68 ? v67 : v65;
-    uint v70 = v69 * src_width_;
-    ulong v71 = (ulong)v70;
-    any_float global * v72 = (v64 + (long)v71);
-    uint v73 = src_width_ - 1u;
-    bool v74 = as_int(v62) > 0;
-    uint v75 = v74 ? v62 : 0u;
-    bool v76 = as_int(v75) < as_int(v73);
-    uint v77 = v76 ? v75 : v73;
-    ulong v78 = (ulong)v77;
-    any_float global * v79 = (v72 + (long)v78);
-    float v80 = *v79;
-    float4 v81 = (float4)(v80, 0.0f, 0.0f, 0.0f);
-    float4 v82 = (float4)(v81.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s1);
-    bool v83 = v80 > 0.5f;
+    bool v60 = as_int(v52) < 0;
+    bool v61 = as_int(v56) < 0;
+    bool v62 = v60 == v61;
+    if (!v62) {
+        goto block23;
+    }
+    bool v63 = !v60;
+    if (!v63) {
+        goto block23;
+    }
+    bool v64 = as_int(v52) >= as_int(src_width_);
+    bool v65 = as_int(v56) >= as_int(src_width_);
+    bool v66 = v64 == v65;
+    if (!v66) {
+        goto block23;
+    }
+    bool v67 = !v64;
+    if (!v67) {
+        goto block23;
+    }
+    bool v68 = v52 < v56;
+    bool v69 = v68 & v57;
+    if (!v69) {
+        goto block23;
+    }
+    bool v70 = v52 < dst_width_;
+    bool v71 = v56 < dst_width_;
+    bool v72 = v70 == v71;
+    if (!v72) {
+        goto block23;
+    }
+    bool v73 = v53 < dst_height_;
+    bool v74 = v70 & v73;
+    if (!v74) {
+        goto block15;
+    }
+    goto block16;
+block15:;
+block16:;
+    *(&v4) = 0ul;
+block17:;
+    ulong v75 = *(&v4);
+    bool v76 = as_long(v75) < as_long(v50);
+    if (!v76) {
+        goto block22;
+    }
+    ulong v77 = v44 + v75;
+    ulong v78 = v16 + v77;
+    uint v79 = (int)as_long(v78);
+    uint v80 = (int)as_long(v75);
+    uint v81 = v79 - v80;
+    bool v82 = v81 < dst_width_;
+    bool v83 = v82 & v73;
     if (!v83) {
-        goto block18;
+        goto block20;
     }
-    float4 c2_ = ((float4)(1.0f)) - v82;
-    c_ = c2_;
-    goto block19;
-block18:;
-    c_ = v82;
-block19:;
-    bool v84 = v62 < dst_width_;
-    bool v85 = v63 < dst_height_;
-    bool v86 = v84 & v85;
-    if (!v86) {
-        goto block21;
-    }
-    float4 v87 = (float4)(c_.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0);
-    float v88 = v87.s0;
-    any_float global * v89 = (any_float global *)dst_texels_;
-    uint v90 = v63 * dst_width_;
+    any_float global * v84 = (any_float global *)src_texels_;
+    bool v85 = as_int(v53) < 0;
+    uint v86 = v85 ? 0u : v53;
+    bool v87 = as_int(v86) >= as_int(src_height_);
+    uint v88 = src_height_ + 0xffffffffu;
+    uint v89 = v87 ? v88 : v86;
+    uint v90 = v89 * src_width_;
     ulong v91 = (ulong)v90;
-    any_float global * v92 = (v89 + (long)v91);
-    ulong v93 = (ulong)v62;
+    any_float global * v92 = (v84 + (long)v91);
+    ulong v93 = (ulong)v79;
     any_float global * v94 = (v92 + (long)v93);
-    *v94 = v88;
-    goto block22;
+    float16 global * v95 = (float16 global *)v94;
+    float16 v96 = *((any_float16_aligned4 global *)v95);
+    int16 v97 = v96 > ((float16)(0.5f));
+    int16 v98 = !v97;
+    float16 v99 = ((float16)(1.0f)) - v96;
+    float16 v100 = v98 ? v96 : v99;
+    any_float global * v101 = (any_float global *)dst_texels_;
+    uint v102 = v53 * dst_width_;
+    ulong v103 = (ulong)v102;
+    any_float global * v104 = (v101 + (long)v103);
+    any_float global * v105 = (v104 + (long)v93);
+    float16 global * v106 = (float16 global *)v105;
+    *((any_float16_aligned4 global *)v106) = v100;
+    goto block21;
+block20:;
 block21:;
+    ulong v107 = *(&v4);
+    ulong v108 = v107 + 16ul;
+    *(&v4) = v108;
+    goto block17;
 block22:;
-    ulong v95 = *(&v1);
-    ulong v96 = v95 + 1ul;
-    *(&v1) = v96;
-    goto block15;
+    ulong v109 = v44 + v50;
+    ulong v110 = v109 & 0xfffffffffffffff0ul;
+    bool v111 = as_long(v38) > as_long(16ul);
+    bool v112 = as_long(v110) > as_long(v29);
+    bool v113 = v111 & v112;
+    ulong v114 = v113 ? v110 : v109;
+    *(&v1) = v114;
+    *(&v2) = 2048ul;
+    *(&v3) = 1ul;
+    goto block35;
 block23:;
+    bool v115 = as_long(v38) < as_long(v50);
+    ulong v116 = v115 ? v38 : v50;
+    bool v117 = as_long(v116) > as_long(16ul);
+    ulong v118 = as_long(v116) >> as_long(1ul);
+    bool v119 = as_long(v118) > as_long(16ul);
+    ulong v120 = v119 ? v118 : 16ul;
+    ulong v121 = v117 ? v120 : v118;
+    *(&v2) = v121;
+    ulong v122 = *(&v3);
+    bool v123 = as_long(v116) > as_long(v122);
+    if (!v123) {
+        goto block25;
+    }
+    goto block35;
+block25:;
+    *(&v5) = v29;
+    ulong v124 = v29 + 1ul;
+block26:;
+    ulong v125 = *(&v5);
+    bool v126 = as_long(v125) < as_long(v124);
+    if (!v126) {
+        goto block34;
+    }
+    ulong v127 = v16 + v125;
+    uint v128 = (int)as_long(v127);
+    uint v129 = (int)as_long(v19);
+    any_float global * v130 = (any_float global *)src_texels_;
+    bool v131 = as_int(v129) < 0;
+    uint v132 = v131 ? 0u : v129;
+    bool v133 = as_int(v132) >= as_int(src_height_);
+    uint v134 = src_height_ + 0xffffffffu;
+    uint v135 = v133 ? v134 : v132;
+    uint v136 = v135 * src_width_;
+    ulong v137 = (ulong)v136;
+    any_float global * v138 = (v130 + (long)v137);
+    bool v139 = as_int(v128) < 0;
+    uint v140 = v139 ? 0u : v128;
+    bool v141 = as_int(v140) >= as_int(src_width_);
+    uint v142 = src_width_ + 0xffffffffu;
+    uint v143 = v141 ? v142 : v140;
+    ulong v144 = (ulong)v143;
+    any_float global * v145 = (v138 + (long)v144);
+    float v146 = *v145;
+    float4 v147 = (float4)(v146, 0.0f, 0.0f, 0.0f);
+    float4 v148 = (float4)(v147.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s1);
+    bool v149 = v146 > 0.5f;
+    if (!v149) {
+        goto block29;
+    }
+    float4 c2_ = ((float4)(1.0f)) - v148;
+    c_ = c2_;
+    goto block30;
+block29:;
+    c_ = v148;
+block30:;
+    bool v150 = v128 < dst_width_;
+    bool v151 = v129 < dst_height_;
+    bool v152 = v150 & v151;
+    if (!v152) {
+        goto block32;
+    }
+    float4 v153 = (float4)(c_.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0);
+    float v154 = v153.s0;
+    any_float global * v155 = (any_float global *)dst_texels_;
+    uint v156 = v129 * dst_width_;
+    ulong v157 = (ulong)v156;
+    any_float global * v158 = (v155 + (long)v157);
+    ulong v159 = (ulong)v128;
+    any_float global * v160 = (v158 + (long)v159);
+    *v160 = v154;
+    goto block33;
+block32:;
+block33:;
+    ulong v161 = *(&v5);
+    ulong v162 = v161 + 1ul;
+    *(&v5) = v162;
+    goto block26;
+block34:;
+    *(&v1) = v124;
+    ulong v163 = *(&v2);
+    bool v164 = as_long(v163) > as_long(16ul);
+    ulong v165 = v164 ? v163 : 16ul;
+    *(&v2) = v165;
+    *(&v3) = 16ul;
+block35:;
+    goto block4;
+block36:;
     return;
 }

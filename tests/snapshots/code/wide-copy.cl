@@ -9,144 +9,249 @@ kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_
 {
     ulong3 spirv_BuiltInGlobalInvocationId2_ = (ulong3)(get_global_id(0), get_global_id(1), get_global_id(2));
     ulong v1;
-    ulong v2 = size_.s0;
-    ulong3 v3 = *(&spirv_BuiltInGlobalInvocationId2_);
-    ulong v4 = v3.s1;
-    ulong v5 = v3.s0;
-    ulong v6 = v5 * 16ul;
-    ulong v7 = size_.s1;
-    bool v8 = v4 >= v7;
-    bool v9 = v6 >= v2;
-    bool v10 = v9 | v8;
-    if (!v10) {
+    ulong v2;
+    ulong v3;
+    ulong v4;
+    ulong v5;
+    ulong v6 = size_.s0;
+    ulong3 v7 = *(&spirv_BuiltInGlobalInvocationId2_);
+    ulong v8 = v7.s1;
+    ulong v9 = v7.s0;
+    ulong v10 = v9 * 2048ul;
+    ulong v11 = size_.s1;
+    bool v12 = v8 >= v11;
+    bool v13 = v10 >= v6;
+    bool v14 = v13 | v12;
+    if (!v14) {
         goto block3;
     }
     return;
 block3:;
-    ulong v11 = offset_.s0;
-    ulong v12 = v6 + v11;
-    ulong v13 = offset_.s1;
-    ulong v14 = v4 + v13;
-    ulong v15 = v2 - v6;
-    bool v16 = v15 < 16ul;
-    ulong v17 = v16 ? v15 : 16ul;
-    bool v18 = v17 == 16ul;
-    if (!v18) {
-        goto one_by_one_;
-    }
-    uint v19 = (int)as_long(v12);
-    uint v20 = (int)as_long(v14);
-    uint v21 = v19 + 15u;
-    bool v22 = as_int(v19) < as_int(v21);
-    if (!v22) {
-        goto one_by_one_;
-    }
-    bool v23 = as_int(v19) > 0;
-    bool v24 = as_int(v21) > 0;
-    bool v25 = v23 == v24;
-    if (!v25) {
-        goto one_by_one_;
-    }
-    if (!v23) {
-        goto one_by_one_;
-    }
-    uint v26 = src_width_ - 1u;
-    bool v27 = as_int(v19) < as_int(v26);
-    bool v28 = as_int(v21) < as_int(v26);
-    bool v29 = v27 == v28;
-    if (!v29) {
-        goto one_by_one_;
-    }
-    if (!v27) {
-        goto one_by_one_;
-    }
-    bool v30 = v19 < v21;
-    if (!v30) {
-        goto one_by_one_;
-    }
-    bool v31 = v19 < dst_width_;
-    bool v32 = v21 < dst_width_;
-    bool v33 = v31 == v32;
-    if (!v33) {
-        goto one_by_one_;
-    }
-    bool v34 = v20 < dst_height_;
-    bool v35 = v31 & v34;
-    if (!v35) {
-        goto block13;
-    }
-    any_float global * v36 = (any_float global *)src_texels_;
-    uint v37 = src_height_ - 1u;
-    bool v38 = as_int(v20) > 0;
-    uint v39 = v38 ? v20 : 0u;
-    bool v40 = as_int(v39) < as_int(v37);
-    uint v41 = v40 ? v39 : v37;
-    uint v42 = v41 * src_width_;
-    ulong v43 = (ulong)v42;
-    any_float global * v44 = (v36 + (long)v43);
-    ulong v45 = (ulong)v19;
-    any_float global * v46 = (v44 + (long)v45);
-    float16 global * v47 = (float16 global *)v46;
-    float16 v48 = *((any_float16_aligned4 global *)v47);
-    any_float global * v49 = (any_float global *)dst_texels_;
-    uint v50 = v20 * dst_width_;
-    ulong v51 = (ulong)v50;
-    any_float global * v52 = (v49 + (long)v51);
-    any_float global * v53 = (v52 + (long)v45);
-    float16 global * v54 = (float16 global *)v53;
-    *((any_float16_aligned4 global *)v54) = v48;
-    goto block14;
-block13:;
-block14:;
-    return;
-one_by_one_:;
     *(&v1) = 0ul;
+    *(&v2) = 2048ul;
+    *(&v3) = 16ul;
+    ulong v15 = offset_.s0;
+    ulong v16 = v10 + v15;
+    ulong v17 = v16 - v15;
+    ulong v18 = offset_.s1;
+    ulong v19 = v8 + v18;
+    ulong v20 = v6 - v10;
+    bool v21 = v20 < 2048ul;
+    ulong v22 = v21 ? v20 : 2048ul;
+    ulong v23 = 0ul - v17;
+    ulong v24 = v6 - v17;
+    bool v25 = as_long(v22) < as_long(v24);
+    ulong v26 = v25 ? v22 : v24;
+    ulong v27 = v26 - v23;
+    bool v28 = as_long(v27) >= as_long(16ul);
+block4:;
+    ulong v29 = *(&v1);
+    bool v30 = as_long(v29) < as_long(v22);
+    if (!v30) {
+        goto block33;
+    }
+    bool v31 = as_long(v29) >= as_long(v23);
+    bool v32 = v28 & v31;
+    bool v33 = as_long(v29) < as_long(v26);
+    bool v34 = v32 & v33;
+    if (!v34) {
+        goto block25;
+    }
+    ulong v35 = *(&v2);
+    ulong v36 = v26 - v29;
+    bool v37 = as_long(v35) < as_long(v36);
+    ulong v38 = v37 ? v35 : v36;
+    ulong v39 = v29 + v38;
+    ulong v40 = v39 + 0xfffffffffffffff0ul;
+    bool v41 = as_long(v29) < as_long(v40);
+    ulong v42 = v41 ? v29 : v40;
+    bool v43 = as_long(v42) > as_long(v23);
+    ulong v44 = v43 ? v42 : v23;
+    ulong v45 = v44 & 15ul;
+    bool v46 = v45 == 0ul;
+    ulong v47 = v38 & 0xfffffffffffffff0ul;
+    bool v48 = as_long(v47) > as_long(16ul);
+    ulong v49 = v48 ? v47 : 16ul;
+    ulong v50 = v46 ? v49 : 16ul;
+    ulong v51 = v16 + v44;
+    uint v52 = (int)as_long(v51);
+    uint v53 = (int)as_long(v19);
+    uint v54 = (int)as_long(v50);
+    uint v55 = v54 + 0xffffffffu;
+    uint v56 = v52 + v55;
+    bool v57 = as_long(v50) < as_long(0x40000000ul);
+    bool v58 = as_int(v52) < as_int(v56);
+    bool v59 = v58 & v57;
+    if (!v59) {
+        goto block23;
+    }
+    bool v60 = as_int(v52) < 0;
+    bool v61 = as_int(v56) < 0;
+    bool v62 = v60 == v61;
+    if (!v62) {
+        goto block23;
+    }
+    bool v63 = !v60;
+    if (!v63) {
+        goto block23;
+    }
+    bool v64 = as_int(v52) >= as_int(src_width_);
+    bool v65 = as_int(v56) >= as_int(src_width_);
+    bool v66 = v64 == v65;
+    if (!v66) {
+        goto block23;
+    }
+    bool v67 = !v64;
+    if (!v67) {
+        goto block23;
+    }
+    bool v68 = v52 < v56;
+    bool v69 = v68 & v57;
+    if (!v69) {
+        goto block23;
+    }
+    bool v70 = v52 < dst_width_;
+    bool v71 = v56 < dst_width_;
+    bool v72 = v70 == v71;
+    if (!v72) {
+        goto block23;
+    }
+    bool v73 = v53 < dst_height_;
+    bool v74 = v70 & v73;
+    if (!v74) {
+        goto block15;
+    }
+    goto block16;
 block15:;
-    ulong v55 = *(&v1);
-    bool v56 = v55 < v17;
-    if (!v56) {
+block16:;
+    *(&v4) = 0ul;
+block17:;
+    ulong v75 = *(&v4);
+    bool v76 = as_long(v75) < as_long(v50);
+    if (!v76) {
+        goto block22;
+    }
+    ulong v77 = v44 + v75;
+    ulong v78 = v16 + v77;
+    uint v79 = (int)as_long(v78);
+    uint v80 = (int)as_long(v75);
+    uint v81 = v79 - v80;
+    bool v82 = v81 < dst_width_;
+    bool v83 = v82 & v73;
+    if (!v83) {
         goto block20;
     }
-    ulong v57 = v12 + v55;
-    uint v58 = (int)as_long(v57);
-    uint v59 = (int)as_long(v14);
-    bool v60 = v58 < dst_width_;
-    bool v61 = v59 < dst_height_;
-    bool v62 = v60 & v61;
-    if (!v62) {
-        goto block18;
-    }
-    any_float global * v63 = (any_float global *)src_texels_;
-    uint v64 = src_height_ - 1u;
-    bool v65 = as_int(v59) > 0;
-    uint v66 = v65 ? v59 : 0u;
-    bool v67 = as_int(v66) < as_int(v64);
-    uint v68 = v67 ? v66 : v64;
-    uint v69 = v68 * src_width_;
-    ulong v70 = (ulong)v69;
-    any_float global * v71 = (v63 + (long)v70);
-    uint v72 = src_width_ - 1u;
-    bool v73 = as_int(v58) > 0;
-    uint v74 = v73 ? v58 : 0u;
-    bool v75 = as_int(v74) < as_int(v72);
-    uint v76 = v75 ? v74 : v72;
-    ulong v77 = (ulong)v76;
-    any_float global * v78 = (v71 + (long)v77);
-    float v79 = *v78;
-    any_float global * v80 = (any_float global *)dst_texels_;
-    uint v81 = v59 * dst_width_;
-    ulong v82 = (ulong)v81;
-    any_float global * v83 = (v80 + (long)v82);
-    ulong v84 = (ulong)v58;
-    any_float global * v85 = (v83 + (long)v84);
-    *v85 = v79;
-    goto block19;
-block18:;
-block19:;
-    ulong v86 = *(&v1);
-    ulong v87 = v86 + 1ul;
-    *(&v1) = v87;
-    goto block15;
+    any_float global * v84 = (any_float global *)src_texels_;
+    bool v85 = as_int(v53) < 0;
+    uint v86 = v85 ? 0u : v53;
+    bool v87 = as_int(v86) >= as_int(src_height_);
+    uint v88 = src_height_ + 0xffffffffu;
+    uint v89 = v87 ? v88 : v86;
+    uint v90 = v89 * src_width_;
+    ulong v91 = (ulong)v90;
+    any_float global * v92 = (v84 + (long)v91);
+    ulong v93 = (ulong)v79;
+    any_float global * v94 = (v92 + (long)v93);
+    float16 global * v95 = (float16 global *)v94;
+    float16 v96 = *((any_float16_aligned4 global *)v95);
+    any_float global * v97 = (any_float global *)dst_texels_;
+    uint v98 = v53 * dst_width_;
+    ulong v99 = (ulong)v98;
+    any_float global * v100 = (v97 + (long)v99);
+    any_float global * v101 = (v100 + (long)v93);
+    float16 global * v102 = (float16 global *)v101;
+    *((any_float16_aligned4 global *)v102) = v96;
+    goto block21;
 block20:;
+block21:;
+    ulong v103 = *(&v4);
+    ulong v104 = v103 + 16ul;
+    *(&v4) = v104;
+    goto block17;
+block22:;
+    ulong v105 = v44 + v50;
+    ulong v106 = v105 & 0xfffffffffffffff0ul;
+    bool v107 = as_long(v38) > as_long(16ul);
+    bool v108 = as_long(v106) > as_long(v29);
+    bool v109 = v107 & v108;
+    ulong v110 = v109 ? v106 : v105;
+    *(&v1) = v110;
+    *(&v2) = 2048ul;
+    *(&v3) = 1ul;
+    goto block32;
+block23:;
+    bool v111 = as_long(v38) < as_long(v50);
+    ulong v112 = v111 ? v38 : v50;
+    bool v113 = as_long(v112) > as_long(16ul);
+    ulong v114 = as_long(v112) >> as_long(1ul);
+    bool v115 = as_long(v114) > as_long(16ul);
+    ulong v116 = v115 ? v114 : 16ul;
+    ulong v117 = v113 ? v116 : v114;
+    *(&v2) = v117;
+    ulong v118 = *(&v3);
+    bool v119 = as_long(v112) > as_long(v118);
+    if (!v119) {
+        goto block25;
+    }
+    goto block32;
+block25:;
+    *(&v5) = v29;
+    ulong v120 = v29 + 1ul;
+block26:;
+    ulong v121 = *(&v5);
+    bool v122 = as_long(v121) < as_long(v120);
+    if (!v122) {
+        goto block31;
+    }
+    ulong v123 = v16 + v121;
+    uint v124 = (int)as_long(v123);
+    uint v125 = (int)as_long(v19);
+    bool v126 = v124 < dst_width_;
+    bool v127 = v125 < dst_height_;
+    bool v128 = v126 & v127;
+    if (!v128) {
+        goto block29;
+    }
+    any_float global * v129 = (any_float global *)src_texels_;
+    bool v130 = as_int(v125) < 0;
+    uint v131 = v130 ? 0u : v125;
+    bool v132 = as_int(v131) >= as_int(src_height_);
+    uint v133 = src_height_ + 0xffffffffu;
+    uint v134 = v132 ? v133 : v131;
+    uint v135 = v134 * src_width_;
+    ulong v136 = (ulong)v135;
+    any_float global * v137 = (v129 + (long)v136);
+    bool v138 = as_int(v124) < 0;
+    uint v139 = v138 ? 0u : v124;
+    bool v140 = as_int(v139) >= as_int(src_width_);
+    uint v141 = src_width_ + 0xffffffffu;
+    uint v142 = v140 ? v141 : v139;
+    ulong v143 = (ulong)v142;
+    any_float global * v144 = (v137 + (long)v143);
+    float v145 = *v144;
+    any_float global * v146 = (any_float global *)dst_texels_;
+    uint v147 = v125 * dst_width_;
+    ulong v148 = (ulong)v147;
+    any_float global * v149 = (v146 + (long)v148);
+    ulong v150 = (ulong)v124;
+    any_float global * v151 = (v149 + (long)v150);
+    *v151 = v145;
+    goto block30;
+block29:;
+block30:;
+    ulong v152 = *(&v5);
+    ulong v153 = v152 + 1ul;
+    *(&v5) = v153;
+    goto block26;
+block31:;
+    *(&v1) = v120;
+    ulong v154 = *(&v2);
+    bool v155 = as_long(v154) > as_long(16ul);
+    ulong v156 = v155 ? v154 : 16ul;
+    *(&v2) = v156;
+    *(&v3) = 16ul;
+block32:;
+    goto block4;
+block33:;
     return;
 }

@@ -67,47 +67,47 @@ block3:;
     if (!v45) {
         goto one_by_one_;
     }
-    bool v46 = as_int(v34) > 0;
-    bool v47 = as_int(v44) > 0;
+    bool v46 = as_int(v34) < 0;
+    bool v47 = as_int(v44) < 0;
     bool v48 = v46 == v47;
     if (!v48) {
         goto one_by_one_;
     }
-    if (!v46) {
+    bool v49 = !v46;
+    if (!v49) {
         goto one_by_one_;
     }
-    uint v49 = src_width_ - 1u;
-    bool v50 = as_int(v34) < as_int(v49);
-    bool v51 = as_int(v44) < as_int(v49);
+    bool v50 = as_int(v34) >= as_int(src_width_);
+    bool v51 = as_int(v44) >= as_int(src_width_);
     bool v52 = v50 == v51;
     if (!v52) {
         goto one_by_one_;
     }
-    if (!v50) {
-        goto one_by_one_;
-    }
-    bool v53 = v34 < v44;
+    bool v53 = !v50;
     if (!v53) {
         goto one_by_one_;
     }
-    uint v54 = v19 + 15u;
-    bool v55 = v19 < v54;
-    if (!v55) {
+    bool v54 = v34 < v44;
+    if (!v54) {
         goto one_by_one_;
     }
-    bool v56 = v19 < dst_width_;
-    bool v57 = v54 < dst_width_;
-    bool v58 = v56 == v57;
-    if (!v58) {
+    uint v55 = v19 + 15u;
+    bool v56 = v19 < v55;
+    if (!v56) {
         goto one_by_one_;
     }
-    bool v59 = v20 < dst_height_;
-    bool v60 = v56 & v59;
-    if (!v60) {
+    bool v57 = v19 < dst_width_;
+    bool v58 = v55 < dst_width_;
+    bool v59 = v57 == v58;
+    if (!v59) {
+        goto one_by_one_;
+    }
+    bool v60 = v20 < dst_height_;
+    bool v61 = v57 & v60;
+    if (!v61) {
         goto block15;
     }
-    any_float global * v61 = (any_float global *)src_texels_;
-    uint v62 = src_height_ - 1u;
+    any_float global * v62 = (any_float global *)src_texels_;
     float v63 = (float)as_int(src_height_);
     float v64 = v63 + 1.0f;
     float v65 = (float)as_int(v20);
@@ -118,25 +118,26 @@ block3:;
     float v70 = v69 ? v68 : v64;
     float v71 = floor(v70);
     uint v72 = (int)v71;
-    bool v73 = as_int(v72) > 0;
-    uint v74 = v73 ? v72 : 0u;
-    bool v75 = as_int(v74) < as_int(v62);
-    uint v76 = v75 ? v74 : v62;
-    uint v77 = v76 * src_width_;
-    ulong v78 = (ulong)v77;
-    any_float global * v79 = (v61 + (long)v78);
-    ulong v80 = (ulong)v34;
-    any_float global * v81 = (v79 + (long)v80);
-    float16 global * v82 = (float16 global *)v81;
-    float16 v83 = *((any_float16_aligned4 global *)v82);
-    any_float global * v84 = (any_float global *)dst_texels_;
-    uint v85 = v20 * dst_width_;
-    ulong v86 = (ulong)v85;
-    any_float global * v87 = (v84 + (long)v86);
-    ulong v88 = (ulong)v19;
-    any_float global * v89 = (v87 + (long)v88);
-    float16 global * v90 = (float16 global *)v89;
-    *((any_float16_aligned4 global *)v90) = v83;
+    bool v73 = as_int(v72) < 0;
+    uint v74 = v73 ? 0u : v72;
+    bool v75 = as_int(v74) >= as_int(src_height_);
+    uint v76 = src_height_ + 0xffffffffu;
+    uint v77 = v75 ? v76 : v74;
+    uint v78 = v77 * src_width_;
+    ulong v79 = (ulong)v78;
+    any_float global * v80 = (v62 + (long)v79);
+    ulong v81 = (ulong)v34;
+    any_float global * v82 = (v80 + (long)v81);
+    float16 global * v83 = (float16 global *)v82;
+    float16 v84 = *((any_float16_aligned4 global *)v83);
+    any_float global * v85 = (any_float global *)dst_texels_;
+    uint v86 = v20 * dst_width_;
+    ulong v87 = (ulong)v86;
+    any_float global * v88 = (v85 + (long)v87);
+    ulong v89 = (ulong)v19;
+    any_float global * v90 = (v88 + (long)v89);
+    float16 global * v91 = (float16 global *)v90;
+    *((any_float16_aligned4 global *)v91) = v84;
     goto block16;
 block15:;
 block16:;
@@ -144,25 +145,24 @@ block16:;
 one_by_one_:;
     *(&v1) = 0ul;
 block17:;
-    ulong v91 = *(&v1);
-    bool v92 = v91 < v17;
-    if (!v92) {
+    ulong v92 = *(&v1);
+    bool v93 = v92 < v17;
+    if (!v93) {
         goto block22;
     }
-    ulong v93 = v12 + v91;
-    uint v94 = (int)as_long(v93);
-    uint v95 = (int)as_long(v14);
-    bool v96 = v94 < dst_width_;
-    bool v97 = v95 < dst_height_;
-    bool v98 = v96 & v97;
-    if (!v98) {
+    ulong v94 = v12 + v92;
+    uint v95 = (int)as_long(v94);
+    uint v96 = (int)as_long(v14);
+    bool v97 = v95 < dst_width_;
+    bool v98 = v96 < dst_height_;
+    bool v99 = v97 & v98;
+    if (!v99) {
         goto block20;
     }
-    any_float global * v99 = (any_float global *)src_texels_;
-    uint v100 = src_height_ - 1u;
+    any_float global * v100 = (any_float global *)src_texels_;
     float v101 = (float)as_int(src_height_);
     float v102 = v101 + 1.0f;
-    float v103 = (float)as_int(v95);
+    float v103 = (float)as_int(v96);
     float v104 = v103 + 0.5f;
     bool v105 = v104 > ((float)-1.0f);
     float v106 = v105 ? v104 : ((float)-1.0f);
@@ -170,17 +170,17 @@ block17:;
     float v108 = v107 ? v106 : v102;
     float v109 = floor(v108);
     uint v110 = (int)v109;
-    bool v111 = as_int(v110) > 0;
-    uint v112 = v111 ? v110 : 0u;
-    bool v113 = as_int(v112) < as_int(v100);
-    uint v114 = v113 ? v112 : v100;
-    uint v115 = v114 * src_width_;
-    ulong v116 = (ulong)v115;
-    any_float global * v117 = (v99 + (long)v116);
-    uint v118 = src_width_ - 1u;
+    bool v111 = as_int(v110) < 0;
+    uint v112 = v111 ? 0u : v110;
+    bool v113 = as_int(v112) >= as_int(src_height_);
+    uint v114 = src_height_ + 0xffffffffu;
+    uint v115 = v113 ? v114 : v112;
+    uint v116 = v115 * src_width_;
+    ulong v117 = (ulong)v116;
+    any_float global * v118 = (v100 + (long)v117);
     float v119 = (float)as_int(src_width_);
     float v120 = v119 + 1.0f;
-    float v121 = (float)as_int(v94);
+    float v121 = (float)as_int(v95);
     float v122 = v121 + 0.75f;
     bool v123 = v122 > ((float)-1.0f);
     float v124 = v123 ? v122 : ((float)-1.0f);
@@ -188,26 +188,27 @@ block17:;
     float v126 = v125 ? v124 : v120;
     float v127 = floor(v126);
     uint v128 = (int)v127;
-    bool v129 = as_int(v128) > 0;
-    uint v130 = v129 ? v128 : 0u;
-    bool v131 = as_int(v130) < as_int(v118);
-    uint v132 = v131 ? v130 : v118;
-    ulong v133 = (ulong)v132;
-    any_float global * v134 = (v117 + (long)v133);
-    float v135 = *v134;
-    any_float global * v136 = (any_float global *)dst_texels_;
-    uint v137 = v95 * dst_width_;
-    ulong v138 = (ulong)v137;
-    any_float global * v139 = (v136 + (long)v138);
-    ulong v140 = (ulong)v94;
-    any_float global * v141 = (v139 + (long)v140);
-    *v141 = v135;
+    bool v129 = as_int(v128) < 0;
+    uint v130 = v129 ? 0u : v128;
+    bool v131 = as_int(v130) >= as_int(src_width_);
+    uint v132 = src_width_ + 0xffffffffu;
+    uint v133 = v131 ? v132 : v130;
+    ulong v134 = (ulong)v133;
+    any_float global * v135 = (v118 + (long)v134);
+    float v136 = *v135;
+    any_float global * v137 = (any_float global *)dst_texels_;
+    uint v138 = v96 * dst_width_;
+    ulong v139 = (ulong)v138;
+    any_float global * v140 = (v137 + (long)v139);
+    ulong v141 = (ulong)v95;
+    any_float global * v142 = (v140 + (long)v141);
+    *v142 = v136;
     goto block21;
 block20:;
 block21:;
-    ulong v142 = *(&v1);
-    ulong v143 = v142 + 1ul;
-    *(&v1) = v143;
+    ulong v143 = *(&v1);
+    ulong v144 = v143 + 1ul;
+    *(&v1) = v144;
     goto block17;
 block22:;
     return;

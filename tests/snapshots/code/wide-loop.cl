@@ -10,350 +10,444 @@ kernel void k(any_uchar global *restrict src_texels_, uint src_width_, uint src_
     ulong3 spirv_BuiltInGlobalInvocationId2_ = (ulong3)(get_global_id(0), get_global_id(1), get_global_id(2));
     ulong v1;
     ulong v2;
-    uint v3;
-    float16 v4;
-    float16 v5;
-    float16 v6;
-    float16 v7;
-    float16 v8;
+    ulong v3;
+    ulong v4;
+    ulong v5;
+    ulong v6;
+    uint v7;
+    uint v8;
     float16 v9;
     float16 v10;
     float16 v11;
-    ulong2 v12;
+    float16 v12;
+    float16 v13;
+    float16 v14;
+    float16 v15;
+    float16 v16;
     uint d_;
     float4 c_;
     float4 c2_;
-    ulong v13 = size_.s0;
-    ulong v14 = size_.s1;
-    ulong3 v15 = *(&spirv_BuiltInGlobalInvocationId2_);
-    ulong v16 = v15.s0;
-    ulong v17 = v16 * 16ul;
-    ulong v18 = v15.s1;
-    ulong v19 = v18 * 4ul;
-    bool v20 = v17 >= v13;
-    bool v21 = v19 >= v14;
-    bool v22 = v20 | v21;
-    if (!v22) {
+    ulong v17 = size_.s0;
+    ulong v18 = size_.s1;
+    ulong3 v19 = *(&spirv_BuiltInGlobalInvocationId2_);
+    ulong v20 = v19.s0;
+    ulong v21 = v20 * 2048ul;
+    ulong v22 = v19.s1;
+    ulong v23 = v22 * 4ul;
+    bool v24 = v21 >= v17;
+    bool v25 = v23 >= v18;
+    bool v26 = v24 | v25;
+    if (!v26) {
         goto block3;
     }
     return;
 block3:;
-    ulong v23 = offset_.s0;
-    ulong v24 = v17 + v23;
-    ulong v25 = offset_.s1;
-    bool v26 = v14 > 4ul;
-    ulong v27 = v26 ? v14 : 4ul;
-    ulong v28 = v27 - 4ul;
-    bool v29 = v19 < v28;
-    ulong v30 = v29 ? v19 : v28;
-    ulong v31 = v30 + v25;
-    ulong v32 = v14 - v30;
-    ulong v33 = v13 - v17;
-    bool v34 = v33 < 16ul;
-    ulong v35 = v34 ? v33 : 16ul;
-    bool v36 = v32 < 4ul;
-    ulong v37 = v36 ? v32 : 4ul;
-    bool v38 = v13 >= 24ul;
-    ulong v39 = v13 - 20ul;
-    bool v40 = v17 > 4ul;
-    ulong v41 = v40 ? v17 : 4ul;
-    bool v42 = v41 < v39;
-    ulong v43 = v42 ? v41 : v39;
-    ulong v44 = v43 - v17;
-    ulong v45 = v38 ? v44 : 0ul;
-    bool v46 = v37 == 4ul;
-    bool v47 = v38 & v46;
-    if (!v47) {
-        goto one_by_one_;
+    *(&v1) = 0ul;
+    *(&v2) = 2048ul;
+    *(&v3) = 16ul;
+    ulong v27 = offset_.s0;
+    ulong v28 = v21 + v27;
+    ulong v29 = v28 - v27;
+    ulong v30 = offset_.s1;
+    bool v31 = v18 > 4ul;
+    ulong v32 = v31 ? v18 : 4ul;
+    ulong v33 = v32 + 0xfffffffffffffffcul;
+    bool v34 = v23 < v33;
+    ulong v35 = v34 ? v23 : v33;
+    ulong v36 = v35 + v30;
+    ulong v37 = v18 - v35;
+    ulong v38 = v17 - v21;
+    bool v39 = v38 < 2048ul;
+    ulong v40 = v39 ? v38 : 2048ul;
+    bool v41 = v37 < 4ul;
+    ulong v42 = v41 ? v37 : 4ul;
+    ulong v43 = 3ul - v29;
+    ulong v44 = v17 - v29;
+    ulong v45 = v44 + 0xfffffffffffffffdul;
+    bool v46 = as_long(v40) < as_long(v45);
+    ulong v47 = v46 ? v40 : v45;
+    bool v48 = v42 == 4ul;
+    ulong v49 = v47 - v43;
+    bool v50 = as_long(v49) >= as_long(16ul);
+    bool v51 = v50 & v48;
+block4:;
+    ulong v52 = *(&v1);
+    bool v53 = as_long(v52) < as_long(v40);
+    if (!v53) {
+        goto block55;
     }
-    ulong v48 = v24 + v45;
-    uint v49 = (int)as_long(v48);
-    uint v50 = (int)as_long(v31);
-    uint v51 = v50 + 1u;
-    uint v52 = v50 + 2u;
-    uint v53 = v50 + 3u;
-    bool v54 = 0 < as_int(n_);
-    if (!v54) {
-        goto block15;
-    }
-    v3 = 0u;
-    v4 = ((float16)(0.0f));
-    v5 = ((float16)(0.0f));
-    v6 = ((float16)(0.0f));
-    v7 = ((float16)(0.0f));
-block6:;
-    uint v55 = v49 + v3;
-    uint v56 = v55 + 15u;
-    bool v57 = as_int(v55) < as_int(v56);
+    bool v54 = as_long(v52) >= as_long(v43);
+    bool v55 = v51 & v54;
+    bool v56 = as_long(v52) < as_long(v47);
+    bool v57 = v55 & v56;
     if (!v57) {
-        goto one_by_one_;
+        goto block41;
     }
-    bool v58 = as_int(v55) > 0;
-    bool v59 = as_int(v56) > 0;
-    bool v60 = v58 == v59;
-    if (!v60) {
-        goto one_by_one_;
+    ulong v58 = *(&v2);
+    ulong v59 = v47 - v52;
+    bool v60 = as_long(v58) < as_long(v59);
+    ulong v61 = v60 ? v58 : v59;
+    ulong v62 = v52 + v61;
+    ulong v63 = v62 + 0xfffffffffffffff0ul;
+    bool v64 = as_long(v52) < as_long(v63);
+    ulong v65 = v64 ? v52 : v63;
+    bool v66 = as_long(v65) > as_long(v43);
+    ulong v67 = v66 ? v65 : v43;
+    ulong v68 = v67 & 15ul;
+    bool v69 = v68 == 0ul;
+    ulong v70 = v61 & 0xfffffffffffffff0ul;
+    bool v71 = as_long(v70) > as_long(16ul);
+    ulong v72 = v71 ? v70 : 16ul;
+    ulong v73 = v69 ? v72 : 16ul;
+    ulong v74 = v28 + v67;
+    uint v75 = (int)as_long(v74);
+    uint v76 = (int)as_long(v36);
+    uint v77 = v76 + 1u;
+    uint v78 = v76 + 2u;
+    uint v79 = v76 + 3u;
+    bool v80 = 0 < as_int(n_);
+    if (!v80) {
+        goto block17;
     }
-    if (!v58) {
-        goto one_by_one_;
+    v7 = 0u;
+block8:;
+    uint v81 = v75 + v7;
+    uint v82 = (int)as_long(v73);
+    uint v83 = v82 + 0xffffffffu;
+    uint v84 = v81 + v83;
+    bool v85 = as_long(v73) < as_long(0x40000000ul);
+    bool v86 = as_int(v81) < as_int(v84);
+    bool v87 = v86 & v85;
+    if (!v87) {
+        goto block39;
     }
-    uint v61 = src_width_ - 1u;
-    bool v62 = as_int(v55) < as_int(v61);
-    bool v63 = as_int(v56) < as_int(v61);
-    bool v64 = v62 == v63;
-    if (!v64) {
-        goto one_by_one_;
+    bool v88 = as_int(v81) < 0;
+    bool v89 = as_int(v84) < 0;
+    bool v90 = v88 == v89;
+    if (!v90) {
+        goto block39;
     }
-    if (!v62) {
-        goto one_by_one_;
+    bool v91 = !v88;
+    if (!v91) {
+        goto block39;
     }
-    bool v65 = v55 < v56;
-    if (!v65) {
-        goto one_by_one_;
+    bool v92 = as_int(v81) >= as_int(src_width_);
+    bool v93 = as_int(v84) >= as_int(src_width_);
+    bool v94 = v92 == v93;
+    if (!v94) {
+        goto block39;
     }
-    any_float global * v66 = (any_float global *)src_texels_;
-    uint v67 = src_height_ - 1u;
-    bool v68 = as_int(v50) > 0;
-    uint v69 = v68 ? v50 : 0u;
-    bool v70 = as_int(v69) < as_int(v67);
-    uint v71 = v70 ? v69 : v67;
-    uint v72 = v71 * src_width_;
-    ulong v73 = (ulong)v72;
-    any_float global * v74 = (v66 + (long)v73);
-    ulong v75 = (ulong)v55;
-    any_float global * v76 = (v74 + (long)v75);
-    float16 global * v77 = (float16 global *)v76;
-    float16 v78 = *((any_float16_aligned4 global *)v77);
-    float16 v79 = v4 + v78;
-    bool v80 = as_int(v51) > 0;
-    uint v81 = v80 ? v51 : 0u;
-    bool v82 = as_int(v81) < as_int(v67);
-    uint v83 = v82 ? v81 : v67;
-    uint v84 = v83 * src_width_;
-    ulong v85 = (ulong)v84;
-    any_float global * v86 = (v66 + (long)v85);
-    any_float global * v87 = (v86 + (long)v75);
-    float16 global * v88 = (float16 global *)v87;
-    float16 v89 = *((any_float16_aligned4 global *)v88);
-    float16 v90 = v5 + v89;
-    bool v91 = as_int(v52) > 0;
-    uint v92 = v91 ? v52 : 0u;
-    bool v93 = as_int(v92) < as_int(v67);
-    uint v94 = v93 ? v92 : v67;
-    uint v95 = v94 * src_width_;
-    ulong v96 = (ulong)v95;
-    any_float global * v97 = (v66 + (long)v96);
-    any_float global * v98 = (v97 + (long)v75);
-    float16 global * v99 = (float16 global *)v98;
-    float16 v100 = *((any_float16_aligned4 global *)v99);
-    float16 v101 = v6 + v100;
-    bool v102 = as_int(v53) > 0;
-    uint v103 = v102 ? v53 : 0u;
-    bool v104 = as_int(v103) < as_int(v67);
-    uint v105 = v104 ? v103 : v67;
-    uint v106 = v105 * src_width_;
-    ulong v107 = (ulong)v106;
-    any_float global * v108 = (v66 + (long)v107);
-    any_float global * v109 = (v108 + (long)v75);
-    float16 global * v110 = (float16 global *)v109;
-    float16 v111 = *((any_float16_aligned4 global *)v110);
-    float16 v112 = v7 + v111;
-    uint v113 = v3 + 1u;
-    bool v114 = as_int(v113) < as_int(n_);
-    if (!v114) {
-        goto block14;
+    bool v95 = !v92;
+    if (!v95) {
+        goto block39;
     }
-    v3 = v113;
-    v4 = v79;
-    v5 = v90;
-    v6 = v101;
-    v7 = v112;
-    goto block6;
-block14:;
-    v8 = v79;
-    v9 = v90;
-    v10 = v101;
-    v11 = v112;
-    goto block16;
-block15:;
-    v8 = ((float16)(0.0f));
+    bool v96 = v81 < v84;
+    bool v97 = v96 & v85;
+    if (!v97) {
+        goto block39;
+    }
+    uint v98 = v7 + 1u;
+    bool v99 = as_int(v98) < as_int(n_);
+    if (!v99) {
+        goto block16;
+    }
+    v7 = v98;
+    goto block8;
+block16:;
+    goto block18;
+block17:;
+block18:;
+    uint v100 = (int)as_long(v73);
+    uint v101 = v100 + 0xffffffffu;
+    uint v102 = v75 + v101;
+    bool v103 = as_long(v73) < as_long(0x40000000ul);
+    bool v104 = v75 < v102;
+    bool v105 = v104 & v103;
+    if (!v105) {
+        goto block39;
+    }
+    bool v106 = v75 < dst_width_;
+    bool v107 = v102 < dst_width_;
+    bool v108 = v106 == v107;
+    if (!v108) {
+        goto block39;
+    }
+    bool v109 = v76 < dst_height_;
+    bool v110 = v106 & v109;
+    bool v111 = v77 < dst_height_;
+    bool v112 = v106 & v111;
+    bool v113 = v112 == v110;
+    if (!v113) {
+        goto block39;
+    }
+    bool v114 = v78 < dst_height_;
+    bool v115 = v106 & v114;
+    bool v116 = v115 == v110;
+    if (!v116) {
+        goto block39;
+    }
+    bool v117 = v79 < dst_height_;
+    bool v118 = v106 & v117;
+    bool v119 = v118 == v110;
+    if (!v119) {
+        goto block39;
+    }
+    if (!v110) {
+        goto block25;
+    }
+    goto block26;
+block25:;
+block26:;
+    *(&v4) = 0ul;
+block27:;
+    ulong v120 = *(&v4);
+    bool v121 = as_long(v120) < as_long(v73);
+    if (!v121) {
+        goto block38;
+    }
+    ulong v122 = v67 + v120;
+    ulong v123 = v28 + v122;
+    uint v124 = (int)as_long(v123);
+    if (!v80) {
+        goto block33;
+    }
+    v8 = 0u;
     v9 = ((float16)(0.0f));
     v10 = ((float16)(0.0f));
     v11 = ((float16)(0.0f));
-block16:;
-    uint v115 = v49 + 15u;
-    bool v116 = v49 < v115;
-    if (!v116) {
-        goto one_by_one_;
-    }
-    bool v117 = v49 < dst_width_;
-    bool v118 = v115 < dst_width_;
-    bool v119 = v117 == v118;
-    if (!v119) {
-        goto one_by_one_;
-    }
-    bool v120 = v50 < dst_height_;
-    bool v121 = v117 & v120;
-    bool v122 = v51 < dst_height_;
-    bool v123 = v117 & v122;
-    bool v124 = v123 == v121;
-    if (!v124) {
-        goto one_by_one_;
-    }
-    bool v125 = v52 < dst_height_;
-    bool v126 = v117 & v125;
-    bool v127 = v126 == v121;
-    if (!v127) {
-        goto one_by_one_;
-    }
-    bool v128 = v53 < dst_height_;
-    bool v129 = v117 & v128;
-    bool v130 = v129 == v121;
-    if (!v130) {
-        goto one_by_one_;
-    }
-    if (!v121) {
-        goto block23;
-    }
-    any_float global * v131 = (any_float global *)dst_texels_;
-    uint v132 = v50 * dst_width_;
-    ulong v133 = (ulong)v132;
-    any_float global * v134 = (v131 + (long)v133);
-    ulong v135 = (ulong)v49;
-    any_float global * v136 = (v134 + (long)v135);
-    float16 global * v137 = (float16 global *)v136;
-    *((any_float16_aligned4 global *)v137) = v8;
-    uint v138 = v51 * dst_width_;
-    ulong v139 = (ulong)v138;
-    any_float global * v140 = (v131 + (long)v139);
-    any_float global * v141 = (v140 + (long)v135);
-    float16 global * v142 = (float16 global *)v141;
-    *((any_float16_aligned4 global *)v142) = v9;
-    uint v143 = v52 * dst_width_;
-    ulong v144 = (ulong)v143;
-    any_float global * v145 = (v131 + (long)v144);
-    any_float global * v146 = (v145 + (long)v135);
-    float16 global * v147 = (float16 global *)v146;
-    *((any_float16_aligned4 global *)v147) = v10;
-    uint v148 = v53 * dst_width_;
-    ulong v149 = (ulong)v148;
-    any_float global * v150 = (v131 + (long)v149);
-    any_float global * v151 = (v150 + (long)v135);
-    float16 global * v152 = (float16 global *)v151;
-    *((any_float16_aligned4 global *)v152) = v11;
-    goto block24;
-block23:;
-block24:;
-    bool v153 = v45 == 0ul;
-    if (!v153) {
-        goto block26;
-    }
-    return;
-block26:;
-    ulong v154 = v45 + 16ul;
-    bool v155 = as_long(v154) > as_long(0ul);
-    ulong v156 = v155 ? v154 : 0ul;
-    ulong2 v157 = (ulong2)(v156, v35);
-    ulong2 v158 = (ulong2)(0ul, v45);
-    bool v159 = as_long(v45) > as_long(0ul);
-    int2 v160 = (int2)(-(int)v159);
-    ulong2 v161 = convert_long2(v160) ? v158 : v157;
-    v12 = v161;
-    goto block27;
-one_by_one_:;
-    bool v162 = as_long(v45) > as_long(0ul);
-    ulong v163 = v45 + 16ul;
-    ulong v164 = v162 ? v163 : v35;
-    bool v165 = as_long(v45) < as_long(0ul);
-    ulong v166 = v165 ? v45 : 0ul;
-    ulong2 v167 = (ulong2)(v166, v164);
-    v12 = v167;
-block27:;
-    *(&v1) = 0ul;
-block28:;
-    ulong v168 = *(&v1);
-    bool v169 = v168 < v37;
-    if (!v169) {
-        goto block39;
-    }
-    ulong v170 = v12.s0;
-    *(&v2) = v170;
-    ulong v171 = v12.s1;
+    v12 = ((float16)(0.0f));
 block30:;
-    ulong v172 = *(&v2);
-    bool v173 = as_long(v172) < as_long(v171);
-    if (!v173) {
-        goto block38;
+    any_float global * v125 = (any_float global *)src_texels_;
+    bool v126 = as_int(v76) < 0;
+    uint v127 = v126 ? 0u : v76;
+    bool v128 = as_int(v127) >= as_int(src_height_);
+    uint v129 = src_height_ + 0xffffffffu;
+    uint v130 = v128 ? v129 : v127;
+    uint v131 = v130 * src_width_;
+    ulong v132 = (ulong)v131;
+    any_float global * v133 = (v125 + (long)v132);
+    uint v134 = v124 + v8;
+    ulong v135 = (ulong)v134;
+    any_float global * v136 = (v133 + (long)v135);
+    float16 global * v137 = (float16 global *)v136;
+    float16 v138 = *((any_float16_aligned4 global *)v137);
+    float16 v139 = v9 + v138;
+    uint v140 = v8 + 1u;
+    bool v141 = as_int(v77) < 0;
+    uint v142 = v141 ? 0u : v77;
+    bool v143 = as_int(v142) >= as_int(src_height_);
+    uint v144 = v143 ? v129 : v142;
+    uint v145 = v144 * src_width_;
+    ulong v146 = (ulong)v145;
+    any_float global * v147 = (v125 + (long)v146);
+    any_float global * v148 = (v147 + (long)v135);
+    float16 global * v149 = (float16 global *)v148;
+    float16 v150 = *((any_float16_aligned4 global *)v149);
+    float16 v151 = v10 + v150;
+    bool v152 = as_int(v78) < 0;
+    uint v153 = v152 ? 0u : v78;
+    bool v154 = as_int(v153) >= as_int(src_height_);
+    uint v155 = v154 ? v129 : v153;
+    uint v156 = v155 * src_width_;
+    ulong v157 = (ulong)v156;
+    any_float global * v158 = (v125 + (long)v157);
+    any_float global * v159 = (v158 + (long)v135);
+    float16 global * v160 = (float16 global *)v159;
+    float16 v161 = *((any_float16_aligned4 global *)v160);
+    float16 v162 = v11 + v161;
+    bool v163 = as_int(v79) < 0;
+    uint v164 = v163 ? 0u : v79;
+    bool v165 = as_int(v164) >= as_int(src_height_);
+    uint v166 = v165 ? v129 : v164;
+    uint v167 = v166 * src_width_;
+    ulong v168 = (ulong)v167;
+    any_float global * v169 = (v125 + (long)v168);
+    any_float global * v170 = (v169 + (long)v135);
+    float16 global * v171 = (float16 global *)v170;
+    float16 v172 = *((any_float16_aligned4 global *)v171);
+    float16 v173 = v12 + v172;
+    bool v174 = as_int(v140) < as_int(n_);
+    if (!v174) {
+        goto block32;
     }
-    ulong v174 = v24 + v172;
-    uint v175 = (int)as_long(v174);
-    ulong v176 = v31 + v168;
-    uint v177 = (int)as_long(v176);
-    bool v178 = 0 < as_int(n_);
-    if (!v178) {
-        c2_ = ((float4)(0.0f));
-        goto block34;
-    }
-    d_ = 0u;
-    c_ = ((float4)(0.0f));
+    v8 = v140;
+    v9 = v139;
+    v10 = v151;
+    v11 = v162;
+    v12 = v173;
+    goto block30;
+block32:;
+    v13 = v139;
+    v14 = v151;
+    v15 = v162;
+    v16 = v173;
+    goto block34;
 block33:;
-    any_float global * v179 = (any_float global *)src_texels_;
-    uint v180 = src_height_ - 1u;
-    bool v181 = as_int(v177) > 0;
-    uint v182 = v181 ? v177 : 0u;
-    bool v183 = as_int(v182) < as_int(v180);
-    uint v184 = v183 ? v182 : v180;
-    uint v185 = v184 * src_width_;
-    ulong v186 = (ulong)v185;
-    any_float global * v187 = (v179 + (long)v186);
-    uint v188 = src_width_ - 1u;
-    uint v189 = v175 + d_;
-    uint v190 = d_ + 1u;
-    bool v191 = as_int(v189) > 0;
-    uint v192 = v191 ? v189 : 0u;
-    bool v193 = as_int(v192) < as_int(v188);
-    uint v194 = v193 ? v192 : v188;
-    ulong v195 = (ulong)v194;
-    any_float global * v196 = (v187 + (long)v195);
-    float v197 = *v196;
-    float4 v198 = (float4)(v197, 0.0f, 0.0f, 0.0f);
-    float4 v199 = (float4)(v198.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s1);
-    float4 c3_ = c_ + v199;
-    bool v200 = as_int(v190) < as_int(n_);
-    if (v200) {
-        d_ = v190;
-        c_ = c3_;
-        goto block33;
-    }
-    c2_ = c3_;
+    v13 = ((float16)(0.0f));
+    v14 = ((float16)(0.0f));
+    v15 = ((float16)(0.0f));
+    v16 = ((float16)(0.0f));
 block34:;
-    bool v201 = v175 < dst_width_;
-    bool v202 = v177 < dst_height_;
-    bool v203 = v201 & v202;
-    if (!v203) {
+    uint v175 = (int)as_long(v120);
+    uint v176 = v124 - v175;
+    bool v177 = v176 < dst_width_;
+    bool v178 = v177 & v109;
+    if (!v178) {
         goto block36;
     }
-    float4 v204 = (float4)(c2_.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0);
-    float v205 = v204.s0;
-    any_float global * v206 = (any_float global *)dst_texels_;
-    uint v207 = v177 * dst_width_;
-    ulong v208 = (ulong)v207;
-    any_float global * v209 = (v206 + (long)v208);
-    ulong v210 = (ulong)v175;
-    any_float global * v211 = (v209 + (long)v210);
-    *v211 = v205;
+    any_float global * v179 = (any_float global *)dst_texels_;
+    uint v180 = v76 * dst_width_;
+    ulong v181 = (ulong)v180;
+    any_float global * v182 = (v179 + (long)v181);
+    ulong v183 = (ulong)v124;
+    any_float global * v184 = (v182 + (long)v183);
+    float16 global * v185 = (float16 global *)v184;
+    *((any_float16_aligned4 global *)v185) = v13;
+    uint v186 = v77 * dst_width_;
+    ulong v187 = (ulong)v186;
+    any_float global * v188 = (v179 + (long)v187);
+    any_float global * v189 = (v188 + (long)v183);
+    float16 global * v190 = (float16 global *)v189;
+    *((any_float16_aligned4 global *)v190) = v14;
+    uint v191 = v78 * dst_width_;
+    ulong v192 = (ulong)v191;
+    any_float global * v193 = (v179 + (long)v192);
+    any_float global * v194 = (v193 + (long)v183);
+    float16 global * v195 = (float16 global *)v194;
+    *((any_float16_aligned4 global *)v195) = v15;
+    uint v196 = v79 * dst_width_;
+    ulong v197 = (ulong)v196;
+    any_float global * v198 = (v179 + (long)v197);
+    any_float global * v199 = (v198 + (long)v183);
+    float16 global * v200 = (float16 global *)v199;
+    *((any_float16_aligned4 global *)v200) = v16;
     goto block37;
 block36:;
 block37:;
-    ulong v212 = *(&v2);
-    ulong v213 = v212 + 1ul;
-    *(&v2) = v213;
-    goto block30;
+    ulong v201 = *(&v4);
+    ulong v202 = v201 + 16ul;
+    *(&v4) = v202;
+    goto block27;
 block38:;
-    ulong v214 = *(&v1);
-    ulong v215 = v214 + 1ul;
-    *(&v1) = v215;
-    goto block28;
+    ulong v203 = v67 + v73;
+    ulong v204 = v203 & 0xfffffffffffffff0ul;
+    bool v205 = as_long(v61) > as_long(16ul);
+    bool v206 = as_long(v204) > as_long(v52);
+    bool v207 = v205 & v206;
+    ulong v208 = v207 ? v204 : v203;
+    *(&v1) = v208;
+    *(&v2) = 2048ul;
+    *(&v3) = 1ul;
+    goto block54;
 block39:;
+    bool v209 = as_long(v61) < as_long(v73);
+    ulong v210 = v209 ? v61 : v73;
+    bool v211 = as_long(v210) > as_long(16ul);
+    ulong v212 = as_long(v210) >> as_long(1ul);
+    bool v213 = as_long(v212) > as_long(16ul);
+    ulong v214 = v213 ? v212 : 16ul;
+    ulong v215 = v211 ? v214 : v212;
+    *(&v2) = v215;
+    ulong v216 = *(&v3);
+    bool v217 = as_long(v210) > as_long(v216);
+    if (!v217) {
+        goto block41;
+    }
+    goto block54;
+block41:;
+    *(&v5) = 0ul;
+    ulong v218 = v52 + 1ul;
+block42:;
+    ulong v219 = *(&v5);
+    bool v220 = v219 < v42;
+    if (!v220) {
+        goto block53;
+    }
+    *(&v6) = v52;
+block44:;
+    ulong v221 = *(&v6);
+    bool v222 = as_long(v221) < as_long(v218);
+    if (!v222) {
+        goto block52;
+    }
+    ulong v223 = v28 + v221;
+    uint v224 = (int)as_long(v223);
+    ulong v225 = v36 + v219;
+    uint v226 = (int)as_long(v225);
+    bool v227 = 0 < as_int(n_);
+    if (!v227) {
+        c2_ = ((float4)(0.0f));
+        goto block48;
+    }
+    d_ = 0u;
+    c_ = ((float4)(0.0f));
+block47:;
+    any_float global * v228 = (any_float global *)src_texels_;
+    bool v229 = as_int(v226) < 0;
+    uint v230 = v229 ? 0u : v226;
+    bool v231 = as_int(v230) >= as_int(src_height_);
+    uint v232 = src_height_ + 0xffffffffu;
+    uint v233 = v231 ? v232 : v230;
+    uint v234 = v233 * src_width_;
+    ulong v235 = (ulong)v234;
+    any_float global * v236 = (v228 + (long)v235);
+    uint v237 = v224 + d_;
+    uint v238 = d_ + 1u;
+    bool v239 = as_int(v237) < 0;
+    uint v240 = v239 ? 0u : v237;
+    bool v241 = as_int(v240) >= as_int(src_width_);
+    uint v242 = src_width_ + 0xffffffffu;
+    uint v243 = v241 ? v242 : v240;
+    ulong v244 = (ulong)v243;
+    any_float global * v245 = (v236 + (long)v244);
+    float v246 = *v245;
+    float4 v247 = (float4)(v246, 0.0f, 0.0f, 0.0f);
+    float4 v248 = (float4)(v247.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s1);
+    float4 c3_ = c_ + v248;
+    bool v249 = as_int(v238) < as_int(n_);
+    if (v249) {
+        d_ = v238;
+        c_ = c3_;
+        goto block47;
+    }
+    c2_ = c3_;
+block48:;
+    bool v250 = v224 < dst_width_;
+    bool v251 = v226 < dst_height_;
+    bool v252 = v250 & v251;
+    if (!v252) {
+        goto block50;
+    }
+    float4 v253 = (float4)(c2_.s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0, ((float4)(0.0f, 1.0f, 0.0f, 0.0f)).s0);
+    float v254 = v253.s0;
+    any_float global * v255 = (any_float global *)dst_texels_;
+    uint v256 = v226 * dst_width_;
+    ulong v257 = (ulong)v256;
+    any_float global * v258 = (v255 + (long)v257);
+    ulong v259 = (ulong)v224;
+    any_float global * v260 = (v258 + (long)v259);
+    *v260 = v254;
+    goto block51;
+block50:;
+block51:;
+    ulong v261 = *(&v6);
+    ulong v262 = v261 + 1ul;
+    *(&v6) = v262;
+    goto block44;
+block52:;
+    ulong v263 = *(&v5);
+    ulong v264 = v263 + 1ul;
+    *(&v5) = v264;
+    goto block42;
+block53:;
+    *(&v1) = v218;
+    ulong v265 = *(&v2);
+    bool v266 = as_long(v265) > as_long(16ul);
+    ulong v267 = v266 ? v265 : 16ul;
+    *(&v2) = v267;
+    *(&v3) = 16ul;
+block54:;
+    goto block4;
+block55:;
     return;
 }

@@ -14,7 +14,7 @@ from spirkit.ir.values import Instruction, Value, defined_by
 from spirkit.passes.widen.analyse.analysis import Analysis
 from spirkit.passes.widen.analyse.rows import depending_on_axis
 from spirkit.passes.widen.analyse.rules import CLAMPS, Method
-from spirkit.passes.widen.analyse.shapes import Indexed, picks, stride
+from spirkit.passes.widen.analyse.shapes import Indexed, picks, stride, word_for
 from spirkit.passes.widen.request import Request
 
 _DEPTH = 12
@@ -39,7 +39,10 @@ def find_crossings(analysis: Analysis, request: Request) -> dict[Instruction, in
             for position, scale in strides(chain, request.address_bits)[1].items()
             if chain.operands[position] in by_row
         ]
-        if size <= 4 and len(moving) == 1 and moving[0][1] == size:
+        is_a_word = size <= 4 and (
+            pointer.type.pointee.lanes == 1 or word_for(pointer.type.pointee)
+        )
+        if is_a_word and len(moving) == 1 and moving[0][1] == size:
             found |= {each: size} if _follows_y(moving[0][0], 0, by_row, _DEPTH) else {}
     return found
 

@@ -23,6 +23,8 @@ from spirkit.passes.windows import IN_ANY_ORDER
 
 _X, _Y = "x", "y"
 _LONGEST_TERM = 200
+_MOST_BITS = 256
+"""For all results of one pixel, which a tile keeps on the stack."""
 
 
 class Rectangle(NamedTuple):
@@ -30,6 +32,8 @@ class Rectangle(NamedTuple):
     down: Counted
     terms: dict[Instruction, Value]
     """For each instruction that accumulates, what it adds. That depends on `x + dx`, and on neither alone."""
+    can_run: bool
+    """Whether they are all sums of integers, and the same holds for `y + dy`."""
 
 
 def find_rectangle(function: Function, request: Request) -> Rectangle | None:
@@ -47,10 +51,13 @@ def find_rectangle(function: Function, request: Request) -> Rectangle | None:
     terms = {
         step: next(o for o in step.operands if o not in _carriers(step, outer)) for step in steps
     }
+    if sum(each.type.bits * each.type.lanes for each in steps) > _MOST_BITS:
+        return None
     for across, down in permutations((inner, outer)):
-        slopes = _Slopes(function, across, down, request)
-        if slopes.have_fixed_counts() and all(map(slopes.is_diagonal, terms.values())):
-            return Rectangle(across, down, terms)
+        in_x, in_y = (_Slopes(function, across, down, request, axis) for axis in (_X, _Y))
+        if in_x.have_fixed_counts() and all(map(in_x.is_diagonal, terms.values())):
+            can_run = all(step.op == "IAdd" and in_y.is_diagonal(t) for step, t in terms.items())
+            return Rectangle(across, down, terms, can_run)
     return None
 
 
@@ -108,10 +115,11 @@ def _has_nothing_else(
 
 class _Slopes:
     def __init__(
-        self, function: Function, across: Counted, down: Counted, request: Request
+        self, function: Function, across: Counted, down: Counted, request: Request, axis: str
     ) -> None:
         self.across, self.down, self.inputs = across, down, request.inputs
         self.moving = with_dependents([across.counter, down.counter], on_position(function))
+        self.axis, self.counter = axis, (across if axis == _X else down).counter
         self.checked: dict[Value, bool] = {}
 
     def have_fixed_counts(self) -> bool:
@@ -123,13 +131,14 @@ class _Slopes:
         return True
 
     def is_diagonal(self, value: Value) -> bool:
+        """Whether a step along the axis changes it as a round of that axis's loop does."""
         if value not in self.checked:
             self.checked[value] = len(self.checked) < _LONGEST_TERM and self._is_diagonal(value)
         return self.checked[value]
 
     def _is_diagonal(self, value: Value) -> bool:
         if (slopes := self._of(value)) is not None:
-            return slopes[_X] == slopes[self.across.counter]
+            return slopes[self.axis] == slopes[self.counter]
         if not isinstance(value, Instruction) or builtin_read(value) or not self._is_safe(value):
             return False
         return all(self.is_diagonal(each) for each in value.operands if isinstance(each, Value))

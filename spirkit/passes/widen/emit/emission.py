@@ -17,6 +17,7 @@ from spirkit.passes.widen.analyse.rows import may_overlap
 from spirkit.passes.widen.emit.forms import Forms
 from spirkit.passes.widen.emit.guards import Guards
 from spirkit.passes.widen.emit.sweeps import emit_sweeps
+from spirkit.passes.widen.emit.tiles import emit_tiles
 from spirkit.passes.widen.emit.turns import Turns
 from spirkit.passes.widen.emit.wide_code import Lanes, WideCode, emit_narrow_code
 from spirkit.passes.widen.prepare.stages import Stages
@@ -35,7 +36,9 @@ def emit(
     b = Builder(unit, kernel)
     lanes, turns = _find_lanes(b, added, request, may_overlap(analysis.function, request))
     if request.sweep:
-        emit_sweeps(b, narrow, analysis, request, lanes, stages)
+        if stages:
+            emit_tiles(b, analysis.function, stages, request, lanes)
+        emit_sweeps(b, narrow, analysis, request, lanes)
         b.return_()
     else:
         _emit_one_block(b, narrow, analysis, request, lanes, turns)

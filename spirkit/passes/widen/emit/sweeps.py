@@ -8,66 +8,42 @@ a pixel that no vector can cover runs narrow.
 
 from __future__ import annotations
 
-from spirkit.analysis.groups import builtin_read
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
-from spirkit.ir.types import Array
-from spirkit.ir.values import Function, Value
-from spirkit.passes.widen.analyse.analysis import Analysis, analyse
+from spirkit.ir.values import Function
+from spirkit.passes.widen.analyse.analysis import Analysis
 from spirkit.passes.widen.analyse.sweeps import deciding
 from spirkit.passes.widen.emit.forms import Forms
 from spirkit.passes.widen.emit.guards import Guards, Probed
 from spirkit.passes.widen.emit.wide_code import Lanes, WideCode, emit_narrow_code
-from spirkit.passes.widen.prepare.stages import MOST_TAPS, TILE, Stages, rounds_of
 from spirkit.passes.widen.request import Request
 
 
 def emit_sweeps(
-    b: Builder,
-    narrow: Function,
-    analysis: Analysis,
-    request: Request,
-    lanes: Lanes,
-    stages: Stages | None,
+    b: Builder, narrow: Function, analysis: Analysis, request: Request, lanes: Lanes
 ) -> None:
     before = (lanes.first_ids["GlobalInvocationId"][0] - lanes.launch["GlobalOffset"][0]).signed
     behind = lanes.launch["GlobalSize"][0].signed - before
     inside = request.margin - before, b.min(lanes.number.signed, behind - request.margin)
-    if stages:
-        _in_tiles_if_small(b, analysis.function, stages, request, lanes)
-    _sweep(b, narrow, analysis, request, lanes, *inside)
+    with each_row(b, request, lanes) as (_, own):
+        sweep(b, narrow, analysis, request, own, *inside)
 
 
-def _in_tiles_if_small(
-    b: Builder, whole: Function, stages: Stages, request: Request, lanes: Lanes
-) -> None:
-    """It returns from the kernel, unless the rectangle is too large."""
-    (x, y, z), across, down = lanes.first_ids["GlobalInvocationId"], *stages.rectangle[:2]
-    builtins = lanes.launch | {"GlobalInvocationId": b.vector(x, y, z)}
-    known: dict[Value, Expr] = {
-        each: builtins[name]
-        for each in whole.instructions()
-        if (name := builtin_read(each)) in builtins
-    }
-    (width, is_narrow), (height, is_low) = (rounds_of(b, each, known) for each in (across, down))
-    with b.if_(is_narrow & is_low):
-        room = request.rows * (TILE + MOST_TAPS)
-        arrays = [b.variable(Array(each.type.children[0], room)).field(0) for each in stages.arrays]
-        with b.for_range(0, lanes.number.signed, TILE) as start:
-            number, first = b.min(lanes.number.signed - start, TILE), x + start
-            for function, count in (
-                (stages.columns, number + width.to(x.type) - 1),
-                (stages.rest, number),
-            ):
-                tile = lanes._replace(number=count, first_ids={"GlobalInvocationId": [first, y, z]})
-                _sweep(b, function, analyse(function, request), request, tile, count * 0, count)
-        b.return_()
-    given = (*stages.arrays, *stages.corner, stages.height), (*arrays, first, y, height)
-    for parameter, value in zip(*given, strict=True):
-        parameter.replace_uses(value.value)
+@contextmanager
+def each_row(b: Builder, request: Request, lanes: Lanes) -> Iterator[tuple[Expr, Lanes]]:
+    """A loop over the rows of a block, with their numbers, unless the code computes all at once."""
+    if not request.rows_in_turn:
+        yield lanes.rows * 0, lanes
+        return
+    (x, y, z), one = lanes.first_ids["GlobalInvocationId"], b.constant(lanes.rows.type, 1)
+    with b.for_range(0, lanes.rows) as row:
+        yield row, lanes._replace(rows=one, first_ids={"GlobalInvocationId": [x, y + row, z]})
 
 
-def _sweep(
+def sweep(
     b: Builder,
     narrow: Function,
     analysis: Analysis,

@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from spirkit.analysis.data import on_data, own_loads
+from spirkit.analysis.loops import loops
 from spirkit.analysis.pointers import offset_from_root, root
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
@@ -26,6 +27,8 @@ from spirkit.passes.unroll import unroll_loops_with
 from spirkit.passes.widen.request import Request
 from spirkit.passes.windows import IN_ANY_ORDER, share_windows
 
+_SMALLEST_WINDOW = 4
+
 
 class Gains(NamedTuple):
     is_narrowed: bool = False
@@ -36,8 +39,12 @@ class Gains(NamedTuple):
 
 def may_gain(function: Function, request: Request) -> bool:
     """A quick look, which spares most kernels the copy."""
-    if function.variables or any(map(is_small, own_loads(function))):
+    loads = own_loads(function)
+    if function.variables or any(map(is_small, loads)):
         return True
+    repeated = set().union(*loops(function))
+    if len(loads) < _SMALLEST_WINDOW and not any(each.block in repeated for each in loads):
+        return False
     data = on_data(function)
     sums = {"IAdd", "FAdd", "cl.fma", "cl.mad"} if request.is_relaxed else {"IAdd"}
     return request.rows > 1 and any(each.op in IN_ANY_ORDER | sums for each in data)

@@ -97,7 +97,7 @@ class Copies:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for function in (self.narrow, self.flat, *(self.stages or ())[:2]):
+        for function in (self.narrow, self.flat, *(self.stages.functions if self.stages else ())):
             for instruction in function.instructions():
                 instruction.detach()
 

@@ -1,11 +1,15 @@
 """Splits a rectangle into two kernels, which a work-item runs one after the other on a tile.
 
-before                              after
-for (dy = -r; dy <= r; dy++)        for (dy = -r; dy <= r; dy++)      // for 2r more pixels
-  for (dx = -r; dx <= r; dx++)        columns[x] += at(x - r, y + dy);
-    sum += at(x + dx, y + dy);
-                                    for (dx = -r; dx <= r; dx++)
-                                      sum += columns[x + dx + r];
+    before                              after
+    for (dy = -r; dy <= r; dy++)        for (dy = -r; dy <= r; dy++)      // for 2r more pixels
+      for (dx = -r; dx <= r; dx++)        columns[x] += at(x - r, y + dy);
+        sum += at(x + dx, y + dy);
+                                        for (dx = -r; dx <= r; dx++)
+                                          sum += columns[x + dx + r];
+
+A sum of integers can also be undone, so it *runs*. Each row of a tile then only adds the newest term
+to the columns of the row before and takes the oldest away, and the second kernel takes the difference
+of two totals of columns. Neither has a loop.
 """
 
 from __future__ import annotations
@@ -15,9 +19,9 @@ from typing import NamedTuple
 from spirkit.analysis.counted_loops import Counted
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
-from spirkit.ir.types import Pointer, Type, i16, i64
+from spirkit.ir.types import Pointer, Type, boolean, i16, i64
 from spirkit.ir.unit import Unit
-from spirkit.ir.values import Function, Instruction, Parameter, Value, defined_by
+from spirkit.ir.values import Function, Instruction, Parameter, Value, constant, defined_by
 from spirkit.passes.cleanup import cleanup_function
 from spirkit.passes.promote import promote_variables
 from spirkit.passes.rewrite import inserting
@@ -26,6 +30,19 @@ from spirkit.passes.widen.analyse.rectangles import Rectangle
 TILE = 512
 MOST_TAPS = 256
 """Along either axis. The sum of so many bytes fits 16 bits."""
+PITCH = TILE + MOST_TAPS
+RUNNING_ROWS = 16
+"""The rows of a tile whose sums run. Only the first takes a time that grows with the radius."""
+
+
+class Kept(NamedTuple):
+    """The private arrays for one result of the rectangle."""
+
+    columns: Parameter
+    columns_before: Parameter
+    """Those of the row above."""
+    totals: Parameter
+    """For each column, the sum of those to its left."""
 
 
 class Stages(NamedTuple):
@@ -33,23 +50,38 @@ class Stages(NamedTuple):
 
     columns: Function
     rest: Function
+    next_columns: Function | None
+    """For all rows but a tile's first, if the sums run."""
     rectangle: Rectangle
     """As the kernel itself has it."""
-    arrays: list[Parameter]
+    kept: list[Kept]
     corner: list[Parameter]
-    """The global ids of the tile's first pixel."""
-    height: Parameter
-    """That of the rectangle."""
+    """The global ids of the arrays' first pixel."""
+    extents: list[Parameter]
+    """The rectangle's width and height."""
+
+    @property
+    def functions(self) -> list[Function]:
+        return [*filter(None, (self.columns, self.rest, self.next_columns))]
 
 
 def split_in_stages(unit: Unit, rectangle: Rectangle, copy: Function, own: Rectangle) -> Stages:
     """`copy` is one of the kernel, with its `own` rectangle. It becomes the second stage."""
-    arrays = [Parameter(Pointer("Function", _kept_as(*each))) for each in own.terms.items()]
-    corner, height = [Parameter(unit.size_type) for _ in range(2)], Parameter(own.down.counter.type)
-    stages = Stages(Function(), copy, rectangle, arrays, corner, height)
+    types = ((_kept_as(step, term),) * 2 + (step.type,) for step, term in own.terms.items())
+    stages = Stages(
+        Function(),
+        copy,
+        Function() if own.can_run else None,
+        rectangle,
+        [Kept(*(Parameter(Pointer("Function", type)) for type in each)) for each in types],
+        [Parameter(unit.size_type) for _ in range(2)],
+        [Parameter(each.counter.type) for each in (own.across, own.down)],
+    )
     _write_columns(Builder(unit, stages.columns), own, stages)
+    if stages.next_columns:
+        _write_next_columns(Builder(unit, stages.next_columns), own, stages)
     _read_columns(unit, own, stages)
-    for each in stages.columns, copy:
+    for each in stages.functions:
         cleanup_function(unit, each)
     return stages
 
@@ -80,42 +112,54 @@ def _kept_as(step: Instruction, term: Value) -> Type:
 
 def _place(b: Builder, array: Parameter, stages: Stages) -> Expr:
     x, y = (b.global_id(axis) - b(start) for axis, start in enumerate(stages.corner))
-    return b(array).at(y * (TILE + MOST_TAPS)).at(x)
+    return b(array).at(y * PITCH).at(x)
+
+
+def _terms(b: Builder, own: Rectangle, row: Expr | int) -> list[Expr]:
+    """Those in this row of the rectangle's first column."""
+    left, top = (again(b, each.start, {}) for each in (own.across, own.down))
+    known: dict[Value, Expr] = {own.across.counter: left, own.down.counter: top + row}
+    return [
+        again(b, term, known).unsigned.to(_kept_as(step, term)) for step, term in own.terms.items()
+    ]
 
 
 def _write_columns(b: Builder, own: Rectangle, stages: Stages) -> None:
     """The first row starts each column, so that none needs a neutral value."""
-    left = again(b, own.across.start, {})
-
-    def terms(row: Expr | int) -> list[Expr]:
-        known = {own.across.counter: left, own.down.counter: again(b, own.down.start, {}) + row}
-        found = (again(b, each, known).unsigned for each in own.terms.values())  # type: ignore[arg-type]
-        return [
-            each.to(array.type.children[0])
-            for each, array in zip(found, stages.arrays, strict=True)
-        ]
-
-    totals = [b.variable(each.type, each) for each in terms(0)]
-    with b.for_range(1, b(stages.height)) as row:
-        for step, total, term in zip(own.terms, totals, terms(row), strict=True):
+    totals = [b.variable(each.type, each) for each in _terms(b, own, 0)]
+    with b.for_range(1, b(stages.extents[1])) as row:
+        for step, total, term in zip(own.terms, totals, _terms(b, own, row), strict=True):
             total.store(b.op(step.op, term.type, total.load(), term))
-    for array, total in zip(stages.arrays, totals, strict=True):
-        _place(b, array, stages).store(total.load())
+    for kept, total in zip(stages.kept, totals, strict=True):
+        _place(b, kept.columns, stages).store(total.load())
     b.return_()
     cleanup_function(b.unit, b.function)
     promote_variables(b.function, [*b.function.variables])
 
 
+def _write_next_columns(b: Builder, own: Rectangle, stages: Stages) -> None:
+    """They go to another array than those before, since a sweep may compute a pixel twice."""
+    newest, oldest = (_terms(b, own, row) for row in (b(stages.extents[1]) - 1, -1))
+    for kept, new, old in zip(stages.kept, newest, oldest, strict=True):
+        before = _place(b, kept.columns_before, stages).load()
+        _place(b, kept.columns, stages).store(before + new - old)
+    b.return_()
+
+
 def _read_columns(unit: Unit, own: Rectangle, stages: Stages) -> None:
-    across, down, function = own.across, own.down, stages.rest
-    for (step, term), array in zip(own.terms.items(), stages.arrays, strict=True):
+    across, function = own.across, stages.rest
+    for (step, term), kept in zip(own.terms.items(), stages.kept, strict=True):
         assert step.block
         with inserting(unit, function, step.block, step.block.body.index(step)) as b:
-            column = _place(b, array, stages).at(b(across.counter) - b(across.start)).load()
-            read = column.unsigned.to(step.type).value
-        step.set_operands([read if each is term else each for each in step.operands])
-    branch = down.latch.body[-1]
-    leaves = Builder(unit, function, down.latch).constant(
-        branch.operands[0].type, branch.operands[1] is down.after
-    )
-    branch.set_operands([leaves.value, *branch.operands[1:]])
+            if own.can_run:
+                first = _place(b, kept.totals, stages)
+                read = first[b(stages.extents[0])] - first[0]
+            else:
+                read = _place(b, kept.columns, stages)[b(across.counter) - b(across.start)]
+            read = read.unsigned.to(step.type)
+        step.set_operands([read.value if each is term else each for each in step.operands])
+    for loop in (own.down, across) if own.can_run else (own.down,):
+        branch = loop.latch.body[-1]
+        branch.set_operands(
+            [constant(boolean, branch.operands[1] is loop.after), *branch.operands[1:]]
+        )
