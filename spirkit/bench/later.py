@@ -100,7 +100,7 @@ def _key(src: Picture) -> Case:
     return _case(
         "key",
         src,
-        lambda x, y: 1.0 * (abs(src.read(x, y)[:, :3] - 0.5) < 0.2).all(1, keepdims=True),
+        lambda x, y: 1.0 * (abs(src.read(x, y)[:, :3] - 0.5).max(1, keepdims=True) < 0.2),
         lambda cv, out: cv.inRange(src.pixels, (77, 77, 77, 0), (178, 178, 178, 255), out),
         *np.array([0.3, 0.7], np.float32),
         output=_empty(*src.frame[::-1], 1),
