@@ -61,7 +61,7 @@ class Widening(NamedTuple):
     """Whether a work-item goes along a long stretch of its rows, and tests its guards once."""
     has_own_maths: bool = True
     assumed: tuple[tuple[int, int], ...] = ()
-    """Arguments by position, each with a value for which the kernel gets code of its own."""
+    """Arguments by position, each with the bits of a value for which the kernel gets code of its own."""
 
     def to_numbers(self) -> tuple[int, ...]:
         return *self[:-1], *chain.from_iterable(self.assumed)

@@ -92,7 +92,7 @@ class Tuning:
     # The code.
     rows: int
     """The most rows that one work-item computes."""
-    sweep: int = 2048
+    sweep: int = 4096
     shortest_sweep: int = 64
     """The most pixels of a row that one work-item sweeps along, and the fewest for which a trial asks."""
     largest_assumed: int = 16

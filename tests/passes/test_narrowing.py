@@ -56,7 +56,7 @@ def stored_by_spirkit(queue, random):
 def check(queue, seed, widen_as, tune_as):
     need_clang()
     random, way = RandomNarrowKernel(seed), WAYS[seed % len(WAYS)]
-    tune_as("1280x720", sweep=(2048, 48)[seed % 3 == 0])
+    tune_as("1280x720", sweep=(4096, 48)[seed % 3 == 0])
     if way:
         widen_as(way)
     got, expected = stored_by_spirkit(queue, random), random.expected
@@ -287,6 +287,15 @@ def test_an_array_that_data_indexes_stays_in_registers(computed, monkeypatch, dt
     pixels = NOISE[..., :1].astype(dtype)
     got = computed(INSERTION.replace("REACH", "1"), pixels)
     np.testing.assert_array_equal(got, np.median(windows_of(pixels[0], 1), (3, 4)))
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("t", [0.3, 0.9])
+def test_an_assumed_weight_blends_in_integers(computed, widen_as, wide, t):
+    widen_as(Widening(16, assumed=((4, int(np.float32(0.3).view("u4"))),)))
+    got = computed("c = mix(a, b, t)", t=t)
+    assert np.abs(got - (PAIRS[0] * (1 - t) + PAIRS[1] * t)).max() <= 0.6
+    assert ("ShiftRightLogical", i16) in wide
 
 
 @pytest.mark.once

@@ -10,14 +10,15 @@ from numpy.typing import NDArray
 
 from spirkit import lowering
 from spirkit.analysis.effects import written_through
+from spirkit.analysis.groups import builtin_read
 from spirkit.analysis.loops import leaving_branches, loops
 from spirkit.analysis.pointers import origins
 from spirkit.analysis.uniformity import with_dependents
 from spirkit.engine.trials.sample import Sample
 from spirkit.grammar import traits
-from spirkit.ir.types import Int, Opaque, Type, image_type, is_float, reachable_types, sampler
+from spirkit.ir.types import Int, Opaque, Type, f32, image_type, is_float, reachable_types, sampler
 from spirkit.ir.unit import Unit, storage_of
-from spirkit.ir.values import Instruction, Value
+from spirkit.ir.values import Function, Instruction, Value
 from spirkit.passes.cleanup import cleanup
 from spirkit.passes.inline import inline
 from spirkit.passes.maths import is_elementary
@@ -27,6 +28,7 @@ from spirkit.passes.widen import is_too_long
 _MOVES = (
     traits.COMPOSITES | traits.CHOICES | {"Load", "Store", "Bitcast", "cl.vloadn", "cl.vstoren"}
 )
+_PRODUCTS = {"FMul", "Dot", "cl.fma", "cl.mad", "cl.mix"}
 _TOLERANCES = {2: 4e-3, 4: 1e-4, 8: 1e-11}
 """By a float's bytes. Builds differ in fused products and in their functions, and sums add that up."""
 
@@ -42,6 +44,8 @@ class Effects(NamedTuple):
     """The integer arguments that decide when a loop ends, such as a radius."""
     has_maths: bool = False
     """Whether it calls a function that spirkit has its own code for."""
+    weighing: tuple[int, ...] = ()
+    """The float arguments that texels or loaded numbers are multiplied by."""
 
 
 def effects_of(sample: Sample) -> Effects:
@@ -63,12 +67,24 @@ def effects_of(sample: Sample) -> Effects:
                 stored[origin].update(_stored_by(each, pointer.type.children[0]))
     is_exact = not any(map(_computes_floats, unit.instructions()))
     has_maths = any(map(is_elementary, unit.instructions()))
-    return Effects("", is_exact, tuple(map(frozenset, stored.values())), _counting(unit), has_maths)
-
-
-def _counting(unit: Unit) -> tuple[int, ...]:
+    types = tuple(map(frozenset, stored.values()))
     promote(unit, lambda type: bool(type.bits))
     function = unit.kernel.function
+    return Effects("", is_exact, types, _counting(function), has_maths, _weighing(function))
+
+
+def _weighing(function: Function) -> tuple[int, ...]:
+    reads = (e for e in function.instructions() if e.op in traits.READS_MEMORY)
+    data = with_dependents((each for each in reads if not builtin_read(each)), set())
+    products = {each for each in data if each.op in _PRODUCTS}
+    return tuple(
+        index
+        for index, each in enumerate(function.parameters)
+        if each.type is f32 and not products.isdisjoint(with_dependents(each.uses, set()))
+    )
+
+
+def _counting(function: Function) -> tuple[int, ...]:
     ends = {each for loop in loops(function) for each in leaving_branches(loop)}
     return tuple(
         index

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 
+from opaque_types import Format
 from spirkit.engine.trials.effects import Effects
 from spirkit.engine.trials.sample import Sample
 from spirkit.engine.trials.standing import DIFFERS, Default, Entrant, Standing
@@ -54,18 +55,21 @@ def _fastest(standing: Standing, counts: Callable[[Widening], bool]) -> Widening
 
 
 def _with_constants(sample: Sample, effects: Effects, standing: Standing) -> Iterator[Widening]:
-    """The fastest way so far, with the small arguments that count its loops' rounds assumed."""
+    """The fastest way so far, with its small counts of rounds and its weights of bytes assumed."""
     tuning = Tuning.of(sample.build.devices[sample.device].target)
-    given = ((index, sample.arguments[index]) for index in effects.counting)
-    counts = ((n, int.from_bytes(each, "little")) for n, each in given if isinstance(each, bytes))
-    assumed = tuple(each for each in counts if 0 < each[1] <= tuning.largest_assumed)
+    given = enumerate(sample.arguments)
+    bits = {n: int.from_bytes(each, "little") for n, each in given if isinstance(each, bytes)}
+    counts = [n for n in effects.counting if 0 < bits.get(n, 0) <= tuning.largest_assumed]
+    formats = (each for _, each in sample.key.bound if isinstance(each, Format))
+    has_bytes = any(each.type.dtype.itemsize == 1 for each in formats)
+    assumed = tuple((n, bits[n]) for n in (*counts, *effects.weighing * has_bytes))
     way = _fastest(standing, lambda each: not each.assumed)
     if not assumed or not way:
         return
     height = (*sample.sizes[0], 1)[1 - way.lane_axis]
     rows = tuning.rows if height >= tuning.rows else 1
     yield (way := way._replace(assumed=assumed, rows=rows, rows_follow_lanes=False))
-    if standing.winner == way and height >= 2 * rows:
+    if _fastest(standing, lambda each: bool(each.assumed)) and height >= 2 * rows:
         yield way._replace(rows=2 * rows)
 
 

@@ -27,9 +27,9 @@ from collections.abc import Collection
 from spirkit.analysis.data import on_data
 from spirkit.analysis.loops import loops
 from spirkit.grammar import traits
-from spirkit.ir.types import is_int
+from spirkit.ir.types import i32, is_int
 from spirkit.ir.unit import Unit
-from spirkit.ir.values import Function, Instruction, Value
+from spirkit.ir.values import Function, Instruction, Value, constant, defined_by
 from spirkit.passes.narrow.floats import floats_to_integers
 from spirkit.passes.narrow.spellings import unify_operations
 from spirkit.passes.narrow.widths import shrink_widths
@@ -66,8 +66,15 @@ def _number(unit: Unit, function: Function) -> None:
 
 
 def _bits_computed(function: Function) -> int:
+    shifts = (each for each in function.instructions() if each.op == "ShiftRightArithmetic")
+    # The upper half of a product is one instruction on 16 bits.
+    halves = [each for each in shifts if each.operands[1] == constant(i32, 16)]
+    products = [each for half in halves if (each := defined_by(half.operands[0], "IMul"))]
+    free = {*products, *(each.operands[0] for each in products)}.union(*(h.uses for h in halves))
+
     def bits(each: Instruction) -> int:
-        return max(v.type.bits for v in (each, *each.operands) if isinstance(v, Value))
+        widest = max(v.type.bits for v in (each, *each.operands) if isinstance(v, Value))
+        return 0 if each in free else widest // 2 if each in halves else widest
 
     depths = Counter(block for loop in loops(function) for block in loop)
     computed = (each for each in on_data(function) if each.op in traits.LANE_WISE and each.block)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from spirkit.analysis.ranges import Range
 from spirkit.ir.builder import Builder
@@ -13,6 +13,7 @@ from spirkit.ir.types import i32
 from spirkit.passes.narrow.linear import Linear, Term, common_unit
 from spirkit.passes.windows import Rows, are_alike
 
+_Number = TypeVar("_Number", int, Expr)
 _LARGEST_ERROR = 0.57
 """In levels. OpenCL allows 0.6."""
 _NEGLIGIBLE = 1e-3
@@ -26,15 +27,19 @@ class _Product(NamedTuple):
     shift: int | None = None
     """If given, the term is shifted to fill 16 bits, and only the product's upper half is kept."""
 
-    def of(self, value: Expr) -> Expr:
+    @property
+    def low_bit(self) -> int:
+        """It keeps optimisers from moving the shift into the factor, which would need 32 bits."""
+        return min(self.shift or 0, 1)
+
+    def of(self, value: _Number) -> _Number:
+        """Up to its sign and a constant. LLVM 19 keeps only a signed upper half in 16 bits."""
         if self.shift is None:
             return value * abs(self.factor)
-        return (value << self.shift) * abs(self.factor) >> 16
+        return ((value << self.shift | self.low_bit) - 2**15) * abs(self.factor) >> 16
 
-    def of_number(self, number: int) -> int:
-        size = number * abs(self.factor)
-        size = size if self.shift is None else size << self.shift >> 16
-        return size if self.factor > 0 else -size
+    def signed(self, number: int) -> int:
+        return self.of(number) if self.factor > 0 else -self.of(number)
 
 
 class _Sum(NamedTuple):
@@ -47,7 +52,7 @@ class _Sum(NamedTuple):
 
     @property
     def range(self) -> Range:
-        ends = [each.of_number(term.high - term.low) for term, each in self.products.items()]
+        ends = [e.signed(term.high - term.low) - e.signed(0) for term, e in self.products.items()]
         return Range(sum(min(end, 0) for end in ends), sum(max(end, 0) for end in ends))
 
     @property
@@ -61,7 +66,7 @@ class _Sum(NamedTuple):
         return float((half + abs(self.bias - self.offset - half) + self.error) / 2**self.bits)
 
     def emit(self, b: Builder, start: int = 0) -> Expr:
-        total = b.constant(i32, start)
+        total = b.constant(i32, start - sum(each.signed(0) for each in self.products.values()))
         for term, product in sorted(self.products.items(), key=lambda each: each[1].factor < 0):
             part = product.of(b(term.value) - term.low)
             total = total + part if product.factor > 0 else total - part
@@ -106,7 +111,9 @@ def _sum(form: Linear, bits: int) -> _Sum | None:
         if shift < 0 or abs(factor := round(weight * scale)) >= 2**15:
             return None
         products[term] = _Product(factor, shift)
-        offset += 0.5 if factor > 0 else -0.5  # The upper half is rounded down.
+        offset -= products[term].low_bit * factor / 2**16
+        if factor % 2 == 0:  # The upper half is then rounded down, and otherwise to the nearest.
+            offset += math.copysign(0.5, factor)
         error += 0.5 + abs(weight - factor / scale) * span
     return _Sum(bits, products, offset, error)
 

@@ -47,7 +47,7 @@ class Request(NamedTuple):
     has_fixed_constants: bool = False
     """Whether no store can reach constant memory. A buffer may be given as global memory too."""
     assumed: Mapping[Parameter, int] = MappingProxyType({})
-    """Arguments that probably have these values. The kernel gets code for that beside its own."""
+    """Arguments that probably have these bits. The kernel gets code for that beside its own."""
     normalized: Collection[Parameter] = ()
     """The images that are written as normalized integers, which need not be rounded exactly."""
     is_relaxed: bool = False

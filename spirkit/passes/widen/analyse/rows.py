@@ -36,7 +36,7 @@ _FEWEST_READS = 3
 """So many reads of one image make a window. A read in a loop counts as that many."""
 _CROSSED_BYTES = 32
 """The rows of a transpose fill so much of each row of its input."""
-_LIGHT = 100
+_LIGHT = 128
 """For so few instructions on bytes, the counting of a sweep is a good part of the time."""
 _IDEMPOTENT = traits.STORES | traits.VECTOR_STORES | traits.TERMINATORS
 _TESTS_A_BORDER = {

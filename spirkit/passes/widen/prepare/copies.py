@@ -10,9 +10,9 @@ from operator import and_
 from spirkit.analysis.groups import builtin_read
 from spirkit.analysis.loops import loops
 from spirkit.ir.builder import Builder
-from spirkit.ir.types import Array, Struct, void
+from spirkit.ir.types import Array, Int, Struct, void
 from spirkit.ir.unit import EntryPoint, Unit
-from spirkit.ir.values import Function, Instruction, Parameter, constant
+from spirkit.ir.values import Constant, Function, Instruction, Parameter
 from spirkit.passes.cleanup import cleanup_function
 from spirkit.passes.halves import compute_halves_in_floats
 from spirkit.passes.inline import inline, inline_call
@@ -119,9 +119,10 @@ def _copy(
     twin = Function(function.type, function.parameters, function.name)
     b = Builder(unit, twin)
     if assumed:
-        with b.if_(reduce(and_, (b(each) == value for each, value in assumed.items()))):
+        tests = (b(each).bitcast(Int(each.type.bits)) == bits for each, bits in assumed.items())
+        with b.if_(reduce(and_, tests)):
             given = [
-                constant(p.type, assumed[p]) if p in assumed else p for p in function.parameters
+                Constant(p.type, assumed[p]) if p in assumed else p for p in function.parameters
             ]
             inline_call(b, function, given, copy_arguments=False)
             b.return_()
