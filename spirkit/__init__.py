@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from spirkit.errors import (
         ArgumentError,
         BuildError,
+        CheckError,
         Error,
         ReadError,
         UnsupportedError,
@@ -24,12 +25,14 @@ if TYPE_CHECKING:
     from spirkit.runtime.images.image import Image
     from spirkit.runtime.inspection.comparison import compare
     from spirkit.runtime.inspection.explanation import explain
+    from spirkit.runtime.pyopencl.checking import check_launches
     from spirkit.runtime.pyopencl.launchable import kernel
     from spirkit.runtime.pyopencl.program import Program
 
 __all__ = [
     "ArgumentError",
     "BuildError",
+    "CheckError",
     "Error",
     "Format",
     "Image",
@@ -41,6 +44,7 @@ __all__ = [
     "UnsupportedError",
     "VerifyError",
     "__version__",
+    "check_launches",
     "compare",
     "create_context",
     "device_target",
@@ -63,6 +67,7 @@ _HOMES = (
     "spirkit.runtime.device.targets",
     "spirkit.runtime.images.image",
     "spirkit.runtime.pyopencl.program",
+    "spirkit.runtime.pyopencl.checking",
     "spirkit.runtime.pyopencl.launchable",
     "spirkit.runtime.inspection.explanation",
     "spirkit.runtime.inspection.comparison",

@@ -5,6 +5,7 @@ from opaque_types import Error
 __all__ = [
     "ArgumentError",
     "BuildError",
+    "CheckError",
     "Error",
     "ModuleError",
     "PluginError",
@@ -58,6 +59,17 @@ class SourceError(BuildError):
 
 class ArgumentError(Error):
     """A launch does not fit the kernel's signature."""
+
+
+class CheckError(Error, IndexError):
+    """A checked launch has made mistakes. Most are indices, so Python's error for those catches it."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [f"CheckError: {self}"]
+
+
+class UncheckedWarning(UserWarning):
+    """A part of a checked launch cannot be checked."""
 
 
 class PluginError(Error):

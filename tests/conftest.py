@@ -13,6 +13,7 @@ from spirkit.engine.build import Build
 from spirkit.engine.trials.standing import Default, Result, Standing
 from spirkit.plan.tuning import Tuning
 from spirkit.runtime.device.targets import il_version
+from spirkit.runtime.pyopencl import checking
 from spirkit.runtime.trials import sampling
 from spirkit.runtime.trials.contests import Contest
 
@@ -44,6 +45,12 @@ def only_on(request):
     marker = request.node.get_closest_marker("only_on")
     if marker and request.getfixturevalue("driver") not in marker.args:
         pytest.skip(f"only on {' and '.join(marker.args)}: {marker.kwargs['reason']}")
+
+
+@pytest.fixture(autouse=True)
+def outside_a_notebook(request, monkeypatch):
+    """A test's shell stays in its process, and would have every later launch checked."""
+    monkeypatch.setattr(checking, "_by_default", None if "shell" in request.fixturenames else False)
 
 
 @pytest.fixture(scope="session", autouse=True)

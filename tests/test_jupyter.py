@@ -14,11 +14,23 @@ import pyopencl.array
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
 from PIL import Image as Pillow
-from support import ROOT, driver_image, kernel_text, launch, need_clang, spirv_as, to_device, tool
+from support import (
+    ROOT,
+    driver_image,
+    kernel_text,
+    launch,
+    need_clang,
+    spirv_as,
+    to_device,
+    tool,
+    variants_of,
+)
 
 import spirkit
 from spirkit import lang as k
+from spirkit.base.installed import pip_library
 from spirkit.frontends import clang
+from spirkit.frontends.clang.opencl_clang import LIBRARY
 from spirkit.strategies import BufferImages, Strategy
 
 pytestmark = pytest.mark.once
@@ -300,8 +312,7 @@ def test_compare_shows_a_wrong_texel_and_a_refusal(shown, queue, device):
         devices=[device],
     )
     assert [run.difference for run in runs] == [0, pytest.approx(0.5), None]
-    same, wrong = Page(shown(runs)["text/html"]).pictures
-    assert not same.any()
+    (wrong,) = Page(shown(runs)["text/html"]).pictures
     assert np.argwhere(wrong).tolist() == [[0, 99], [1, 99]]
     assert "RGB,FLOAT" in runs[2].error
     assert "did not run" in shown(runs)["text/plain"]
@@ -409,6 +420,98 @@ def test_a_notebook_runs_with_no_compiler_and_shows_pictures(context, path, tmp_
     monkeypatch.setenv("PATH", os.fspath(tmp_path))
     notebook = nbformat.read(path, 4)
     assert not any(cell.get("outputs") for cell in notebook.cells), "commit it without outputs"
+    if not pip_library(LIBRARY):  # The `cpu` extra brings a compiler that needs no PATH.
+        notebook.cells = [e for e in notebook.cells if "opencl-c" not in e.metadata.get("tags", ())]
     nbclient.execute(notebook, cwd=tmp_path, timeout=600)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     assert any("image/png" in output.get("data", {}) for output in outputs)
+
+
+# Checks
+
+OFF_BY_ONE = """%%opencl step -D BY=1
+// Moves on.
+kernel void k(global const int *a, global int *b) {
+  b[get_global_id(0)] = a[get_global_id(0) + BY];
+}"""
+
+
+def test_launches_are_checked_until_that_is_switched_off(shell, queue, monkeypatch):
+    need_clang()
+    shell.run_cell(OFF_BY_ONE).raise_error()
+    step, (short, long) = shell.user_ns["step"], (np.arange(n, dtype=np.int32) for n in (4, 5))
+    program = spirkit.Program(queue.context, step).build()
+    for kernel in step, program.k:
+        with pytest.raises(spirkit.CheckError, match=r"<source>:4:25\n    b\[get_global_id"):
+            launch(kernel, queue, (4,), short, short)
+        assert launch(kernel, queue, (4,), long, short)[1].tolist() == [1, 2, 3, 4]
+    assert not variants_of(program)
+    spirkit.check_launches(False)
+    assert launch(program.k, queue, (4,), long, short)[1].tolist() == [1, 2, 3, 4]
+    assert len(variants_of(program)) == 1
+
+
+def test_help_has_const_and_the_comment_for_a_programs_kernel(shell, context):
+    need_clang()
+    shell.push({"program": spirkit.Program(context, OFF_BY_ONE.partition("\n")[2]).build("-DBY=1")})
+    shown = shell.object_inspect_mime("program.k")["text/plain"]
+    assert "a: global const int*" in shown
+    assert "b: global int*" in shown
+    assert "Moves on." in shown
+
+
+def test_compare_finds_a_swapped_size_before_a_driver_can_die_of_it(queue, device):
+    launch = shift_launch(queue)
+    with pytest.raises(spirkit.CheckError, match="outside 'dst', which has 300×20 pixels"):
+        spirkit.compare(shift, queue, (20, 30_000), *launch[2:], strategies=["native"])
+
+
+def test_compare_keeps_a_read_without_addressing_from_a_drivers_image(queue, device):
+    queue, size, local, src, _, dst, _ = shift_launch(queue)
+    arguments = queue, size, local, src, spirkit.Sampler(addressing="none"), dst, 1e6
+    native, ours = spirkit.compare(
+        shift, *arguments, strategies=["native", "buffer"], devices=[device]
+    )
+    assert "is outside 'src'" in native.error
+    assert ours.seconds
+
+
+def test_compare_draws_no_picture_of_no_difference(shown, queue, device):
+    runs = spirkit.compare(shift, *shift_launch(queue), strategies=["auto"], devices=[device])
+    assert runs[0].difference == 0
+    assert not Page(shown(runs)["text/html"]).pictures
+
+
+def test_a_phones_picture_is_upright(queue):
+    exif, saved = Pillow.Exif(), io.BytesIO()
+    exif[274] = 6  # The camera was turned: the first column is the top.
+    Pillow.fromarray(np.repeat(np.uint8([[255] * 8 + [0] * 24]), 16, 0)).save(
+        saved, "JPEG", exif=exif
+    )
+    for picture in Pillow.open(saved), Pillow.open(saved).convert("RGBA"):
+        got = spirkit.Image.from_array(queue, picture).get().reshape(32, 16, -1)[..., 0]
+        assert got[:8].min() > 250
+        assert got[8:].max() < 5
+
+
+def cells_of(number):
+    cells = nbformat.read(NOTEBOOKS[number - 1], 4).cells
+    return [each.source for each in cells if each.cell_type == "code"]
+
+
+def test_the_first_notebook_follows_a_smaller_picture_and_shows_a_mistake(shell, context, capfd):
+    need_clang()
+    for cell in cells_of(1):
+        shell.run_cell(cell.replace("360, 480", "50, 70"), store_history=True).raise_error()
+    said = capfd.readouterr().out
+    assert "is outside 'dst', which has 70×50 pixels" in said
+    assert "out[i] = numbers[i + 1] - numbers[i];\n  first in work-item (7, 0, 0)" in said
+
+
+def test_the_fourth_notebook_checks_the_layout_as_it_was_last_edited(shell, context):
+    cells = [each for each in cells_of(4) if "plt.figure" not in each]
+    layout, check = (next(e for e in cells if word in e) for word in ("def offset", "cases = ["))
+    edited = layout.replace("tile * 256", "tile * 255")
+    for cell in *cells[: cells.index(check)], edited:
+        shell.run_cell(cell, store_history=True).raise_error()
+    assert not shell.run_cell(check).result.passed

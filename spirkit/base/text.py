@@ -23,3 +23,9 @@ def table(headings: Iterable[str], rows: Iterable[Iterable[object]], width: int 
     text = io.StringIO()
     Console(file=text, width=width, force_jupyter=False, color_system=None).print(made)
     return text.getvalue()
+
+
+def shortened(line: str) -> str:
+    """A line of source, as a message quotes it."""
+    plain = line.replace("\0", " ").strip()
+    return plain if len(plain) <= 200 else f"{plain[:200]}…"

@@ -31,9 +31,17 @@ class Contender(NamedTuple):
 class Arena:
     """Builds each source file once for all of its cases."""
 
-    def __init__(self, context: cl.Context, strategy: str, route: str, tunes: bool = False) -> None:
+    def __init__(
+        self,
+        context: cl.Context,
+        strategy: str,
+        route: str,
+        tunes: bool = False,
+        checks: bool = False,
+    ) -> None:
         self.context, self.queue = context, cl.CommandQueue(context)
         self.strategy, self.route, self.tunes = strategy, route, tunes
+        self.checks = checks
         self.program = cache(self._program)
         self.driver_program = cache(self._driver_program)
 
@@ -41,7 +49,9 @@ class Arena:
         """Kernels without images stay source, of which the driver's own build is an entrant."""
         module: Module = load(source)
         code = module if module.takes_images else source
-        return Program(self.context, code, self.strategy, self.route, tune=self.tunes).build()
+        return Program(
+            self.context, code, self.strategy, self.route, tune=self.tunes, check=self.checks
+        ).build()
 
     def _driver_program(self, source: Path) -> cl.Program:
         """The same SPIR-V, or the original source where spirkit goes through OpenCL C or may leave it alone."""

@@ -62,6 +62,7 @@ def _frames(names: Iterable[str], size: int | None) -> dict[str, Frame]:
 @click.option(
     "--tune", is_flag=True, help="Time the builds that trials choose, and not the first ones."
 )
+@click.option("--check", is_flag=True, help="Time launches that look for their own mistakes.")
 @click.option("--json", "json_file", type=FILE, help="Also write every time and ratio here.")
 @click.option("--plot", "plot_file", type=FILE, help="Also draw the gains, as .png, .svg or .pdf.")
 @click.option(
@@ -86,6 +87,7 @@ def bench(
     strategy: str,
     route: str,
     tune: bool,
+    check: bool,
     json_file: Path | None,
     plot_file: Path | None,
     darktable: Path | None,
@@ -103,7 +105,7 @@ def bench(
     if plot_file and plot_file.suffix not in plot.FORMATS:
         raise Error(f"the plot's file ends in one of {', '.join(plot.FORMATS)}, unlike {plot_file}")
     figure = plot_file and plot.new_figure()
-    arena = Arena(create_context(device), strategy, route, tune)
+    arena = Arena(create_context(device), strategy, route, tune, check)
     about = summary(arena.queue.device)
     click.echo(title := f"{about['Device']} ({about['Driver']}), strategy {strategy}")
     timings = {

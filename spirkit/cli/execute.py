@@ -30,6 +30,11 @@ from spirkit.layer.executing import replace_process
 @click.option(
     "--tune", is_flag=True, help="Try each kernel's builds at its first launch, and wait."
 )
+@click.option(
+    "--check",
+    is_flag=True,
+    help="Find the kernels' mistakes, such as a wrong index, at their lines.",
+)
 @click.option("--skip", multiple=True, metavar="KERNEL", help="Leave this kernel to the driver.")
 @click.option("--report", is_flag=True, help="End with an account of the run and its kernels.")
 @click.option(

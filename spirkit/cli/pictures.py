@@ -8,17 +8,16 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image
 
 from spirkit.errors import Error
 from spirkit.runtime.images.image import as_array
 
 
 def read_picture(path: Path) -> NDArray[Any]:
-    """Upright, as a viewer would show it."""
     try:
         with Image.open(path) as picture:
-            return as_array(ImageOps.exif_transpose(picture))
+            return as_array(picture)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise Error(
             f"cannot read the picture {path}: {getattr(error, 'strerror', None) or error}"

@@ -37,6 +37,9 @@ def _size(text: str | None) -> Any:
 )
 @click.option("--local", "local_size", metavar="X[,Y[,Z]]")
 @click.option("--strategy", default="auto", show_default=True)
+@click.option(
+    "--check", is_flag=True, help="Look for the kernel's mistakes, such as a wrong index."
+)
 @constant_option
 @route_option
 @device_option
@@ -47,6 +50,7 @@ def run(
     global_size: str | None,
     local_size: str | None,
     strategy: str,
+    check: bool,
     constants: tuple[str, ...],
     route: str,
     device: str | None,
@@ -64,7 +68,7 @@ def run(
     """
     context = create_context(device)
     chosen = assignments(constants, parse_number)
-    program = Program(context, file, strategy, route).build(constants=chosen)
+    program = Program(context, file, strategy, route, check=check).build(constants=chosen)
     queue, launch = cl.CommandQueue(context), program[kernel]
     if len(arguments) != len(launch.signature):
         count = len(launch.signature)

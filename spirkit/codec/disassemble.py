@@ -136,12 +136,23 @@ class Disassembler:
         return self.source_line(position) or f"instruction {position}"
 
     def source_line(self, position: int) -> str | None:
+        return self._source(position)[0] or None
+
+    def quoted(self, position: int) -> str:
+        """The instruction's place, above the text of that line or else the instruction itself."""
+        text = self._source(position)[1] or self.line(self.listing.records[position]).strip()[:160]
+        return f"{self.place(position)}\n    {text}"
+
+    def _source(self, position: int) -> tuple[str, str]:
+        """The place and the line's text, which follows the file's name after a line break."""
         ends = ("Line", "NoLine", "Label", "FunctionEnd")
-        earlier = reversed(self.listing.records[:position])
+        earlier = map(self.listing.records.__getitem__, reversed(range(position)))
         latest = next((record for record in earlier if record.entry.name in ends), None)
         if latest and latest.entry.name == "Line":
             file, line, column = latest.operands
             name = self.definitions.get(file)
             if name and name.entry.name == "String":
-                return f"{name.operands[0]}:{line}:{column}"
-        return self.listing.source_lines.get(position)
+                path, _, text = name.operands[0].partition("\n")
+                return f"{path}:{line}:{column}", text
+        place, _, text = self.listing.source_lines.get(position, "").partition("\n")
+        return place, text

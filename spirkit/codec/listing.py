@@ -42,4 +42,4 @@ class Listing:
     schema: int = 0
     byte_order: ByteOrder = "little"
     source_lines: Mapping[int, str] = field(default_factory=dict)
-    """By position, the file and line of Python that an instruction was compiled from."""
+    """By position, the place in Python or GLSL that an instruction comes from, above that line's text."""

@@ -20,7 +20,7 @@ from spirkit.ir.mangling import in_spaces
 from spirkit.ir.types import ADDRESS_SPACES, Pointer, Type, reachable_types, void
 from spirkit.ir.unit import Unit, imported_symbol, storage_of
 from spirkit.ir.values import Function, Instruction, Parameter, Value, defined_by, null
-from spirkit.passes.addresses import compute_addresses_in
+from spirkit.passes.addresses import bypass_generic_cast, compute_addresses_in
 from spirkit.passes.cleanup import cleanup
 from spirkit.passes.inline import inline
 from spirkit.passes.promote import promote
@@ -44,7 +44,7 @@ def infer_address_spaces(unit: Unit, target: Target) -> None:
     while variables != (
         variables := {v for function in unit.functions for v in function.variables}
     ):
-        rewrite(unit, _bypass_cast)
+        rewrite(unit, bypass_generic_cast)
         cleanup(unit)
         split_variables(unit, _holds_generic)
         promote(unit, _holds_generic)
@@ -76,14 +76,6 @@ def _bypass_integer(b: Builder, old: Instruction) -> Expr | None:
     if storage_of(pointer.type) == GLOBAL:
         return b.op("PtrCastToGeneric", old.type, pointer)
     return pointer if is_generic(pointer.value) else None
-
-
-def _bypass_cast(b: Builder, access: Instruction) -> None:
-    """A variable whose address was made generic only to be passed on can then be promoted."""
-    is_access = access.op in ("Load", "Store")
-    cast = defined_by(access.operands[0], "PtrCastToGeneric") if is_access else None
-    if cast and cast.type.children == cast.operands[0].type.children:
-        access.set_operands([cast.operands[0], *access.operands[1:]])
 
 
 class _Naming:

@@ -19,7 +19,7 @@ from spirkit.analysis.private_arrays import array_bytes
 from spirkit.backends.opencl_c import UNWRITTEN, write_opencl_c
 from spirkit.base.variables import SKIP, skipped_kernels
 from spirkit.codec.declarations import Declarations
-from spirkit.codec.listing import LATEST_VERSION
+from spirkit.codec.listing import LATEST_VERSION, LLVM_BACK_END, TRANSLATOR
 from spirkit.conversion.legality import check_addressing
 from spirkit.conversion.target import Target
 from spirkit.conversion.vulkan import RUNNABLE, check_runnable
@@ -37,12 +37,12 @@ from spirkit.engine.code import (
 from spirkit.engine.device import Device
 from spirkit.engine.settings import Settings
 from spirkit.engine.source import module_of
-from spirkit.engine.source_lines import fault_in_source
+from spirkit.engine.source_lines import AS_WRITTEN, fault_in_source
 from spirkit.errors import Error, UnsupportedError
 from spirkit.ir.signature import Signature
 from spirkit.ir.types import image_type
 from spirkit.ir.unit import Unit
-from spirkit.lowering.job import verifies_passes
+from spirkit.lowering.job import Checking, verifies_passes
 from spirkit.lowering.rehearsal import LaunchFacts, Rehearsal
 from spirkit.module import Module
 from spirkit.plan.key import RUNTIME, Launcher, VariantKey
@@ -129,6 +129,8 @@ class Build:
             bound = known if self.settings.specialize else {}
         else:
             bound = driver_images.worth_binding(signature, known, device.target)
+        if self.settings.checks and not strategy.images:
+            bound = {**bound, **{i: e for i, e in known.items() if isinstance(e, Sampler)}}
         formats = {index: each for index, each in known.items() if isinstance(each, Format)}
         signs = {i: f.type.kind == "signed" for i, f in formats.items() if f.type.integer}
         return VariantKey(bound=tuple(bound.items()), signs=tuple(signs.items()))
@@ -185,8 +187,17 @@ class Build:
             launcher=launcher,
             optimises=NO_OPTIMISER not in self.settings.options,
             is_relaxed=not RELAXING.isdisjoint(self.settings.options),
+            checking=self._checking if launcher.is_spirkits else Checking.NONE,
             observe=observe,
         )
+
+    @property
+    def _checking(self) -> Checking:
+        if not self.settings.checks:
+            return Checking.NONE
+        is_llvms = self.module.listing.generator >> 16 in (TRANSLATOR, LLVM_BACK_END)
+        is_as_written = not is_llvms or set(AS_WRITTEN) <= set(self.settings.options)
+        return Checking.AS_WRITTEN if is_as_written else Checking.OPTIMISED
 
     def why_untried(self, kernel: str) -> str:
         """Why it gets no trials whatever its launch, as a clause. Empty if it may get some."""
@@ -194,6 +205,7 @@ class Build:
         has_images = any(map(image_type, types))
         reasons = {
             f"it is named in {SKIP}": kernel in skipped_kernels(),
+            "it is checked": self.settings.checks,
             "the device is no CPU": not all(each.target.is_cpu for each in self.devices),
             "its strategy is not 'buffer'": not all(
                 registry.is_built_in(each) and (each.name == "buffer" or not has_images)
@@ -341,6 +353,7 @@ class Build:
         return cache.entry_for(
             key,
             (self.module.digest, self.settings.constants, self.settings.options, self.route),
+            self.settings.checks,
             [sorted(each) if isinstance(each, frozenset) else each for each in facts],
             (device.opencl_version, device.has_uneven_groups, cache.own_code()),
         )

@@ -36,13 +36,14 @@ _IN_A_PLAN: dict[str, Callable[[Plan], object]] = {
 def may_have_a_reason(strategy: Strategy, settings: Settings, devices: Sequence[Device]) -> bool:
     """Whether source that names no image has to be compiled, to see if it must be lowered."""
     has_faults = any(each.target.workarounds for each in devices)
-    return settings.must_lower or changes_every_kernel(strategy) or has_faults
+    return settings.must_lower or settings.checks or changes_every_kernel(strategy) or has_faults
 
 
 def reason_in_module(module: Module, strategy: Strategy, settings: Settings) -> str | None:
     """Why all its kernels are lowered."""
     reasons = {
         "it was asked for": settings.must_lower,
+        "it is checked": settings.checks,
         "it is a shader": module.sections.memory_model != "OpenCL",
         "the strategy lowers its images": module.takes_images and strategy.images is not None,
         "the strategy changes its code": changes_every_kernel(strategy),

@@ -18,6 +18,8 @@ class Settings:
     specialize: bool = True
     tunes: bool = False
     """Whether a first launch waits for all its trials."""
+    checks: bool = False
+    """Whether kernels look for their own mistakes."""
     narrow_doubles: bool = False
     without: tuple[str, ...] = ()
     """Capabilities that lowering is to stand in for, whether or not the device has them."""

@@ -1,4 +1,4 @@
-"""Finds the line of OpenCL C behind a fault.
+"""Finds the line of OpenCL C behind a fault or a finding.
 
 Lines would slow down every build, so the source is compiled again to have them.
 """
@@ -8,13 +8,46 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 
+from spirkit.base.text import shortened
+from spirkit.codec.binary import decode, encode
 from spirkit.codec.declarations import Declarations
 from spirkit.engine.source import Recipe
 from spirkit.errors import Error, ModuleError
 from spirkit.frontends.clang import TEXT_FILE
+from spirkit.frontends.llvm.locations import with_strings
 from spirkit.module import Module
+
+_LINES = "-gline-tables-only"
+AS_WRITTEN = (_LINES, "-O0")
+"""The options for code that is to be checked. An optimiser would merge lines and remove mistakes."""
+
+
+def with_text_of_lines(binary: bytes, source: str | bytes | Path) -> bytes:
+    """Each line then names a string of its own: the file, a line break, and the line's text."""
+    listing = decode(binary)
+    names = {each.id: each.operands[0] for each in listing.records if each.entry.name == "String"}
+    texts, ids = cache(partial(_lines_of, source)), dict[str, int]()
+    for record in (each for each in listing.records if each.entry.name == "Line"):
+        file, line = _as_called(names.get(record.operands[0], "")), record.operands[1]
+        text = texts(file)[line - 1] if 0 < line <= len(texts(file)) else ""
+        record.operands[0] = ids.setdefault(f"{file}\n{text}", listing.bound + len(ids))
+    return encode(with_strings(listing, ids))
+
+
+def _as_called(file: str) -> str:
+    return "<source>" + file.split(TEXT_FILE)[-1] if TEXT_FILE in file else file
+
+
+def _lines_of(source: str | bytes | Path, file: str) -> list[str]:
+    text = source if file == "<source>" else Path(file)
+    with suppress(OSError, ValueError):  # A `#line` can name anything.
+        if not isinstance(text, Path) or text.is_file():
+            data = text.read_bytes() if isinstance(text, Path) else os.fsencode(text)
+            return [shortened(each.decode("utf-8-sig", "replace")) for each in data.splitlines()]
+    return []
 
 
 def place_in_source(
@@ -22,12 +55,10 @@ def place_in_source(
 ) -> str | None:
     """`FILE:LINE:COLUMN` of the instruction at the position that `find` gives."""
     with suppress(Error):
-        module = recipe and Module(recipe.compile("-gline-tables-only").binary)
+        module = recipe and Module(recipe.compile(_LINES).binary)
         if module and (origin := find(module.declarations)) is not None:
             place = module.disassembler.source_line(origin)
-            return place and (
-                "<source>" + place.split(TEXT_FILE)[-1] if TEXT_FILE in place else place
-            )
+            return place and _as_called(place)
     return None
 
 
@@ -44,10 +75,5 @@ def fault_in_source(recipe: Recipe | None, step: Callable[[Declarations], object
     if recipe is None or not (place := place_in_source(recipe, origin)):
         return None
     file, line, _ = place.rsplit(":", 2)
-    text = recipe.source if file == "<source>" else Path(file)
-    with suppress(OSError, IndexError):  # A `#line` can name anything.
-        data = text.read_bytes() if isinstance(text, Path) else os.fsencode(text)
-        return (
-            f"{place}\n    {[b'', *data.splitlines()][int(line)].decode(errors='replace').strip()}"
-        )
-    return place
+    texts = _lines_of(recipe.source, file)
+    return f"{place}\n    {texts[int(line) - 1]}" if 0 < int(line) <= len(texts) else place

@@ -97,7 +97,11 @@ def _retyped(argument: Argument, declared: Declared) -> Argument:
     # The declared type of a pointer to an array has the address space already.
     name = re.sub(r"^__(global|constant|local) ", "", declared.type)
     return replace(
-        argument, type=space + name, provenance="declared", base_type=declared.base_type or name
+        argument,
+        type=space + name,
+        provenance="declared",
+        base_type=declared.base_type or name,
+        is_const="const" in declared.qualifiers and space not in ("", "constant "),
     )
 
 

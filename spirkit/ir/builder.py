@@ -319,17 +319,25 @@ class Builder:
         results = self.match(condition, {True: case(chosen), False: case(other)})
         return results[0] if results else self.undef(void)
 
-    def outline(self, key: Any, name: str, emit: Callable[..., Expr], *arguments: Expr) -> Expr:
+    def outline(
+        self,
+        key: Any,
+        name: str,
+        emit: Callable[..., Expr],
+        *arguments: Expr,
+        specialises: bool = True,
+    ) -> Expr:
         """Call `emit(builder, *arguments)` through a function, shared by all with this key.
 
-        Known arguments are not passed: the function is specialised on them.
+        Known arguments are not passed if it `specialises` the function on them.
         """
-        passed = [argument for argument in arguments if argument.known is None]
-        key = (key, *(a.type if a.known is None else a.value for a in arguments))
+        fixed = {a.value for a in arguments if specialises and a.known is not None}
+        passed = [argument for argument in arguments if argument.value not in fixed]
+        key = (key, *(a.value if a.value in fixed else a.type for a in arguments))
         if key not in self.unit.helpers:
             helper = Function(void, [Parameter(argument.type) for argument in passed], name)
             inner, parameters = Builder(self.unit, helper), iter(helper.parameters)
-            values = [next(parameters) if a.known is None else a.value for a in arguments]
+            values = [a.value if a.value in fixed else next(parameters) for a in arguments]
             result = emit(inner, *map(inner, values))
             helper.type = result.type
             inner.return_(None if result.type is void else result)

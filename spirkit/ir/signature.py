@@ -31,6 +31,8 @@ class Argument:
     """A compiler may have erased signs, and the type behind a pointer."""
     base_type: str = field(default="", repr=False, compare=False)
     """The declared type without its address space, and with typedefs resolved if that is possible."""
+    is_const: bool = field(default=False, repr=False, compare=False)
+    """Whether the source declares it as a pointer to `const`."""
 
     @property
     def shown_type(self) -> str:
@@ -81,9 +83,8 @@ def by_value_parameter(type: Type, name: str) -> Parameter:
 
 def signature(entry: EntryPoint) -> Signature:
     parameters = entry.function.parameters
-    arguments = (
-        _argument(*each) for each in enumerate(parameters[: len(parameters) - len(entry.sized)])
-    )
+    count = len(parameters) - len(entry.sized) - entry.hidden
+    arguments = (_argument(*each) for each in enumerate(parameters[:count]))
     return Signature(entry.name, tuple(arguments), entry.modes.get("LocalSize"), entry.sized)
 
 

@@ -38,6 +38,8 @@ class EntryPoint:
     """For a module's only shader, its global variables, which are arguments even if unused."""
     sized: tuple[int, ...] = ()
     """The arguments whose sizes in bytes are the function's last parameters."""
+    hidden: int = 0
+    """How many parameters the checks have added after even those."""
     is_shader: bool = False
     """Or was one. Its host counts on one size of sub-group for all shaders."""
 

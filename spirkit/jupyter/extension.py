@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,14 +17,14 @@ from spirkit.conversion.target import Target
 from spirkit.engine.source import Recipe, build_options
 from spirkit.engine.source_lines import fault_in_source
 from spirkit.errors import Error, SourceError
-from spirkit.frontends.glsl import compile_glsl
+from spirkit.frontends.glsl import glsl_with_lines
 from spirkit.jupyter import displays
 from spirkit.jupyter.pictures import image_png
 from spirkit.module import Module, verify
 from spirkit.runtime.device.description import recipe_for
 from spirkit.runtime.device.discovery import Devices, chosen_devices
 from spirkit.runtime.images.image import Image
-from spirkit.runtime.pyopencl.help import identifier
+from spirkit.runtime.pyopencl.help import comment_above, identifier
 from spirkit.runtime.pyopencl.launchable import Launchable
 
 _DISPLAYS: list[tuple[str, type, Callable[[Any], Any]]] = [
@@ -45,8 +44,12 @@ def load(shell: Any) -> None:
 
 
 def opencl(line: str, text: str) -> dict[str, Launchable]:
-    """`%%opencl [BUILD OPTIONS]` defines each kernel of the cell's OpenCL C."""
-    recipe = recipe_for(_padding() + text, build_options(line), chosen_devices())
+    """`%%opencl [NAME] [BUILD OPTIONS]` defines each kernel of the cell's OpenCL C, or its only one as NAME."""
+    wanted = "" if line.startswith("-") else "".join(line.split()[:1])
+    options = line.removeprefix(wanted).strip()
+    if options and not options.startswith("-"):
+        raise Error(f"the magic takes one name and then build options, not {line!r}")
+    recipe = recipe_for(_padding() + text, build_options(options), chosen_devices())
     binary, remarks, _ = recipe.compile()
     if remarks:
         print(remarks, file=sys.stderr)
@@ -55,9 +58,9 @@ def opencl(line: str, text: str) -> dict[str, Launchable]:
         check = partial(_check, name)
         with module.explaining(name, partial(fault_in_source, recipe, check)):
             check(module.declarations)
-    kernels = _kernels(module, "", line, recipe)
+    kernels = _kernels(module, wanted, options, recipe)
     for kernel in kernels.values():
-        kernel.__doc__ = _comment_above(kernel.name, text)
+        kernel.__doc__ = comment_above(kernel.name, text)
     return kernels
 
 
@@ -71,7 +74,7 @@ def glsl(line: str, text: str) -> dict[str, Launchable]:
     # In GLSL ES, nothing may stand before `#version`.
     code = text.lstrip("\n")
     numbered = code.replace("\n", "\n" * (1 + len(text) - len(code)) + _padding(), 1)
-    return _kernels(Module(compile_glsl(numbered)), line)
+    return _kernels(Module(glsl_with_lines(numbered, "<cell>")), line)
 
 
 def _padding() -> str:
@@ -81,25 +84,6 @@ def _padding() -> str:
 def _check(kernel: str, source: Declarations) -> None:
     """Raises at once for a kernel that every launch would refuse."""
     check_imports(lowering.as_kernels(source, [kernel], Target()))
-
-
-def _comment_above(kernel: str, source: str) -> str | None:
-    blanked = _blanked(source)
-    head = re.search(rf"^.*kernel\b[^;{{}}]*?\b{re.escape(kernel)}\s*\(", blanked, re.M)
-    above = source[: head.start()].splitlines() if head else []
-    blanks = blanked.splitlines()[: len(above)]
-    comment: list[str] = []
-    for line, code in reversed([*zip(above, blanks, strict=True)]):
-        if not line.strip() or (code.strip() and not code.lstrip().startswith("__attribute__")):
-            break
-        if not code.strip():
-            comment.append(re.sub(r"\s*\*/|^\s*(//+|/?\*+) ?", "", line))
-    return "\n".join(reversed(comment)).strip() or None
-
-
-def _blanked(source: str) -> str:
-    """The source with spaces in the place of its comments."""
-    return re.sub(r"(?s)//[^\n]*|/\*.*?\*/", lambda found: re.sub(r"\S", " ", found[0]), source)
 
 
 def _run(shell: Any, magic: Callable[[str, str], Any], line: str, cell: str) -> None:

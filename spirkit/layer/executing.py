@@ -20,6 +20,10 @@ def replace_process(command: Sequence[str], wishes: environment.Wishes) -> NoRet
     variables = environment.variables(given, wishes)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
+    if wishes.check:
+        from spirkit.layer.watching import watch_a_child
+
+        variables[environment.FINDINGS] = watch_a_child()
     try:
         os.execvpe(command[0], [*command], given | variables)
     except (OSError, ValueError) as error:

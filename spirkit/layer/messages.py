@@ -472,6 +472,10 @@ class Holds(IntEnum):
     VARIABLE = 5
     GLOBAL_SIZE = 6
     GLOBAL_OFFSET = 7
+    REPORT = 8
+    BOUND = 9
+    SHADOW = 10
+    SHADOW_SIZE = 11
 
 
 class Field(IntEnum):
@@ -496,6 +500,8 @@ class DeviceArgument(NamedTuple):
     buffer: int = 0
     fixed: bytes = b""
     fields: tuple[Field, ...] = ()
+    if_unknown: str = ""
+    """What is said where a bound is not known."""
 
 
 class Address(NamedTuple):
@@ -520,6 +526,30 @@ class GroupShape(NamedTuple):
     least_blocks: int
 
 
+class Piece(NamedTuple):
+    """`engine/findings.py` explains this and the next."""
+
+    text: str
+    has_slot: bool
+    slot: int
+    is_name: bool
+    first_name: int
+
+
+class Wording(NamedTuple):
+    pieces: tuple[Piece, ...]
+    is_mistake: bool
+
+
+class Checks(NamedTuple):
+    places: tuple[Wording, ...] = ()
+    names: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
+    slots: int = 0
+    """The numbers of 64 bits that a report has for each place."""
+    spare_local_bytes: int = 0
+
+
 class Variant(NamedTuple):
     """`plan/plan.py` explains these."""
 
@@ -542,6 +572,7 @@ class Variant(NamedTuple):
     sub_group: int = 0
     """The size of its sub-groups, or zero if they are the driver's."""
     required_sub_group: int = 0
+    checks: Checks = Checks()
 
 
 # Trials

@@ -21,7 +21,7 @@ from spirkit.conversion.versions import bring_down
 from spirkit.conversion.vulkan import convert_shader
 from spirkit.ir.unit import Unit
 from spirkit.lowering import planning
-from spirkit.lowering.job import Job, Pass, of_job, of_plugin, of_target, of_unit, run
+from spirkit.lowering.job import Checking, Job, Pass, of_job, of_plugin, of_target, of_unit, run
 from spirkit.passes.arguments import pass_aggregates_as_structs
 from spirkit.passes.cleanup import cleanup
 from spirkit.passes.dispatch import dispatch
@@ -58,6 +58,7 @@ STAGES: dict[str, list[Pass]] = {
         of_unit(dispatch),
         of_unit(check_handles),
         of_unit(pass_aggregates_as_structs),
+        of_job(planning.check_kernel),
         of_plugin("opaque"),
     ],
     "strategy": [
@@ -128,6 +129,7 @@ def lower(
     launcher: Launcher | None = None,
     optimises: bool = True,
     is_relaxed: bool = False,
+    checking: Checking = Checking.NONE,
     observe: Observer = lambda stage, unit: None,
 ) -> tuple[Unit, dict[str, Plan]]:
     job = Job(
@@ -138,6 +140,7 @@ def lower(
         launcher or Launcher(),
         optimises,
         is_relaxed,
+        checking,
     )
     job.unit.converts_halves = target.is_cpu and job.launcher.is_spirkits
     with naming_plugins_lines():

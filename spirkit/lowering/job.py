@@ -5,16 +5,26 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import NamedTuple
 
 from spirkit.conversion.target import Target
 from spirkit.errors import ModuleError
 from spirkit.ir.unit import Unit
+from spirkit.passes.checks import Checks
 from spirkit.plan.key import Launcher, VariantKey
 from spirkit.plan.plan import Plan
 from spirkit.strategies.hooks.view import run_pass
 from spirkit.strategies.strategy import Strategy, passes_of
 from spirkit.verifier import verify
+
+
+class Checking(Enum):
+    """What kind of code a kernel is that has to look for its own mistakes."""
+
+    NONE = auto()
+    OPTIMISED = auto()
+    AS_WRITTEN = auto()
 
 
 @dataclass
@@ -28,6 +38,9 @@ class Job:
     """Whether the driver will. Unoptimised, Intel's runtime gets wide code wrong."""
     is_relaxed: bool = False
     """Whether the build's options let floats be summed in any order, and halves be more precise."""
+    checking: Checking = Checking.NONE
+    checks: Checks | None = None
+    """Those that the only kernel has got, until it has a plan for them."""
     plans: dict[str, Plan] = field(default_factory=dict)
     """By kernel. A pass that adds a parameter or changes the launch records that here."""
 

@@ -4,22 +4,41 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from opaque_types import Sampler
 from spirkit.analysis.groups import use_of_groups
 from spirkit.conversion import driver_faults
 from spirkit.conversion.emulation import emulate
 from spirkit.conversion.groups import stand_in_for_groups
 from spirkit.conversion.target import Target
 from spirkit.conversion.workarounds import Workaround
-from spirkit.lowering.job import Job
+from spirkit.lowering.job import Checking, Job
+from spirkit.passes.checks import ImageFacts, add_checks
 from spirkit.passes.globals import hoist_globals
 from spirkit.plan.key import FACTS
-from spirkit.plan.plan import Texels, Variable
+from spirkit.plan.plan import Bound, DeviceArgument, Report, Shadow, ShadowSize, Texels, Variable
 from spirkit.strategies.applying.apply import apply_strategy
 from spirkit.strategies.applying.widening import tune
 
 
+def check_kernel(job: Job) -> None:
+    if job.checking is not Checking.NONE:
+        samplers = {
+            i: each for i, each in job.key.bound if isinstance(i, int) and isinstance(each, Sampler)
+        }
+        images = ImageFacts(dict(job.key.signs), samplers, job.strategy.images is None)
+        job.checks = add_checks(job.unit, images, job.checking is Checking.AS_WRITTEN)
+
+
 def lower_opaque_types(job: Job) -> None:
     job.plans = apply_strategy(job.unit, job.strategy, job.target, job.key)
+    if checks := job.checks:
+        added: list[DeviceArgument] = (
+            [Report(), *map(Bound, checks.bounded)] if checks.places else []
+        )
+        added += [Shadow(), ShadowSize()] if checks.has_shadow else []
+        job.plans = {
+            n: replace(plan.adding(*added), checks=checks) for n, plan in job.plans.items()
+        }
 
 
 def stand_in_for_collectives(job: Job) -> None:

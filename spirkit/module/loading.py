@@ -69,4 +69,7 @@ def load(source: str | os.PathLike[str] | bytes) -> Module:
         return Module(bytes(source))
     if not isinstance(source, str | os.PathLike):
         raise ReadError(f"load takes a path or bytes, not {type(source).__name__}")
-    return load_with(_READERS.get(Path(source).suffix.lower(), _READERS[".spv"]), Path(source))
+    path = Path(source)
+    module = load_with(_READERS.get(path.suffix.lower(), _READERS[".spv"]), path)
+    module.source_file = path.absolute() if path.suffix.lower() == ".cl" else None
+    return module

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from spirkit import lowering
@@ -31,6 +32,9 @@ from spirkit.ir.unit import Unit
 
 class Module:
     """A SPIR-V module. It never changes, so threads can share it."""
+
+    source_file: Path | None = None
+    """The OpenCL C that `load` made it from, which a check compiles again for its lines."""
 
     def __init__(self, code: bytes | Unit | Listing) -> None:
         """From a binary, or from what `ModuleBuilder.finish` returns."""
@@ -132,7 +136,7 @@ class Module:
         message = message if kernel is None else f"kernel {kernel!r}: {message}"
         if origin is None:
             return message
-        if place := place or self.listing.source_lines.get(origin):
+        if place := place or self.listing.source_lines.get(origin, "").partition("\n")[0]:
             return f"{message}\nat {place}"
         return f"{message}\n{self.disassembler.excerpt(origin)}"
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from spirkit.analysis.dominance import Dominators
 from spirkit.analysis.effects import is_volatile
-from spirkit.ir.types import Pointer, Type
+from spirkit.ir.types import Pointer, Type, void
 from spirkit.ir.unit import Unit, storage_of
 from spirkit.ir.values import Block, Function, Instruction, Undef, Value, defined_by
 
@@ -88,3 +88,37 @@ def _place_phis(
                     phis[block][variable] = block.append(phi)
                     pending.append(block)
     return phis
+
+
+def demote(function: Function, blocks: list[Block]) -> None:
+    """The reverse: afterwards no value of these blocks is a phi, or is used in another block."""
+
+    def variable_for(value: Instruction) -> Instruction:
+        type = Pointer("Function", value.type)
+        function.variables.append(Instruction("Variable", type, ["Function"], value.name))
+        return function.variables[-1]
+
+    def insert(block: Block, position: int, op: str, type: Type, *operands: Value) -> Instruction:
+        block.body.insert(position, new := Instruction(op, type, operands))
+        new.block = block
+        return new
+
+    for block in blocks:
+        for phi in block.phis:
+            variable = variable_for(phi)
+            for value, source in phi.incoming:
+                insert(source, -1, "Store", void, variable, value)
+            phi.replace_uses(insert(block, 0, "Load", phi.type, variable))
+            phi.detach()
+        block.phis = []
+    for block in blocks:
+        for value in [*block.body]:
+            if others := [use for use in value.uses if use.block is not block]:
+                variable = variable_for(value)
+                insert(block, block.body.index(value) + 1, "Store", void, variable, value)
+                for use in others:
+                    assert use.block
+                    load = insert(
+                        use.block, use.block.body.index(use), "Load", value.type, variable
+                    )
+                    use.set_operands([load if o is value else o for o in use.operands])

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from opaque_types import Format, Sampler
 from spirkit.conversion.workarounds import Workaround
 from spirkit.ir.signature import Argument
+from spirkit.passes.checks import Checks
 from spirkit.passes.globals import SharedVariable
 from spirkit.passes.widen import Refusal
 from spirkit.plan.key import FACTS
@@ -120,9 +121,42 @@ class GlobalOffset:
     holds = "global_offset"
 
 
+@dataclass(frozen=True)
+class Report:
+    """A new buffer of zeros, in which a checked kernel notes what it finds."""
+
+    source = None
+    holds = "report"
+
+
+@dataclass(frozen=True)
+class Bound:
+    """The bytes behind a pointer as a `size_t`, which is all ones if they are not known."""
+
+    source: int
+    holds = "bound"
+
+
+@dataclass(frozen=True)
+class Shadow:
+    """All the local memory that the launch leaves, but for `SPARE_LOCAL_BYTES`."""
+
+    source = None
+    holds = "shadow"
+
+
+@dataclass(frozen=True)
+class ShadowSize:
+    source = None
+    holds = "shadow_size"
+
+
+SPARE_LOCAL_BYTES = 4096
+"""A driver aligns each argument, and may need some for itself."""
+
 DeviceArgument = (
     Given | Texels | Field | Descriptor | SamplerBits | LevelFilter | Part | BufferSize
-) | (Variable | GlobalSize | GlobalOffset)
+) | (Variable | GlobalSize | GlobalOffset | Report | Bound | Shadow | ShadowSize)
 
 
 class Launch(NamedTuple):
@@ -174,6 +208,8 @@ class Plan:
     """The faults of the driver that the code steers around."""
     optimiser: bool | None = None
     """Whether the driver has to optimise it, or must not. With None, the user's options decide."""
+    checks: Checks | None = None
+    """What its report can say, if it looks for its own mistakes."""
 
     def adding(self, *last: DeviceArgument) -> Plan:
         return replace(self, device_arguments=(*self.device_arguments, *last))

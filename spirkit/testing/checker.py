@@ -51,7 +51,7 @@ class Checker:
         if not may_widen:
             strategy = causes.replaced(strategy, None, "lanes", lambda *_: 1)
         return Program(
-            self.queue.context, module, strategy, self.route, specialize=specialize
+            self.queue.context, module, strategy, self.route, specialize=specialize, check=False
         ).build()
 
     def check(self, case: Case) -> Failure | Refusal | None:

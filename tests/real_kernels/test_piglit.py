@@ -1,5 +1,6 @@
 """piglit's program tests, compiled to SPIR-V and run as generated OpenCL C."""
 
+import re
 import zlib
 
 import pyopencl as cl
@@ -96,3 +97,30 @@ def test_what_passes_from_source_passes_after_spirv_and_back(
     record_property("lost", len(lost))
     known = KNOWN_FAILURES.get((path.stem, producer))
     assert lost == ([f"wrong values from {known}"] if known else [])
+
+
+REAL_FINDINGS = {}
+"""By file, the lines of the mistakes that its kernels do make. Oclgrind agrees on each."""
+
+
+@pytest.mark.filterwarnings("ignore::spirkit.errors.UncheckedWarning")
+@pytest.mark.parametrize("name", [marked(name) for name in FILES])
+def test_a_check_raises_no_false_alarm(queue, name):
+    path = data_folder("SPIRKIT_PIGLIT") / name
+    suite, found, lost = Suite(path), set(), []
+    if not suite.cases or not suite.suits(queue.device):
+        pytest.skip("it has no case for this device")
+    try:
+        program = spirkit.Program(queue.context, suite.source, check=True).build(suite.options)
+    except spirkit.BuildError:
+        pytest.skip("clang does not compile it")
+    for case in suite.cases:
+        try:
+            lost += [] if case.passes(queue, program[case.kernel]) else [case]
+        except spirkit.CheckError as error:
+            found |= set(map(int, re.findall(r"  at <source>:(\d+)", str(error))))
+        except (spirkit.Error, cl.Error):
+            lost.append(case)
+    assert found == REAL_FINDINGS.get(path.stem, set())
+    also_from_source = failing(queue, lost, suite.source, suite.options) if lost else {}
+    assert [case.kernel for case in lost if id(case) not in also_from_source] == []

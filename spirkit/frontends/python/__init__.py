@@ -4,64 +4,42 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from spirkit.codec.flatten import flatten
 from spirkit.codec.listing import Listing
 from spirkit.errors import BuildError
 from spirkit.frontends.declared import with_declared_types
-from spirkit.frontends.python.bounds import Bounds
 from spirkit.frontends.python.flow import Flow
 from spirkit.frontends.python.kinds import BOOL, INT, Kind, declared
 from spirkit.frontends.python.source import Definition
 from spirkit.frontends.python.statements import Inliner
-from spirkit.ir import ModuleBuilder, i64, pointer
+from spirkit.ir import ModuleBuilder
 from spirkit.ir.types import Pointer, image_type
 from spirkit.passes.cleanup import cleanup
 from spirkit.passes.unroll import unroll_loops_with
 
 
-class CompiledKernel(NamedTuple):
-    listing: Listing
-    checked: list[str]
-    """The places at which bounds are checked, as in a traceback."""
-
-
 def compile_kernel(
-    function: Callable[..., Any],
-    local_size: tuple[int, ...] | None,
-    address_bits: int = 64,
-    unchecked: Listing | None = None,
-) -> CompiledKernel:
-    """Given the `unchecked` kernel, this makes the form of it that checks its bounds."""
+    function: Callable[..., Any], local_size: tuple[int, ...] | None, address_bits: int = 64
+) -> Listing:
     definition = Definition(function)
     module = ModuleBuilder(address_bits=address_bits, index_bits=address_bits)
-    own = _parameters(definition)
-    pointers = [name for name, kind in own.items() if isinstance(kind.type, Pointer)]
-    added = {f"{name}.size": Kind(i64) for name in pointers} | {
-        ".report": Kind(pointer(i64, "global"))
-    }
-    kinds = own | added if unchecked else own
+    kinds = _parameters(definition)
     # OpenCL has no bool arguments.
     types = {name: (INT if kind == BOOL else kind).type for name, kind in kinds.items()}
     with module.kernel(definition.name, **types) as (b, *parameters):
-        given, flow, bounds = dict(zip(kinds, parameters, strict=True)), Flow(b), None
-        if unchecked:
-            sizes = {given[name].value: given[f"{name}.size"] for name in pointers}
-            waits = any(record.entry.name == "ControlBarrier" for record in unchecked.records)
-            bounds = Bounds(flow, sizes, given[".report"], may_stop=not waits)
         arguments = {
-            name: given[name] != 0 if kind == BOOL else kind.tag(given[name])
-            for name, kind in own.items()
+            name: given != 0 if kind == BOOL else kind.tag(given)
+            for (name, kind), given in zip(kinds.items(), parameters, strict=True)
         }
-        Inliner(flow, bounds)(function, arguments)
+        Inliner(Flow(b))(function, arguments)
     if local_size:
         module.unit.kernel.modes["LocalSize"] = (*local_size, 1, 1)[:3]
     cleanup(module.unit)  # The driver would do this too, but people read the module.
     unroll_loops_with("ControlBarrier", module.unit, module.unit.kernel.function, largest=4000)
     spellings = map(_in_opencl_c, kinds.values())
-    listing = with_declared_types(flatten(module.finish()), definition.name, spellings)
-    return CompiledKernel(listing, bounds.places if bounds else [])
+    return with_declared_types(flatten(module.finish()), definition.name, spellings)
 
 
 def _in_opencl_c(kind: Kind) -> str:

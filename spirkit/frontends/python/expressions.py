@@ -9,7 +9,6 @@ from typing import Any
 
 from spirkit.errors import BuildError, SourceError
 from spirkit.frontends.python import library
-from spirkit.frontends.python.bounds import Bounds, Check
 from spirkit.frontends.python.flow import Label
 from spirkit.frontends.python.library.printing import Text, formatted
 from spirkit.frontends.python.memory import Element, Place, Temporary, attribute, parts, subscript
@@ -36,13 +35,13 @@ Inline = Callable[[Callable[..., Any], dict[str, Any]], Any]
 
 
 class Expressions:
-    def __init__(self, scope: Scope, inline: Inline, bounds: Bounds | None) -> None:
+    def __init__(self, scope: Scope, inline: Inline) -> None:
         self.scope, self.flow, self.b = scope, scope.flow, scope.flow.b
-        self.definition, self.inline, self.bounds = scope.definition, inline, bounds
+        self.definition, self.inline = scope.definition, inline
 
     def visit(self, node: ast.expr | ast.stmt) -> Any:
         name = type(node).__name__
-        with self.definition.at(node):
+        with self.definition.at(node), self.flow.on_line(self.definition.line_of(node)):
             if not hasattr(self, f"visit_{name}"):
                 raise BuildError(
                     f"a kernel cannot have {_CONSTRUCTS.get(name, f'`{name.lower()}`')}"
@@ -58,17 +57,14 @@ class Expressions:
                     return attribute(self.b, self.place(whole), name)
                 case ast.Subscript(whole, index):
                     place = self.place(whole)
-                    return subscript(self.b, place, self.visit(index), self._check(node))
+                    return subscript(self.b, place, self.visit(index))
         return Temporary(self.visit(node))
-
-    def _check(self, node: ast.expr) -> Check | None:
-        return self.bounds.at(self.definition.excerpt(node)) if self.bounds else None
 
     def _element(self, node: ast.expr) -> Place:
         """A pointer stands for the element that it points to."""
         place = self.place(node)
         if not isinstance(place, Element) and is_pointer(address := place.load()):
-            return subscript(self.b, Temporary(address), 0, self._check(node))
+            return subscript(self.b, Temporary(address), 0)
         return place
 
     def visit_Name(self, node: ast.expr) -> Any:

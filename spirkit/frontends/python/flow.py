@@ -82,10 +82,6 @@ class Flow:
         if self.alive:
             self._leave("Branch", target)
 
-    def stop(self) -> None:
-        """Ends the work-item, also from inside a helper."""
-        self._leave("Return")
-
     def fork(self, condition: Expr, taken: Label, other: Label) -> None:
         self._leave("BranchConditional", condition, taken, other)
 

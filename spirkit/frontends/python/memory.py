@@ -14,7 +14,6 @@ import numpy as np
 
 from spirkit.base.limits import NESTING, PYTHON_ARRAY_BYTES
 from spirkit.errors import BuildError
-from spirkit.frontends.python.bounds import Check
 from spirkit.frontends.python.kinds import INT, Kind, element_kind
 from spirkit.frontends.python.numbers import capture, convert, unify
 from spirkit.frontends.python.ranges import Range
@@ -144,7 +143,7 @@ def _lanes(whole: Place, value: Expr, picks: Sequence[int], spelling: str) -> Pl
     return Lanes(whole, value, picks)
 
 
-def subscript(b: Builder, whole: Place, index: Any, check: Check | None = None) -> Place:
+def subscript(b: Builder, whole: Place, index: Any) -> Place:
     value = whole.address if isinstance(whole, Element) and whole.is_row else whole.load()
     index = as_literal(index)
     if not isinstance(value, Expr) and is_static(index):
@@ -152,7 +151,7 @@ def subscript(b: Builder, whole: Place, index: Any, check: Check | None = None) 
     if isinstance(index, tuple):
         if is_pointer(value) and length(value) is None:
             raise BuildError("a pointer takes one index, such as [y * width + x]")
-        return reduce(lambda part, each: subscript(b, part, each, check), index, whole)
+        return reduce(lambda part, each: subscript(b, part, each), index, whole)
     if is_sequence(value):
         value = table(b, value)
     count = length(value)
@@ -163,14 +162,11 @@ def subscript(b: Builder, whole: Place, index: Any, check: Check | None = None) 
             whole, value, on_host(operator.getitem, range(count or 0), index), "such slice"
         )
     position = _position(b, index, count)
-    if check and count and not isinstance(position, int):
-        position = check.index(position, count)
     if not is_pointer(value):
         return Lanes(whole, value, [position])
     if count:
         return Element(Kind.of(value).tag(value.field(position)))
-    address = check.element(value, _as_size(b, position)) if check else value.at(position)
-    return Element(Kind.of(value).tag(address))
+    return Element(Kind.of(value).tag(value.at(position)))
 
 
 def _position(b: Builder, index: Any, count: int | None) -> Any:

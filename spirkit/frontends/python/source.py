@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from spirkit.base.text import shortened
 from spirkit.errors import BuildError, Error, SourceError
 from spirkit.frontends.python.finding import find_source
 
@@ -50,7 +51,10 @@ class Definition:
         return on_host(eval, written, self.function.__globals__, self.captured)
 
     def line_of(self, node: Node) -> str:
-        return f"{self._file}:{node.lineno + self._skipped}"
+        """Its place, above its text."""
+        return (
+            f"{self._file}:{node.lineno + self._skipped}\n{shortened(self.lines[node.lineno - 1])}"
+        )
 
     def excerpt(self, node: Node) -> str:
         """As in a traceback."""

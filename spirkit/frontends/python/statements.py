@@ -8,7 +8,6 @@ from functools import cache
 from typing import Any
 
 from spirkit.errors import BuildError
-from spirkit.frontends.python.bounds import Bounds
 from spirkit.frontends.python.expressions import Expressions
 from spirkit.frontends.python.flow import Flow, Label
 from spirkit.frontends.python.kinds import declared
@@ -22,8 +21,8 @@ from spirkit.frontends.python.values import describe, is_static
 
 
 class Inliner:
-    def __init__(self, flow: Flow, bounds: Bounds | None = None) -> None:
-        self.flow, self.bounds = flow, bounds
+    def __init__(self, flow: Flow) -> None:
+        self.flow = flow
         self.callers: list[Definition] = []
         self.definition = cache(Definition)
 
@@ -46,7 +45,7 @@ class Inliner:
 
 class _Statements(Expressions):
     def __init__(self, scope: Scope, inline: Inliner, is_kernel: bool) -> None:
-        super().__init__(scope, inline, inline.bounds)
+        super().__init__(scope, inline)
         self.is_kernel = is_kernel
         self.end = Label()
         self.loops: list[tuple[Label, Label]] = []
@@ -66,8 +65,7 @@ class _Statements(Expressions):
             if self.flow.alive:
                 with self.definition.at(statement):
                     self.flow.count_step()
-                with self.flow.on_line(self.definition.line_of(statement)):
-                    self.visit(statement)
+                self.visit(statement)
 
     def leave(self, value: Any) -> None:
         if self.is_kernel and value is not None:
@@ -141,10 +139,7 @@ class _Statements(Expressions):
 
     def visit_While(self, node: ast.While) -> None:
         def body(head: Label) -> None:
-            goes_on = self.condition(node.test)
-            if self.bounds:
-                goes_on = self.bounds.unless_stuck(goes_on)
-            self.flow.branch(goes_on, taken := Label(), ended)
+            self.flow.branch(self.condition(node.test), taken := Label(), ended)
             if self.flow.enter(taken) and self.round(node, broken):
                 self.flow.jump(head)
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from opaque_types import Format, Sampler
 from spirkit.engine.device import Device
+from spirkit.engine.findings import unbounded
 from spirkit.errors import UnsupportedError
 from spirkit.ir.layout import layout, round_up
 from spirkit.ir.types import Opaque, Pointer
@@ -64,6 +65,11 @@ class DeviceArguments:
                 return DeviceArgument(Holds.GLOBAL_SIZE, size=word)
             case planned.GlobalOffset():
                 return DeviceArgument(Holds.GLOBAL_OFFSET, size=word)
+            case planned.Bound(source):
+                remark = unbounded(self._plan.kernel, self._plan.arguments[source].argument.name)
+                return DeviceArgument(Holds.BOUND, source, word, if_unknown=remark)
+            case planned.Report() | planned.Shadow() | planned.ShadowSize():
+                return DeviceArgument(Holds[argument.holds.upper()], size=word)
 
     def _padded_size(self, source: int) -> int:
         type = self._plan.arguments[source].argument.ir_type

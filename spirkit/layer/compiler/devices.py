@@ -70,6 +70,7 @@ def own_answers(on: Policy, position: int) -> dict[int, bytes]:
     of_driver = on.answers[position]
     # Hosts key their caches of binaries by this, and those of two strategies may differ.
     mark = ["spirkit", VERSION, on.strategy.name, *[on.settings.route] * on.settings.must_lower]
+    mark += ["checked"] * on.settings.checks
     extensions, minors = _extensions(on, of_driver), range(LATEST_VERSION[1] + 1)
     answers = {
         "driver_version": _text(f"{of_driver['driver_version']} ({' '.join(mark)})"),

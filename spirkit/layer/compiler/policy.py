@@ -84,7 +84,10 @@ def policy_for(encoded: bytes) -> Policy:
     strategy = registry.find_or_auto(os.environ.get(environment.STRATEGY) or "auto")
     route = os.environ.get(environment.ROUTE)
     without = tuple(os.environ.get(environment.WITHOUT, "").split())
-    settings = Settings(route=route or "auto", must_lower=bool(route), without=without)
+    checks = bool(os.environ.get(environment.CHECK))
+    settings = Settings(
+        route=route or "auto", must_lower=bool(route), without=without, checks=checks
+    )
     return Policy(encoded, answers, devices, strategy or _best(devices), settings)
 
 

@@ -19,8 +19,9 @@ from spirkit.engine.code import options_against_faults
 from spirkit.engine.device import common_dialect
 from spirkit.engine.inputs import Inputs, contents_of
 from spirkit.engine.source import Recipe, module_of
+from spirkit.engine.source_lines import AS_WRITTEN, with_text_of_lines
 from spirkit.errors import BuildError
-from spirkit.frontends.clang import Compiled
+from spirkit.frontends.clang import Compiled, ToolchainFault
 from spirkit.frontends.clang.options import split_options
 from spirkit.layer.compiler.asked import Asked
 from spirkit.layer.compiler.devices import IMAGE_EXTENSIONS, IMAGE_FEATURES
@@ -104,8 +105,13 @@ class Source:
 
     def compile(self, kind: str) -> tuple[Binary, str]:
         """Returns the binary and the compiler's remarks."""
+        options = tuple(split_options([self.options]))
+        if self.asked.on.settings.checks:
+            with suppress(ToolchainFault):  # The optimised code may get through, without its lines.
+                code, log, _ = self._run(_as_written)
+                return Binary(module_of(code), kind, (*options, *AS_WRITTEN)), log
         code, log, _ = self._run(Recipe.compile)
-        return Binary(module_of(code), kind, tuple(split_options([self.options]))), log
+        return Binary(module_of(code), kind, options), log
 
     def recipe(self, *first_options: str) -> Recipe:
         dialect = common_dialect(self.asked.on.devices)
@@ -158,6 +164,11 @@ class Source:
             for name, text in self.headers.items():
                 _write_header(Path(folder), name, text)
             yield self.recipe("-iquote", folder, "-I", folder), Path(folder)
+
+
+def _as_written(recipe: Recipe) -> Compiled:
+    compiled = recipe.compile(*AS_WRITTEN)
+    return compiled._replace(binary=with_text_of_lines(compiled.binary, recipe.source))
 
 
 def _write_header(folder: Path, name: str, text: bytes) -> None:

@@ -130,7 +130,8 @@ class _Translator:
         if not (self.may_go_below and self.source.text):
             return False
         source, has_images = self.source, self.on.has_driver_images
-        is_too_long = not changes_every_kernel(self.on.strategy) and source.is_very_long()
+        needs_all = changes_every_kernel(self.on.strategy) or self.on.settings.checks
+        is_too_long = not needs_all and source.is_very_long()
         if self.question.step is Step.COMPILE:  # Without images, the driver cannot take every link.
             return has_images and is_too_long and not source.names_lowered_images()
         if self.prefers_the_driver and has_images:

@@ -13,6 +13,7 @@ from spirkit.codec.lift import lift_signature
 from spirkit.engine.binaries import Binary
 from spirkit.engine.build import FOR_ANY_ARGUMENTS, Build
 from spirkit.engine.device import Device
+from spirkit.engine.findings import Wordings
 from spirkit.engine.opaque_arguments import sampler_state
 from spirkit.engine.reflection import group_facts
 from spirkit.errors import Error
@@ -23,7 +24,9 @@ from spirkit.layer.compiler.asked import Asked
 from spirkit.layer.compiler.device_arguments import DeviceArguments
 from spirkit.layer.compiler.policy import policy_for
 from spirkit.layer.compiler.setups import for_the_driver
+from spirkit.passes.checks.findings import SLOTS
 from spirkit.plan.key import VariantKey
+from spirkit.plan.plan import SPARE_LOCAL_BYTES, Plan
 from spirkit.plan.schedule import Scale, Widening
 from spirkit.strategies.applying import driver_images
 from spirkit.strategies.applying.mistakes import check_atomics
@@ -77,7 +80,16 @@ def variant(asked: Asked, question: messages.VariantQuestion) -> messages.Varian
         local_bytes=compiled.memory.local,
         sub_group=launch.sub_group or 0,
         required_sub_group=modes.get("SubgroupSize", [0])[0],
+        checks=_checks(build, compiled.plan),
     )
+
+
+def _checks(build: Build, plan: Plan) -> messages.Checks:
+    if not plan.checks:
+        return messages.Checks()
+    places, names, remarks = Wordings.of(plan.kernel, plan.checks, build.module)
+    wordings = (messages.Wording((*map(messages.Piece._make, p),), kind) for p, kind in places)
+    return messages.Checks((*wordings,), names, remarks, SLOTS, SPARE_LOCAL_BYTES)
 
 
 def _images(signature: Signature, facts: Sequence[Any]) -> dict[int, Any]:

@@ -31,9 +31,13 @@ class Binding {
     }
 
     // Sets those of the variant's arguments that may have changed since its latest launch.
-    void set_arguments(Instance& instance, bool has_other_sizes) const {
+    void set_arguments(Instance& instance, bool has_other_sizes) {
         using message::Holds;
-        size_t held = stand_ins.empty() ? instance.serial : 0;
+        const message::Checks& checks = instance.variant->checks;
+        if (size_t bytes = checks.places.size() * checks.slots * sizeof(int64_t))
+            noted =
+                new_buffer(target_.context, bytes, CL_MEM_COPY_HOST_PTR, Bytes(bytes, '\0').data());
+        size_t held = stand_ins.empty() && !noted ? instance.serial : 0;
         instance.serial = 0;
         if (!held) kernel_.apply_settings(instance.kernel);
         cl_uint index = 0;
@@ -53,6 +57,16 @@ class Binding {
 
     std::vector<StandIn> stand_ins;
     std::vector<std::shared_ptr<Image>> views;
+    Owned<cl_mem> noted;  // The report of a checked variant.
+
+    // The bytes of local memory that the variant needs with these arguments.
+    size_t local_bytes(const Variant& variant) const {
+        size_t needed = variant.local_bytes;
+        for (size_t i = 0; i < images_.size(); i++)
+            if (parameter(i).takes == message::Takes::LOCAL)
+                needed += std::min(kernel_.arguments[i].size, target_.facts().local_bytes + 1);
+        return needed;
+    }
 
   private:
     const message::Parameter& parameter(size_t index) const {
@@ -142,6 +156,18 @@ class Binding {
         data += bytes_of(number).substr(0, bytes);
     }
 
+    size_t size_of(size_t index) const {
+        const Argument& given = kernel_.arguments.at(index);
+        if (parameter(index).takes == message::Takes::LOCAL) return given.size;
+        return given.memory() ? asked<size_t>(below.clGetMemObjectInfo, given.memory(), CL_MEM_SIZE)
+                              : 0;
+    }
+
+    size_t shadow_bytes(const Variant& variant) const {
+        size_t taken = local_bytes(variant) + variant.checks.spare_local_bytes;
+        return std::max(target_.facts().local_bytes, taken + sizeof(cl_int)) - taken;
+    }
+
     Bytes value_of(const message::DeviceArgument& wanted, const Variant& variant) const {
         using message::Holds;
         Bytes data = wanted.fixed;
@@ -153,11 +179,13 @@ class Binding {
         }
         for (auto field : wanted.fields)
             append(data, field_of(image_at(wanted.source), field), sizeof(cl_uint));
-        if (wanted.holds == Holds::BUFFER_SIZE) {
-            cl_mem buffer = kernel_.arguments.at(wanted.source).memory();
-            append(data, buffer ? asked<size_t>(below.clGetMemObjectInfo, buffer, CL_MEM_SIZE) : 0,
-                   wanted.size);
+        if (wanted.holds == Holds::BOUND && kernel_.arguments.at(wanted.source).set_pointer) {
+            say(wanted.if_unknown);
+            return Bytes(wanted.size, '\xff');
         }
+        if (wanted.holds == Holds::BUFFER_SIZE || wanted.holds == Holds::BOUND)
+            append(data, size_of(wanted.source), wanted.size);
+        if (wanted.holds == Holds::SHADOW_SIZE) append(data, shadow_bytes(variant), wanted.size);
         if (bool is_size = wanted.holds == Holds::GLOBAL_SIZE;
             is_size || wanted.holds == Holds::GLOBAL_OFFSET) {
             for (size_t each : is_size ? asked_.global : asked_.offset.value_or(START))
@@ -168,6 +196,12 @@ class Binding {
     }
 
     cl_int set(Instance& instance, cl_uint index, const message::DeviceArgument& wanted) const {
+        if (wanted.holds == message::Holds::SHADOW)
+            return below.clSetKernelArg(instance.kernel, index, shadow_bytes(*instance.variant),
+                                        nullptr);
+        if (cl_mem buffer = noted; wanted.holds == message::Holds::REPORT)
+            return below.clSetKernelArg(instance.kernel, index, sizeof(cl_mem),
+                                        static_cast<void*>(&buffer));
         if (wanted.holds != message::Holds::GIVEN) {
             Bytes data = value_of(wanted, *instance.variant);
             // Another buffer may have got the same handle, so only numbers are compared.

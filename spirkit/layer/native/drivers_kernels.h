@@ -42,9 +42,11 @@ class DriversKernel {
                 {image, twin_for(index, *image).surface, may_write(index, *image)});
             if (image->parent) launch.views.push_back(image);
         }
-        if (report.is_wanted())
-            launch.label = {asked_text(below.clGetKernelInfo, handle_, CL_KERNEL_FUNCTION_NAME),
-                            "-", "no: " + Bytes(why)};
+        auto name = [&] {
+            return asked_text(below.clGetKernelInfo, handle_, CL_KERNEL_FUNCTION_NAME);
+        };
+        if (report.is_wanted()) launch.label = {name(), "-", "no: " + Bytes(why)};
+        if (findings.are_wanted()) say("kernel '" + name() + "' is not checked: " + Bytes(why));
         return launch;
     }
 

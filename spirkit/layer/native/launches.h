@@ -25,18 +25,6 @@ inline Instance& instance_for(Kernel& kernel, const Target& target,
     return kernel.instances[key] = std::move(instance);
 }
 
-// Some drivers end the process where it does not fit.
-inline void check_local_memory(const Kernel& kernel, const Variant& variant, const Target& target) {
-    size_t room = target.facts().local_bytes;
-    size_t needed = variant.local_bytes;
-    for (size_t i = 0; i < kernel.arguments.size(); i++)
-        if (kernel.signature.parameters[i].takes == message::Takes::LOCAL)
-            needed += std::min(kernel.arguments[i].size, room + 1);
-    if (needed > room)
-        refuse(CL_OUT_OF_RESOURCES, "kernel '" + kernel.signature.name +
-                                        "' needs more local memory than the device has");
-}
-
 inline Submission by_the_driver(const Kernel& kernel, DriversKernel& drivers, const Sizes& sizes,
                                 cl_command_type command, const Bytes& why) {
     kernel.apply_settings(drivers.handle());
@@ -107,7 +95,10 @@ class Launch {
 
     // The launch has to outlive it.
     Submission lowered(cl_command_type command) {
-        check_local_memory(kernel_, *instance_->variant, target_);
+        // Some drivers end the process where it does not fit.
+        if (binding_.local_bytes(*instance_->variant) > target_.facts().local_bytes)
+            refuse(CL_OUT_OF_RESOURCES, "kernel '" + kernel_.signature.name +
+                                            "' needs more local memory than the device has");
         bool has_other_sizes = !(asked_ == instance_->asked);
         if (has_other_sizes) {
             instance_->for_device =
@@ -118,6 +109,8 @@ class Launch {
         binding_.set_arguments(*instance_, has_other_sizes);
         Submission ready{instance_->kernel, for_device_.sizes(), command,
                          std::move(binding_.stand_ins), std::move(binding_.views)};
+        ready.noted = std::move(binding_.noted);
+        if (ready.noted) ready.checks = instance_->variant->shared_checks;
         if (report.is_wanted())
             ready.label = {kernel_.signature.name, target_.setup.strategy,
                            instance_->variant->width};

@@ -35,7 +35,7 @@ void join(cl_uint count, const Dispatch* next) {
           buffers::install, images::install, image_creation::install, image_commands::install,
           samplers::install, programs::install, building::install, binaries::install,
           kernels::install, arguments::install, kernel_info::install, launches::install,
-          extensions::install, reporting::install})
+          extensions::install, checking::install, reporting::install})
         install(hooks);
     has_joined = true;
 }

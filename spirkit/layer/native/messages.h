@@ -387,7 +387,7 @@ struct VariantQuestion {
     template <class Self> static auto members(Self& self) { return std::tie(self.kernel, self.device, self.is_general, self.images, self.samplers, self.apart, self.is_small, self.group, self.scale, self.widening); }
 };
 
-enum class Holds { GIVEN, FIXED, TEXELS, FIELDS, BUFFER_SIZE, VARIABLE, GLOBAL_SIZE, GLOBAL_OFFSET, END };
+enum class Holds { GIVEN, FIXED, TEXELS, FIELDS, BUFFER_SIZE, VARIABLE, GLOBAL_SIZE, GLOBAL_OFFSET, REPORT, BOUND, SHADOW, SHADOW_SIZE, END };
 
 enum class Field { WIDTH, HEIGHT, DEPTH, LAYERS, FORMAT, LEVELS, ROW_LENGTH, SLICE_ROWS, END };
 
@@ -398,7 +398,8 @@ struct DeviceArgument {
     size_t buffer{};
     Bytes fixed{};
     std::vector<Field> fields{};
-    template <class Self> static auto members(Self& self) { return std::tie(self.holds, self.source, self.size, self.buffer, self.fixed, self.fields); }
+    Bytes if_unknown{};
+    template <class Self> static auto members(Self& self) { return std::tie(self.holds, self.source, self.size, self.buffer, self.fixed, self.fields, self.if_unknown); }
 };
 
 struct Address {
@@ -424,6 +425,30 @@ struct GroupShape {
     template <class Self> static auto members(Self& self) { return std::tie(self.local_size, self.least_width, self.least_height, self.least_blocks); }
 };
 
+struct Piece {
+    Bytes text{};
+    bool has_slot{};
+    size_t slot{};
+    bool is_name{};
+    size_t first_name{};
+    template <class Self> static auto members(Self& self) { return std::tie(self.text, self.has_slot, self.slot, self.is_name, self.first_name); }
+};
+
+struct Wording {
+    std::vector<Piece> pieces{};
+    bool is_mistake{};
+    template <class Self> static auto members(Self& self) { return std::tie(self.pieces, self.is_mistake); }
+};
+
+struct Checks {
+    std::vector<Wording> places{};
+    std::vector<Bytes> names{};
+    std::vector<Bytes> remarks{};
+    size_t slots{};
+    size_t spare_local_bytes{};
+    template <class Self> static auto members(Self& self) { return std::tie(self.places, self.names, self.remarks, self.slots, self.spare_local_bytes); }
+};
+
 struct Variant {
     Bytes refusal{};
     Code code{};
@@ -441,7 +466,8 @@ struct Variant {
     size_t local_bytes{};
     size_t sub_group{};
     size_t required_sub_group{};
-    template <class Self> static auto members(Self& self) { return std::tie(self.refusal, self.code, self.arguments, self.variables, self.width, self.uses_groups, self.takes_uneven_groups, self.is_whole_group, self.block, self.shapes, self.has_stack_limit, self.stack_limit, self.widest_on_a_small_stack, self.local_bytes, self.sub_group, self.required_sub_group); }
+    Checks checks{};
+    template <class Self> static auto members(Self& self) { return std::tie(self.refusal, self.code, self.arguments, self.variables, self.width, self.uses_groups, self.takes_uneven_groups, self.is_whole_group, self.block, self.shapes, self.has_stack_limit, self.stack_limit, self.widest_on_a_small_stack, self.local_bytes, self.sub_group, self.required_sub_group, self.checks); }
 };
 
 struct Standing {
@@ -505,7 +531,7 @@ template <> struct Exchange<KernelQuestion> { using Result = KernelFacts; static
 template <> struct Exchange<VariantQuestion> { using Result = Variant; static constexpr size_t kind = 8; };
 template <> struct Exchange<TrialQuestion> { using Result = Tried; static constexpr size_t kind = 9; };
 
-inline constexpr std::string_view SCHEMA = "36c1f9bfa03025f8";
+inline constexpr std::string_view SCHEMA = "25dafeaa122a7a19";
 inline constexpr std::string_view MAGIC{"\163\160\151\162\153\151\164\000", 8};
 inline constexpr std::string_view MARK{"\211\163\160\151\162\153\151\164\055\160\141\162\164\015\012\032", 16};
 struct Query { cl_uint name; bool of_platform, lists_versions; };
@@ -595,12 +621,13 @@ inline constexpr std::array<std::string_view, 6> KEYED{{
     "POCL_PREGION_VALUE_REMAT=",
     "POCL_EXTRA_BUILD_FLAGS=",
 }};
-inline constexpr std::array<std::string_view, 5> WITHHELD{{
+inline constexpr std::array<std::string_view, 6> WITHHELD{{
     "PYTHON",
     "LD_",
     "OPENCL_LAYERS=",
     "SPIRKIT_REPORT",
     "SPIRKIT_TUNE=",
+    "SPIRKIT_FINDINGS=",
 }};
 struct Renaming { std::string_view from, to; };
 inline constexpr std::array<Renaming, 3> RENAMED{{

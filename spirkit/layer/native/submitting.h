@@ -1,6 +1,7 @@
 // Hands a launch to the driver, with copies of the images that its kernel cannot use in place.
 #pragma once
 
+#include "findings.h"
 #include "images.h"
 #include "report.h"
 
@@ -30,8 +31,12 @@ struct Submission {
     std::vector<std::shared_ptr<Image>> views;
     Label label;           // Only its contest is set, unless there is a report.
     size_t timed_for = 0;  // If it is timed for that contest, the launches that it stands for.
+    Owned<cl_mem> noted;   // The report of a checked kernel.
+    Findings::Checks checks;
 
-    bool needs_the_layer() const { return !stand_ins.empty() || timed_for || report.is_wanted(); }
+    bool needs_the_layer() const {
+        return !stand_ins.empty() || timed_for || noted || report.is_wanted();
+    }
     bool is_one_command() const {
         return !needs_the_layer() && views.empty() && command == CL_COMMAND_NDRANGE_KERNEL;
     }
@@ -86,6 +91,7 @@ inline cl_int submit_in_steps(Steps& steps, const Submission& launch) {
         for (const auto& each : launch.stand_ins)
             if (each.is_written) copy(each, each.surface, each.image->home());
     });
+    if (launch.noted) findings.read_after(steps, launch.noted, launch.checks);
     return steps.finish(launch.command);
 }
 

@@ -6,8 +6,9 @@
 namespace spirkit {
 
 struct Variant : message::Variant {
-    cl_program program = nullptr;  // Null with a refusal.
-    std::vector<cl_mem> buffers;   // One for each of `variables`.
+    cl_program program = nullptr;                          // Null with a refusal.
+    std::vector<cl_mem> buffers;                           // One for each of `variables`.
+    std::shared_ptr<const message::Checks> shared_checks;  // A report may outlive its program.
 
     bool is_widened() const { return !shapes.empty(); }
     Owned<cl_kernel> new_kernel() const {
@@ -53,6 +54,8 @@ class Variants {
         if (!answer) throw Refused{CL_OUT_OF_RESOURCES};
         Variant variant{std::move(*answer)};
         if (!variant.refusal.empty()) return variant;
+        for (const auto& each : variant.checks.remarks) say(each);
+        variant.shared_checks = std::make_shared<message::Checks>(variant.checks);
         Target target = context_.target(question.device);
         variant.program = code_.program(target, variant.code);
         variant.code.content = Bytes();

@@ -7,10 +7,10 @@ from typing import Any, TypeVar, cast
 
 import pyopencl as cl
 
-from spirkit.errors import ArgumentError, BuildError, Error, ModuleError
+from spirkit.errors import ArgumentError, BuildError, CheckError, Error, ModuleError
 
 Status: Any = cl.status_code
-USERS_FAULTS = (ArgumentError, BuildError, ModuleError)
+USERS_FAULTS = (ArgumentError, BuildError, CheckError, ModuleError)
 """Errors whose message says all, so a launch takes spirkit's frames out of their traceback."""
 _Kind = TypeVar("_Kind", bound=Error)
 

@@ -301,6 +301,11 @@ def context_of(queue: cl.CommandQueue) -> cl.Context:
 
 
 def as_array(pixels: Any) -> NDArray[Any]:
+    """A Pillow image is turned upright, as a viewer would show it."""
+    if hasattr(pixels, "getexif"):
+        from PIL import ImageOps
+
+        pixels = ImageOps.exif_transpose(pixels)
     while (mode := getattr(pixels, "mode", None)) in _PILLOW_CONVERSIONS:
         transparent = mode == "P" and pixels.has_transparency_data
         pixels = pixels.convert("RGBA" if transparent else _PILLOW_CONVERSIONS[mode])

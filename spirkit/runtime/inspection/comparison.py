@@ -13,7 +13,7 @@ import numpy as np
 import pyopencl as cl
 from numpy.lib.recfunctions import structured_to_unstructured
 
-from opaque_types import reference
+from opaque_types import Sampler, reference
 from opaque_types.reference import Array
 from spirkit.errors import ArgumentError, Error
 from spirkit.runtime.device import discovery
@@ -21,6 +21,8 @@ from spirkit.runtime.images.image import Image, as_plane
 from spirkit.runtime.inspection.copies import Copies
 from spirkit.runtime.inspection.subject import built, rebuilt
 from spirkit.runtime.launching.geometry import Geometry
+from spirkit.runtime.launching.variant import Variant
+from spirkit.runtime.pyopencl.checking import Checking
 from spirkit.runtime.pyopencl.launcher import Launcher
 from spirkit.strategies import registry
 from spirkit.strategies.strategy import Strategy
@@ -41,7 +43,7 @@ class Run:
     error: str | None = None
     """Why the launch did not run."""
     where: Array | None = field(default=None, repr=False, compare=False)
-    """A small picture of the differences, from 0 to 1."""
+    """A small picture of the differences, from 0 to 1, if an image has any."""
 
     def cells(self) -> list[str]:
         """The run's row under `HEADINGS`."""
@@ -64,6 +66,7 @@ def compare(
     """Time this launch under each strategy on each device, and hold its results against each other.
 
     Differences are from the launch as given. It runs on copies, so the arguments stay as they are.
+    That launch is checked first, and its mistakes are raised.
     """
     given = built(kernel, queue)
     _, sizes, values, _ = given.checked(queue, global_size, local_size, args, global_offset)
@@ -95,14 +98,24 @@ class _Trial:
         self, kernel: Launcher, queue: cl.CommandQueue, sizes: Geometry, copies: Copies
     ) -> None:
         self.kernel, self.queue, self.sizes, self.copies = kernel, queue, sizes, copies
-        arguments = copies.upload(queue)
         # A build of its own, as the given one keeps its program-scope variables.
-        self.launch(
-            rebuilt(kernel, queue.context, kernel.executable.build.strategy or "auto"),
-            queue,
-            arguments,
-        )
+        own = rebuilt(kernel, queue.context, kernel.executable.build.strategy or "auto")
+        self.check(own, queue)
+        arguments = copies.upload(queue)
+        self.launch(own, queue, arguments)
+        self.reads_anywhere = any(map(self._lacks_addressing, own.executable.variants))
+        """Whether a driver's image could be read outside its memory, which spirkit's never are."""
         self.baseline = copies.results(queue, arguments)
+
+    def check(self, kernel: Launcher, queue: cl.CommandQueue) -> None:
+        (size, local, offset), arguments = self.sizes, self.copies.upload(queue)
+        Checking(kernel.executable, True).launch(
+            kernel, queue, size, local, arguments, offset, None
+        )
+
+    def _lacks_addressing(self, variant: Variant) -> bool:
+        samplers = [*self.copies.originals, *(each.sampler for each in variant.plan.accesses)]
+        return any(isinstance(each, Sampler) and each.addressing == "none" for each in samplers)
 
     def launch(self, kernel: Launcher, queue: cl.CommandQueue, arguments: list[Any]) -> float:
         """Launches the kernel, and returns the seconds that it took."""
@@ -115,6 +128,8 @@ class _Trial:
         is_own = run.device == self.queue.device
         queue = self.queue if is_own else cl.CommandQueue(_context_on(run.device))
         kernel, arguments = rebuilt(self.kernel, queue.context, strategy), self.copies.upload(queue)
+        if self.reads_anywhere and not getattr(kernel.executable.build.strategy, "images", None):
+            self.check(kernel, queue)
         self.launch(kernel, queue, arguments)
         results, times = self.copies.results(queue, arguments), []
         for _ in range(ROUNDS):
@@ -124,7 +139,8 @@ class _Trial:
         run.seconds = statistics.median(times)
         run.difference = max((float(each.max()) for each, _ in differences), default=0.0)
         planes = [as_plane(each, image) for each, image in differences if isinstance(image, Image)]
-        run.where = _difference_picture(max(planes, key=np.max)) if planes else None
+        if planes and (worst := max(planes, key=np.max)).any():
+            run.where = _difference_picture(worst)
 
     def differences(self, results: dict[str, Array]) -> Iterator[tuple[Array, Any]]:
         """For each written argument, the distances from the baseline and the argument itself."""

@@ -9,6 +9,7 @@ import pyopencl as cl
 
 from spirkit.engine.build import FOR_ANY_ARGUMENTS, Build, Compiled, MemoryUse
 from spirkit.engine.code import Code
+from spirkit.engine.findings import Wordings
 from spirkit.engine.settings import Settings
 from spirkit.errors import Error
 from spirkit.module import Module
@@ -19,6 +20,7 @@ from spirkit.runtime.device.adapter import DriverProgram
 from spirkit.runtime.device.description import describe_device
 from spirkit.runtime.device.shared import SharedBuffers
 from spirkit.runtime.launching.geometry import Groups
+from spirkit.runtime.launching.reports import remark
 from spirkit.runtime.launching.variant import Variant
 from spirkit.strategies import registry
 from spirkit.strategies.strategy import Strategy
@@ -79,6 +81,10 @@ class Executable:
         )
         variant = Variant(self.context, kernel, code, compiled.plan, strategy, groups)
         variant.is_as_written = as_written is not None
+        if checks := compiled.plan.checks:
+            variant.wordings = Wordings.of(compiled.plan.kernel, checks, self.build.module)
+            for text in variant.wordings.remarks:
+                remark(text)
         variant.check_local_memory(0)
         self._shared[device].bind(kernel, compiled.plan)
         return variant

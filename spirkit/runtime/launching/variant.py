@@ -10,10 +10,14 @@ from typing import Any
 import pyopencl as cl
 
 from spirkit.engine.code import Code
+from spirkit.engine.findings import Wordings, unbounded
 from spirkit.errors import Error
 from spirkit.ir.types import Opaque, Pointer, sampler
+from spirkit.passes.checks import Checks
 from spirkit.plan.plan import (
     PITCHES,
+    SPARE_LOCAL_BYTES,
+    Bound,
     BufferSize,
     Descriptor,
     DeviceArgument,
@@ -24,13 +28,18 @@ from spirkit.plan.plan import (
     LevelFilter,
     Part,
     Plan,
+    Report,
     SamplerBits,
+    Shadow,
+    ShadowSize,
     Texels,
 )
-from spirkit.runtime.device.adapter import bytes_setter
+from spirkit.runtime.device.adapter import SVMPointer, bytes_setter
 from spirkit.runtime.device.description import answers_of
 from spirkit.runtime.device.failures import Status, coded
 from spirkit.runtime.images.image import Image
+from spirkit.runtime.images.storage import buffer_of
+from spirkit.runtime.launching import reports
 from spirkit.runtime.launching.arguments import driver_object, size_in_bytes
 from spirkit.runtime.launching.geometry import Geometry, Groups, for_device
 from spirkit.runtime.launching.packing import pack_sizes
@@ -44,6 +53,8 @@ from spirkit.strategies.strategy import Strategy, parts_of
 class Variant:
     is_as_written = False
     """Whether the driver built the user's OpenCL C itself."""
+    wordings: Wordings | None = None
+    """Those of its findings, if it is checked."""
 
     def __init__(
         self,
@@ -110,6 +121,7 @@ class Binder:
         self.numbers: list[tuple[int, int]] = []
         self.objects: list[tuple[int, int]] = []
         self.sizes: list[tuple[int, int]] = []
+        self.bounds: list[tuple[int, int]] = []
         self.others: list[tuple[int, int]] = []
         for index, each in enumerate(variant.plan.device_arguments):
             if each.source is not None:
@@ -129,6 +141,8 @@ class Binder:
                 self.fixed.append((index, struct.pack("=4f", *filter_of(value))))
             case BufferSize(source):
                 self.sizes.append((index, source))
+            case Bound(source):
+                self.bounds.append((index, source))
             case Part(source, number=0):  # The strategy gives all parts at once.
                 self.others.append((index, source))
             case Given(source):
@@ -181,11 +195,35 @@ class Binder:
             for first, source in self.others:
                 for index, value in enumerate(self._bind(first, source, values[source]), first):
                     variant.set(index, value)
+            report = self._set_for_checks(given) if variant.wordings else None
             size, local, offset = variant.launch_for(sizes)
             event = cl.enqueue_nd_range_kernel(queue, kernel, size, local, offset, wait_for)
             if self.samplers.made:
                 self.samplers.note_launch(event)
-            return event
+        if report is not None and variant.wordings:
+            reports.read_after(event, queue, report, variant.wordings)
+        return event
+
+    def _set_for_checks(self, given: Sequence[Any]) -> cl.Buffer | None:
+        """Returns the buffer for the report."""
+        variant, plan, report = self.variant, self.variant.plan, None
+        for index, source in self.bounds:
+            bound = size_in_bytes(given[source])
+            if isinstance(given[source], SVMPointer) and not bound:
+                reports.remark(unbounded(plan.kernel, plan.arguments[source].argument.name))
+                bound = 2**variant.address_bits - 1
+            variant.set_bytes(index, pack_sizes([bound], variant.address_bits))
+        taken = SPARE_LOCAL_BYTES + sum(given[source].size for source in self.locals)
+        room = max(variant.groups.local_room - taken, 4)
+        for index, each in plan.made_from(None):
+            match each, plan.checks:
+                case Report(), Checks(report_bytes=size):
+                    variant.set(index, report := buffer_of(variant.context, bytes(size)))
+                case Shadow(), _:
+                    variant.set(index, cl.LocalMemory(room))
+                case ShadowSize(), _:
+                    variant.set(index, pack_sizes([room], variant.address_bits))
+        return report
 
     def _bind(self, index: int, source: int, given: Any) -> Sequence[Any]:
         plan = self.variant.plan

@@ -15,7 +15,8 @@ from spirkit.ir.signature import Signature
 from spirkit.runtime.device.failures import USERS_FAULTS, Status, coded
 from spirkit.runtime.launching.geometry import checked_size
 from spirkit.runtime.launching.reflection import group_info
-from spirkit.runtime.pyopencl.help import SignatureOfTheKernel
+from spirkit.runtime.pyopencl.checking import Checking
+from spirkit.runtime.pyopencl.help import CommentAboveTheKernel, SignatureOfTheKernel
 from spirkit.runtime.pyopencl.launcher import Launcher
 
 _Expander = Callable[[Any], Sequence[Any]]
@@ -30,8 +31,10 @@ class Kernel:
 
     _expanders: Sequence[_Expander] | None = None
 
-    def __init__(self, launcher: Launcher, program: Any = None) -> None:
-        self.launcher, self.program = launcher, program
+    def __init__(
+        self, launcher: Launcher, program: Any = None, checking: Checking | None = None
+    ) -> None:
+        self.launcher, self.program, self.checking = launcher, program, checking
         self._arguments: dict[int, Any] = {}
 
     def __call__(
@@ -53,13 +56,17 @@ class Kernel:
                 global_size, local_size, global_offset
             )
         try:
-            launcher = self.launcher
+            launcher, checking = self.launcher, self.checking
+            if checking and checking.is_on:
+                sizes = global_size, local_size
+                return checking.launch(launcher, queue, *sizes, args, global_offset, wait_for)
             return launcher.launch(queue, global_size, local_size, args, global_offset, wait_for)
         except USERS_FAULTS as error:
             error.__traceback__ = None
             raise
 
     __signature__ = SignatureOfTheKernel()
+    __doc__ = CommentAboveTheKernel(__doc__)
 
     def enqueue(
         self,
@@ -78,7 +85,7 @@ class Kernel:
                 raise self._error(Status.INVALID_KERNEL_ARGS, message)
         args = [self._arguments[index] for index in range(self.num_args)]
         keywords: Any = {"global_offset": global_offset, "wait_for": wait_for}
-        plain = Kernel(self.launcher)
+        plain = Kernel(self.launcher, None, self.checking)
         return plain(queue, global_size, local_size, *args, g_times_l=g_times_l, **keywords)
 
     def set_arg(self, index: int, value: Any) -> None:
@@ -138,7 +145,7 @@ class Kernel:
         return self._entry(group_info(executable, self.signature, device, given), param)
 
     def clone(self) -> Kernel:
-        twin = Kernel(self.launcher, self.program)
+        twin = Kernel(self.launcher, self.program, self.checking)
         twin._arguments, twin._expanders = dict(self._arguments), self._expanders
         return twin
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, overload
 
@@ -20,7 +21,6 @@ from spirkit.module import Module
 from spirkit.runtime.device.failures import USERS_FAULTS
 from spirkit.runtime.images.image import context_of
 from spirkit.runtime.launching.geometry import checked_size
-from spirkit.runtime.pyopencl.bounds import CheckedTwin
 from spirkit.runtime.pyopencl.help import SignatureOfTheKernel, offer_help_to_the_shell
 from spirkit.runtime.pyopencl.kernel import Kernel
 from spirkit.runtime.pyopencl.program import Program
@@ -39,12 +39,13 @@ class Launchable(SourcedModule):
         options: str = "",
         recipe: Recipe | None = None,
         for_32_bits: Module | None = None,
+        check: bool | None = None,
     ) -> None:
         super().__init__(code)
         self.name, self._options, self.recipe = name, options, recipe
-        self.for_32_bits = for_32_bits
+        self.for_32_bits, self._check = for_32_bits, check
+        self.__doc__ = None
         self._built: dict[tuple[cl.Context, object], Kernel] = {}
-        self._checked: CheckedTwin | None = None
         offer_help_to_the_shell()
 
     def __call__(
@@ -60,9 +61,6 @@ class Launchable(SourcedModule):
         keywords: Any = {"global_offset": global_offset, "wait_for": wait_for}
         try:
             kernel = self.built_for(context_of(queue), strategy)
-            if self._checked:
-                sizes = global_size, local_size
-                return self._checked.launch(kernel, strategy, queue, sizes, args, keywords)
             return kernel(queue, global_size, local_size, *args, **keywords)
         except USERS_FAULTS as error:
             error.__traceback__ = None
@@ -76,13 +74,18 @@ class Launchable(SourcedModule):
         # The program keeps a strategy alive, and so its id taken.
         key = (context, strategy if isinstance(strategy, str) else id(strategy))
         if key not in self._built:
-            program = Program(context, self, strategy).build(self._options)
+            program = Program(context, self, strategy, check=self._check).build(self._options)
             self._built.setdefault(key, program[self.name])
         return self._built[key]
 
     def __reduce__(self) -> tuple[Any, ...]:
         arguments = self.to_bytes(), self.name, self._options, self.recipe, self.for_32_bits
-        return Launchable, arguments, {"_checked": self._checked, "__doc__": self.__doc__}
+        state = {"__doc__": self.__doc__, "source_lines": self.listing.source_lines}
+        return Launchable, (*arguments, self._check), state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__doc__ = state["__doc__"]
+        self.listing = replace(self.listing, source_lines=state["source_lines"])
 
     def __repr__(self) -> str:
         return f"<spirkit kernel {self.signature}>"
@@ -106,7 +109,7 @@ def kernel(
     """Compile a type-annotated function to a `Module`, which a call launches.
 
     `spirkit.lang` has the types and functions to use. `local_size` is a required work-group size.
-    With `check_bounds`, a call waits for the kernel, and raises an error if an index was outside.
+    With `check_bounds`, a call is checked also outside a notebook: it waits, and raises its mistakes.
     """
     if function is None:
         return partial(kernel, local_size=local_size, check_bounds=check_bounds)
@@ -116,20 +119,10 @@ def kernel(
     if required and not all(0 < extent < 2**32 for extent in required):
         raise ArgumentError(f"local_size {required} needs sizes from 1 to 2**32 - 1")
     try:
-        launchable, _ = _compiled(function, required)
-        if check_bounds:
-            launchable._checked = CheckedTwin(*_compiled(function, required, launchable.listing))
+        wide, narrow = (compile_kernel(function, required, bits) for bits in (64, 32))
     except SourceError as error:
         raise error.with_traceback(None) from None  # The executable's frames are no help.
+    check = check_bounds or None
+    launchable = Launchable(wide, function.__name__, for_32_bits=Module(narrow), check=check)
     launchable.__doc__ = function.__doc__
     return launchable
-
-
-def _compiled(
-    function: Callable[..., None],
-    local_size: tuple[int, ...] | None,
-    unchecked: Listing | None = None,
-) -> tuple[Launchable, list[str]]:
-    wide, narrow = (compile_kernel(function, local_size, bits, unchecked) for bits in (64, 32))
-    launchable = Launchable(wide.listing, function.__name__, for_32_bits=Module(narrow.listing))
-    return launchable, wide.checked

@@ -26,6 +26,8 @@ from spirkit.runtime.device import adapter
 from spirkit.runtime.device.description import dialect_of, recipe_for
 from spirkit.runtime.device.failures import Status, coded, with_code
 from spirkit.runtime.launching.executable import Executable
+from spirkit.runtime.pyopencl.checking import Checking
+from spirkit.runtime.pyopencl.help import offer_help_to_the_shell
 from spirkit.runtime.pyopencl.kernel import Kernel
 from spirkit.runtime.pyopencl.launcher import Launcher
 from spirkit.runtime.pyopencl.program_info import BuildState, ProgramInfo
@@ -48,6 +50,7 @@ class Program(adapter.LikeProgram):
     With `specialize=False`, formats and samplers stay run-time values: one slower build serves all.
     With `narrow_doubles=True`, a device without double computes in float instead of refusing.
     With `tune=True`, the first launch of each class tries the kernel's builds, and gets the fastest.
+    With `check=True`, a launch waits and raises the kernel's mistakes. In a notebook, that is the default.
     """
 
     def __init__(
@@ -60,6 +63,7 @@ class Program(adapter.LikeProgram):
         specialize: bool = True,
         narrow_doubles: bool = False,
         tune: bool = False,
+        check: bool | None = None,
     ) -> None:
         if not isinstance(context, cl.Context):
             raise ArgumentError(f"Program takes a cl.Context, but got {describe(context)}")
@@ -86,6 +90,8 @@ class Program(adapter.LikeProgram):
             tunes=tune or bool(os.environ.get(TUNE)),
         )
         self._executable: Executable | None = None
+        self._check = check
+        self._checking: Checking | None = None
         self._of_the_driver: adapter.DriverProgram = None
         self._launchers: dict[str, Launcher] = {}
 
@@ -116,6 +122,8 @@ class Program(adapter.LikeProgram):
             raise with_code(error, Status.BUILD_PROGRAM_FAILURE) from error.__cause__
         self._state = BuildState.built(" ".join(self._settings.options), log)
         self.route, self._launchers, self._of_the_driver = self._executable.build.route, {}, None
+        self._checking = Checking(self._executable, self._check)
+        offer_help_to_the_shell()
         return self
 
     @property
@@ -175,7 +183,7 @@ class Program(adapter.LikeProgram):
             except ArgumentError as error:
                 raise NoSuchKernel(str(error)) from None
             self._launchers.setdefault(name, Launcher(self._built(), signature))
-        return Kernel(self._launchers[name], self)
+        return Kernel(self._launchers[name], self, self._checking)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") or "_launchers" not in vars(self):

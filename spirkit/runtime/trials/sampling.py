@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -16,13 +15,12 @@ from spirkit.ir.signature import Signature
 from spirkit.plan.key import VariantKey
 from spirkit.plan.tuning import TRIALS, size_class
 from spirkit.runtime.device.description import describe_device
+from spirkit.runtime.device.waiting import catch_up
 from spirkit.runtime.images.image import Image
 from spirkit.runtime.launching.choice import facts_of, formats_and_samplers
 from spirkit.runtime.launching.executable import Executable
 from spirkit.runtime.launching.geometry import Geometry
 from spirkit.runtime.trials.contests import Contest, contest_at
-
-_PAUSE = 0.001
 
 
 def contest_for(
@@ -75,7 +73,7 @@ def sample_of(
     images, build = [each for each in held if isinstance(each, Image)], executable.build
     uses = [event for each in images for event in each.uses.before(queue, False, True)]
     patience = TRIALS.patience_if_asked if build.settings.tunes else TRIALS.patience
-    if not _catch_up(queue, [*events, *uses], patience):
+    if not catch_up(queue, [*events, *uses], patience):
         return "the commands before it did not end in time"
     positions = {_identity(each): index for index, each in enumerate(held)}
 
@@ -111,20 +109,6 @@ def _size_of(memory: Any) -> int:
     if isinstance(memory, Image):
         return memory.format.texel_size * math.prod(memory.description.sizes)
     return int(memory.size)
-
-
-def _catch_up(queue: cl.CommandQueue, events: Sequence[cl.Event], patience: float) -> bool:
-    """Waits for the commands that the launch waits for, unless those wait for the user."""
-    marker, began = cl.enqueue_marker(queue, [*events] or None), time.monotonic()
-    queue.flush()
-    clock, processor = began, time.process_time()
-    while marker.command_execution_status > cl.command_execution_status.COMPLETE:
-        time.sleep(_PAUSE)
-        if (now := time.monotonic()) - clock > TRIALS.look:
-            if time.process_time() - processor < TRIALS.least_work or now - began > patience:
-                return False
-            clock, processor = now, time.process_time()
-    return bool(marker.command_execution_status == cl.command_execution_status.COMPLETE)
 
 
 def _copy(queue: cl.CommandQueue, memory: Any) -> Memory:

@@ -74,6 +74,8 @@ def tune(
         return _left_narrow(plan, Refusal("a trial found it fastest with one lane"))
     if not optimises:
         return _left_narrow(plan, Refusal("it is built with -cl-opt-disable"))
+    if plan.checks and shares_within_groups(unit):
+        return _left_narrow(plan, Refusal("its barriers and its local memory are checked"))
     if use := use_of_groups(unit):
         if key.group is None:
             doubt = "uneven" if launcher.is_spirkits else "of no required size"

@@ -1,0 +1,90 @@
+"""Ends a work-item whose loop may wait for a value that a faulty access will never give."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from spirkit.analysis.dominance import Dominators
+from spirkit.analysis.groups import builtin_read
+from spirkit.analysis.loops import leaving_branches, loops
+from spirkit.analysis.pointers import root
+from spirkit.grammar import traits
+from spirkit.ir.builder import Builder
+from spirkit.ir.unit import Unit
+from spirkit.ir.values import Block, Instruction, Parameter
+from spirkit.passes.checks.findings import Findings
+from spirkit.passes.cleanup import remove_unreachable_blocks
+from spirkit.passes.rewrite import rewrite_block
+
+_MOST_ROUNDS, _MOST_ROUNDS_AFTER_ANOTHER = 1 << 16, 64
+"""Of all its loops, after its first mistake. A million work-items cannot each take the first."""
+_READS = traits.ATOMICS | traits.VECTOR_LOADS | {"Load"}
+
+
+def end_stuck_loops(unit: Unit, findings: Findings, obstacle: str) -> None:
+    """With an `obstacle`, the work-items have to stay together."""
+    kernel = unit.kernel.function
+    remove_unreachable_blocks(kernel)
+    tree = Dominators(kernel)
+    headers = [
+        loop[0]
+        for loop in (loops(kernel) if findings.stand_ins else ())
+        if any(_may_be_spoilt(each, findings) for each in _deciding(leaving_branches(loop), tree))
+    ]
+    if headers and obstacle:
+        remark = f"a loop is not ended if it goes on for ever after a mistake, since {obstacle}"
+        findings.remark(headers[0].body[-1].origin, remark)
+        return
+
+    def count_a_round(b: Builder, old: Instruction) -> None:
+        if old is first:
+            _count_a_round(b, findings)
+
+    for header in headers:
+        first = header.body[0]
+        rewrite_block(unit, kernel, header, count_a_round)
+
+
+def _count_a_round(b: Builder, findings: Findings) -> None:
+    counter = b(findings.rounds)
+    rounds = counter.load()
+    with b.if_(rounds != 0):
+        counter.store(rounds + 1)
+        most = b.select(findings.has_given_up(b), _MOST_ROUNDS_AFTER_ANOTHER, _MOST_ROUNDS)
+        with b.if_(rounds > most):
+            findings.note(b, findings.given_up)
+            b.return_()
+
+
+def _may_be_spoilt(value: Instruction, findings: Findings) -> bool:
+    """Memory may hold a stand-in too, or lack a store that failed."""
+    if value in findings.stand_ins:
+        return True
+    if value.op not in _READS or builtin_read(value):
+        return False
+    start = root(value.operands[0])
+    return not (isinstance(start, Parameter) and start.by_value)
+
+
+def _deciding(branches: Iterable[Instruction], tree: Dominators) -> set[Instruction]:
+    """All that they depend on, also by way of the branches that decide a phi."""
+    pending = [*branches]
+    found = {*pending}
+    while pending:
+        each = pending.pop()
+        needed = {operand for operand in each.operands if isinstance(operand, Instruction)}
+        if each.op == "Phi" and each.block:
+            needed |= {block.body[-1] for block in _leading_to(each.block, tree)}
+        pending += needed - found
+        found |= needed
+    return found
+
+
+def _leading_to(block: Block, tree: Dominators) -> set[Block]:
+    """From its dominator on."""
+    found, pending = {tree.parent[block]}, block.predecessors
+    while pending:
+        if (each := pending.pop()) not in found:
+            found.add(each)
+            pending += each.predecessors
+    return found
