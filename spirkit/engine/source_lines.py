@@ -6,6 +6,8 @@ Lines would slow down every build, so the source is compiled again to have them.
 from __future__ import annotations
 
 import os
+import re
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
@@ -20,6 +22,7 @@ from spirkit.frontends.clang import TEXT_FILE
 from spirkit.frontends.llvm.locations import with_strings
 from spirkit.module import Module
 
+_LINE_DIRECTIVE = re.compile(r'\s*#\s*(?:line\s+)?(\d{1,10})\b(?:\s*"(.*?)")?')
 _LINES = "-gline-tables-only"
 AS_WRITTEN = (_LINES, "-O0")
 """The options for code that is to be checked. An optimiser would merge lines and remove mistakes."""
@@ -32,7 +35,7 @@ def with_text_of_lines(binary: bytes, source: str | bytes | Path) -> bytes:
     texts, ids = cache(partial(_lines_of, source)), dict[str, int]()
     for record in (each for each in listing.records if each.entry.name == "Line"):
         file, line = _as_called(names.get(record.operands[0], "")), record.operands[1]
-        text = texts(file)[line - 1] if 0 < line <= len(texts(file)) else ""
+        text = texts(file).get(line, "")
         record.operands[0] = ids.setdefault(f"{file}\n{text}", listing.bound + len(ids))
     return encode(with_strings(listing, ids))
 
@@ -41,13 +44,23 @@ def _as_called(file: str) -> str:
     return "<source>" + file.split(TEXT_FILE)[-1] if TEXT_FILE in file else file
 
 
-def _lines_of(source: str | bytes | Path, file: str) -> list[str]:
-    text = source if file == "<source>" else Path(file)
-    with suppress(OSError, ValueError):  # A `#line` can name anything.
-        if not isinstance(text, Path) or text.is_file():
-            data = text.read_bytes() if isinstance(text, Path) else os.fsencode(text)
-            return [shortened(each.decode("utf-8-sig", "replace")) for each in data.splitlines()]
-    return []
+def _lines_of(source: str | bytes | Path, file: str) -> dict[int, str]:
+    """A `#line` gives lines of the source another number, and perhaps another file."""
+    own = str(source.absolute()) if isinstance(source, Path) else "<source>"
+    return _numbered(source, own).get(file) or _numbered(Path(file), file).get(file, {})
+
+
+def _numbered(source: str | bytes | Path, file: str) -> dict[str, dict[int, str]]:
+    found, number, data = defaultdict[str, dict[int, str]](dict), 1, b""
+    with suppress(OSError, ValueError):
+        if not isinstance(source, Path) or source.is_file():
+            data = source.read_bytes() if isinstance(source, Path) else os.fsencode(source)
+    for line in (each.decode("utf-8-sig", "replace") for each in data.splitlines()):
+        if directive := _LINE_DIRECTIVE.match(line):
+            number, file = int(directive[1]), directive[2] or file
+        else:
+            found[file][number], number = shortened(line), number + 1
+    return found
 
 
 def place_in_source(
@@ -75,5 +88,5 @@ def fault_in_source(recipe: Recipe | None, step: Callable[[Declarations], object
     if recipe is None or not (place := place_in_source(recipe, origin)):
         return None
     file, line, _ = place.rsplit(":", 2)
-    texts = _lines_of(recipe.source, file)
-    return f"{place}\n    {texts[int(line) - 1]}" if 0 < int(line) <= len(texts) else place
+    text = _lines_of(recipe.source, file).get(int(line))
+    return f"{place}\n    {text}" if text else place

@@ -58,6 +58,8 @@ def test_a_finding_says_all_and_the_rest_of_the_launch_goes_on(built, queue):
 
 MISTAKES = {
     "a[i + 2] = 0;": "count: 2",
+    '#line 1 "far/away.cl"\n\na[9] = 1;': "far/away.cl:2:6\n    a[9] = 1;",
+    "#line 1\na[9] = 2;": "<source>:1:6\n    a[9] = 2;",
     "global int *p = i ? a : 0; *p = 1;": "of a null pointer",
     "global int *p; if (i) p = a; *p = 1;": "of a null pointer",
     "a[0] = vload_half(16, (global half *)a);": "a read of 2 bytes at offset 32",
@@ -135,6 +137,16 @@ def test_what_cannot_be_checked_is_said_once(built, queue, body, remark):
     assert [remark in str(each.message) for each in said if each.category is UncheckedWarning] == [
         True
     ]
+
+
+@pytest.mark.once
+def test_loops_that_no_mistake_can_prolong_leave_the_barriers_as_they_are(built, queue):
+    body = f"local int t[4]; t[l] = 0; for (int j = 0; j < n; j++) t[l] += a[a[j]]; {SYNC} a[8 + i] = t[0];"
+    kernel = built(body, "global int *a, int n")
+    (got,) = launch(kernel, queue, (4,), np.ones(12, np.int32), 5, local=(4,))
+    assert got[8:].tolist() == [5] * 4
+    (variant,) = kernel.checking._executables[0].variants
+    assert not any("barrier" in each.wording for each in variant.plan.checks.places)
 
 
 def test_local_memory_that_leaves_no_room_for_its_shadow(built, queue, device):

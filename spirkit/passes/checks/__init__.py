@@ -57,10 +57,10 @@ def add_checks(unit: Unit, images: ImageFacts, is_unoptimised: bool) -> Checks:
 
     rewrite_function(unit, kernel, rule)
     provenance.close_phis()
-    if shadow:
-        shadow.begin()
     obstacle = meets_otherwise(kernel)
     end_stuck_loops(unit, findings, obstacle)
+    if shadow:
+        shadow.begin()
     cleanup(unit)
     check_barriers(unit, findings, obstacle, shadow.pass_barrier if shadow else lambda b: None)
     promote(unit, lambda type: type is i32)

@@ -14,6 +14,7 @@ from spirkit.ir.unit import Unit
 from spirkit.ir.values import Block, Instruction, Parameter
 from spirkit.passes.checks.findings import Findings
 from spirkit.passes.cleanup import remove_unreachable_blocks
+from spirkit.passes.promote import is_plain_variable
 from spirkit.passes.rewrite import rewrite_block
 
 _MOST_ROUNDS, _MOST_ROUNDS_AFTER_ANOTHER = 1 << 16, 64
@@ -60,7 +61,7 @@ def _may_be_spoilt(value: Instruction, findings: Findings) -> bool:
     """Memory may hold a stand-in too, or lack a store that failed."""
     if value in findings.stand_ins:
         return True
-    if value.op not in _READS or builtin_read(value):
+    if value.op not in _READS or builtin_read(value) or is_plain_variable(value.operands[0]):
         return False
     start = root(value.operands[0])
     return not (isinstance(start, Parameter) and start.by_value)
@@ -74,17 +75,18 @@ def _deciding(branches: Iterable[Instruction], tree: Dominators) -> set[Instruct
         each = pending.pop()
         needed = {operand for operand in each.operands if isinstance(operand, Instruction)}
         if each.op == "Phi" and each.block:
-            needed |= {block.body[-1] for block in _leading_to(each.block, tree)}
+            needed |= {block.body[-1] for block in _choosing_for(each.block, tree)}
         pending += needed - found
         found |= needed
     return found
 
 
-def _leading_to(block: Block, tree: Dominators) -> set[Block]:
-    """From its dominator on."""
+def _choosing_for(block: Block, tree: Dominators) -> set[Block]:
+    """Those that lead to it from its dominator on. Of a loop, only the ways out matter."""
     found, pending = {tree.parent[block]}, block.predecessors
     while pending:
         if (each := pending.pop()) not in found:
             found.add(each)
             pending += each.predecessors
-    return found
+    is_a_plain_header = block in found and len(block.predecessors) == 2
+    return {e for e in found if not (is_a_plain_header and found.issuperset(e.successors))}
