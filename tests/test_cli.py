@@ -140,6 +140,13 @@ def test_run_on_arrays(context, compiled):
     assert "takes 3 arguments, but got 1" in cli("run k.spv add a.npy", 1)
 
 
+def test_run_with_checks_writes_no_file_after_a_mistake(context, compiled):
+    np.save("a.npy", np.arange(4, dtype=np.float32))
+    said = cli("run k.spv add a.npy=changed.npy out=b.npy 1 --global 5 --check", 1)
+    assert "the index 4 is outside a length of 4" in said
+    assert not Path("changed.npy").exists()
+
+
 def test_bench_checks_and_reports(context):
     need_clang()
     assert "geometric mean" in cli(

@@ -61,6 +61,16 @@ def shares_within_groups(unit: Unit) -> bool:
     return meet or bool(_local_memory(unit))
 
 
+def uses_sub_groups(unit: Unit) -> bool:
+    """Or collectives, which a driver may build on those."""
+    return any(
+        each.op in traits.CONVERGENT - {"ControlBarrier"}
+        or builtin_read(each).startswith(("Subgroup", "NumSubgroups", "NumEnqueuedSubgroups"))
+        or (each.op == "FunctionCall" and not each.operands[0].blocks)
+        for each in unit.instructions()
+    )
+
+
 def _local_memory(unit: Unit) -> list[Node]:
     parameters = (each for function in unit.functions for each in function.parameters)
     pointers = *unit.global_variables(), *parameters

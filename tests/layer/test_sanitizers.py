@@ -50,6 +50,8 @@ def test_no_access_is_invalid_nothing_is_undefined_and_nothing_leaks(
     assert_clean_cold_and_warm(build, cold(bare), "buffer", *checks)
     assert_clean_cold_and_warm(build, cold(imageless), "tiled", "kernels", "shared_memory")
 
+    build.passes(cold(bare).layered("--check"), "kernels", "threads", timeout=HANG)
+
     assert_is_found(build, imageless, "short_answer", "heap-buffer-overflow")
     assert_is_found(build, imageless, "misaligned_size", "misaligned address")
     # What the library keeps for good is a leak to a search that leaves out global variables.

@@ -7,12 +7,16 @@ import sys
 from functools import partial
 
 import numpy as np
+import pyopencl as cl
 import pytest
 import random_mistakes
+from random_buffer_kernels import Branching, Strided
 from random_mistakes import KINDS, Mistaken, on_the_driver
-from support import need_clang, sampled, tool
+from support import from_device, need_clang, reference_queue, sampled, to_device, tool
 
 import spirkit
+from passes.test_buffers import results
+from passes.test_widening import Narrow
 
 pytestmark = [
     pytest.mark.also_on("pocl7", "pocl3"),
@@ -59,3 +63,35 @@ def test_a_right_kernel_raises_no_alarm(queue, seed):
     np.testing.assert_array_equal(
         checked(case, case.right, queue), on_the_driver(case, case.right, queue)
     )
+
+
+def random_buffer_kernel(seed):
+    need_clang()
+    made = (Strided if seed % 3 else Branching)(seed)
+    return made, (made.size, made.group, made.arguments, made.offset)
+
+
+@pytest.mark.parametrize("seed", sampled(range(100), in_ci=[1]))
+def test_a_kernel_for_the_vectoriser_raises_no_alarm(queue, seed):
+    (made, launch), (context, reference) = random_buffer_kernel(seed), reference_queue()
+    expected = results(reference, cl.Program(context, made.source).build("-w").k, *launch)
+    kernel = spirkit.Program(queue.context, made.source, check=True).build("-w").k
+    for got, wanted in zip(results(queue, kernel, *launch), expected, strict=True):
+        np.testing.assert_array_equal(got, wanted, made.source)
+
+
+@pytest.mark.parametrize("seed", sampled(range(100), in_ci=[2]))
+def test_lanes_find_in_buffers_that_are_too_short_what_one_work_item_finds(queue, seed):
+    made, _ = random_buffer_kernel(seed)
+    short = [e.ravel()[: e.size // 4 + seed] if np.ndim(e) else e for e in made.arguments]
+
+    def outcome(strategy):
+        kernel = spirkit.Program(queue.context, made.source, strategy, check=True).build("-w").k
+        given = [to_device(queue, each) if np.ndim(each) else each for each in short]
+        with pytest.raises(spirkit.CheckError) as caught:
+            kernel(queue, made.size, made.group, *given, global_offset=made.offset)
+        places = re.findall(r"at (<source>\S+)|count: (\d+)", str(caught.value))
+        pairs = zip(given, short, strict=True)
+        return places, [from_device(queue, *pair).tobytes() for pair in pairs if np.ndim(pair[1])]
+
+    assert outcome("buffer") == outcome(Narrow())

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from opaque_types import Format
-from spirkit.analysis.groups import shares_within_groups, use_of_groups
+from spirkit.analysis.groups import shares_within_groups, use_of_groups, uses_sub_groups
 from spirkit.conversion.driver_faults import keep_from_vectorising, needs_the_vectoriser
 from spirkit.conversion.target import Target
 from spirkit.conversion.workarounds import Workaround
@@ -48,7 +48,11 @@ def tune(
     plan = _with_launch(plan, widest_on_a_small_stack=tuning.widest_on_a_small_stack)
     every = range(len(plan.arguments))
     read, written, both = (_texels(unit, plan, access, every) for access in _ACCESSES)
-    if not (read + written + both or key.widening):
+    if plan.checks and not uses_sub_groups(unit):
+        keep_from_vectorising(unit.kernel)  # It would take every lane through the notes.
+    if is_checked_plainly := plan.checks is not None and not read + written + both:
+        key = VariantKey(scale=Scale.PLAIN)  # It has one variant for all launches.
+    elif not (read + written + both or key.widening):
         return _left_narrow(plan, Refusal(_UNTRIED if lanes > 1 else _asks_for_none(strategy)))
     request = _request_for(lanes, tuning, key, launcher)._replace(
         inputs=[*read, *both],
@@ -87,9 +91,11 @@ def tune(
         request = request._replace(has_volatile_blends=True)
     if isinstance(widened := widen(unit, request), Refusal):
         return _left_narrow(plan, widened)
-    if not key.widening or key.widening.has_own_maths:
+    if key.widening.has_own_maths if key.widening else not is_checked_plainly:
         spell_out_maths(unit)
-    shapes = (tuning.shapes_for_any_kernel if key.widening else tuning.shapes)(widened.block)
+    shapes = (
+        tuning.shapes_for_any_kernel if key.widening or is_checked_plainly else tuning.shapes
+    )(widened.block)
     shapes = tuning.shapes_for_sweeps(widened.block) if widened.sweeps else shapes
     shapes = (_ONE_WORK_ITEM,) if request.takes_whole_groups else shapes
     axes = request.lane_axis, widened.row_axis ^ request.lane_axis
