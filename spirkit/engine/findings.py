@@ -56,10 +56,13 @@ class Wordings(NamedTuple):
 
     def found_in(self, report: Sequence[int]) -> Iterator[tuple[str, bool]]:
         """The text of each place that has failed, with whether it is a mistake."""
-        for number, (pieces, is_mistake) in enumerate(self.places):
-            record = report[number * SLOTS : (number + 1) * SLOTS]
-            if record[0]:
-                yield "".join(e.text + self._shown(e, record[e.slot]) for e in pieces), is_mistake
+        first: dict[Wording, list[int]] = {}  # An unrolled loop has one place several times.
+        for number, wording in enumerate(self.places):
+            count, *rest = report[number * SLOTS : (number + 1) * SLOTS]
+            if count:
+                first.setdefault(wording, [0, *rest])[0] += count
+        for (pieces, is_mistake), record in first.items():
+            yield "".join(e.text + self._shown(e, record[e.slot]) for e in pieces), is_mistake
 
     def _shown(self, piece: Piece, value: int) -> str:
         if not piece.is_name:

@@ -7,11 +7,11 @@ from itertools import pairwise
 
 from spirkit.analysis.effects import is_volatile
 from spirkit.analysis.pointers import final_uses, offset_from_root, root
-from spirkit.ir import Builder, Expr, i8
+from spirkit.ir import Builder, Expr, i8, void
 from spirkit.ir.layout import layout
 from spirkit.ir.types import Array, Opaque, Pointer, Struct, Type, reachable_types
 from spirkit.ir.unit import Unit, storage_of
-from spirkit.ir.values import Instruction
+from spirkit.ir.values import Instruction, Value, defined_by
 from spirkit.passes.rewrite import rewrite
 
 _Parts = dict[tuple[int, Type], list[Instruction]]
@@ -46,6 +46,53 @@ def split_variables(unit: Unit, wanted: Callable[[Type], bool]) -> None:
 
     if places:
         rewrite(unit, rule)
+
+
+def split_copies(unit: Unit, wanted: Callable[[Type], bool]) -> None:
+    """A copy to or from a variable that holds a wanted struct becomes one for each member in it."""
+    bits = unit.size_type.width
+
+    def members_at(pointer: Value, size: int) -> list[tuple[int, Type]] | None:
+        """Each with its offset from the pointer. None unless these bytes are whole members and padding."""
+        variable, start = defined_by(root(pointer), "Variable"), offset_from_root(pointer, bits)
+        if not variable or storage_of(variable.type) != "Function" or start is None:
+            return None
+        (held,) = variable.type.children
+        if not wanted(held) or not 0 <= start <= layout(held, bits).size - size:
+            return None
+        spans = [(at - start, layout(type, bits).size, type) for at, type in _members(held, bits)]
+        met = [(at, length, type) for at, length, type in spans if -length < at < size]
+        are_whole = all(
+            0 <= at <= size - length and not isinstance(t, Array | Opaque) for at, length, t in met
+        )
+        return [(at, type) for at, _, type in met] if are_whole else None
+
+    def rule(b: Builder, old: Instruction) -> Expr | None:
+        load = defined_by(old.operands[1], "Load") if old.op == "Store" else None
+        if load and isinstance(load.type, Struct) and b.block.body[-1:] == [load]:
+            source, size = load.operands[0], layout(load.type, bits).size
+        elif old.op == "CopyMemorySized":
+            source, size = old.operands[1], b(old.operands[2]).known or 0
+        else:
+            return None
+        found = (members_at(each, size) for each in (old.operands[0], source) if size)
+        if (members := next((each for each in found if each is not None), None)) is None:
+            return None
+        for offset, type in members:
+            to, of = (
+                b(e).pointing_to(i8).at(offset).pointing_to(type) for e in (old.operands[0], source)
+            )
+            to.store(of.load(1), 1)
+        return b.undef(void)
+
+    rewrite(unit, rule)
+
+
+def _members(type: Type, bits: int) -> list[tuple[int, Type]]:
+    if not isinstance(type, Struct):
+        return [(0, type)]
+    pairs = zip(layout(type, bits).offsets, type.members, strict=True)
+    return [(start + at, part) for start, member in pairs for at, part in _members(member, bits)]
 
 
 def _accessed(access: Instruction) -> Type:

@@ -56,6 +56,11 @@ def test_a_finding_says_all_and_the_rest_of_the_launch_goes_on(built, queue):
     assert got.tolist() == [1] * 6 + [0] * 58
 
 
+HELPERS = (
+    "constant int primes[] = {2, 3, 5}; typedef struct { int step; global int *data; } View;"
+    "View view(global int *a, int step) { View made = {step, a}; return made; }"
+    "int at(View v, int i) { return i == 4 ? v.data[i * v.step] : 0; }"
+)
 MISTAKES = {
     "a[i + 2] = 0;": "count: 2",
     '#line 1 "far/away.cl"\n\na[9] = 1;': "far/away.cl:2:6\n    a[9] = 1;",
@@ -65,6 +70,7 @@ MISTAKES = {
     "a[0] = vload_half(16, (global half *)a);": "a read of 2 bytes at offset 32",
     "vstorea_half3((float3)(i), 4, (global half *)a);": "a write of 6 bytes at offset 32",
     "a[0] = frexp((float)i, a + 8);": "a write of 4 bytes at offset 32",
+    "View v = view(a, 2), w = v; a[0] = at(w, i);": "offset 32 of 'a'",
     "a[0] = primes[i];": "of 'primes', which has 12 bytes",
     "int4 v = (int4)(i); a[0] = v[i];": "outside a length of 4, in a vector",
     "local int t[8]; event_t e = async_work_group_copy(t, a + 1, 8, 0); wait_group_events(1, &e);": (
@@ -79,7 +85,7 @@ MISTAKES = {
 @pytest.mark.parametrize("body", MISTAKES)
 def test_a_mistake(built, queue, body):
     warnings.filterwarnings("ignore", ".*it uses OpGroupAsyncCopy")
-    kernel = built(body, before="constant int primes[] = {2, 3, 5};")
+    kernel = built(body, before=HELPERS)
     assert MISTAKES[body] in findings_of(kernel, queue, np.zeros(8, np.int32))
 
 
@@ -249,6 +255,18 @@ def test_a_python_kernel_keeps_its_checks_and_lines_in_a_pickle(queue):
     said = findings_of(pickle.loads(pickle.dumps(reverse)), queue, np.zeros(4, np.int32))
     assert "of 'tile' races" in said
     assert "\n    data[i] = tile[3 - i]\n" in said
+
+
+@spirkit.kernel(check_bounds=True)
+def spread(data: k.Global[int]):
+    for step in (4, 5, 6):
+        data[step] = 1
+
+
+@pytest.mark.once
+def test_an_unrolled_line_is_one_place(queue):
+    said = findings_of(spread, queue, np.zeros(4, np.int32))
+    assert (said.count("data[step] = 1"), said[-9:]) == (1, "count: 24")
 
 
 @pytest.mark.once

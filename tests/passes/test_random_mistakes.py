@@ -61,13 +61,16 @@ def test_a_mistake_is_found_where_oclgrind_finds_it(queue, seed):
 def test_a_right_kernel_raises_no_alarm(queue, seed):
     case = Mistaken(seed)
     np.testing.assert_array_equal(
-        checked(case, case.right, queue), on_the_driver(case, case.right, queue)
+        checked(case, case.right, queue), on_the_driver(case, case.right, reference_queue()[1])
     )
 
 
 def random_buffer_kernel(seed):
     need_clang()
     made = (Strided if seed % 3 else Branching)(seed)
+    # Its atomics take the first eight, also in a smaller group.
+    cleared = "tile[128]; for (int j = 0; j < 8; j++) tile[j] = 0; barrier(CLK_LOCAL_MEM_FENCE);"
+    made.source = made.source.replace("tile[128];", cleared)
     return made, (made.size, made.group, made.arguments, made.offset)
 
 

@@ -61,21 +61,34 @@ class Findings {
 
     static void at_exit();
 
-    void tell_of(const message::Checks& checks, const Words& words) {
+    static Bytes identity(const message::Wording& place) {
+        Bytes all;
+        for (const auto& each : place.pieces) all += each.text;
+        return all;
+    }
+
+    void tell_of(const message::Checks& checks, Words& words) {
+        std::map<Bytes, size_t> first;  // An unrolled loop has one place several times.
+        std::vector<size_t> failed;
         for (size_t place = 0; place < checks.places.size(); place++) {
-            size_t record = place * checks.slots;
-            if (!words.at(record)) continue;
-            Bytes text, fixed;
-            for (const auto& each : checks.places[place].pieces) {
-                fixed += each.text;
-                text += each.text + shown(each, words.at(record + each.slot), checks.names);
-            }
-            std::unique_lock lock(mutex_);
-            if (!told_.insert(fixed).second) continue;
-            lock.unlock();
+            int64_t count = words.at(place * checks.slots);
+            if (!count) continue;
+            auto [known, is_new] = first.try_emplace(identity(checks.places[place]), place);
+            if (is_new)
+                failed.push_back(place);
+            else
+                words.at(known->second * checks.slots) += count;
+        }
+        for (size_t place : failed) {
+            const message::Wording& wording = checks.places[place];
+            if (Lock lock(mutex_); !told_.insert(identity(wording)).second) continue;
+            Bytes text;
+            for (const auto& each : wording.pieces)
+                text += each.text +
+                        shown(each, words.at(place * checks.slots + each.slot), checks.names);
             say(text);
             Bytes file = environment["SPIRKIT_FINDINGS"];
-            if (checks.places[place].is_mistake && access(file.c_str(), W_OK) == 0)
+            if (wording.is_mistake && access(file.c_str(), W_OK) == 0)
                 os::append_to_file(file, "\n");
         }
     }

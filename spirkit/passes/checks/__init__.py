@@ -28,7 +28,7 @@ from spirkit.passes.cleanup import cleanup
 from spirkit.passes.inline import inline, inlined_size
 from spirkit.passes.promote import promote
 from spirkit.passes.rewrite import inserting, rewrite, rewrite_function
-from spirkit.passes.split import split_variables
+from spirkit.passes.split import split_copies, split_variables
 
 __all__ = ["Checks", "ImageFacts", "add_checks"]
 
@@ -75,6 +75,7 @@ def _flatten(unit: Unit) -> None:
     kernel.control = frozenset()
     while variables != (variables := {*kernel.variables}):
         rewrite(unit, bypass_generic_cast)
+        split_copies(unit, _holds_a_pointer)
         cleanup(unit)
         split_variables(unit, _holds_a_pointer)
         promote(unit, lambda type: not isinstance(type, Array | Struct))
