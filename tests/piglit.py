@@ -128,7 +128,10 @@ class Case:
             self.size("local_size"),
             self.size("global_offset"),
         )
-        cl.enqueue_nd_range_kernel(queue, kernel, *sizes).wait()
+        if isinstance(kernel, cl.Kernel):
+            cl.enqueue_nd_range_kernel(queue, kernel, *sizes).wait()
+        else:
+            kernel.enqueue(queue, *sizes).wait()
         return all(each.is_met_by(queue, passed[each.index]) for each in outputs)
 
 
