@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 
 from spirkit.analysis.pointers import root
 from spirkit.grammar import traits
+from spirkit.ir.simplify import UNDEFINED_LANE
 from spirkit.ir.unit import Unit
 from spirkit.ir.values import Instruction, Value
 
@@ -48,6 +49,7 @@ def _needs(
         yield operands[0], frozenset([operands[1]])
     elif op == "VectorShuffle":
         chosen, count = {operands[2 + lane] for lane in own}, operands[0].type.lanes
+        chosen.discard(UNDEFINED_LANE)
         yield operands[0], frozenset(lane for lane in chosen if lane < count)
         yield operands[1], frozenset(lane - count for lane in chosen if lane >= count)
     elif keeps_lanes(user):

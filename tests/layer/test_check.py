@@ -80,6 +80,14 @@ def test_a_kernel_that_only_the_driver_can_build_is_named_once(checked):
 
 
 @pytest.mark.once
+def test_a_launch_that_takes_all_local_memory_is_left_to_the_driver(checked):
+    whole = "cl.LocalMemory(context.devices[0].local_mem_size)"
+    ending = f"kernel(queue, (8,), (4,), buffer, {whole}, np.int32(0)).wait()"
+    said = checked.passes(sys.executable, "-c", HOST, 0, ending).stderr
+    assert b"kernel 'k' is not checked: its local memory leaves no room" in said
+
+
+@pytest.mark.once
 def test_a_signal_reaches_the_program(checked):
     command = checked.command("sh", "-c", "trap 'exit 5' TERM; echo; while :; do sleep 0.1; done")
     with subprocess.Popen(command, env=checked.variables, stdout=subprocess.PIPE) as running:

@@ -58,6 +58,7 @@ def test_a_finding_says_all_and_the_rest_of_the_launch_goes_on(built, queue):
 
 HELPERS = (
     "constant int primes[] = {2, 3, 5}; typedef struct { int step; global int *data; } View;"
+    "typedef struct { int x, y; } Pair;"
     "View view(global int *a, int step) { View made = {step, a}; return made; }"
     "int at(View v, int i) { return i == 4 ? v.data[i * v.step] : 0; }"
 )
@@ -71,6 +72,10 @@ MISTAKES = {
     "vstorea_half3((float3)(i), 4, (global half *)a);": "a write of 6 bytes at offset 32",
     "a[0] = frexp((float)i, a + 8);": "a write of 4 bytes at offset 32",
     "View v = view(a, 2), w = v; a[0] = at(w, i);": "offset 32 of 'a'",
+    "global int *rows[2] = {a, a + 4}; rows[l][0] = 1;": "of 'rows', which has 16 bytes",
+    f"local Pair best; Pair own = {{l, i}}; best = own; {SYNC} a[i] = best.x;": "of 'best' races",
+    f"local int2 t[2]; t[0] = 0; {SYNC} t[0].y = l;": "of 't' races",
+    "struct { int x, one[1], more[8]; } s; s.one[l] = 7; a[i] = s.more[i];": "outside a length of 1",
     "a[0] = primes[i];": "of 'primes', which has 12 bytes",
     "int4 v = (int4)(i); a[0] = v[i];": "outside a length of 4, in a vector",
     "local int t[8]; event_t e = async_work_group_copy(t, a + 1, 8, 0); wait_group_events(1, &e);": (
@@ -84,7 +89,8 @@ MISTAKES = {
 
 @pytest.mark.parametrize("body", MISTAKES)
 def test_a_mistake(built, queue, body):
-    warnings.filterwarnings("ignore", ".*it uses OpGroupAsyncCopy")
+    warnings.filterwarnings("ignore", ".*it uses OpGroupAsyncCopy" if "async" in body else "none")
+    warnings.filterwarnings("ignore", ".*loaded from memory" if "rows" in body else "none")
     kernel = built(body, before=HELPERS)
     assert MISTAKES[body] in findings_of(kernel, queue, np.zeros(8, np.int32))
 
@@ -92,6 +98,7 @@ def test_a_mistake(built, queue, body):
 HARMLESS = [
     "global int *end = a + 8; a[i] = end[-1 - i] * 0 + i;",
     "int t[2][2] = {{0}}; int *p = &t[0][0]; p[i & 3] = i; a[i] = p[i & 3];",
+    "a[i] = i + get_global_offset(l + 1);",
     "a[i] = i < 8 ? i : a[i + 99];",
     f"local int flag; flag = 1; {SYNC} a[i] = i * flag;",
     f"local float4 t[4]; t[l].x = i; {SYNC} a[i] = t[l].x;",
@@ -99,14 +106,17 @@ HARMLESS = [
     f"local int n; if (!l) n = 0; {SYNC} atomic_inc(&n); {SYNC} a[i] = i + n - 4;",
     f"local int t[4]; t[l] = i; for (int j = l; j < 8; j += 4) {{ {SYNC} a[i] = t[l]; }}",
     f"if (i >= 8) return; local int t[4]; t[l] = i; {SYNC} a[i] = t[3 - l] ^ 3;",
+    f"local int2 t[4]; t[l] = (int2)(0, i); {SYNC} t[l].y += t[3 - l].x; {SYNC} a[i] = t[l].y;",
+    f"local int4 t; if (l == 0) t.xz = 0; if (l == 1) t.y = 0; {SYNC} a[i] = i + t.y + t.z;",
+    f"local Pair all; all = ((global Pair *)a)[4 + l]; {SYNC} a[i] = i + all.y;",
     "a[i] = *(global int *)(((ulong)(a + i) + 3) & ~3UL) + i;",
 ]
 
 
 @pytest.mark.parametrize("body", HARMLESS)
 def test_what_only_looks_like_a_mistake(built, queue, body):
-    (got,) = launch(built(body), queue, (8,), np.zeros(8, np.int32), local=(4,))
-    assert got.tolist() == [*range(8)]
+    (got,) = launch(built(body, before=HELPERS), queue, (8,), np.zeros(16, np.int32), local=(4,))
+    assert got[:8].tolist() == [*range(8)]
 
 
 @pytest.mark.parametrize(
@@ -115,6 +125,7 @@ def test_what_only_looks_like_a_mistake(built, queue, body):
         "while (a[i] != 5) i++; a[0] = i;",
         "int step = a[i + 8]; for (int j = 0; j < 9; j += step) a[0]++;",
         "uint n = a[i + 8]; for (uint j = 0; j <= n - 1; j++) a[1] ^= j;",
+        f"local int n; if (!l) n = a[8]; {SYNC} if (l) for (int j = 0; j < 9; j += n) a[l]++;",
         f"while (a[8] == 0) {{ {SYNC} a[i]++; }}",
         f"while (atomic_cmpxchg(a + 8, 0, 1) == 0) ; {SYNC}",
     ],
@@ -152,7 +163,7 @@ def test_loops_that_no_mistake_can_prolong_leave_the_barriers_as_they_are(built,
     (got,) = launch(kernel, queue, (4,), np.ones(12, np.int32), 5, local=(4,))
     assert got[8:].tolist() == [5] * 4
     (variant,) = kernel.checking._executables[0].variants
-    assert not any("barrier" in each.wording for each in variant.plan.checks.places)
+    assert not any("not reached" in each.wording for each in variant.plan.checks.places)
 
 
 def test_local_memory_that_leaves_no_room_for_its_shadow(built, queue, device):
@@ -161,6 +172,21 @@ def test_local_memory_that_leaves_no_room_for_its_shadow(built, queue, device):
     with pytest.warns(UncheckedWarning, match="too little of it is left"):
         (got,) = launch(kernel, queue, (8,), np.zeros(8, np.int32), large, local=(4,))
     assert got.tolist() == [*range(8)]
+
+
+def test_a_kernel_that_takes_all_local_memory_runs_unchecked(built, queue, device):
+    kernel = built(f"t[l] = i; {SYNC} a[i] = t[l];", "global int *a, local int *t")
+    with pytest.warns(UncheckedWarning, match="is not checked"):
+        arguments = np.zeros(8, np.int32), cl.LocalMemory(device.local_mem_size)
+        (got,) = launch(kernel, queue, (8,), *arguments, local=(4,))
+    assert got.tolist() == [*range(8)]
+
+
+@pytest.mark.parametrize("type", ["image3d_t", "image2d_array_t"])
+def test_a_write_behind_the_last_slice(built, queue, type):
+    image = spirkit.Image.from_array(queue, np.zeros((7, 3, 2, 4), np.float32), type)
+    kernel = built("write_imagef(a, (int4)(0, 1, i, 0), 1.0f);", f"write_only {type} a")
+    assert "at (0, 1, 7) is outside 'a', which has 2×3×7" in findings_of(kernel, queue, image)
 
 
 def test_a_generic_pointer_is_followed_into_each_space(built, queue, device):

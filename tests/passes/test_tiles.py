@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import BOTH_PRODUCERS, lowered_as_at_launch, produce
+from support import BOTH_PRODUCERS, lowered_as_at_launch, need_clang, produce
 
 import spirkit
 from opaque_types import Format
@@ -56,3 +56,12 @@ def test_the_result_stays(queue, run, route, case, producer):
     for tap in range(3):
         expected = np.maximum(expected, np.roll(pixels[::-1], -tap, axis=1)) + 1
     np.testing.assert_array_equal(dst.get(), expected)
+
+
+@pytest.mark.once
+def test_a_lane_that_a_shuffle_leaves_undefined_is_not_needed(run):
+    need_clang()
+    source = """kernel void k(global int *a) { local int8 t[4]; int l = get_local_id(0);
+        t[l].lo = (int4)(l); t[l].hi.x = 3; t[l].odd.yz = (int2)(1);
+        barrier(CLK_LOCAL_MEM_FENCE); a[l] = t[3 - l].s1; }"""
+    assert run(source, (4,), np.zeros(4, np.int32), local=(4,))[0].tolist() == [3, 2, 1, 0]

@@ -99,7 +99,12 @@ def test_what_passes_from_source_passes_after_spirv_and_back(
     assert lost == ([f"wrong values from {known}"] if known else [])
 
 
-REAL_FINDINGS = {}
+REAL_FINDINGS = {
+    "bswap": {209},
+    "clz-optimizations": {304, 327, 328},
+    "constant-load": {25},
+    "pyrit-wpa-psk": {286},
+}
 """By file, the lines of the mistakes that its kernels do make. Oclgrind agrees on each."""
 
 

@@ -84,9 +84,14 @@ class Launch {
         require(instance_->kernel != nullptr, CL_INVALID_OPERATION);
         bool is_even = !asked_.local || asked_.is_divided_by(*asked_.local);
         require(is_even || instance_->variant->takes_uneven_groups, CL_INVALID_WORK_GROUP_SIZE);
+        const Variant& variant = *instance_->variant;
+        lacks_room_ = !variant.checks.places.empty() &&
+                      binding_.local_bytes(variant) + sizeof(cl_int) > target_.facts().local_bytes;
+        require(!lacks_room_, CL_OUT_OF_RESOURCES);
     }
 
     Bytes why_the_drivers() const {
+        if (lacks_room_) return "its local memory leaves no room for the checks";
         if (instance_) return instance_->variant->refusal;
         return prefers_the_driver() ? Bytes(IS_THE_DRIVERS) : "";
     }
@@ -151,6 +156,7 @@ class Launch {
     std::string_view why_untried_;
     LaunchClass* class_ = nullptr;  // Null if it gets no trials.
     size_t timed_for_ = 0;
+    bool lacks_room_ = false;
     Instance* instance_ = nullptr;
 };
 

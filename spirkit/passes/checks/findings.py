@@ -16,7 +16,7 @@ from spirkit.ir.unit import storage_of
 from spirkit.ir.values import Constant, Instruction, Parameter, Value, defined_by, null
 from spirkit.ir.work_items import DEVICE, RELAXED
 
-FIRST_VALUE, SLOTS = 4, 10
+FIRST_VALUE, SLOTS = 4, 11
 _GIVEN_UP = "a loop went on and on after a mistake, so its work-item was ended"
 
 
@@ -51,8 +51,8 @@ class Findings:
         self._names: dict[str, int] = {}
         self._remarks: dict[str, int | None] = {}
         self.report = self.parameter(pointer(i64), "report")
-        self.rounds = b.variable(i32, 0).value
-        """Zero until the work-item has failed. Its loops then count on from there."""
+        self.has_failed = b.variable(i32, 0).value
+        """Whether the work-item has left out an access."""
         self.stand_ins: set[Value] = set()
         """The results of the accesses that may fail."""
         self.given_up = self.place(None, _GIVEN_UP, is_mistake=False)
@@ -89,6 +89,10 @@ class Findings:
     def has_given_up(self, b: Builder) -> Expr:
         return b(self.report).at(self.given_up * SLOTS).pointing_to(i32).load() != 0
 
+    def any_has_failed(self, b: Builder) -> Expr:
+        """A pointer to the word that says so of the whole launch. It lies where no value is noted."""
+        return b(self.report).at(self.given_up * SLOTS + FIRST_VALUE).pointing_to(i32)
+
     def guarded(
         self, b: Builder, old: Instruction, is_fine: Expr, note: Callable[[], None]
     ) -> Expr:
@@ -101,7 +105,8 @@ class Findings:
 
         def instead() -> Expr:
             note()
-            b(self.rounds).store(b(self.rounds).load() | 1)
+            b(self.has_failed).store(1)
+            self.any_has_failed(b).store(1)
             return b.undef(void) if old.type is void else b(null(old.type))
 
         result = b.either(is_fine, again, instead)
@@ -115,6 +120,7 @@ class Findings:
 
 def note_in(report: Expr, place: int | Expr, *values: int | Expr) -> None:
     b = report.builder
+    assert FIRST_VALUE + len(values) <= SLOTS
     numbers = (each.to(i64) if isinstance(each, Expr) else b.constant(i64, each) for each in values)
     b.outline("note", "note", _note, report, b.coerce(place, i32), *numbers, specialises=False)
 

@@ -10,15 +10,20 @@ from spirkit.analysis.loops import leaving_branches, loops
 from spirkit.analysis.pointers import root
 from spirkit.grammar import traits
 from spirkit.ir.builder import Builder
+from spirkit.ir.expr import Expr
+from spirkit.ir.types import i32
 from spirkit.ir.unit import Unit
 from spirkit.ir.values import Block, Instruction, Parameter
 from spirkit.passes.checks.findings import Findings
 from spirkit.passes.cleanup import remove_unreachable_blocks
 from spirkit.passes.promote import is_plain_variable
-from spirkit.passes.rewrite import rewrite_block
+from spirkit.passes.rewrite import inserting, rewrite_block
 
-_MOST_ROUNDS, _MOST_ROUNDS_AFTER_ANOTHER = 1 << 16, 64
-"""Of all its loops, after its first mistake. A million work-items cannot each take the first."""
+_ROUNDS_PER_LOOK = 64
+_MOST_LOOKS, _MOST_LOOKS_AFTER_ANOTHER = 1 << 16, 64
+"""Once the launch has left out an access. A million work-items cannot each take the first."""
+_OWN_WEIGHT = 64
+"""A look counts so many times for the work-item that has left it out."""
 _READS = traits.ATOMICS | traits.VECTOR_LOADS | {"Load"}
 
 
@@ -37,22 +42,29 @@ def end_stuck_loops(unit: Unit, findings: Findings, obstacle: str) -> None:
         findings.remark(headers[0].body[-1].origin, remark)
         return
 
+    if not headers:
+        return
+    with inserting(unit, kernel, kernel.blocks[0], 0) as b:
+        rounds, looks = (b.variable(i32, 0).value for _ in range(2))
+
     def count_a_round(b: Builder, old: Instruction) -> None:
         if old is first:
-            _count_a_round(b, findings)
+            _count_a_round(b(rounds), b(looks), findings)
 
     for header in headers:
         first = header.body[0]
         rewrite_block(unit, kernel, header, count_a_round)
 
 
-def _count_a_round(b: Builder, findings: Findings) -> None:
-    counter = b(findings.rounds)
-    rounds = counter.load()
-    with b.if_(rounds != 0):
-        counter.store(rounds + 1)
-        most = b.select(findings.has_given_up(b), _MOST_ROUNDS_AFTER_ANOTHER, _MOST_ROUNDS)
-        with b.if_(rounds > most):
+def _count_a_round(rounds: Expr, looks: Expr, findings: Findings) -> None:
+    """Another work-item may have passed a stand-in on, so its mistakes count too."""
+    b = rounds.builder
+    rounds.store(rounds.load() + 1)
+    is_due = rounds.load() & _ROUNDS_PER_LOOK - 1 == 0
+    with b.if_(is_due), b.if_(findings.any_has_failed(b).load() != 0):
+        looks.store(looks.load() + b.select(b(findings.has_failed).load() != 0, _OWN_WEIGHT, 1))
+        most = b.select(findings.has_given_up(b), _MOST_LOOKS_AFTER_ANOTHER, _MOST_LOOKS)
+        with b.if_(looks.load() > most):
             findings.note(b, findings.given_up)
             b.return_()
 

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import reduce
+from itertools import takewhile
 from operator import and_
 from typing import NamedTuple
 
+from spirkit.analysis.groups import builtin_read
 from spirkit.analysis.pointers import steps_back
 from spirkit.grammar import spelling, traits
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.layout import layout
-from spirkit.ir.types import Array, Struct, Type, Vector, boolean
+from spirkit.ir.types import Array, Struct, Type, boolean
 from spirkit.ir.unit import imported_symbol, storage_of
-from spirkit.ir.values import Instruction, Value
+from spirkit.ir.values import Instruction, Value, defined_by
 from spirkit.passes.checks.accesses import RULES, Access, accesses, followed_pointers
 from spirkit.passes.checks.findings import Findings
 from spirkit.passes.checks.provenance import UNBOUNDED, Provenance
@@ -84,13 +86,14 @@ class MemoryChecks:
             return None
         result = self.findings.guarded(b, old, is_fine, note)
         if storage_of(old.type):
-            self.provenance.inherit(old, result.value)
+            self.provenance.inherit(old, result.value, is_fine)
         return result
 
     def _lane(self, b: Builder, old: Instruction) -> Expr | None:
         index, count = b(old.operands[_LANE_INDICES[old.op]]), old.operands[0].type.lanes
         is_inside = index.unsigned < count
-        if is_inside.known == 1:
+        whole = defined_by(old.operands[0], "Load")
+        if is_inside.known == 1 or (whole and builtin_read(whole)):  # Any axis may be asked for.
             return None
         place = self.findings.place(old.origin, _NO_SUCH_LANE)
         with b.if_(~is_inside):
@@ -131,21 +134,28 @@ class MemoryChecks:
         """Those that pick the accessed part. Past a cast or a step, C lets an address be anywhere."""
         if not self.checks_rows or access.width.known is None or access.shift.known != 0:
             return
-        for chain in steps_back(access.pointer):
-            if chain.op not in traits.ACCESS_CHAINS:
-                return
-            part, (_, *indices) = chain.operands[0].type.pointee, chain.operands
-            step = b(indices.pop(0)).known if chain.op in traits.STEPPING_CHAINS else 0
-            for index in map(b, indices):
+        is_last, size = True, b.unit.size_type
+        for chain in reversed(_last_chains(b, access.pointer)):
+            part, is_stepping = chain.operands[0].type.pointee, chain.op in traits.STEPPING_CHAINS
+            for index in map(b, chain.operands[1 + is_stepping :]):
+                if isinstance(part, Struct):
+                    is_last = index.known == len(part.members) - 1
+                    part = part.members[index.known or 0]
+                    continue
                 # A struct may end in an array of one, which stands for as many as there are.
-                if isinstance(part, Array | Vector) and (part.count or 0) > 1:
-                    size = b.unit.size_type
+                if part.count and not (part.count == 1 and is_last):
                     yield _Index(index.to(size), b.constant(size, part.count))
-                part = (
-                    part.members[index.known or 0] if isinstance(part, Struct) else part.children[0]
-                )
-            if step != 0:
-                return
+                part = part.element
+
+
+def _last_chains(b: Builder, pointer: Value) -> list[Instruction]:
+    """Back to a cast, or to one that steps to another element."""
+    found = []
+    for chain in takewhile(lambda each: each.op in traits.ACCESS_CHAINS, steps_back(pointer)):
+        found.append(chain)
+        if chain.op in traits.STEPPING_CHAINS and b(chain.operands[1]).known != 0:
+            break
+    return found
 
 
 def _element(pointer: Value) -> Type:

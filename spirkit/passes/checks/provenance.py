@@ -17,7 +17,7 @@ from spirkit.ir.layout import layout
 from spirkit.ir.signature import signature
 from spirkit.ir.types import i8, i32
 from spirkit.ir.unit import Unit, storage_of
-from spirkit.ir.values import Constant, Instruction, Parameter, Value, constant, defined_by
+from spirkit.ir.values import Constant, Instruction, Parameter, Value, constant, defined_by, null
 from spirkit.passes.checks.findings import Findings
 from spirkit.passes.rewrite import by_opcode, fill_phi, phi_beside, rewrite
 
@@ -58,7 +58,9 @@ class Provenance:
     def roots(self, pointer: Value) -> list[Value]:
         """In an order that is the same in every run."""
         if pointer not in self._roots:
-            self._roots[pointer] = sorted(origins(pointer), key=_rank)
+            found = origins(pointer)
+            stand_ins = {null(each.type) for each in found if defined_by(each, "Load")}
+            self._roots[pointer] = sorted(found | stand_ins, key=_rank)
         return self._roots[pointer]
 
     def size_of(self, root: Value) -> Value | None:
@@ -116,9 +118,11 @@ class Provenance:
             offset = b(start.offset) + (_step(b, old) if old.op in traits.ACCESS_CHAINS else 0)
             self._positions[old] = start._replace(offset=offset.value)
 
-    def inherit(self, old: Value, new: Value) -> None:
-        """For a lost pointer, whose load is replaced."""
-        self._numbers[new], self._roots[new] = self._number(old), [old]
+    def inherit(self, old: Instruction, new: Value, is_loaded: Expr) -> None:
+        """For the load of a pointer, whose stand-in is null."""
+        b, numbers = is_loaded.builder, (self._number(each) for each in (old, null(old.type)))
+        self._roots[new] = self.roots(old)
+        self._positions[new] = self.position(old)._replace(root=b.select(is_loaded, *numbers).value)
 
     def close_phis(self) -> None:
         for old in self._phis:

@@ -8,7 +8,7 @@ conflict if they differ in the id alone. Cells change by atomics, so lanes in lo
 from __future__ import annotations
 
 import math
-from functools import partial, reduce
+from functools import partial
 from typing import NamedTuple
 
 from spirkit.analysis.loops import leaving_branches, loops
@@ -17,12 +17,13 @@ from spirkit.grammar import spelling, traits
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
 from spirkit.ir.layout import layout
-from spirkit.ir.types import Int, i32, pointer, void
+from spirkit.ir.types import i32, pointer, void
 from spirkit.ir.unit import Unit, storage_of
-from spirkit.ir.values import Constant, Function, Instruction, Value, defined_by
+from spirkit.ir.values import Constant, Function, Instruction, Value
 from spirkit.ir.work_items import LOCAL_MEMORY, RELAXED, WORK_GROUP
 from spirkit.passes.checks.accesses import RULES, Access, Way, followed_pointers
 from spirkit.passes.checks.barriers import barrier, meets_otherwise
+from spirkit.passes.checks.contents import DIGEST_BITS, digest, lanes_meant, written_by
 from spirkit.passes.checks.findings import Findings, note_in
 from spirkit.passes.checks.provenance import Provenance
 from spirkit.passes.rewrite import inserting, rewrite_block
@@ -30,7 +31,7 @@ from spirkit.passes.rewrite import inserting, rewrite_block
 _ID_BITS = 14
 _MANY = (1 << _ID_BITS) - 1
 """The id that stands for several work-items."""
-_VALUE, _DIGEST_BITS = 0, 20
+_VALUE = 0
 _USER = {Way.WRITE: 1, Way.READ: 3, Way.ATOMIC: 5}
 """A cell's words: a digest of the value last written, and for each way a stamp and then a place."""
 _WHERE = "at offset {0} of {1:name}"
@@ -58,7 +59,7 @@ class Shadow:
             for pointer in followed_pointers(each)
             if any(_may_be_local(root, provenance) for root in provenance.roots(pointer))
         ]
-        roots = [r for _, p in uses for r in provenance.roots(p) if provenance.size_of(r)]
+        roots = [r for _, p in uses for r in provenance.roots(p) if _is_known_local(r, provenance)]
         if not roots:
             return None
         for each, reached in uses:
@@ -78,7 +79,8 @@ class Shadow:
     ) -> None:
         self.unit, self.kernel = unit, unit.kernel.function
         self.provenance, self.findings = provenance, findings
-        self.granule = math.gcd(16, *(_granule(*each) for each in uses))
+        self.lanes = {each: lanes_meant(each) for each, _ in uses}
+        self.granule = math.gcd(16, *(_granule(e, p, self.lanes[e] is not None) for e, p in uses))
         atomics = [each for each, _ in uses if each.op in traits.ATOMICS]
         self.ways = [way for way in _USER if atomics or way is not Way.ATOMIC]
         self.words = 1 + 2 * len(self.ways)
@@ -136,17 +138,31 @@ class Shadow:
         stamp = b(self.stamp).load()
         orders = (b.coerce(semantics, i32) & LOCAL_MEMORY != 0) & (stamp >= 0)
         b(self.stamp).store(b.select(orders, stamp + (1 << _ID_BITS), stamp))
+        with b.if_(orders & (stamp >= (1 << 31) - (1 << _ID_BITS))):
+            why = _UNSHADOWED.format("a work-item has passed more than 131,071 barriers")
+            self.findings.note(b, self.findings.place(None, why, is_mistake=False))
 
     def touch(self, b: Builder, old: Instruction, access: Access) -> None:
         if not self.covers(access.pointer):
             return
+        value, lanes = written_by(b, old) if access.way is Way.WRITE else None, self.lanes[old]
+        if lanes is None:
+            self._touch_bytes(b, old, access, digest(b, value))
+        for lane in lanes or ():
+            size = layout(access.pointer.type.children[0].scalar).size
+            part = access._replace(
+                width=b.constant(access.width.type, size), shift=access.shift + lane * size
+            )
+            self._touch_bytes(b, old, part, digest(b, None if value is None else value[lane]))
+
+    def _touch_bytes(self, b: Builder, old: Instruction, access: Access, written: Expr) -> None:
         provenance, way, stamp = self.provenance, access.way, b(self.stamp).load()
         start = provenance.choose(
             b, access.pointer, lambda r: b.coerce(self.starts.get(r, -1), i32)
         )
         offset = (b(provenance.position(access.pointer).offset) + access.shift).to(i32).unsigned
         granules = (access.width.to(i32).unsigned + (self.granule - 1)) // self.granule
-        needs_a_value = way is not Way.WRITE and old.op not in _SETS and not _is_kept(old)
+        needs_a_value = way is not Way.WRITE and old.op not in _SETS
         race, unwritten = (
             b.constant(i32, self.findings.place(old.origin, e.format(way=way.value, where=_WHERE)))
             for e in (_RACE, _UNWRITTEN if needs_a_value else _RACE)
@@ -155,16 +171,16 @@ class Shadow:
         with b.if_((stamp >= 0) & (start >= 0)):
             cell = b(self.cells).at((start + offset // self.granule) * self.words)
             facts = offset, provenance.name(b, access.pointer), race, unwritten
-            given = b(self.findings.report), cell, granules, stamp, self._digest(b, old), *facts
+            given = b(self.findings.report), cell, granules, stamp, written, *facts
             b.outline(kind, "touch", partial(self._touch, kind), *given, specialises=False)
 
     def _touch(self, kind: _Kind, b: Builder, report: Expr, cell: Expr, *given: Expr) -> Expr:
-        granules, stamp, digest, offset, name, race, unwritten = given
+        granules, stamp, value, offset, name, race, unwritten = given
         rival, written = b.variable(i32, -1), b.variable(i32, 0)
 
         def one(own: Expr) -> None:
             written.store(written.load() | own[_USER[Way.WRITE]])
-            for way, is_at_odds in self._enter(kind, own, stamp, digest, race):
+            for way, is_at_odds in self._enter(kind, own, stamp, value, race):
                 with b.if_(is_at_odds & self.finds_races):
                     rival.store(own[_USER[way] + 1])
 
@@ -181,14 +197,14 @@ class Shadow:
         return b.undef(void)
 
     def _enter(
-        self, kind: _Kind, cell: Expr, stamp: Expr, digest: Expr, place: Expr
+        self, kind: _Kind, cell: Expr, stamp: Expr, value: Expr, place: Expr
     ) -> list[tuple[Way, Expr]]:
         """Notes the access in one cell. Returns for each way whether another work-item's is at odds."""
         b, word, found = cell.builder, cell.at(_USER[kind.way]), []
         if kind.way is Way.WRITE:
             # Work-items may all write the same value, as they do to set a flag.
-            dated = stamp >> _ID_BITS << _DIGEST_BITS | digest
-            differs = _differ_below(_DIGEST_BITS, _swap(cell.at(_VALUE), dated), dated)
+            dated = stamp >> _ID_BITS << DIGEST_BITS | value
+            differs = _differ_below(DIGEST_BITS, _swap(cell.at(_VALUE), dated), dated)
             is_at_odds = _differ_below(_ID_BITS, _swap(word, stamp), stamp) & differs
             found.append((Way.WRITE, is_at_odds))
             with b.if_(~is_at_odds):
@@ -204,23 +220,6 @@ class Shadow:
         others = (way for way in self.ways if way is not kind.way)
         return found + [(w, _differ_below(_ID_BITS, cell[_USER[w]], stamp)) for w in others]
 
-    def _digest(self, b: Builder, old: Instruction) -> Expr:
-        """Of what it writes. A copy stands for its source, and anything else counts as alike."""
-        stored = {"Store": old.operands[1:2]}.get(
-            old.op, old.operands[:1] * (old.op in traits.VECTOR_STORES)
-        )
-        if old.op in traits.COPIES and storage_of(old.operands[1].type) != "Function":
-            stored = (self.provenance.position(old.operands[1]).offset,)
-        if not stored or not stored[0].type.bits:
-            return b.constant(i32, 0)
-        value = b(stored[0])
-        lanes = value.bitcast(value.type.with_scalar(Int(value.type.bits))).unsigned
-        halves = (half for e in lanes for half in ([e >> 32, e] if e.type.bits > 32 else [e]))
-        mixed = reduce(
-            lambda sum, half: (sum + half.to(i32)) * 0x9E3779B1, halves, b.constant(i32, 0)
-        )
-        return (mixed.unsigned >> 32 - _DIGEST_BITS).signed
-
 
 def _differ_below(bits: int, one: Expr, other: Expr) -> Expr:
     """Whether they differ, and only in their low bits."""
@@ -235,29 +234,23 @@ def _atomic(op: str, word: Expr, value: Expr) -> Expr:
 _swap = partial(_atomic, "AtomicExchange")
 
 
+def _is_known_local(root: Value, provenance: Provenance) -> bool:
+    return _may_be_local(root, provenance) and provenance.size_of(root) is not None
+
+
 def _may_be_local(root: Value, provenance: Provenance) -> bool:
     spaces = ("Workgroup",) if provenance.size_of(root) else ("Workgroup", "Generic")
     return storage_of(root.type) in spaces and not isinstance(root, Constant)
 
 
-def _granule(access: Instruction, pointer: Value) -> int:
+def _granule(access: Instruction, pointer: Value, is_by_lane: bool) -> int:
     """What its offset and its width are multiples of."""
     if access.op != "CopyMemorySized":
         (type,) = pointer.type.children
-        return layout(type.scalar if type.lanes == 3 else type).alignment
+        return layout(type.scalar if is_by_lane or type.lanes == 3 else type).alignment
     size, *options = access.operands[2:]
     alignment = next((each for each in options if isinstance(each, int)), 1)
     return math.gcd(alignment, size.data if isinstance(size, Constant) else 1)
-
-
-def _is_kept(load: Instruction) -> bool:
-    """Whether it only stands for the lanes that an assignment to the others leaves as they are."""
-    merges = [
-        defined_by(e, "CompositeInsert", "VectorShuffle", "VectorInsertDynamic") for e in load.uses
-    ]
-    stores = [use for each in merges if each for use in each.uses]
-    is_put_back = all(e.op == "Store" and e.operands[0] is load.operands[0] for e in stores)
-    return load.op == "Load" and all(merges) and is_put_back
 
 
 def _waits_for(atomics: list[Instruction], kernel: Function) -> str:

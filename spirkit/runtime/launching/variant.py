@@ -220,6 +220,7 @@ class Binder:
                 case Report(), Checks(report_bytes=size):
                     variant.set(index, report := buffer_of(variant.context, bytes(size)))
                 case Shadow(), _:
+                    variant.check_local_memory(taken - SPARE_LOCAL_BYTES + room)
                     variant.set(index, cl.LocalMemory(room))
                 case ShadowSize(), _:
                     variant.set(index, pack_sizes([room], variant.address_bits))

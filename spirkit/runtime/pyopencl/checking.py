@@ -17,11 +17,14 @@ from spirkit.engine.source import Recipe, module_of
 from spirkit.engine.source_lines import AS_WRITTEN, with_text_of_lines
 from spirkit.errors import BuildError, Error, ModuleError
 from spirkit.frontends.clang.dialect import Dialect
+from spirkit.runtime.device.failures import Status
 from spirkit.runtime.device.waiting import catch_up
 from spirkit.runtime.launching.executable import Executable
 from spirkit.runtime.launching.reports import raise_findings, remark
 from spirkit.runtime.pyopencl.launcher import Launcher
 
+_LACKS_ROOM = (Status.OUT_OF_RESOURCES, Status.INVALID_WORK_GROUP_SIZE)
+"""The checks take local memory and registers."""
 _by_default: bool | None = None
 
 
@@ -67,20 +70,23 @@ class Checking:
         can_wait = catch_up(queue, events, math.inf)
         if name not in self._launchers:
             self._launchers[name] = [Launcher(e, plain.signature) for e in self._executables]
-        refusal = None
-        for launcher in self._launchers[name]:
+        refusal: Error | None = None
+        for launcher in [*self._launchers[name]]:
             try:
                 event = launcher.launch(*launch, events)
             except (BuildError, ModuleError) as error:
+                self._launchers[name].remove(launcher)
+                refusal = error
+            except Error as error:
+                if getattr(error, "code", None) not in _LACKS_ROOM:
+                    raise
                 refusal = error
             else:
-                self._launchers[name] = [launcher]
                 raise_findings(can_wait)
                 return event
         event = plain.launch(*launch, events)  # If it fails too, its error is the user's.
-        self._launchers[name] = []
         if refusal:
-            remark(f"kernel {name!r} is not checked: {refusal}")
+            remark(f"kernel {name!r} is not checked, since its checked build fails: {refusal}")
         return event
 
     @cached_property
