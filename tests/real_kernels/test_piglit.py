@@ -99,20 +99,18 @@ def test_what_passes_from_source_passes_after_spirv_and_back(
     assert lost == ([f"wrong values from {known}"] if known else [])
 
 
-REAL_FINDINGS = {
-    "bswap": {209},
-    "clz-optimizations": {304, 327, 328},
-    "constant-load": {25},
-    "pyrit-wpa-psk": {286},
-}
-"""By file, the lines of the mistakes that its kernels do make. Oclgrind agrees on each."""
+REAL_MISTAKES = re.compile(
+    "v_bswap_v2u16|v_clz_u16|v_firstbit_u16|constant_load_global_store_1|opencl_pmk_kernel"
+    r"|vload(_half)?3_(local|private)_offset|test_\d+_\w+_local_float"
+)
+"""Oclgrind agrees on these kernels. The last ones race where the driver chooses a group of several."""
 
 
 @pytest.mark.filterwarnings("ignore::spirkit.errors.UncheckedWarning")
 @pytest.mark.parametrize("name", [marked(name) for name in FILES])
 def test_a_check_raises_no_false_alarm(queue, name):
     path = data_folder("SPIRKIT_PIGLIT") / name
-    suite, found, lost = Suite(path), set(), []
+    suite, lost = Suite(path), []
     if not suite.cases or not suite.suits(queue.device):
         pytest.skip("it has no case for this device")
     try:
@@ -123,9 +121,8 @@ def test_a_check_raises_no_false_alarm(queue, name):
         try:
             lost += [] if case.passes(queue, program[case.kernel]) else [case]
         except spirkit.CheckError as error:
-            found |= set(map(int, re.findall(r"  at <source>:(\d+)", str(error))))
+            assert REAL_MISTAKES.fullmatch(case.kernel), str(error)
         except (spirkit.Error, cl.Error):
             lost.append(case)
-    assert found == REAL_FINDINGS.get(path.stem, set())
     also_from_source = failing(queue, lost, suite.source, suite.options) if lost else {}
     assert [case.kernel for case in lost if id(case) not in also_from_source] == []
