@@ -46,7 +46,7 @@ def test_the_file_leaves_out_nothing_that_a_launch_needs():
     assert [(each["index"], each["holds"]) for each in passed] == list(enumerate(HOLDS))
     assert len(unit.kernel.function.parameters) == len(HOLDS)
     assert bytes.fromhex(passed[7]["initial"]) == np.float32(2).tobytes()
-    assert (document["version"], kernel["launch"]["block"]) == (2, [2048, 1, 1])
+    assert (document["version"], kernel["launch"]["block"]) == (2, [4096, 1, 1])
 
 
 def test_what_is_lowered_ahead_of_time_stays_version_1():
