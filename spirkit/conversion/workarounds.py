@@ -120,6 +120,11 @@ class Workaround(_Fault, Enum):
         r"[4-9]|\d\d",
         "Between barriers, it takes nested loops to be alike in work-items that leave them apart.",
     )
+    NO_SKIPPED_BARRIERS_IN_CHECKS = (
+        POCL,
+        _EVERY_VERSION,
+        "Behind a barrier that may be skipped, a whole group can take its first work-item's branch.",
+    )
     NO_BALLOTS = (
         POCL,
         r"[4-9]|\d\d",

@@ -26,7 +26,12 @@ def check_kernel(job: Job) -> None:
             i: each for i, each in job.key.bound if isinstance(i, int) and isinstance(each, Sampler)
         }
         images = ImageFacts(dict(job.key.signs), samplers, job.strategy.images is None)
-        job.checks = add_checks(job.unit, images, job.checking is Checking.AS_WRITTEN)
+        job.checks = add_checks(
+            job.unit,
+            images,
+            is_unoptimised=job.checking is Checking.AS_WRITTEN,
+            avoids_skipping=Workaround.NO_SKIPPED_BARRIERS_IN_CHECKS in job.target.workarounds,
+        )
 
 
 def lower_opaque_types(job: Job) -> None:

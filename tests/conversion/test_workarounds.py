@@ -17,8 +17,13 @@ from spirkit.conversion.workarounds import Workaround
 
 START = """
     import os, pathlib, signal, string
-    face = "FACE"
-    if face == "layer":
+    from spirkit.layer.environment import Wishes, variables
+    face, _, checks = "FACE".partition(" with ")
+    if checks:
+        spirkit.check_launches()
+    if face == "layer" and checks:
+        os.environ.update(variables(os.environ, Wishes(check=True)))
+    elif face == "layer":
         spirkit.enable_layer()
     queue = cl.CommandQueue(spirkit.create_context())
     context, is_bare = queue.context, face == "bare"
@@ -97,6 +102,17 @@ DEMONSTRATIONS = {
         kernel = Program(context, source).build().k
         (got,) = launch(kernel, queue, (8,), np.ones(8, np.float32), np.int32(1), local=(8,))
         report(got == np.arange(8) // 2 + 2)
+    """,
+    Workaround.NO_SKIPPED_BARRIERS_IN_CHECKS: """
+        source = '''kernel void k(global int *data, int one, int two) { int i = get_local_id(0);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            if (one) barrier(CLK_LOCAL_MEM_FENCE);
+            if (one) { if (i == 6) atomic_inc(data + 8); else data[i] = 5; }
+            if (two) barrier(CLK_LOCAL_MEM_FENCE);
+            data[9 + i] = 2; }'''
+        kernel = Program(context, source).build().k
+        (got,) = launch(kernel, queue, (8,), np.zeros(17, np.int32), np.int32(1), np.int32(1), local=(8,))
+        report(got == [5, 5, 5, 5, 5, 5, 0, 5, 1] + [2] * 8)
     """,
     Workaround.MARK_LIFETIMES_OF_ARRAYS: """
         module = produce('''kernel void k(global uint *data) { data += get_global_id(0);
@@ -235,7 +251,7 @@ DEMONSTRATIONS = {
 OF_SPEED = {Workaround.VOLATILE_LOADS_FOR_BLENDS}
 # By the drivers of these tests, what the table has to give them.
 ON_EVERY_POCL = """GUARD_LARGE_ANGLES GUARD_DIVISORS GROUPS_THAT_FIT_THE_STACK NO_BINARIES
-    FILL_IN_ALPHA OPENCL_C_3_BY_DEFAULT"""
+    FILL_IN_ALPHA OPENCL_C_3_BY_DEFAULT NO_SKIPPED_BARRIERS_IN_CHECKS"""
 EXPECTED = {
     "intel": """NO_VECTORISING_OF_RECURRENCES MARK_LIFETIMES_OF_ARRAYS HIDE_LOCAL_VARIABLES
         NO_VECTORS_FOR_MAD_SAT SPELL_OUT_MEMBERSHIP NO_SUB_GROUPS_WITHOUT_THE_VECTORISER
@@ -296,5 +312,7 @@ def test_the_fault_shows_on_the_bare_driver(workaround, tmp_path):
 def test_the_fault_is_gone_under_spirkit(workaround, face, tmp_path):
     if workaround is Workaround.NO_REPEATED_LOADS:  # What the driver keeps must not be used again.
         assert outcome(EXCHANGE, face, tmp_path, POCL_PREGION_VALUE_REMAT="1") == "wrong"
+    if workaround is Workaround.NO_SKIPPED_BARRIERS_IN_CHECKS:
+        face += " with checks"
     script = DEMONSTRATIONS[workaround]
     assert outcome(script, face, tmp_path, POCL_PREGION_VALUE_REMAT=None) == "right"

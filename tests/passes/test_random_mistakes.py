@@ -45,7 +45,8 @@ def lines_from_oclgrind(case, seed):
     return {int(line) for each in kept for line in each}
 
 
-@pytest.mark.parametrize("seed", sampled(SEEDS, in_ci=range(2, len(KINDS), 5)))
+# Seed 62 has its mistake behind a barrier that may be skipped.
+@pytest.mark.parametrize("seed", sampled(SEEDS, in_ci=[*range(2, len(KINDS), 5), 62]))
 def test_a_mistake_is_found_where_oclgrind_finds_it(queue, seed):
     case = Mistaken(seed)
     with pytest.raises(spirkit.CheckError) as caught:

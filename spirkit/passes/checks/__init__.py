@@ -33,7 +33,9 @@ from spirkit.passes.split import split_copies, split_variables
 __all__ = ["Checks", "ImageFacts", "add_checks"]
 
 
-def add_checks(unit: Unit, images: ImageFacts, is_unoptimised: bool) -> Checks:
+def add_checks(
+    unit: Unit, images: ImageFacts, is_unoptimised: bool, avoids_skipping: bool
+) -> Checks:
     """For the unit's only kernel.
 
     An optimiser may index past a row on purpose, so only in other code is that a mistake.
@@ -62,7 +64,8 @@ def add_checks(unit: Unit, images: ImageFacts, is_unoptimised: bool) -> Checks:
     if shadow:
         shadow.begin()
     cleanup(unit)
-    check_barriers(unit, findings, obstacle, shadow.pass_barrier if shadow else lambda b: None)
+    wait = shadow.pass_barrier if shadow else lambda b: None
+    check_barriers(unit, findings, obstacle, wait, avoids_skipping)
     promote(unit, lambda type: type is i32)
     cleanup(unit)
     return findings.checks(provenance.bounded, has_shadow=shadow is not None)

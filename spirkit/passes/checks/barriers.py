@@ -18,6 +18,7 @@ from collections.abc import Callable
 from functools import reduce
 from operator import or_
 
+from spirkit.analysis.dominance import post_dominators
 from spirkit.analysis.loops import loops
 from spirkit.analysis.uniformity import divergent_blocks
 from spirkit.grammar import spelling, traits
@@ -60,19 +61,33 @@ def meets_otherwise(kernel: Function) -> str:
 
 
 def check_barriers(
-    unit: Unit, findings: Findings, obstacle: str, wait: Callable[[Builder], None]
+    unit: Unit,
+    findings: Findings,
+    obstacle: str,
+    wait: Callable[[Builder], None],
+    avoids_skipping: bool,
 ) -> None:
-    """`wait` emits what a work-item does for each barrier that only others pass."""
+    """`wait` emits what a work-item does for each barrier that only others pass.
+
+    With `avoids_skipping`, the driver is not left a barrier that a whole group may skip either.
+    """
     kernel = unit.kernel.function
     barriers = [*filter(_is_of_the_group, kernel.instructions())]
     divergent = divergent_blocks(kernel) if barriers else set()
-    if not (doubtful := [each for each in barriers if each.block in divergent]):
-        return
+    doubtful = [each for each in barriers if each.block in divergent]
     if obstacle:
-        findings.remark(doubtful[0].origin, f"its barriers are not checked, since {obstacle}")
-        return
-    ranked = [*dict.fromkeys([*doubtful, *barriers])][::-1]
-    _Machine(unit, findings, ranked, wait).build()
+        if doubtful:
+            findings.remark(doubtful[0].origin, f"its barriers are not checked, since {obstacle}")
+    elif doubtful or (avoids_skipping and _may_be_skipped(kernel, barriers)):
+        ranked = [*dict.fromkeys([*doubtful, *barriers])][::-1]
+        _Machine(unit, findings, ranked, wait).build()
+
+
+def _may_be_skipped(kernel: Function, barriers: list[Instruction]) -> bool:
+    meetings, always_run = post_dominators(kernel), [kernel.blocks[0]]
+    while always_run[-1] in meetings:
+        always_run.append(meetings[always_run[-1]])
+    return any(each.block not in always_run for each in barriers)
 
 
 class _Machine:
