@@ -104,13 +104,20 @@ REAL_MISTAKES = re.compile(
     r"|vload(_half)?3_(local|private)_offset|test_\d+_\w+_local_float"
 )
 """Oclgrind agrees on these kernels. The last ones race where the driver chooses a group of several."""
+REAL_LINES = {
+    "bswap": {209},
+    "clz-optimizations": {304, 327, 328},
+    "constant-load": {25},
+    "pyrit-wpa-psk": {286},
+}
+"""By file, the lines of those mistakes that every driver has to show."""
 
 
 @pytest.mark.filterwarnings("ignore::spirkit.errors.UncheckedWarning")
 @pytest.mark.parametrize("name", [marked(name) for name in FILES])
 def test_a_check_raises_no_false_alarm(queue, name):
     path = data_folder("SPIRKIT_PIGLIT") / name
-    suite, lost = Suite(path), []
+    suite, found, lost = Suite(path), set(), []
     if not suite.cases or not suite.suits(queue.device):
         pytest.skip("it has no case for this device")
     try:
@@ -122,7 +129,10 @@ def test_a_check_raises_no_false_alarm(queue, name):
             lost += [] if case.passes(queue, program[case.kernel]) else [case]
         except spirkit.CheckError as error:
             assert REAL_MISTAKES.fullmatch(case.kernel), str(error)
+            found |= set(map(int, re.findall(r"  at <source>:(\d+)", str(error))))
         except (spirkit.Error, cl.Error):
             lost.append(case)
+    if path.stem in REAL_LINES:
+        assert found == REAL_LINES[path.stem]
     also_from_source = failing(queue, lost, suite.source, suite.options) if lost else {}
     assert [case.kernel for case in lost if id(case) not in also_from_source] == []
