@@ -35,6 +35,7 @@ from spirkit.layer.executing import replace_process
     is_flag=True,
     help="Find the kernels' mistakes, such as a wrong index, at their lines.",
 )
+@click.option("--as-gpu", is_flag=True, help="Show CPUs as GPUs, for a program that wants one.")
 @click.option("--skip", multiple=True, metavar="KERNEL", help="Leave this kernel to the driver.")
 @click.option("--report", is_flag=True, help="End with an account of the run and its kernels.")
 @click.option(

@@ -18,11 +18,12 @@ STRATEGY, ROUTE, REPORT = "SPIRKIT_STRATEGY", "SPIRKIT_ROUTE", "SPIRKIT_REPORT"
 WITHOUT, JSON_REPORT = "SPIRKIT_WITHOUT", "SPIRKIT_REPORT_JSON"
 CHECK, FINDINGS = "SPIRKIT_CHECK", "SPIRKIT_FINDINGS"
 """The second names a file, to which every process of the run adds a line for each mistake."""
+AS_GPU = "SPIRKIT_AS_GPU"
 _SHIM = "_shim.abi3.so"
 
 # The native library starts the compiler process by these tables.
 COMPILER_ARGUMENTS = ("-P", "-m", "spirkit.layer.compiler")
-WITHHELD = ("PYTHON", "LD_", "OPENCL_LAYERS=", REPORT, f"{TUNE}=", f"{FINDINGS}=")
+WITHHELD = ("PYTHON", "LD_", "OPENCL_LAYERS=", REPORT, f"{TUNE}=", f"{FINDINGS}=", f"{AS_GPU}=")
 """How the host's variables start that are not passed on."""
 RENAMED = {
     "SPIRKIT_PYTHON_PATH": "PYTHONPATH",
@@ -66,6 +67,7 @@ class Wishes(NamedTuple):
     tune: bool = False
     skip: Sequence[str] = ()
     check: bool = False
+    as_gpu: bool = False
 
 
 def variables(given: Mapping[str, str], wishes: Wishes) -> dict[str, str]:
@@ -103,6 +105,7 @@ def variables(given: Mapping[str, str], wishes: Wishes) -> dict[str, str]:
         JSON_REPORT: str(wishes.json_report.absolute()) if wishes.json_report else "",
         TUNE: "1" if wishes.tune else given.get(TUNE, ""),
         CHECK: "1" if wishes.check else given.get(CHECK, ""),
+        AS_GPU: "1" if wishes.as_gpu else given.get(AS_GPU, ""),
         SKIP: " ".join([*given.get(SKIP, "").split(), *wishes.skip]),
         WITHOUT: " ".join(without),
         POCL_REMAT: given.get(POCL_REMAT, "0"),

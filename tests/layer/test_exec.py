@@ -9,6 +9,7 @@ import subprocess
 import sys
 import textwrap
 
+import pyopencl as cl
 import pytest
 from support import need_clang, tool
 
@@ -241,3 +242,59 @@ def test_a_report_that_cannot_be_written_is_refused_before_the_run(bare, tmp_pat
     done = bare.layered("--report-json", str(tmp_path / "no/r.json")).run("echo", "ran")
     assert (done.returncode, done.stdout) == (1, b"")
     assert b"cannot write" in done.stderr
+
+
+TYPES = """
+    import pyopencl as cl
+    kinds, (platform,) = cl.device_type, cl.get_platforms()
+
+    def count(find):
+        try:
+            return len(find())
+        except cl.Error as error:
+            assert error.code == cl.status_code.DEVICE_NOT_FOUND
+            return 0
+
+    for kind in (kinds.GPU, kinds.CPU, kinds.CPU | kinds.ACCELERATOR, kinds.ALL):
+        on = [(cl.context_properties.PLATFORM, platform)]
+        made = lambda: cl.Context(dev_type=kind, properties=on).devices
+        print(count(lambda: platform.get_devices(kind)), count(made))
+    print(platform.get_devices()[0].type & (kinds.CPU | kinds.GPU) == kinds.GPU)
+"""
+
+
+@pytest.mark.also_on("pocl7", "pocl3")
+@pytest.mark.parametrize("options", [(), ("--report",)])
+def test_as_gpu_shows_a_cpu_as_a_gpu_in_every_selection(device, bare, options):
+    if not device.type & cl.device_type.CPU:
+        pytest.skip("the device is no CPU")
+    assert bare.layered().output(*python(TYPES)).stdout.split() == b"0 0 1 1 1 1 1 1 False".split()
+    shown = bare.layered("--as-gpu", *options).output(*python(TYPES))
+    assert shown.stdout.split() == b"1 1 0 0 0 0 1 1 True".split()
+
+
+def test_as_gpu_still_builds_for_the_cpu(context, bare):
+    need_clang()
+    done = bare.having(PYOPENCL_NO_CACHE="1").layered("--as-gpu", "--report").output(*python(BLUR))
+    assert (done.stdout, rows(done)["blur"]) == (BLURRED, ["buffer", "1", "16 lanes"])
+
+
+@pytest.mark.parametrize("shape", [(2, 1 << 16), (1 << 16, 2)])
+def test_a_lowered_image_can_be_larger_than_the_drivers(context, bare, shape):
+    need_clang()
+    script = f'''
+    import numpy as np, pyopencl as cl
+    context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
+    queue, grey = cl.CommandQueue(context), cl.ImageFormat(cl.channel_order.R, cl.channel_type.FLOAT)
+    pixels = np.empty({shape}, np.float32)
+    size = pixels.shape[::-1]
+    assert context.devices[0].image2d_max_width == context.devices[0].image2d_max_height == max(size)
+    image = cl.create_image(context, 0, grey, size)
+    cl.Program(context, """kernel void count(write_only image2d_t dst) {{
+        int x = get_global_id(0), y = get_global_id(1);
+        write_imagef(dst, (int2)(x, y), y * get_image_width(dst) + x);
+    }}""").build().count(queue, size, None, image)
+    cl.enqueue_copy(queue, pixels, image, origin=(0, 0), region=size)
+    assert (pixels.ravel() == np.arange(pixels.size)).all()
+    '''
+    bare.layered().passes(*python(script))

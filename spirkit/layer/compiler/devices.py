@@ -38,7 +38,7 @@ _LIMITS = {
     "max_read_write_image_args": (_UINT, 64),
     "max_samplers": (_UINT, 16),
 }
-"""Where the driver has none of its own. Hosts size their tiles by these, so its own ones stay."""
+"""The least of each. Inference engines put tensors into images that few drivers would take."""
 _OF_HALVES = {
     "half_fp_config": struct.pack("Q", 0b111),  # Subnormals, infinities, and rounding to nearest.
     "preferred_vector_width_half": _UINT.pack(8),
@@ -60,7 +60,7 @@ CHANGEABLE = frozenset(_CODES.values())
 
 
 def limit(of_driver: Answers, name: str) -> int:
-    return int(of_driver[name] or _LIMITS[name][1])
+    return max(of_driver[name] or 0, _LIMITS[name][1])
 
 
 def own_answers(on: Policy, position: int) -> dict[int, bytes]:

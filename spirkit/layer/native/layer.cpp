@@ -1,5 +1,6 @@
 // The library that the loader opens. It keeps handles and follows the compiler's answers.
 
+#include "as_gpu.h"
 #include "binaries.h"
 #include "extensions.h"
 #include "image_creation.h"
@@ -35,7 +36,7 @@ void join(cl_uint count, const Dispatch* next) {
           buffers::install, images::install, image_creation::install, image_commands::install,
           samplers::install, programs::install, building::install, binaries::install,
           kernels::install, arguments::install, kernel_info::install, launches::install,
-          extensions::install, checking::install, reporting::install})
+          extensions::install, checking::install, as_gpu::install, reporting::install})
         install(hooks);
     has_joined = true;
 }

@@ -621,13 +621,14 @@ inline constexpr std::array<std::string_view, 6> KEYED{{
     "POCL_PREGION_VALUE_REMAT=",
     "POCL_EXTRA_BUILD_FLAGS=",
 }};
-inline constexpr std::array<std::string_view, 6> WITHHELD{{
+inline constexpr std::array<std::string_view, 7> WITHHELD{{
     "PYTHON",
     "LD_",
     "OPENCL_LAYERS=",
     "SPIRKIT_REPORT",
     "SPIRKIT_TUNE=",
     "SPIRKIT_FINDINGS=",
+    "SPIRKIT_AS_GPU=",
 }};
 struct Renaming { std::string_view from, to; };
 inline constexpr std::array<Renaming, 3> RENAMED{{

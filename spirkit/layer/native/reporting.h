@@ -70,7 +70,8 @@ inline Summary summarised() {
     if (device_names.empty()) summary.problem = "the host made no context";
     if (device_names.empty() && has_looked && !has_found_a_device)
         summary.problem =
-            "the host found no device of the type that it asked for, and made no context";
+            "the host found no device of the type that it asked for, and made no context. "
+            "--as-gpu shows a CPU as a GPU";
     return summary;
 }
 
@@ -88,7 +89,7 @@ inline void print() {
 
 inline cl_int find_devices(cl_platform_id platform, cl_device_type type, cl_uint room,
                            cl_device_id* devices, cl_uint* count) {
-    cl_int status = below.clGetDeviceIDs(platform, type, room, devices, count);
+    cl_int status = inner.clGetDeviceIDs(platform, type, room, devices, count);
     has_looked = true;
     if (status == CL_SUCCESS) has_found_a_device = true;
     return status;
@@ -163,6 +164,7 @@ inline void install(Dispatch& hooks) {
     if (environment["SPIRKIT_REPORT"].empty() && environment["SPIRKIT_REPORT_JSON"].empty()) return;
     joined_at = now();
     report.start(print);
+    inner.clGetDeviceIDs = hooks.clGetDeviceIDs ? hooks.clGetDeviceIDs : below.clGetDeviceIDs;
     hooks.clGetDeviceIDs = hook<find_devices>;
     hooks.clCreateCommandQueue = hook<create_queue>;
     hooks.clCreateCommandQueueWithProperties = hook<create_queue_with_properties>;
