@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 NATIVE := spirkit/layer/native
 PYTEST := $(BIN)/python -m pytest -n auto --dist worksteal
 
-.PHONY: demo notebook test test-oldest exhaustive snapshots lint bench bench-all
+.PHONY: demo notebook test test-oldest test-wine exhaustive snapshots lint bench bench-all
 
 $(VENV)/installed: setup.cfg setup.py $(wildcard $(NATIVE)/*)
 	$(PYTHON) -m venv $(VENV)
@@ -27,6 +27,21 @@ test-oldest: $(VENV)/installed
 	$(BIN)/python -m pip install --quiet --upgrade --no-deps --target $(VENV)/oldest pyopencl==$(OLDEST)
 	PYTHONPATH=$(abspath $(VENV)/oldest) EXPECTED_PYOPENCL=$(OLDEST) $(PYTEST) tests/runtime/test_adapter.py \
 		tests/runtime/test_program.py tests/runtime/test_image.py
+
+# Zig builds the layer and a host for Windows. OpenCL's headers are the system's.
+ZIG = $(BIN)/python -m ziglang
+FOR_WINDOWS = -target x86_64-windows-gnu -O2 -g0
+WINE = PYTHON=$(BIN)/python tools/on-wine
+SAMPLE = tests/layer/test_any_system.py tests/runtime/test_program.py tests/runtime/test_image.py
+test-wine: $(VENV)/installed
+	$(BIN)/python -m pip install --quiet ziglang
+	$(WINE) -m spirkit devices
+	mkdir -p build/wine && ln -sfn /usr/include/CL build/wine/CL
+	$(ZIG) c++ $(FOR_WINDOWS) -std=c++17 -shared $(NATIVE)/layer.cpp -o build/wine/_shim.pyd
+	cp build/wine/_shim.pyd spirkit/layer
+	$(ZIG) cc $(FOR_WINDOWS) -Ibuild/wine tests/layer/portable_host.c -o build/wine/host.exe \
+		"$${SPIRKIT_CI_TOOLS:-$$HOME/.cache/spirkit-ci}/wine/python/Library/lib/OpenCL.lib"
+	PORTABLE_HOST=build/wine/host.exe $(WINE) -m pytest $(or $(ARGS),$(SAMPLE))
 
 exhaustive: $(VENV)/installed
 	$(PYTEST) -m 'exhaustive or once or driver' $(ARGS)

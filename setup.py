@@ -4,11 +4,13 @@ import os
 import platform
 import shlex
 import shutil
+import subprocess
 import sys
 import sysconfig
 from pathlib import Path
 
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 
 NATIVE = Path("spirkit/layer/native")
 SHIM = Extension(
@@ -40,11 +42,20 @@ def borrow_a_compiler() -> list[str]:
     return ["ziglang"]
 
 
+class BuildWithZig(build_ext):
+    """On Windows, setuptools knows only Microsoft's compiler, which few have installed."""
+
+    def run(self) -> None:
+        made = Path(self.get_ext_fullpath(SHIM.name))
+        made.parent.mkdir(parents=True, exist_ok=True)
+        zig = [sys.executable, "-m", "ziglang", "c++", "-target", "x86_64-windows-gnu", "-shared"]
+        subprocess.run([*zig, *SHIM.extra_compile_args, *SHIM.sources, "-o", made], check=False)
+
+
+WITH_THE_LAYER = {"ext_modules": [SHIM], "options": {"bdist_wheel": {"py_limited_api": "cp311"}}}
 if platform.system() == "Linux" and sys.maxsize > 2**32:
-    setup(
-        ext_modules=[SHIM],
-        setup_requires=borrow_a_compiler(),
-        options={"bdist_wheel": {"py_limited_api": "cp311"}},
-    )
+    setup(**WITH_THE_LAYER, setup_requires=borrow_a_compiler())
+elif sysconfig.get_platform() == "win-amd64":
+    setup(**WITH_THE_LAYER, setup_requires=["ziglang"], cmdclass={"build_ext": BuildWithZig})
 else:
     setup()

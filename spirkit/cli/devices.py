@@ -5,7 +5,6 @@ from __future__ import annotations
 import click
 
 from spirkit.cli.output import print_table
-from spirkit.errors import Error
 from spirkit.runtime.device import discovery
 
 
@@ -14,5 +13,5 @@ def devices() -> None:
     """List the OpenCL devices, and how spirkit runs on each."""
     rows = [discovery.summary(device) for device in discovery.devices()]
     if not rows:
-        raise Error(discovery.NO_DRIVER)
+        raise discovery.no_driver()
     print_table(rows[0], (row.values() for row in rows))

@@ -10,7 +10,7 @@ from spirkit.display.highlighting import ASSEMBLY, Code, listing
 from spirkit.display.markup import Markup, document, table, tag
 from spirkit.errors import Error
 from spirkit.module import Module
-from spirkit.runtime.device.discovery import NO_DRIVER, summary
+from spirkit.runtime.device.discovery import no_driver, summary
 
 
 def module_html(module: Module) -> str:
@@ -28,4 +28,4 @@ def _kernel_table(module: Module) -> Markup:
 
 def devices_html(devices: Sequence[cl.Device]) -> str:
     rows = [summary(device) for device in devices]
-    return document(table(rows[0], (row.values() for row in rows)) if rows else NO_DRIVER)
+    return document(table(rows[0], (row.values() for row in rows)) if rows else str(no_driver()))

@@ -19,7 +19,7 @@ WITHOUT, JSON_REPORT = "SPIRKIT_WITHOUT", "SPIRKIT_REPORT_JSON"
 CHECK, FINDINGS = "SPIRKIT_CHECK", "SPIRKIT_FINDINGS"
 """The second names a file, to which every process of the run adds a line for each mistake."""
 AS_GPU = "SPIRKIT_AS_GPU"
-_SHIM = "_shim.abi3.so"
+_SHIM = "_shim.pyd" if sys.platform == "win32" else "_shim.abi3.so"
 
 # The native library starts the compiler process by these tables.
 COMPILER_ARGUMENTS = ("-P", "-m", "spirkit.layer.compiler")
@@ -44,15 +44,20 @@ KEYED = (
 
 def shim_path() -> Path:
     path = Path(__file__).with_name(_SHIM)
-    if sys.platform != "linux":
-        raise Error("the layer runs only on Linux")
+    if sys.platform not in ("linux", "win32"):
+        raise Error("the layer runs only on Linux and Windows")
     if not path.exists():
         raise Error(
             "the layer's library was not built when spirkit was installed. It needs a C++ compiler "
             "and a 64-bit system: install one, such as g++, and then install spirkit again"
         )
     if os.pathsep in str(path):
-        raise Error(f"the loader cannot open a layer with a colon in its path: {path}")
+        raise Error(f"the loader cannot open a layer with {os.pathsep!r} in its path: {path}")
+    if sys.platform == "win32":
+        from spirkit.runtime.device import windows
+
+        if cause := windows.why_passed_over("Layers", path):
+            raise Error(f"the layer would not be loaded, since {cause}")
     return path
 
 
@@ -110,9 +115,18 @@ def variables(given: Mapping[str, str], wishes: Wishes) -> dict[str, str]:
         WITHOUT: " ".join(without),
         POCL_REMAT: given.get(POCL_REMAT, "0"),
     }
-    if (runtime := loader.pip_runtime()) and not _has_driver(given):
-        wanted["OCL_ICD_VENDORS"] = str(_registered(runtime))
-    return wanted
+    runtime = loader.pip_runtime()
+    return wanted | (_as_the_last_resort(runtime, given) if runtime else {})
+
+
+def _as_the_last_resort(runtime: Path, given: Mapping[str, str]) -> dict[str, str]:
+    """The variables that add pip's driver, if the loader finds no other."""
+    if sys.platform == "win32":
+        from spirkit.runtime.device import windows
+
+        loader.withdraw_pip_runtime(os.environ)
+        return {} if windows.has_a_driver() else {"OCL_ICD_FILENAMES": str(runtime)}
+    return {} if _has_driver(given) else {"OCL_ICD_VENDORS": str(_registered(runtime))}
 
 
 def _python_path() -> list[str]:
@@ -137,10 +151,10 @@ def enable_layer(strategy: str = "auto", route: str | None = None, *, tune: bool
     os.environ.update(wanted)
     from ctypes import CDLL, c_char_p
 
-    from spirkit.runtime.device.discovery import NO_DRIVER, devices
+    from spirkit.runtime.device.discovery import devices, no_driver
 
     if not devices():
-        raise Error(NO_DRIVER)
+        raise no_driver()
     setting = CDLL(str(shim_path())).spirkit_setting
     setting.restype = c_char_p
     found = {name: setting(name.encode()) for name in (STRATEGY, ROUTE, WITHOUT, TUNE)}

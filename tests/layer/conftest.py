@@ -106,7 +106,7 @@ def cold(tmp_path):
 @pytest.fixture(scope="session")
 def bare(driver, tmp_path_factory):
     variables = environment.without_pip_runtime() | {"PYTHONPATH": str(ROOT / "tests")}
-    if driver == "intel":
+    if driver == "intel" and sys.platform == "linux":
         vendors = tmp_path_factory.mktemp("vendors")
         (vendors / "intel.icd").write_text(f"{loader.pip_runtime()}\n")
         variables["OCL_ICD_VENDORS"] = str(vendors)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import pickle
-import selectors
 import subprocess
 import sys
+import threading
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -46,7 +46,7 @@ class Worker:
             variables["OCL_ICD_VENDORS"] = driver_library
         try:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "spirkit.runtime.trials"],
+                [sys.executable, "-P", "-m", "spirkit.runtime.trials", str(os.getpid())],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
@@ -59,19 +59,25 @@ class Worker:
         """Calls a method of `runtime.trials.measuring.Bench`, and waits so many seconds for it."""
         process = self._process
         assert process and process.stdin and process.stdout
+        is_late = threading.Event()
+
+        def give_up() -> None:
+            is_late.set()
+            process.kill()
+
+        watch = threading.Timer(patience, give_up)
+        watch.daemon = True
         try:
             pickle.dump((name, arguments), process.stdin, pickle.HIGHEST_PROTOCOL)
             process.stdin.flush()
-            with selectors.DefaultSelector() as selector:
-                selector.register(process.stdout, selectors.EVENT_READ)
-                has_answered = selector.select(patience)
-            if not has_answered:
-                self.stop()
-                raise Failed("it took too long")
+            watch.start()
             answer, seconds = pickle.load(process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):
             self.stop()
-            raise Failed("it ended the process that tried it") from None
+            cause = "took too long" if is_late.is_set() else "ended the process that tried it"
+            raise Failed(f"it {cause}") from None
+        finally:
+            watch.cancel()
         self.seconds += seconds
         if isinstance(answer, Failed):
             raise answer

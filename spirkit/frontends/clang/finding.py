@@ -16,7 +16,8 @@ from spirkit.frontends.clang.toolchain import IntelToolchain, Toolchain
 
 _FIRST_WITH_BACK_END = 20
 _NAMES = (*(f"clang-{version}" for version in range(30, 13, -1)), "clang")
-_INSTALLS = {("linux", "x86_64"): "pip install intel-opencl-rt intel-cmplr-lib-rt"}
+_WITH_INTELS_WHEELS = {("linux", "x86_64"), ("win32", "AMD64")}
+_INSTALL_THOSE = "pip install intel-opencl-rt intel-cmplr-lib-rt"
 _INSTALL_ELSEWHERE = "conda install -c conda-forge clang=19 llvm-spirv-19"
 
 
@@ -49,5 +50,6 @@ def no_compiler() -> BuildError:
             f"SPIRKIT_CLANG names {chosen!r}, which is no compiler that spirkit can use: it needs "
             "clang 20 or newer, an older one with its llvm-spirv, or `intel` with the cpu extra"
         )
-    command = _INSTALLS.get((sys.platform, platform.machine()), _INSTALL_ELSEWHERE)
+    has_wheels = (sys.platform, platform.machine()) in _WITH_INTELS_WHEELS
+    command = _INSTALL_THOSE if has_wheels else _INSTALL_ELSEWHERE
     return BuildError(f"compiling OpenCL C needs a compiler. Install one with `{command}`")

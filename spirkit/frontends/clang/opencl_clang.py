@@ -11,7 +11,7 @@ from pathlib import Path
 
 from spirkit.errors import BuildError
 
-LIBRARY = "libcommon_clang.so"
+LIBRARY = "common_clang64.dll" if sys.platform == "win32" else "libcommon_clang.so"
 _CALLER = Path(__file__).with_name("opencl_clang_call.py")
 _READ_BY_THE_LIBRARY = re.compile(
     r"-g(line-tables-only)?|-cl-(std=.*|denorms-are-zero|fast-relaxed-math|opt-disable)"

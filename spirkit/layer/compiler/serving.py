@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-import socket
 import sys
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, BinaryIO
 
 from spirkit.engine import cache
 from spirkit.errors import Error
@@ -33,12 +32,12 @@ _ANSWERERS: dict[type, Callable[[Asked, Any], object]] = {
 }
 
 
-def serve(channel: socket.socket) -> None:
-    requests = channel.makefile("rb")
+def serve(requests: BinaryIO, replies: BinaryIO) -> None:
     while (request := wire.receive(requests)) is not None:
         reply = wire.encode(reply_to(request, partial(wire.receive, requests)))
         sys.stdout.flush()  # The host passes on what a plugin printed, once it has the reply.
-        channel.sendall(wire.framed(reply))
+        replies.write(wire.framed(reply))
+        replies.flush()
 
 
 def reply_to(request: bytes, attachment: Callable[[], bytes | None] = bytes) -> Reply:

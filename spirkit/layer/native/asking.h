@@ -25,7 +25,7 @@ inline bool is_same(const message::Contents& file) {
 
 inline bool is_current(const message::Reply& reply) {
     auto is_listed = [](const message::Listing& each) {
-        return os::names_in(each.folder, each.ending) == each.names;
+        return os::listed(os::names_in(each.folder), each.ending) == each.names;
     };
     return std::all_of(reply.listings.begin(), reply.listings.end(), is_listed) &&
            std::all_of(reply.stamps.begin(), reply.stamps.end(), os::is_unchanged) &&
@@ -39,7 +39,7 @@ inline std::optional<message::Reply> reply_in(const std::optional<Bytes>& data) 
 inline Bytes why_no_reply() {
     Bytes python = environment["SPIRKIT_PYTHON"];
     if (python.empty()) return "SPIRKIT_PYTHON is not set: see `spirkit exec --env`";
-    if (access(python.c_str(), X_OK) != 0) return "this Python is gone: " + python;
+    if (!os::exists(python)) return "this Python is gone: " + python;
     return "the compiler process ended without an answer";
 }
 

@@ -10,7 +10,7 @@ namespace spirkit::binaries {
 inline void prepare_loading(const Build& build, const Bytes& saved, bool has_drivers_part) {
     const Setup& setup = build.context->setup();
     message::TranslationQuestion question{message::Step::BUILD, build.options, has_drivers_part};
-    question.path = Environment::current_path();
+    question.path = os::variable("PATH");
     question.stored = build.translation.binary;
     if (ask(setup.subject(), message::OpenQuestion{saved}) && build.is_executable())
         ask(setup.subject(), question);

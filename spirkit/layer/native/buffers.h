@@ -51,7 +51,7 @@ inline Allocation allocate(Context& context, size_t size) {
     size = std::max<size_t>(size, 1);  // A format may have nothing for a plane's buffer.
     if (!setup.shared_alignment) return {new_buffer(context.handle, size)};
     std::unique_ptr<void, void (*)(void*)> memory(
-        os::allocate(size, setup.shared_alignment, size >= setup.huge_page_bytes), std::free);
+        os::allocate(size, setup.shared_alignment, size >= setup.huge_page_bytes), os::release);
     auto* address = static_cast<char*>(memory.get());
     if (size <= setup.zeroed_bytes) std::memset(address, 0, size);
     auto buffer = new_buffer(context.handle, size, CL_MEM_USE_HOST_PTR, address);

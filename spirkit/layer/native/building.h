@@ -35,7 +35,7 @@ template <class Take>
 Outcome take_step(const std::shared_ptr<Context>& context, TranslationQuestion question,
                   const Take& by_the_driver) {
     Stopwatch building(accounts.builds);
-    question.path = Environment::current_path();
+    question.path = os::variable("PATH");
     auto translation = translate(context->setup(), question);
     cl_int status = translation.status;
     if (translation.goes_below)

@@ -26,16 +26,16 @@ inline int64_t as_half(float value) {
     constexpr int FRACTION_BITS = 10;
     constexpr int LEAST_EXPONENT = -14;
     constexpr int64_t SIGN = 0x8000;
-    constexpr int64_t INFINITE = 0x7c00;
+    constexpr int64_t AN_INFINITY = 0x7c00;
     constexpr int64_t NOT_A_NUMBER = 0x7e00;
     int64_t sign = std::signbit(value) ? SIGN : 0;
-    if (!std::isfinite(value)) return sign | (std::isnan(value) ? NOT_A_NUMBER : INFINITE);
+    if (!std::isfinite(value)) return sign | (std::isnan(value) ? NOT_A_NUMBER : AN_INFINITY);
     int exponent = std::max(std::ilogb(value), LEAST_EXPONENT);
     // The leading one of the digits, and any carry out of them, add to the exponent.
     auto digits =
         static_cast<int64_t>(rounded(std::ldexp(std::fabs(value), FRACTION_BITS - exponent)));
     return sign |
-           std::min((int64_t{exponent - LEAST_EXPONENT} << FRACTION_BITS) + digits, INFINITE);
+           std::min((int64_t{exponent - LEAST_EXPONENT} << FRACTION_BITS) + digits, AN_INFINITY);
 }
 
 inline int64_t encoded(const message::Channel& channel, const char* component) {

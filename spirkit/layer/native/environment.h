@@ -8,18 +8,14 @@ namespace spirkit {
 class Environment {
   public:
     // ocl-icd cuts the list of layers at its colons, where a second loader or a child reads it.
-    // NOLINTBEGIN(concurrency-mt-unsafe): loaders and drivers do the like at these times.
     static void mend_list_of_layers() {
-        Bytes cut = text_of(std::getenv("OPENCL_LAYERS"));
-        Bytes whole = text_of(std::getenv("SPIRKIT_LAYERS"));
-        if (starts_with(whole, cut + ":")) setenv("OPENCL_LAYERS", whole.c_str(), 1);
+        Bytes whole = os::variable("SPIRKIT_LAYERS");
+        if (starts_with(whole, os::variable("OPENCL_LAYERS") + os::LIST_SEPARATOR))
+            os::set_variable("OPENCL_LAYERS", whole);
     }
 
-    static Bytes current_path() { return text_of(std::getenv("PATH")); }
-    // NOLINTEND(concurrency-mt-unsafe)
-
     void capture() {
-        for (char** each = environ; each && *each; each++) entries_.emplace_back(*each);
+        entries_ = os::variables();
         std::sort(entries_.begin(), entries_.end());
     }
 
@@ -46,9 +42,8 @@ class Environment {
 
     // The folder that engine/cache.py chooses, or nothing if there is none.
     Bytes cache_folder() const {
-        for (auto [name, rest] :
-             {std::pair{"SPIRKIT_CACHE_DIR", ""}, std::pair{"XDG_CACHE_HOME", "/spirkit"},
-              std::pair{"HOME", "/.cache/spirkit"}})
+        if (Bytes named = (*this)["SPIRKIT_CACHE_DIR"]; !named.empty()) return named;
+        for (auto [name, rest] : os::CACHE_FOLDERS)
             if (Bytes folder = (*this)[name]; !folder.empty()) return folder + rest;
         return "";
     }

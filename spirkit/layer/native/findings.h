@@ -25,7 +25,7 @@ class Findings {
                       words->size() * sizeof(int64_t), words->data());
         // A later handler runs earlier, so this one runs while the driver still works.
         std::call_once(registering_, [&] {
-            process_ = getpid();
+            process_ = os::process_id();
             static_cast<void>(std::atexit(at_exit));
         });
         Unread entry{retained(steps.last()), words, checks};
@@ -88,8 +88,7 @@ class Findings {
                         shown(each, words.at(place * checks.slots + each.slot), checks.names);
             say(text);
             Bytes file = environment["SPIRKIT_FINDINGS"];
-            if (wording.is_mistake && access(file.c_str(), W_OK) == 0)
-                os::append_to_file(file, "\n");
+            if (wording.is_mistake && os::exists(file)) os::append_to_file(file, "\n");
         }
     }
 
@@ -101,7 +100,7 @@ class Findings {
     }
 
     bool are_wanted_ = false;
-    pid_t process_ = 0;
+    size_t process_ = 0;
     std::once_flag registering_;
     std::mutex mutex_;
     std::list<Unread> unread_;
@@ -111,7 +110,7 @@ class Findings {
 inline auto& findings = lasting<Findings>();
 
 inline void Findings::at_exit() {
-    if (getpid() == findings.process_) status_of([] { findings.tell(); });
+    if (os::process_id() == findings.process_) status_of([] { findings.tell(); });
 }
 
 // A host that sees a wrong result may end at once, so it is told as soon as it has waited.

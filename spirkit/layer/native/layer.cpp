@@ -22,21 +22,23 @@ void prepare_for_forks() {
         compiler.disown();
         second_compiler.disown();
     };
-    pthread_atfork([] { tables.lock(); }, [] { tables.unlock(); }, in_child);
+    os::around_forks([] { tables.lock(); }, [] { tables.unlock(); }, in_child);
 }
 
 void join(cl_uint count, const Dispatch* next) {
     std::memcpy(&below, next, std::min(count, SLOTS) * sizeof(void*));
     for (void* each : read_value<std::array<void*, SLOTS>>(&below))
         if (each) os::pin_library_of(each);
+    os::pin_library_of(&hooks);  // Drivers keep its callbacks after a loader closes it.
     environment.capture();
+    if (environment["OPENCL_LAYERS"].empty()) return;  // Windows' registry names it to all.
     prepare_for_forks();
     for (auto install :
-         {devices::install, contexts::install, callbacks::install, events::install,
-          buffers::install, images::install, image_creation::install, image_commands::install,
-          samplers::install, programs::install, building::install, binaries::install,
-          kernels::install, arguments::install, kernel_info::install, launches::install,
-          extensions::install, checking::install, as_gpu::install, reporting::install})
+         {devices::install,    contexts::install,  callbacks::install,      events::install,
+          buffers::install,    images::install,    image_creation::install, image_commands::install,
+          samplers::install,   programs::install,  building::install,       binaries::install,
+          kernels::install,    arguments::install, kernel_info::install,    launches::install,
+          extensions::install, checking::install,  as_gpu::install,         reporting::install})
         install(hooks);
     has_joined = true;
 }
@@ -46,10 +48,15 @@ void join(cl_uint count, const Dispatch* next) {
 
 using namespace spirkit;
 
-#pragma GCC visibility push(default)
+#ifdef _WIN32
+#define EXPORTED __declspec(dllexport)
+#else
+#define EXPORTED __attribute__((visibility("default")))
+#endif
+
 extern "C" {
 
-cl_int CL_CALLBACK clGetLayerInfo(cl_uint name, size_t room, void* value, size_t* size) {
+EXPORTED cl_int CL_CALLBACK clGetLayerInfo(cl_uint name, size_t room, void* value, size_t* size) {
     constexpr cl_uint API_VERSION = 100;
     return status_of([&] {
         Out out{room, value, size};
@@ -59,8 +66,8 @@ cl_int CL_CALLBACK clGetLayerInfo(cl_uint name, size_t room, void* value, size_t
 }
 
 // A second loader in the process leads to the same drivers as the first.
-cl_int CL_CALLBACK clInitLayer(cl_uint count, const Dispatch* next, cl_uint* own_count,
-                               const Dispatch** own) {
+EXPORTED cl_int CL_CALLBACK clInitLayer(cl_uint count, const Dispatch* next, cl_uint* own_count,
+                                        const Dispatch** own) {
     return status_of([&] {
         require(next && own_count && own, CL_INVALID_VALUE);
         Environment::mend_list_of_layers();
@@ -71,19 +78,18 @@ cl_int CL_CALLBACK clInitLayer(cl_uint count, const Dispatch* next, cl_uint* own
 }
 
 // PyOpenCL's loader passes over a layer that lacks either of these two.
-cl_int CL_CALLBACK clInitLayerWithProperties(cl_uint count, const Dispatch* next,
-                                             cl_uint* own_count, const Dispatch** own,
-                                             const void* /*properties*/) {
+EXPORTED cl_int CL_CALLBACK clInitLayerWithProperties(cl_uint count, const Dispatch* next,
+                                                      cl_uint* own_count, const Dispatch** own,
+                                                      const void* /*properties*/) {
     return clInitLayer(count, next, own_count, own);
 }
 
-cl_int CL_CALLBACK clDeinitLayer() { return CL_SUCCESS; }
+EXPORTED cl_int CL_CALLBACK clDeinitLayer() { return CL_SUCCESS; }
 
 // For `enable_layer`: a variable as the layer found it, or null if no loader has opened the layer.
-const char* spirkit_setting(const char* name) {
+EXPORTED const char* spirkit_setting(const char* name) {
     if (!has_joined) return nullptr;
     const char* value = environment.find(name);
     return value ? value : "";
 }
 }
-#pragma GCC visibility pop

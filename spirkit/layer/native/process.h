@@ -1,245 +1,72 @@
-// The compiler process, on a private socket. The host cannot see it: it is no child that `wait`
-// finds, it sends no signal, and it has a session of its own. It ends when the socket closes.
+// The compiler process, on a private channel. It starts when it is first needed.
 #pragma once
-
-#include <sched.h>
-#include <sys/prctl.h>
-#include <sys/socket.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
-
-#include <csignal>
-#include <memory>
 
 #include "digest.h"
 #include "environment.h"
 #include "wire.h"
 
-// glibc's `clone`, under the name that no sanitizer or tracer takes for a fork.
-extern "C" int __clone(int (*)(void*), void*, int, void*, ...);  // NOLINT(*-identifier,cert-dcl*)
-
 namespace spirkit {
-
-// A host may close every descriptor, and open files of its own under the same numbers.
-class Descriptor {
-  public:
-    Descriptor() = default;
-    Descriptor(const Descriptor&) = delete;
-    Descriptor& operator=(const Descriptor&) = delete;
-    ~Descriptor() { close(); }
-
-    // The new number is none of a standard stream, which the host may have closed.
-    void adopt(int opened) {
-        close();
-        number_ = fcntl(opened, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-        ::close(opened);
-        identity_ = identity();
-    }
-
-    bool is_open() const { return number_ >= 0 && identity() == identity_; }
-    int number() const { return number_; }
-
-    void close() {
-        if (is_open()) ::close(number_);
-        number_ = -1;
-    }
-
-  private:
-    std::pair<dev_t, ino_t> identity() const {
-        struct stat facts{};
-        fstat(number_, &facts);
-        return {facts.st_dev, facts.st_ino};
-    }
-
-    int number_ = -1;
-    std::pair<dev_t, ino_t> identity_;
-};
-
-// The steps between the host and `execve` share the host's memory, so they only make system calls.
-namespace spawning {
-
-constexpr long CLOSE_RANGE = 436;
-constexpr int USUAL_DESCRIPTORS = 1024;
-constexpr size_t SIGNAL_SET_BYTES = 8;
-
-struct Stack {
-    alignas(16) std::array<char, 16 << 10> bytes;
-    void* top() { return bytes.data() + bytes.size(); }
-};
-
-struct Orders {
-    char** arguments;
-    char** variables;
-    int channel, output;
-    // An orphan returns to a host that is the first process of a container, or a subreaper.
-    bool needs_a_parent;
-    void* compilers_stack;
-};
-
-#define SPIRKIT_UNCHECKED __attribute__((no_sanitize("address", "thread", "undefined")))
-
-SPIRKIT_UNCHECKED inline void close_from(int first) {
-    if (syscall(CLOSE_RANGE, first, ~0U, 0) == 0) return;
-    for (int each = first; each < USUAL_DESCRIPTORS; each++) syscall(SYS_close, each);
-}
-
-inline constexpr std::array<uint64_t, 8> ZEROS{};  // The default action, and no signals.
-
-SPIRKIT_UNCHECKED inline int become_compiler(void* given) {
-    const auto* orders = static_cast<Orders*>(given);
-    syscall(SYS_dup3, orders->channel, STDIN_FILENO, 0);
-    syscall(SYS_dup3, orders->output, STDOUT_FILENO, 0);
-    syscall(SYS_dup3, orders->output, STDERR_FILENO, 0);
-    close_from(STDERR_FILENO + 1);
-    syscall(SYS_setsid);
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &ZEROS, nullptr, SIGNAL_SET_BYTES);
-    syscall(SYS_execve, orders->arguments[0], orders->arguments, orders->variables);
-    return 1;
-}
-
-// `execve` would make the host's own child visible, so this one only starts another.
-SPIRKIT_UNCHECKED inline int start_compiler(void* given) {
-    auto* orders = static_cast<Orders*>(given);
-    syscall(SYS_setsid);
-    for (int number = 1; number < NSIG; number++) {
-        if (number == SIGKILL || number == SIGSTOP) continue;
-        syscall(SYS_rt_sigaction, number, &ZEROS, nullptr, SIGNAL_SET_BYTES);
-    }
-    int compiler =
-        __clone(become_compiler, orders->compilers_stack, CLONE_VM | CLONE_VFORK | SIGCHLD, orders);
-    close_from(0);
-    if (orders->needs_a_parent && compiler > 0) syscall(SYS_wait4, compiler, nullptr, 0, nullptr);
-    return 0;
-}
-
-// All that those steps use.
-class Launch {
-  public:
-    Launch(int channel, int output)
-        : words_{environment["SPIRKIT_PYTHON"]}, variables_(environment.for_the_compiler()) {
-        for (auto each : message::COMPILER_ARGUMENTS) words_.emplace_back(each);
-        for (auto* list : {&words_, &variables_}) {
-            for (auto& each : *list) pointers_.push_back(each.data());
-            pointers_.push_back(nullptr);
-        }
-        int is_subreaper = 0;
-        prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper);
-        orders_ = {pointers_.data(), &pointers_[words_.size() + 1], channel,
-                   output,           is_subreaper || getpid() == 1, stacks_[1].top()};
-    }
-
-    // Returns whether the first step stays, and so still needs this object.
-    bool run() {
-        sigset_t all;
-        sigset_t hosts;
-        sigfillset(&all);
-        pthread_sigmask(SIG_SETMASK, &all, &hosts);
-        int flags = CLONE_VM | (orders_.needs_a_parent ? 0 : CLONE_VFORK);  // With no exit signal.
-        int starter = __clone(start_compiler, stacks_[0].top(), flags, &orders_);
-        if (starter > 0 && !orders_.needs_a_parent) waitpid(starter, nullptr, __WALL);
-        pthread_sigmask(SIG_SETMASK, &hosts, nullptr);
-        return starter > 0 && orders_.needs_a_parent;
-    }
-
-  private:
-    std::vector<Bytes> words_, variables_;
-    std::vector<char*> pointers_;
-    Orders orders_{};
-    std::array<Stack, 2> stacks_{};
-};
-
-}  // namespace spawning
 
 class CompilerProcess {
   public:
     // The reply, or nothing if the process ends or sends nonsense, and a new one does too.
     std::optional<Bytes> exchange(const Bytes& request, const std::vector<Bytes>& attachments) {
         Lock lock(mutex_);
-        int cancelling = 0;
-        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling);
+        [[maybe_unused]] os::Uncancellable to_its_end;
         auto reply = attempt(request, attachments);
-        if (!reply) reply = attempt(request, attachments);
-        pthread_setcancelstate(cancelling, nullptr);
-        return reply;
+        return reply ? reply : attempt(request, attachments);
     }
 
     // The process ends, and the next exchange starts another.
     void hang_up() {
         Lock lock(mutex_);
-        channel_.close();
+        child_.hang_up();
     }
 
     // A forked child leaves the process to its parent, which may be in the middle of an exchange.
     void disown() {
-        channel_.close();
-        output_.close();
+        child_.disown();
         new (&mutex_) std::mutex();
     }
 
   private:
     std::optional<Bytes> attempt(const Bytes& request, const std::vector<Bytes>& attachments) {
-        if (!channel_.is_open()) start();
+        if (!child_.is_connected()) start();
         std::optional<Bytes> reply;
         try {
             auto send_block = [&](const Bytes& block) {
-                return send_all(wire::encode(block.size())) && send_all(block);
+                return child_.send(wire::encode(block.size())) && child_.send(block);
             };
-            if (channel_.is_open() && send_block(request) &&
+            if (child_.is_connected() && send_block(request) &&
                 std::all_of(attachments.begin(), attachments.end(), send_block))
                 reply = receive();
         } catch (const std::bad_alloc&) {
             reply.reset();
         }
-        if (!reply) channel_.close();
-        forward_output();
+        if (!reply) child_.hang_up();
+        child_.forward_output();  // What Python or a plugin printed.
         return reply;
     }
 
     void start() {
-        std::array<int, 2> ends{};
-        if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
-        Descriptor compilers;
-        channel_.adopt(ends[0]);
-        compilers.adopt(ends[1]);
-        // Whoever reads the host's standard error to its end must not wait for the compiler.
-        output_.adopt(static_cast<int>(syscall(SYS_memfd_create, "spirkit", 1)));
-        forwarded_ = 0;
-        auto launch = std::make_unique<spawning::Launch>(compilers.number(), output_.number());
-        if (launch->run()) staying_.push_back(std::move(launch));
-    }
-
-    bool send_all(const Bytes& data) const {
-        return os::move_all(data.size(), [&](size_t at) {
-            return send(channel_.number(), &data[at], data.size() - at, MSG_NOSIGNAL);
-        });
+        std::vector<Bytes> words{environment["SPIRKIT_PYTHON"]};
+        for (auto each : message::COMPILER_ARGUMENTS) words.emplace_back(each);
+        child_.start(std::move(words), environment.for_the_compiler());
     }
 
     // `wire.framed` makes what this reads.
     std::optional<Bytes> receive() const {
-        auto head = os::read_exactly(channel_.number(), 2 * sizeof(uint64_t));
+        auto head = child_.receive(2 * sizeof(uint64_t));
         if (!head) return std::nullopt;
         auto [size, inverted] = read_value<std::array<uint64_t, 2>>(head->data());
         if (size != ~inverted || size > os::LARGEST_FILE) return std::nullopt;
-        auto checksum = os::read_exactly(channel_.number(), DIGEST_BYTES);
-        auto reply = checksum ? os::read_exactly(channel_.number(), size) : std::nullopt;
+        auto checksum = child_.receive(DIGEST_BYTES);
+        auto reply = checksum ? child_.receive(size) : std::nullopt;
         return reply && digest(*reply) == checksum ? reply : std::nullopt;
     }
 
-    // What Python or a plugin printed.
-    void forward_output() {
-        Bytes text(os::PAGE, '\0');
-        while (output_.is_open()) {
-            ssize_t count = pread(output_.number(), text.data(), text.size(), forwarded_);
-            if (count <= 0) return;
-            os::write_error({text.data(), static_cast<size_t>(count)});
-            forwarded_ += count;
-        }
-    }
-
     std::mutex mutex_;
-    Descriptor channel_, output_;
-    off_t forwarded_ = 0;
-    std::vector<std::unique_ptr<spawning::Launch>> staying_;
+    os::Child child_;
 };
 
 inline auto& compiler = lasting<CompilerProcess>();

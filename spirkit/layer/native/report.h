@@ -24,12 +24,14 @@ class Report {
     using Rows = std::map<Label, Account>;
 
     bool is_wanted() const { return process_ != 0; }
-    bool is_of_this_process() const { return getpid() == process_; }  // A forked child has a copy.
+    bool is_of_this_process() const {
+        return os::process_id() == process_;
+    }  // A forked child has a copy.
 
     // `print` then runs at exit, and is registered again at the first command. A later handler runs
     // earlier, so that one runs while the driver still works.
     void start(void (*print)()) {
-        process_ = getpid();
+        process_ = os::process_id();
         print_ = print;
         static_cast<void>(std::atexit(print));
     }
@@ -89,7 +91,7 @@ class Report {
         Held<Event> command_;
     };
 
-    pid_t process_ = 0;
+    size_t process_ = 0;
     void (*print_)() = nullptr;
     std::once_flag registering_;
     std::mutex mutex_;

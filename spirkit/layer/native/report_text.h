@@ -122,7 +122,7 @@ inline Bytes as_json(const Summary& summary) {
                        {"widened", quoted(row.width)},
                        {"trials", quoted(row.trials)}});
     };
-    return object({{"process", std::to_string(getpid())},
+    return object({{"process", std::to_string(os::process_id())},
                    {"devices", "[" + joined(summary.devices, quoted) + "]"},
                    {"problem", summary.problem.empty() ? "null" : quoted(summary.problem)},
                    {"ms", milliseconds(summary.run)},

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import TypeVar
@@ -10,12 +11,13 @@ from typing import TypeVar
 import pyopencl as cl
 
 from spirkit.errors import Error
+from spirkit.runtime.device import loader
 from spirkit.runtime.device.targets import device_target, il_version
 from spirkit.strategies import registry
 
-NO_DRIVER = (
+_NO_DRIVER = (
     "no OpenCL driver was found. Install your GPU vendor's, or one for the CPU: Intel's with "
-    "`pip install intel-opencl-rt intel-cmplr-lib-rt` (spirkit's `cpu` extra, on x86-64 Linux), "
+    "`pip install intel-opencl-rt intel-cmplr-lib-rt` (spirkit's `cpu` extra, on x86-64 Linux and Windows), "
     "or PoCL with `conda install -c conda-forge pocl-cpu` or `apt install pocl-opencl-icd`. "
     "A driver from pip is found only if spirkit is imported before PyOpenCL's first call"
 )
@@ -24,6 +26,15 @@ _Choice = TypeVar("_Choice", cl.Platform, cl.Device)
 # Intel's driver invalidates a queue once its Python context is gone, and
 # `cl.CommandQueue(spirkit.create_context())` keeps no reference to it.
 _contexts: list[cl.Context] = []
+
+
+def no_driver() -> Error:
+    if sys.platform == "win32" and (library := loader.pip_runtime()):
+        from spirkit.runtime.device import windows
+
+        if cause := windows.why_passed_over("Vendors", library):
+            return Error(f"the `cpu` extra's driver was not loaded, since {cause}")
+    return Error(_NO_DRIVER)
 
 
 def _platforms() -> list[cl.Platform]:
@@ -53,7 +64,7 @@ def create_context(device: str | cl.Device | None = None) -> cl.Context:
     A name is `PLATFORM` or `PLATFORM:DEVICE`, each an index or a part of a name such as "pocl".
     """
     if not devices():
-        raise Error(NO_DRIVER)
+        raise no_driver()
     chosen = chosen_devices(device)
     try:
         _contexts.append(cl.Context(chosen))

@@ -1,6 +1,7 @@
 """What the OpenCL loader and the drivers read from the environment, set before the first call."""
 
 import os
+import sys
 from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import suppress
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 from spirkit.base.installed import pip_library
 from spirkit.base.variables import POCL_REMAT
 
-_INTEL = "libintelocl.so"
+_INTEL = "intelocl64.dll" if sys.platform == "win32" else "libintelocl.so"
 _FILENAMES = "OCL_ICD_FILENAMES"
 _SYSTEM_FOLDER = Path("/etc/OpenCL/vendors")
 _ADDED = "SPIRKIT_ADDED_DRIVER"
@@ -17,6 +18,10 @@ _ADDED = "SPIRKIT_ADDED_DRIVER"
 
 def prepare_environment() -> None:
     _add_pip_runtime()
+    if sys.platform == "win32" and (library := pip_runtime()):
+        from spirkit.runtime.device import windows
+
+        windows.offer_libraries(library.parent)
     # Otherwise PoCL 7.1 repeats a load after a barrier, where the memory may have changed.
     os.environ.setdefault(POCL_REMAT, "0")
 

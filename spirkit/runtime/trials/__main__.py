@@ -1,9 +1,10 @@
-"""Answers an `engine.trials.worker.Worker` on its standard streams, and ends with it."""
+"""Answers an `engine.trials.worker.Worker` on its standard streams, and ends with its process."""
 
 import os
 import pickle
 import select
 import signal
+import sys
 import threading
 import time
 from typing import BinaryIO
@@ -13,10 +14,16 @@ from spirkit.runtime.trials.measuring import Bench
 
 
 def end_with_the_caller(calls: BinaryIO) -> None:
-    watcher = select.poll()
-    watcher.register(calls, select.POLLHUP)
-    watcher.poll()
-    os.kill(os.getpid(), signal.SIGKILL)
+    if sys.platform == "win32":
+        import _winapi
+
+        caller = _winapi.OpenProcess(_winapi.SYNCHRONIZE, False, int(sys.argv[1]))
+        _winapi.WaitForSingleObject(caller, _winapi.INFINITE)
+    else:
+        watcher = select.poll()
+        watcher.register(calls, select.POLLHUP)
+        watcher.poll()
+    os._exit(1)
 
 
 def main() -> None:
