@@ -2,7 +2,7 @@
 
 import pytest
 
-DRIVERS = ("intel", "pocl7", "pocl3", "oclgrind")
+DRIVERS = ("intel", "pocl7", "pocl3", "oclgrind", "rusticl")
 
 
 def marked_drivers(item):

@@ -61,6 +61,14 @@ def post_dominators(function: Function) -> dict[Block, Block]:
     return {block: meeting for block, meeting in meetings.items() if meeting is not end}
 
 
+def always_run(function: Function) -> list[Block]:
+    """The blocks that every call passes through."""
+    meetings, blocks = post_dominators(function), [function.blocks[0]]
+    while blocks[-1] in meetings:
+        blocks.append(meetings[blocks[-1]])
+    return blocks
+
+
 def _immediate_dominators(
     entry: Block, after: Neighbours, before: Neighbours
 ) -> dict[Block, Block]:

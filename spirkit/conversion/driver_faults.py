@@ -11,7 +11,7 @@ from spirkit.analysis.pointers import final_uses, root
 from spirkit.analysis.ranges import may_trap
 from spirkit.analysis.uniformity import divergent_blocks, varying
 from spirkit.codec.compiler_faults import CompilerFault, faults_of_generator
-from spirkit.conversion import vector_faults
+from spirkit.conversion import mesa_faults, vector_faults
 from spirkit.conversion.groups.members import Shuffling
 from spirkit.conversion.groups.operations import EXCHANGES, MASKS
 from spirkit.conversion.target import Target
@@ -272,6 +272,19 @@ _REWRITES = {
         lambda unit: bool(_kernels_with_recurrences(unit)), _keep_recurrences_scalar
     ),
     **_ON_VECTORS,
+    Workaround.NO_COLOURS_OF_HALVES: _replacing(
+        mesa_faults.has_a_colour_of_halves, mesa_faults.in_floats
+    ),
+    Workaround.NO_ADDRESSES_IN_CONSTANTS: _Rewrite(
+        lambda unit: bool(mesa_faults.tables_of_addresses(unit)),
+        mesa_faults.choose_addresses_when_loaded,
+    ),
+    Workaround.STATE_ALIGNMENTS: _Rewrite(
+        lambda unit: bool(mesa_faults.unaligned_loads(unit)), mesa_faults.state_alignments
+    ),
+    Workaround.DISGUISE_GUARDED_LOADS: _Rewrite(
+        lambda unit: bool(mesa_faults.guarded_loads(unit)), mesa_faults.disguise_guarded_loads
+    ),
     Workaround.GUARD_DIVISORS: _Rewrite(
         lambda unit: any(map(_is_risky_division, unit.instructions())), _guard_divisions
     ),

@@ -11,7 +11,7 @@ import re
 from enum import Enum
 from typing import NamedTuple
 
-INTEL, POCL = "Intel", "The pocl project"
+INTEL, POCL, MESA = "Intel", "The pocl project", "Mesa"
 _EVERY_VERSION = ""
 
 
@@ -139,6 +139,26 @@ class Workaround(_Fault, Enum):
         POCL,
         r".*\+debian",
         "It ends the process unless the linker `ld` is on the PATH.",
+    )
+    DISGUISE_GUARDED_LOADS = (
+        MESA,
+        _EVERY_VERSION,
+        "It loads from an address that all work-items share, also in a branch that none takes.",
+    )
+    STATE_ALIGNMENTS = (
+        MESA,
+        _EVERY_VERSION,
+        "It ends the process on a vector with an unused lane, from loads that state no alignment.",
+    )
+    NO_ADDRESSES_IN_CONSTANTS = (
+        MESA,
+        _EVERY_VERSION,
+        "It builds no program with a constant table of pointers.",
+    )
+    NO_COLOURS_OF_HALVES = (
+        MESA,
+        _EVERY_VERSION,
+        "It ends the process on an image function for halves.",
     )
     NO_OPTIMISER = (
         "Oclgrind",

@@ -1,7 +1,7 @@
 """Turns calls of OpenCL C's built-in functions, left as imports, into their instructions.
 
-These are the ones that lowering has to see: those of images, fences, atomics, groups, copies,
-address spaces and conversions to half and double.
+These are the ones that lowering has to see: those of images, fences, atomics, work-items, groups,
+copies, address spaces and conversions to half and double.
 """
 
 from __future__ import annotations
@@ -211,6 +211,7 @@ _COLLECTIVES = by_function_name()
 _ON_TRUTHS = re.compile(r".*(All|Any|Ballot|Logical.*)")
 _GIVES_TRUTH = re.compile(r".*(All|Any|AllEqual|Elect|InverseBallot|BitExtract|Logical.*)")
 _VARIABLES = {name: each for each, name in (w.SUB_GROUP_COUNTS | w.SUB_GROUP_MASKS).items()}
+_PER_AXIS = {name: each for each, name in w.PER_AXIS.items()}
 
 
 def _collective(call: _Call, *values: Expr) -> Expr:
@@ -251,6 +252,14 @@ def _of_the_sub_group(call: _Call) -> Expr:
     return call.b.builtin(name, call.type)
 
 
+def _along_an_axis(call: _Call, axis: Expr) -> Expr:
+    """Beyond the third, a size is one and an id is zero."""
+    b, beyond = call.b, int(call.name.endswith(("size", "groups")))
+    is_there = axis.unsigned < 3
+    lane = b.builtin(_PER_AXIS[call.name])[b.select(is_there, axis, 0)]
+    return b.select(is_there, lane, beyond).unsigned.to(call.type)
+
+
 def _intels_shuffle(call: _Call, *values: Expr) -> Expr:
     way = call.name.removeprefix("intel_sub_group_shuffle").strip("_").title()
     return call.b.op(f"SubgroupShuffle{way}INTEL", call.type, *values)
@@ -282,6 +291,7 @@ _FUNCTIONS: list[tuple[str, Container[int], Callable[..., Expr]]] = [
     ("async_work_group_strided_copy", [5], _async_copy),
     ("wait_group_events", [2], _wait_for_copies),
     ("|".join(_VARIABLES), [0], _of_the_sub_group),
+    ("|".join(_PER_AXIS), [1], _along_an_axis),
     ("get_fence", [1], _fence_flags),
     ("(read_|write_)?mem_fence", [1], _group_fence),
     ("atomic_work_item_fence", [3], _fence),

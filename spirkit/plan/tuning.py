@@ -199,7 +199,7 @@ def _derived(is_cpu: bool, register_lanes: int, cache_bytes: int, cores: int) ->
         own_cache, shared_cache = _within(_OWN_CACHE, cache_bytes), max(_SHARED_CACHE)
     else:
         own_cache, shared_cache = min(_OWN_CACHE), _within(_SHARED_CACHE, cache_bytes)
-    registers = 32 if register_lanes >= 16 else 16  # AVX-512 and AVX2. OpenCL has no such query.
+    registers = 32 if register_lanes in (4, 16) else 16  # NEON and AVX-512. No query tells.
     # On a CPU, long rows measured faster than tiles. No GPU has been measured.
     rows, group = (4, (64, 1)) if is_cpu else (1, (16, 4))
     return Tuning(

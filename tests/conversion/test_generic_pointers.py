@@ -9,7 +9,7 @@ import spirkit
 from spirkit.frontends import clang
 from spirkit.frontends.clang.dialect import Dialect
 
-pytestmark = pytest.mark.also_on("pocl7")
+pytestmark = pytest.mark.also_on("pocl7", "rusticl")
 
 WITHOUT = spirkit.Target().without(["GenericPointer"])
 HELPERS = """

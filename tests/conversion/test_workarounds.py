@@ -239,6 +239,33 @@ DEMONSTRATIONS = {
         except (spirkit.BuildError, cl.Error) as refusal:
             report("`ld`" in str(refusal))
     """,
+    Workaround.DISGUISE_GUARDED_LOADS: """
+        source = "kernel void k(global int *a) { int n = a[1] << 30; a[0] = n < 4 ? a[n] : 7; }"
+        source += "kernel void lowered(sampler_t sampler) {}"  # A guard alone stays the driver's.
+        report(launch(Program(context, source).build().k, queue, (1,), np.int32([0, 1]))[0][0] == 7)
+    """,
+    Workaround.STATE_ALIGNMENTS: """
+        from conversion.test_vulkan import compiled
+        shader = compiled('''#version 450
+            layout(binding = 0) buffer B { vec4 x[]; };
+            void main() { uint i = gl_GlobalInvocationID.x; x[i].xyz = x[i].yzw * 2; }''')
+        (kernel,) = Program(context, spirkit.lower(shader).module.to_bytes()).build().all_kernels()
+        report(launch(kernel, queue, (1,), np.float32([1, 2, 3, 4]))[0] == [4, 6, 8, 4])
+    """,
+    Workaround.NO_ADDRESSES_IN_CONSTANTS: """
+        source = '''constant int t[3] = {4, 5, 6}; constant int *constant p[2] = {t + 1, t + 2};
+            kernel void k(global int *a) { *a = *p[*a]; }'''
+        report(launch(Program(context, source).build().k, queue, (1,), np.int32([1]))[0] == 6)
+    """,
+    Workaround.NO_COLOURS_OF_HALVES: """
+        source = '''#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+            kernel void k(image2d_t a, write_only image2d_t b) {
+                write_imageh(b, (int2)(0), read_imageh(a, CLK_ADDRESS_CLAMP, (int2)(0)) * (half)2); }'''
+        a, b = (driver_image(queue, np.ones((1, 1, 4), np.float16), spirkit.Format("RGBA", "HALF_FLOAT")) for _ in "ab")
+        Program(context, source).build().k(queue, (1,), None, a, b)
+        cl.enqueue_copy(queue, got := np.zeros(4, np.float16), b, origin=(0, 0), region=(1, 1))
+        report(got == 2)
+    """,
     Workaround.NO_OPTIMISER: """
         source = '''kernel void k(global uint *a) { uint i = get_global_id(0), v = a[i];
             switch (v & 3) { case 0: a[i + 4] = 5; break; case 1: a[i] = 6; break;
@@ -259,6 +286,7 @@ EXPECTED = {
     "pocl7": f"{ON_EVERY_POCL} OPENCL_C_3_FOR_IMAGES NO_REPEATED_LOADS NO_BALLOTS DISGUISE_NESTED_LOOPS",
     "pocl3": f"""{ON_EVERY_POCL} NO_QUERIES_OF_BUFFER_IMAGES LOOK_FOR_THE_LINKER ROUND_LAYERS
         NO_VECTORS_FOR_POWERS_OF_DOUBLES NO_IMAGES_OF_ONE_HALF""",
+    "rusticl": "DISGUISE_GUARDED_LOADS STATE_ALIGNMENTS NO_ADDRESSES_IN_CONSTANTS NO_COLOURS_OF_HALVES",
     "oclgrind": "NO_OPTIMISER",
 }
 # PoCL has a library for each kind of CPU, and the powers are right in those without AVX-512.
@@ -268,7 +296,7 @@ ON_THIS_CPU = [
     for each in DEMONSTRATIONS
     if HAS_AVX512 or each is not Workaround.NO_VECTORS_FOR_POWERS_OF_DOUBLES
 ]
-pytestmark = [pytest.mark.also_on("pocl7", "pocl3"), pytest.mark.oclgrind]
+pytestmark = [pytest.mark.also_on("pocl7", "pocl3", "rusticl"), pytest.mark.oclgrind]
 
 
 def outcome(script, face, folder, **environment):

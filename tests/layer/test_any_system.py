@@ -7,7 +7,7 @@ import sys
 import pytest
 from support import need_clang
 
-from layer.test_exec import BLUR, BLURRED, python
+from layer.scripts import BLUR, BLURRED, python
 
 pytestmark = pytest.mark.once
 

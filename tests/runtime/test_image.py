@@ -1,6 +1,7 @@
 """Images on the host: what they accept, how they move between storages, and what they wait for."""
 
 import re
+import sys
 import threading
 from pathlib import Path
 
@@ -235,6 +236,7 @@ def test_an_image_is_an_array_to_numpy(queue):
     np.testing.assert_array_equal(np.array(image, np.float32), pixels)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux is asked for them")
 def test_a_large_image_asks_for_huge_pages(queue):
     if (
         not Path("/sys/kernel/mm/transparent_hugepage").exists()

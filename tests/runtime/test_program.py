@@ -393,6 +393,7 @@ def test_a_sampler_outlasts_its_program_while_a_launch_waits_and_no_longer(conte
     assert sys.getrefcount(sampler) < while_waiting
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it counts threads in /proc")
 def test_a_process_may_end_while_launches_with_a_drivers_sampler_wait(context):
     script = """
         import gc, os

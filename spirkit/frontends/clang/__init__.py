@@ -115,5 +115,9 @@ def compile_text(
         try:
             compiled = step(source, ["-I.", *options], dialect)
         except BuildError as error:
-            raise BuildError(str(error).replace(str(source), "<source>")) from None
-    return compiled._replace(log=compiled.log.replace(str(source), "<source>"))
+            raise BuildError(_without_path(str(error), source)) from None
+    return compiled._replace(log=_without_path(compiled.log, source))
+
+
+def _without_path(message: str, source: Path) -> str:
+    return message.replace(str(source), "<source>").replace(source.as_posix(), "<source>")

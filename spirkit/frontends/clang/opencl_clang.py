@@ -41,7 +41,7 @@ def call(
         text = source.read_bytes().removeprefix(codecs.BOM_UTF8)
     except OSError as error:
         raise BuildError(f"cannot read {source}: {error.strerror}") from None
-    name = _quoted(str(source)).replace("\\", "\\\\")
+    name = _quoted(source.as_posix()).replace("\\", "\\\\")
     strings = ["300", " ".join(own), " ".join(map(_quoted, others))]
     command = [sys.executable, "-I", "-S", str(_CALLER), library, *strings]
     # The library would stop at a null.

@@ -18,7 +18,7 @@ from collections.abc import Callable
 from functools import reduce
 from operator import or_
 
-from spirkit.analysis.dominance import post_dominators
+from spirkit.analysis.dominance import always_run
 from spirkit.analysis.loops import loops
 from spirkit.analysis.uniformity import divergent_blocks
 from spirkit.grammar import spelling, traits
@@ -84,10 +84,7 @@ def check_barriers(
 
 
 def _may_be_skipped(kernel: Function, barriers: list[Instruction]) -> bool:
-    meetings, always_run = post_dominators(kernel), [kernel.blocks[0]]
-    while always_run[-1] in meetings:
-        always_run.append(meetings[always_run[-1]])
-    return any(each.block not in always_run for each in barriers)
+    return not {each.block for each in barriers}.issubset(always_run(kernel))
 
 
 class _Machine:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from dataclasses import replace
 from functools import cache
@@ -31,6 +32,8 @@ _Bytes = NDArray[np.uint8]
 _FEWEST_ROUNDS, _MOST_ROUNDS, _ENOUGH_SECONDS = 3, 25, 0.1
 _CLEAR_RATIO = 1.6
 """One round is enough for long launches that differ by so much."""
+_processor_time = time.perf_counter if sys.platform == "win32" else time.process_time
+"""Windows counts the processor's time in steps of 16 ms."""
 _LAUNCH_SECONDS = 2e-6
 """What a face takes to launch a lowered kernel, beyond the driver's own time."""
 
@@ -199,9 +202,9 @@ class Bench:
         variant = runnable.variant
         size, local, offset = variant.launch_for(self.sizes)
         added = 0 if variant.is_as_written else _LAUNCH_SECONDS
-        clock, processor = time.perf_counter(), time.process_time()
+        clock, processor = time.perf_counter(), _processor_time()
         cl.enqueue_nd_range_kernel(self.queue, variant.kernel, size, local, offset).wait()
-        return time.perf_counter() - clock + added, time.process_time() - processor + added
+        return time.perf_counter() - clock + added, _processor_time() - processor + added
 
 
 def _value(given: Given, places: list[_Place]) -> Any:
