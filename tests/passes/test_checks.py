@@ -82,6 +82,10 @@ MISTAKES = {
         "a read of 32 bytes at offset 4 of 'a'"
     ),
     f"local char c[4]; c[l & 2] = l; {SYNC} a[i] = c[0];": "of 'c' races",
+    f"local int t[4]; for (int j = 0; j < 2; j++) {{ t[l] = j; {SYNC} a[i] += t[l ^ 1]; }}": "races",
+    f"local int t[4]; t[l] = i; if (get_group_id(0)) {{ {SYNC} }} a[i] = t[l ^ 1];": "races",
+    "local int t[4]; t[l] = i; barrier(CLK_GLOBAL_MEM_FENCE); a[i] = t[l ^ 1];": "races",
+    f"local int n; n = 0; {SYNC} atomic_inc(&n); a[i] = n;": "of 'n' races",
     f"local int t[4]; {SYNC} atomic_inc(t + l);": "never written",
     f"if (l & 1) {{ {SYNC} }} else {{\n{SYNC} }}": "one waits at <source>:",
 }

@@ -45,14 +45,14 @@ def barrier(b: Builder, fences: int) -> None:
     )
 
 
-def _is_of_the_group(each: Instruction) -> bool:
+def is_of_the_group(each: Instruction) -> bool:
     return each.op == "ControlBarrier" and getattr(each.operands[0], "data", None) == WORK_GROUP
 
 
 def meets_otherwise(kernel: Function) -> str:
     """A clause on where its work-items may meet, other than at a barrier of the group. Or nothing."""
     for each in kernel.instructions():
-        if each.op in traits.CONVERGENT and not _is_of_the_group(each):
+        if each.op in traits.CONVERGENT and not is_of_the_group(each):
             what = "a barrier of sub-groups" if each.op == "ControlBarrier" else spelling(each.op)
             return f"it uses {what}"
         if each.op == "FunctionCall" and "group" in imported_symbol(each.operands[0]):
@@ -72,8 +72,10 @@ def check_barriers(
     With `avoids_skipping`, the driver is not left a barrier that a whole group may skip either.
     """
     kernel = unit.kernel.function
-    barriers = [*filter(_is_of_the_group, kernel.instructions())]
-    divergent = divergent_blocks(kernel) if barriers else set()
+    barriers = [*filter(is_of_the_group, kernel.instructions())]
+    if not barriers:
+        return
+    divergent = divergent_blocks(kernel)
     doubtful = [each for each in barriers if each.block in divergent]
     if obstacle:
         if doubtful:

@@ -8,6 +8,7 @@ conflict if they differ in the id alone. Cells change by atomics, so lanes in lo
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from functools import partial
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ from spirkit.passes.checks.accesses import RULES, Access, Way, followed_pointers
 from spirkit.passes.checks.barriers import barrier, meets_otherwise
 from spirkit.passes.checks.contents import DIGEST_BITS, digest, lanes_meant, written_by
 from spirkit.passes.checks.findings import Findings, note_in
+from spirkit.passes.checks.phases import phases
 from spirkit.passes.checks.provenance import Provenance
 from spirkit.passes.rewrite import inserting, rewrite_block
 
@@ -39,6 +41,7 @@ _RACE = "{way} {where} races with another work-item's access at {{2:place}}"
 _UNWRITTEN = "{way} {where} meets local memory that was never written"
 _UNSHADOWED = "races and unwritten reads in local memory are not looked for, since {}"
 _SETS = {"AtomicStore", "AtomicExchange", "AtomicFlagClear"}
+_AT_PEACE = traits.VECTOR_LOADS | {"Load"}, traits.ATOMICS
 
 
 class _Kind(NamedTuple):
@@ -47,6 +50,7 @@ class _Kind(NamedTuple):
     way: Way
     granules: int | None
     needs_a_value: bool
+    may_race: bool
 
 
 class Shadow:
@@ -90,6 +94,7 @@ class Shadow:
                 uses[0][0].origin, f"races in local memory are not looked for, since {order}"
             )
         self.finds_races = not order
+        self.may_race = _with_rivals(self.kernel, uses, provenance)
         self.cells = findings.parameter(pointer(i32, "local"), "shadow")
         room = findings.parameter(unit.size_type, "shadow_bytes")
         self.starts: dict[Value, Value] = {}
@@ -167,7 +172,7 @@ class Shadow:
             b.constant(i32, self.findings.place(old.origin, e.format(way=way.value, where=_WHERE)))
             for e in (_RACE, _UNWRITTEN if needs_a_value else _RACE)
         )
-        kind = _Kind(way, granules.known, needs_a_value)
+        kind = _Kind(way, granules.known, needs_a_value, old in self.may_race)
         with b.if_((stamp >= 0) & (start >= 0)):
             cell = b(self.cells).at((start + offset // self.granule) * self.words)
             facts = offset, provenance.name(b, access.pointer), race, unwritten
@@ -201,6 +206,10 @@ class Shadow:
     ) -> list[tuple[Way, Expr]]:
         """Notes the access in one cell. Returns for each way whether another work-item's is at odds."""
         b, word, found = cell.builder, cell.at(_USER[kind.way]), []
+        if kind.way is Way.ATOMIC and not kind.needs_a_value:
+            _atomic("AtomicUMax", cell.at(_USER[Way.WRITE]), b.constant(i32, 1))  # As if long ago.
+        if not kind.may_race:
+            return []
         if kind.way is Way.WRITE:
             # Work-items may all write the same value, as they do to set a flag.
             dated = stamp >> _ID_BITS << DIGEST_BITS | value
@@ -215,10 +224,27 @@ class Shadow:
                 with b.if_(_differ_below(_ID_BITS, _swap(word, stamp), stamp)):
                     _swap(word, stamp | _MANY)
                 word[1] = place
-        if kind.way is Way.ATOMIC and not kind.needs_a_value:
-            _atomic("AtomicUMax", cell.at(_USER[Way.WRITE]), b.constant(i32, 1))  # As if long ago.
         others = (way for way in self.ways if way is not kind.way)
         return found + [(w, _differ_below(_ID_BITS, cell[_USER[w]], stamp)) for w in others]
+
+
+def _with_rivals(
+    kernel: Function, uses: list[tuple[Instruction, Value]], provenance: Provenance
+) -> set[Instruction]:
+    """The others need no stamp: their phases only read that memory, or only have atomics on it."""
+    roots = defaultdict[Instruction, list[Value]](list)
+    for each, reached in uses:
+        roots[each] += provenance.roots(reached)
+    found = set[Instruction]()
+    for phase in phases(kernel):
+        users = defaultdict[Value, list[Instruction]](list)
+        for each in phase:
+            for root in roots.get(each, ()):
+                users[root].append(each)
+        for together in users.values():
+            if not any(all(each.op in ops for each in together) for ops in _AT_PEACE):
+                found.update(together)
+    return found
 
 
 def _differ_below(bits: int, one: Expr, other: Expr) -> Expr:
