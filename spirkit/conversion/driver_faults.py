@@ -272,6 +272,9 @@ _REWRITES = {
         lambda unit: bool(_kernels_with_recurrences(unit)), _keep_recurrences_scalar
     ),
     **_ON_VECTORS,
+    Workaround.ALIGN_VECTORS_OF_HALVES: _replacing(
+        vector_faults.may_misalign_halves, vector_faults.through_a_slot
+    ),
     Workaround.NO_COLOURS_OF_HALVES: _replacing(
         mesa_faults.has_a_colour_of_halves, mesa_faults.in_floats
     ),

@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 from functools import partial
 
+from spirkit.analysis.pointers import root
 from spirkit.grammar import traits
 from spirkit.ir.builder import Builder
 from spirkit.ir.expr import Expr
-from spirkit.ir.types import boolean, f32, f64
-from spirkit.ir.values import Instruction
+from spirkit.ir.types import boolean, f16, f32, f64, i16
+from spirkit.ir.values import Instruction, defined_by
 
 _LARGE_ANGLE = 2.0**23
 _WRONG_ON_DOUBLES = ("cl.pow", "cl.powr", "cl.fmod", "cl.remainder")
+_OF_UNALIGNED_HALVES = ("cl.vload_halfn", "cl.vstore_halfn", "cl.vstore_halfn_r")
 
 
 def is_wide_mad_sat(each: Instruction) -> bool:
@@ -58,6 +60,29 @@ def _of_parted_angles(op: str, angles: Expr) -> Expr:
         return b.select(is_small, of_small, b.select(is_large, of_large, math.nan))
 
     return b.either(b.op("All", boolean, is_small), lambda: of_small, with_the_others)
+
+
+def may_misalign_halves(each: Instruction) -> bool:
+    if each.op not in _OF_UNALIGNED_HALVES:
+        return False
+    is_store = each.op in traits.VECTOR_STORES
+    floats, _, pointer = (each, *each.operands)[is_store:][:3]
+    slot = defined_by(root(pointer), "Variable")
+    is_whole = slot and slot.type.children[0] is floats.type.with_scalar(i16)
+    return floats.type.lanes >= 8 and not is_whole
+
+
+def through_a_slot(b: Builder, old: Instruction) -> Expr:
+    """The conversion gets an aligned variable, and the memory an access of integers."""
+    is_store, start = old.op in traits.VECTOR_STORES, b.constant(b.unit.size_type, 0)
+    floats, index, pointer, *rest = (old, *old.operands)[is_store:]
+    type, shorts = floats.type.with_scalar(i16), b(pointer).pointing_to(i16)
+    slot = b.variable(type)
+    if is_store:
+        b.do(old.op, floats, start, slot.pointing_to(f16), *rest)
+        return b.do("cl.vstoren", slot.load(), index, shorts)
+    slot.store(b.op("cl.vloadn", type, index, shorts, *rest))
+    return b.op(old.op, old.type, start, slot.pointing_to(f16), *rest)
 
 
 def is_wrong_on_doubles(each: Instruction) -> bool:
