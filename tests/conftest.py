@@ -5,6 +5,7 @@ from dataclasses import replace
 import pyopencl as cl
 import pytest
 from markers import DRIVERS, marked_drivers
+from needs import lacking, refused_for
 from support import ROOT, launch, unavailable
 from tunings import TUNINGS
 
@@ -45,6 +46,25 @@ def only_on(request):
     marker = request.node.get_closest_marker("only_on")
     if marker and request.getfixturevalue("driver") not in marker.args:
         pytest.skip(f"only on {' and '.join(marker.args)}: {marker.kwargs['reason']}")
+
+
+@pytest.fixture(autouse=True)
+def needs(request):
+    for marker in request.node.iter_markers("needs"):
+        if lacks := lacking(request.getfixturevalue("device"), marker.args):
+            pytest.skip(f"the device lacks {lacks}")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """A kernel may be refused for what the device really lacks. CI fails if that skips it everywhere."""
+    try:
+        return (yield)
+    except (spirkit.UnsupportedError, cl.RuntimeError) as error:
+        context = item.funcargs.get("context")
+        if lacks := context and lacking(context.devices[0], refused_for(error)):
+            pytest.skip(f"the device lacks {lacks}")
+        raise
 
 
 @pytest.fixture(autouse=True)

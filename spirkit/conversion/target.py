@@ -66,6 +66,11 @@ class Target:
     def workarounds(self) -> frozenset[Workaround]:
         return workarounds_for(self.vendor, self.driver_version) if self.is_cpu else frozenset()
 
+    @property
+    def gains_from_lowering(self) -> bool:
+        """Whether spirkit's images and lanes are faster than the driver's own."""
+        return self.is_cpu and Workaround.KEEP_ITS_IMAGES_AND_LANES not in self.workarounds
+
     def has_feature(self, name: str) -> bool:
         return self.features is None or name in self.features
 

@@ -69,6 +69,11 @@ class Workaround(_Fault, Enum):
         r"[0-3]\.",
         "Its `pow`, `powr`, `fmod` and `remainder` are wrong on vectors of doubles.",
     )
+    ALIGN_VECTORS_OF_HALVES = (
+        POCL,
+        _EVERY_VERSION,
+        "Its `vload_half` and `vstore_half` of 8 or 16 can crash unless the address is aligned.",
+    )
     FILL_IN_ALPHA = (
         POCL,
         _EVERY_VERSION,
@@ -159,6 +164,11 @@ class Workaround(_Fault, Enum):
         MESA,
         _EVERY_VERSION,
         "It ends the process on an image function for halves.",
+    )
+    KEEP_ITS_IMAGES_AND_LANES = (
+        MESA,
+        _EVERY_VERSION,
+        "It reads buffers lane by lane, so lowered and widened kernels lose to its own.",
     )
     NO_OPTIMISER = (
         "Oclgrind",

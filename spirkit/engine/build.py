@@ -207,6 +207,9 @@ class Build:
             f"it is named in {SKIP}": kernel in skipped_kernels(),
             "it is checked": self.settings.checks,
             "the device is no CPU": not all(each.target.is_cpu for each in self.devices),
+            "the driver's own lanes are faster": not all(
+                each.target.gains_from_lowering for each in self.devices
+            ),
             "its strategy is not 'buffer'": not all(
                 registry.is_built_in(each) and (each.name == "buffer" or not has_images)
                 for each in map(self.first_choice, self.devices)

@@ -84,13 +84,14 @@ def preferences(target: Target) -> list[tuple[Strategy, str]]:
     buffer, native = find("buffer"), find("native")
     if not target.has_images:
         return [*choices, (buffer, "the device has no images")]
-    if target.is_cpu:
+    if target.gains_from_lowering:
         return [
             *choices,
             (buffer, "the device is a CPU, where specialised code beats the driver's images"),
             (native, "buffer refused"),
         ]
-    return [*choices, (native, "the device has image hardware"), (buffer, "native refused")]
+    why = "the driver's images are faster" if target.is_cpu else "the device has image hardware"
+    return [*choices, (native, why), (buffer, "native refused")]
 
 
 def working_names() -> list[str]:

@@ -45,7 +45,7 @@ class Strategy(HasHooks):
     def lanes(self, target: Target) -> int:
         """How many pixels in x one work-item should compute where it can: 1, 8 or 16."""
         has_wide_types = {"Int8", "Int64", "Vector16"} <= set(target.capabilities)
-        if not (target.is_cpu and has_wide_types):
+        if not (target.gains_from_lowering and has_wide_types):
             return 1
         return 8 if target.register_lanes == 4 else 16  # More would not fit registers of 128 bits.
 

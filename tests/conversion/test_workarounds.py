@@ -18,7 +18,7 @@ from spirkit.conversion.workarounds import Workaround
 START = """
     import os, pathlib, signal, string
     from spirkit.layer.environment import Wishes, variables
-    face, _, checks = "FACE".partition(" with ")
+    face, checks = "FACE", "CHECKS" in os.environ
     if checks:
         spirkit.check_launches()
     if face == "layer" and checks:
@@ -170,6 +170,17 @@ DEMONSTRATIONS = {
         found.append((computed("fmod(y, x)", "double8", x, y * 7), np.fmod(y * 7, x)))
         report([np.allclose(got, expected, 1e-14, 0, True) for got, expected in found])
     """,
+    Workaround.ALIGN_VECTORS_OF_HALVES: """
+        source = '''kernel void k(global half *h, global float *f, int n) {
+            float8 v = vload_half8(0, h + n); ((global char *)f)[n] = 0; if (n > 4) return;
+            vstore_half8(v, 1, h + n); f[1] = n; if (n < 4) vstore_half8(v, 3, h + n);
+            if (n < 3) vstore_half16_rtz(v.s0123456776543210, 2, h + n); }'''
+        halves = np.arange(49, dtype=np.float16)
+        got, _ = launch(Program(context, source).build().k, queue, (1,), halves, np.float32([0, 0]), np.int32(1))
+        halves[9:17] = halves[25:33] = halves[33:41] = halves[1:9]
+        halves[41:] = halves[8:0:-1]
+        report(got == halves)
+    """,
     Workaround.FILL_IN_ALPHA: """
         outside = colour("read_imagef(m, border, (int2)(-1, 0))", np.float32([[7]]), "R,FLOAT")
         inside = colour("read_imagei(m, (int2)(0))", np.int32([[7]]), "R,SIGNED_INT32")
@@ -274,11 +285,11 @@ DEMONSTRATIONS = {
         report(got == [4, 6, 7, 14, 5, 0, 0, 1])
     """,
 }
-# These cost only time, which no test measures. tests/passes/test_rows.py looks at their code.
-OF_SPEED = {Workaround.VOLATILE_LOADS_FOR_BLENDS}
+# These cost only time, which no test measures. Other tests look at the code and at the choice.
+OF_SPEED = {Workaround.VOLATILE_LOADS_FOR_BLENDS, Workaround.KEEP_ITS_IMAGES_AND_LANES}
 # By the drivers of these tests, what the table has to give them.
 ON_EVERY_POCL = """GUARD_LARGE_ANGLES GUARD_DIVISORS GROUPS_THAT_FIT_THE_STACK NO_BINARIES
-    FILL_IN_ALPHA OPENCL_C_3_BY_DEFAULT NO_SKIPPED_BARRIERS_IN_CHECKS"""
+    FILL_IN_ALPHA OPENCL_C_3_BY_DEFAULT NO_SKIPPED_BARRIERS_IN_CHECKS ALIGN_VECTORS_OF_HALVES"""
 EXPECTED = {
     "intel": """NO_VECTORISING_OF_RECURRENCES MARK_LIFETIMES_OF_ARRAYS HIDE_LOCAL_VARIABLES
         NO_VECTORS_FOR_MAD_SAT SPELL_OUT_MEMBERSHIP NO_SUB_GROUPS_WITHOUT_THE_VECTORISER
@@ -286,16 +297,17 @@ EXPECTED = {
     "pocl7": f"{ON_EVERY_POCL} OPENCL_C_3_FOR_IMAGES NO_REPEATED_LOADS NO_BALLOTS DISGUISE_NESTED_LOOPS",
     "pocl3": f"""{ON_EVERY_POCL} NO_QUERIES_OF_BUFFER_IMAGES LOOK_FOR_THE_LINKER ROUND_LAYERS
         NO_VECTORS_FOR_POWERS_OF_DOUBLES NO_IMAGES_OF_ONE_HALF""",
-    "rusticl": "DISGUISE_GUARDED_LOADS STATE_ALIGNMENTS NO_ADDRESSES_IN_CONSTANTS NO_COLOURS_OF_HALVES",
+    "rusticl": """DISGUISE_GUARDED_LOADS STATE_ALIGNMENTS NO_ADDRESSES_IN_CONSTANTS
+        NO_COLOURS_OF_HALVES KEEP_ITS_IMAGES_AND_LANES""",
     "oclgrind": "NO_OPTIMISER",
 }
-# PoCL has a library for each kind of CPU, and the powers are right in those without AVX-512.
-HAS_AVX512 = sys.platform == "linux" and "avx512f" in Path("/proc/cpuinfo").read_text()
-ON_THIS_CPU = [
-    each
-    for each in DEMONSTRATIONS
-    if HAS_AVX512 or each is not Workaround.NO_VECTORS_FOR_POWERS_OF_DOUBLES
-]
+# PoCL has a library for each kind of CPU, and these faults are in those for one extension.
+NEEDS_OF_THE_CPU = {
+    Workaround.NO_VECTORS_FOR_POWERS_OF_DOUBLES: "avx512f",
+    Workaround.ALIGN_VECTORS_OF_HALVES: "f16c",
+}
+CPU = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
+ON_THIS_CPU = [each for each in DEMONSTRATIONS if NEEDS_OF_THE_CPU.get(each, "") in CPU]
 pytestmark = [pytest.mark.also_on("pocl7", "pocl3", "rusticl"), pytest.mark.oclgrind]
 
 
@@ -340,7 +352,6 @@ def test_the_fault_shows_on_the_bare_driver(workaround, tmp_path):
 def test_the_fault_is_gone_under_spirkit(workaround, face, tmp_path):
     if workaround is Workaround.NO_REPEATED_LOADS:  # What the driver keeps must not be used again.
         assert outcome(EXCHANGE, face, tmp_path, POCL_PREGION_VALUE_REMAT="1") == "wrong"
-    if workaround is Workaround.NO_SKIPPED_BARRIERS_IN_CHECKS:
-        face += " with checks"
+    checks = "1" if workaround is Workaround.NO_SKIPPED_BARRIERS_IN_CHECKS else None
     script = DEMONSTRATIONS[workaround]
-    assert outcome(script, face, tmp_path, POCL_PREGION_VALUE_REMAT=None) == "right"
+    assert outcome(script, face, tmp_path, POCL_PREGION_VALUE_REMAT=None, CHECKS=checks) == "right"

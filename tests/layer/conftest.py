@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+from needs import lacking
 from support import ROOT, need_clang, tool
 
 from layer.sanitizers import Sanitized
@@ -24,6 +25,8 @@ class Machine:
     variables: dict
     options: tuple | None = None
     """Those of `spirkit exec`. None leaves the layer off."""
+    defaults: tuple = ()
+    """Options that the others override."""
 
     def layered(self, *options):
         return replace(self, options=options)
@@ -32,7 +35,7 @@ class Machine:
         return replace(self, variables=self.variables | variables)
 
     def command(self, *words):
-        prefix = [sys.executable, "-m", "spirkit", "exec", *(self.options or ()), "--"]
+        prefix = [sys.executable, "-m", "spirkit", "exec", *self.defaults, *(self.options or ()), "--"]
         return [*(prefix if self.options is not None else ()), *map(str, words)]
 
     def run(self, *words, **keywords):
@@ -104,13 +107,15 @@ def cold(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def bare(driver, tmp_path_factory):
+def bare(device, driver, tmp_path_factory):
+    """On a device that would keep its own images, it asks for the layer's."""
     variables = environment.without_pip_runtime() | {"PYTHONPATH": str(ROOT / "tests")}
     if driver == "intel" and sys.platform == "linux":
         vendors = tmp_path_factory.mktemp("vendors")
         (vendors / "intel.icd").write_text(f"{loader.pip_runtime()}\n")
         variables["OCL_ICD_VENDORS"] = str(vendors)
-    return Machine(variables)
+    keeps_images = lacking(device, ["lowering"])
+    return Machine(variables, defaults=("--strategy", "buffer") if keeps_images else ())
 
 
 @pytest.fixture(scope="session")

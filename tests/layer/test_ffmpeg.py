@@ -1,9 +1,11 @@
 """FFmpeg's OpenCL filters give the frames that they give on the bare driver."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from needs import lacking
 from support import sampled, tool
 
 pytestmark = pytest.mark.also_on("pocl7", "pocl3")
@@ -94,6 +96,14 @@ def assert_gives_the_drivers_frames(bare, layered, name, folder, strategy):
 @pytest.mark.parametrize("name", sampled(GRAPHS, in_ci={"sobel"}))
 def test_a_filter_gives_the_drivers_frames(bare, under, name, tmp_path):
     assert_gives_the_drivers_frames(bare, under.layered("--report"), name, tmp_path, "buffer")
+
+
+@pytest.mark.also_on("rusticl")
+@pytest.mark.parametrize("name", sampled(GRAPHS, in_ci={"sobel"}))
+def test_it_stays_the_drivers_where_that_is_faster(device, bare, name, tmp_path):
+    layered = replace(bare, defaults=()).layered("--report")
+    strategy = "-" if lacking(device, ["lowering"]) else "buffer"
+    assert_gives_the_drivers_frames(bare, layered, name, tmp_path, strategy)
 
 
 @pytest.mark.once
