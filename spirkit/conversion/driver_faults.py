@@ -25,6 +25,7 @@ from spirkit.ir.unit import EntryPoint, Unit, callees_first, storage_of
 from spirkit.ir.values import Block, Function, Instruction, defined_by
 from spirkit.passes.addresses import compute_addresses_in
 from spirkit.passes.cleanup import cleanup
+from spirkit.passes.loop_entries import jumps_into_a_loop, merge_loop_entries
 from spirkit.passes.rewrite import Rule, rewrite
 
 _FLOAT4 = 4 << 16 | 5
@@ -275,6 +276,7 @@ _REWRITES = {
     Workaround.ALIGN_VECTORS_OF_HALVES: _replacing(
         vector_faults.may_misalign_halves, vector_faults.through_a_slot
     ),
+    Workaround.NO_JUMPS_INTO_LOOPS: _Rewrite(jumps_into_a_loop, merge_loop_entries),
     Workaround.NO_COLOURS_OF_HALVES: _replacing(
         mesa_faults.has_a_colour_of_halves, mesa_faults.in_floats
     ),

@@ -165,6 +165,11 @@ class Workaround(_Fault, Enum):
         _EVERY_VERSION,
         "It ends the process on an image function for halves.",
     )
+    NO_JUMPS_INTO_LOOPS = (
+        MESA,
+        _EVERY_VERSION,
+        "A loop of SPIR-V with more than one entry can run for ever.",
+    )
     KEEP_ITS_IMAGES_AND_LANES = (
         MESA,
         _EVERY_VERSION,

@@ -252,7 +252,8 @@ DEMONSTRATIONS = {
     """,
     Workaround.DISGUISE_GUARDED_LOADS: """
         source = "kernel void k(global int *a) { int n = a[1] << 30; a[0] = n < 4 ? a[n] : 7; }"
-        source += "kernel void lowered(sampler_t sampler) {}"  # A guard alone stays the driver's.
+        if not is_bare:  # A guard alone stays the driver's, so another fault has to take the program.
+            source += "constant int t = 1, *constant p[] = {&t}; kernel void o(global int *a) { *a = *p[*a]; }"
         report(launch(Program(context, source).build().k, queue, (1,), np.int32([0, 1]))[0][0] == 7)
     """,
     Workaround.STATE_ALIGNMENTS: """
@@ -277,6 +278,17 @@ DEMONSTRATIONS = {
         cl.enqueue_copy(queue, got := np.zeros(4, np.float16), b, origin=(0, 0), region=(1, 1))
         report(got == 2)
     """,
+    Workaround.NO_JUMPS_INTO_LOOPS: """
+        module = produce('''kernel void k(global uint *a, global uint *marks) {
+            int i = get_global_id(0), rounds = 2; uint b = a[i];
+            if (b & 1) goto middle;
+            do { if (marks[8]) marks[i] = b; middle: b = b * 33 + 1; } while (--rounds > 0);
+            a[i] = b; }''')
+        kernel, numbers = Program(context, module.to_bytes()).build().k, np.arange(8, dtype=np.uint32)
+        signal.alarm(10 if is_bare else 100)
+        got, marks = launch(kernel, queue, (8,), numbers, np.ones(9, np.uint32))
+        report([got == numbers * 1089 + 34, marks[:8] == numbers * 33 + 1])
+    """,
     Workaround.NO_OPTIMISER: """
         source = '''kernel void k(global uint *a) { uint i = get_global_id(0), v = a[i];
             switch (v & 3) { case 0: a[i + 4] = 5; break; case 1: a[i] = 6; break;
@@ -298,7 +310,7 @@ EXPECTED = {
     "pocl3": f"""{ON_EVERY_POCL} NO_QUERIES_OF_BUFFER_IMAGES LOOK_FOR_THE_LINKER ROUND_LAYERS
         NO_VECTORS_FOR_POWERS_OF_DOUBLES NO_IMAGES_OF_ONE_HALF""",
     "rusticl": """DISGUISE_GUARDED_LOADS STATE_ALIGNMENTS NO_ADDRESSES_IN_CONSTANTS
-        NO_COLOURS_OF_HALVES KEEP_ITS_IMAGES_AND_LANES""",
+        NO_COLOURS_OF_HALVES NO_JUMPS_INTO_LOOPS KEEP_ITS_IMAGES_AND_LANES""",
     "oclgrind": "NO_OPTIMISER",
 }
 # PoCL has a library for each kind of CPU, and these faults are in those for one extension.

@@ -35,7 +35,15 @@ class Machine:
         return replace(self, variables=self.variables | variables)
 
     def command(self, *words):
-        prefix = [sys.executable, "-m", "spirkit", "exec", *self.defaults, *(self.options or ()), "--"]
+        prefix = [
+            sys.executable,
+            "-m",
+            "spirkit",
+            "exec",
+            *self.defaults,
+            *(self.options or ()),
+            "--",
+        ]
         return [*(prefix if self.options is not None else ()), *map(str, words)]
 
     def run(self, *words, **keywords):
