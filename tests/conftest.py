@@ -50,7 +50,7 @@ def only_on(request):
 
 @pytest.fixture(autouse=True)
 def needs(request):
-    for marker in request.node.iter_markers("needs"):
+    for marker in request.node.iter_markers("needs") if "context" in request.fixturenames else ():
         if lacks := lacking(request.getfixturevalue("device"), marker.args):
             pytest.skip(f"the device lacks {lacks}")
 

@@ -17,6 +17,9 @@ NEEDS = {
     "doubles": _feature("cl_khr_fp64"),
     "64-bit atomics": _feature("cl_khr_int64_base_atomics"),
     "generic pointers": _feature("__opencl_c_generic_address_space"),
+    "atomics across the device": _feature("__opencl_c_atomic_scope_device"),
+    "assembly": lambda device: device.platform.name != "rusticl",  # It ends the process.
+    "large private arrays": lambda device: device.platform.name != "rusticl",  # Minutes to build.
     "sub-devices": lambda device: (
         cl.device_partition_property.EQUALLY in device.partition_properties
     ),
@@ -25,6 +28,7 @@ NEEDS = {
 REFUSALS = {
     "doubles": "needs the capability Float64|type 'double\\d*'.* requires cl_khr_fp64",
     "64-bit atomics": "needs the capability Int64Atomics",
+    "atomics across the device": "needs __opencl_c_atomic_scope_device",
 }
 """As spirkit or the driver words them."""
 

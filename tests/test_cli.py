@@ -147,6 +147,7 @@ def test_run_with_checks_writes_no_file_after_a_mistake(context, compiled):
     assert not Path("changed.npy").exists()
 
 
+@pytest.mark.needs("lowering")
 def test_bench_checks_and_reports(context):
     need_clang()
     assert "geometric mean" in cli(

@@ -236,6 +236,7 @@ def test_pictures_of_other_shapes(shown, queue, type, shape, size):
 
 
 @pytest.mark.parametrize("route", ["auto", "source"])
+@pytest.mark.needs("lowering")
 def test_explain_shows_each_stage_the_plan_and_the_reason(shown, queue, route):
     program = spirkit.Program(queue.context, shift, route=route).build()
     arguments = shift_launch(queue)
@@ -466,6 +467,7 @@ def test_compare_finds_a_swapped_size_before_a_driver_can_die_of_it(queue, devic
         spirkit.compare(shift, queue, (20, 30_000), *launch[2:], strategies=["native"])
 
 
+@pytest.mark.needs("lowering")
 def test_compare_keeps_a_read_without_addressing_from_a_drivers_image(queue, device):
     queue, size, local, src, _, dst, _ = shift_launch(queue)
     arguments = queue, size, local, src, spirkit.Sampler(addressing="none"), dst, 1e6

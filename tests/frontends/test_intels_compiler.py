@@ -21,6 +21,7 @@ def without_clang(tmp_path, monkeypatch):
     assert list(clang.toolchains()) == [intels_compiler()]
 
 
+@pytest.mark.needs("lowering")
 def test_an_image_kernel_runs_widened(queue):
     source = """kernel void k(image2d_t src, write_only image2d_t dst, float channel) {
         int2 at = (int2)(get_global_id(0), get_global_id(1));

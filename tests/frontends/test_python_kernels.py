@@ -368,6 +368,7 @@ def test_a_dtype_is_a_type(run):
     assert run(module, (1,), data)[0] == 100
 
 
+@pytest.mark.needs("large private arrays")
 def test_large_private_arrays_leave_the_process_alive(run, device):
     body = """
         a, i = private_array(int, 4096), get_global_id(0)

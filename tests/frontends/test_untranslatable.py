@@ -125,6 +125,7 @@ def test_a_mistake_beside_assembly_is_reported():
 
 @pytest.mark.also_on("pocl7", "pocl3")
 @pytest.mark.parametrize("route", ["auto", "source"])
+@pytest.mark.needs("assembly")
 def test_a_program_runs_its_other_kernels(context, queue, route):
     need_clang()
     source = f"""kernel void fetching(global int *p) {{

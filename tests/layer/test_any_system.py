@@ -36,6 +36,7 @@ def test_a_c_hosts_mistake_is_found(c_host, bare):
     assert b"the index 32 is outside a length of 32" in done.stderr
 
 
+@pytest.mark.needs("lowering")
 def test_a_c_hosts_kernel_gets_trials(c_host, bare, cold):
     done = cold(bare).layered("--as-gpu", "--tune", "--report").passes(c_host)
     assert done.stdout.split() == b"1 3 6 4".split()

@@ -17,8 +17,7 @@ program = cl.Program(context, '''kernel void k(global int *a, local int *t, int 
     t[get_local_id(0)] = 7;
     barrier(CLK_LOCAL_MEM_FENCE);
     a[get_global_id(0) + by] = t[0];
-}
-kernel void hidden(global int *a) { __asm__ volatile(""); *a = 1; }''').build()
+}''' + 'kernel void hidden(global int *a) { __asm__ volatile(""); *a = 1; }' * ('hidden' in sys.argv[2])).build()
 data = np.zeros(8, np.int32)
 buffer = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=data)
 kernel = program.k
@@ -73,6 +72,7 @@ def test_a_binary_that_an_unchecked_run_has_kept_does_not_hide_the_lines(checked
 
 
 @pytest.mark.once
+@pytest.mark.needs("assembly")
 def test_a_kernel_that_only_the_driver_can_build_is_named_once(checked):
     ending = "hidden = program.hidden; [hidden(queue, (1,), None, buffer).wait() for _ in 'ab']"
     said = checked.passes(sys.executable, "-c", HOST, 0, ending).stderr

@@ -75,6 +75,7 @@ def test_the_printed_variables_do_the_same(context, imageless):
     }
 
 
+@pytest.mark.needs("lowering")
 def test_the_report_and_what_is_left_to_the_driver(under):
     need_clang()
     done = under.having(PYOPENCL_NO_CACHE="1").layered("--report").output(*python(BLUR))
@@ -249,6 +250,7 @@ def test_as_gpu_shows_a_cpu_as_a_gpu_in_every_selection(device, bare, options):
     assert shown.stdout.split() == b"1 1 0 0 0 0 1 1 True".split()
 
 
+@pytest.mark.needs("lowering")
 def test_as_gpu_still_builds_for_the_cpu(context, bare):
     need_clang()
     done = bare.having(PYOPENCL_NO_CACHE="1").layered("--as-gpu", "--report").output(*python(BLUR))

@@ -12,7 +12,7 @@ from support import ROOT, need_clang
 
 import spirkit
 
-pytestmark = pytest.mark.also_on("pocl7", "pocl3")
+pytestmark = [pytest.mark.needs("lowering"), pytest.mark.also_on("pocl7", "pocl3")]
 NUMBERS = np.arange(64 * 16)
 FIRST = {
     "whole": 3 * NUMBERS + 1,

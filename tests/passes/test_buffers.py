@@ -22,6 +22,7 @@ from spirkit.passes.widen.emit import emission
 from spirkit.plan.schedule import Widening
 
 pytestmark = [
+    pytest.mark.needs("lowering"),
     pytest.mark.also_on("pocl7", "pocl3"),
     pytest.mark.filterwarnings("ignore::pyopencl.CompilerWarning"),
 ]

@@ -216,6 +216,7 @@ def test_a_write_outside_an_image_under_any_strategy(built, queue, strategy):
 
 
 @pytest.mark.once
+@pytest.mark.needs("lowering")
 def test_a_checked_filter_is_widened_and_gives_the_same_pixels(queue):
     need_clang()
     source = """kernel void k(image2d_t a, sampler_t s, write_only image2d_t b) {

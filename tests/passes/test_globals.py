@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import PRODUCERS, has_feature, kernel_text, launch, produce, refused_unless, spirv_as
+from support import PRODUCERS, kernel_text, launch, produce, spirv_as
 
 import spirkit
 
@@ -51,18 +51,17 @@ ADDRESSES = {
 }
 
 
+@pytest.mark.also_on("rusticl")
 @pytest.mark.parametrize("producer", PRODUCERS)
 @pytest.mark.parametrize("name", ADDRESSES)
-def test_a_variable_starts_as_an_address(run, device, name, producer):
+def test_a_variable_starts_as_an_address(run, name, producer):
     declarations, expression, expected = ADDRESSES[name]
     source = (
         f"{declarations} kernel void k(global int *out) {{ int i = *out; *out = {expression}; }}"
     )
     module = produce(source, producer, "-cl-std=CL2.0")
-    is_offered = "generic" not in name or has_feature(device, "__opencl_c_generic_address_space")
-    with refused_unless(is_offered, "no generic address space"):
-        route = "source" if "O0" in producer else "auto"
-        assert run(module, (1,), np.ones(1, np.int32), route=route) == [expected]
+    route = "source" if "O0" in producer else "auto"
+    assert run(module, (1,), np.ones(1, np.int32), route=route) == [expected]
 
 
 def test_kernels_share_a_variable_through_its_address(queue, route):

@@ -7,7 +7,7 @@ from support import launch, need_clang, variants_of
 import spirkit
 from spirkit.plan.schedule import Widening
 
-pytestmark = pytest.mark.also_on("pocl7", "pocl3")
+pytestmark = [pytest.mark.needs("lowering"), pytest.mark.also_on("pocl7", "pocl3")]
 EVERY = np.arange(2**16, dtype="u2").view("f2")
 OTHERS = np.random.default_rng(0).permutation(EVERY)
 SOURCE = """#pragma OPENCL FP_CONTRACT OFF

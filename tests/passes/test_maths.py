@@ -11,7 +11,7 @@ import spirkit
 from spirkit.passes.maths import FUNCTIONS
 from spirkit.plan.schedule import Widening
 
-pytestmark = pytest.mark.also_on("pocl7", "pocl3")
+pytestmark = [pytest.mark.needs("lowering"), pytest.mark.also_on("pocl7", "pocl3")]
 
 
 def powr(x, y):

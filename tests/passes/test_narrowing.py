@@ -13,7 +13,7 @@ from spirkit.passes import widen
 from spirkit.passes.widen.emit import emission
 from spirkit.plan.schedule import Widening
 
-pytestmark = pytest.mark.also_on("pocl7", "pocl3")
+pytestmark = [pytest.mark.needs("lowering"), pytest.mark.also_on("pocl7", "pocl3")]
 WAYS = [
     Widening(16, 4, sweeps=True),
     None,

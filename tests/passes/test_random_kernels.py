@@ -68,6 +68,7 @@ def check(queue, seed):
 
 
 @pytest.mark.parametrize("seed", sampled(range(2000), in_ci=[*range(6), 441, 680, 1844]))
+@pytest.mark.needs("lowering")
 def test_a_random_kernel(queue, tune_as, seed):
     tune_as(in_turn(seed))
     check(queue, seed)
@@ -75,12 +76,14 @@ def test_a_random_kernel(queue, tune_as, seed):
 
 @pytest.mark.oclgrind
 @pytest.mark.parametrize("seed", sampled(range(2000, 2040), in_ci=range(2001, 2003)))
+@pytest.mark.needs("lowering")
 def test_lanes_that_are_off_touch_no_memory(queue, tune_as, seed):
     tune_as(in_turn(seed))
     check(queue, seed)
 
 
 @pytest.mark.parametrize("seed", sampled(range(100), in_ci=range(3)))
+@pytest.mark.needs("lowering")
 def test_the_wide_code_alone_computes_some_of_it(queue, monkeypatch, tune_as, seed):
     tune_as(in_turn(seed))
     need_clang()
@@ -90,6 +93,7 @@ def test_the_wide_code_alone_computes_some_of_it(queue, monkeypatch, tune_as, se
     assert is_right.all(axis=-1).sum() >= 16
 
 
+@pytest.mark.needs("lowering")
 def test_a_kernel_that_is_not_optimised_stays_narrow_and_right(queue):
     need_clang()
     random = RandomKernel(441)
@@ -105,6 +109,7 @@ OTHER_TYPES = {"FLOAT": "f4", "UNORM_INT8": "u1", "SIGNED_INT16": "i2", "UNSIGNE
 
 
 @pytest.mark.parametrize("seed", sampled(range(500), in_ci=range(4)))
+@pytest.mark.needs("lowering")
 def test_a_random_kernel_that_updates_in_place_and_branches_on_types(queue, tune_as, seed):
     tune_as(in_turn(seed // 4 + seed))  # So that each type meets each class.
     need_clang()

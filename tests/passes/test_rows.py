@@ -17,7 +17,7 @@ from spirkit.passes.widen.emit import windows
 from spirkit.plan.schedule import Widening
 from spirkit.plan.tuning import Tuning
 
-pytestmark = pytest.mark.also_on("pocl7")
+pytestmark = [pytest.mark.needs("lowering"), pytest.mark.also_on("pocl7")]
 
 SHAPE = 23, 150
 COLUMN = "c += AT(x, y - 1) + AT(x + 1, y + 1);"

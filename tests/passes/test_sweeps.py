@@ -8,7 +8,7 @@ import spirkit
 from spirkit.passes.widen.emit.crossings import Crossing
 from spirkit.plan.schedule import Widening
 
-pytestmark = pytest.mark.also_on("pocl7", "pocl3")
+pytestmark = [pytest.mark.needs("lowering"), pytest.mark.also_on("pocl7", "pocl3")]
 
 
 def swept(queue, source, size, *arguments):

@@ -19,7 +19,7 @@ from tunings import WITH_GUARDS
 import spirkit
 from spirkit.strategies.builtin import Buffer
 
-pytestmark = pytest.mark.also_on("pocl7")
+pytestmark = [pytest.mark.needs("lowering"), pytest.mark.also_on("pocl7")]
 
 SHAPE, UNWRITTEN = (7, 85), 7
 FRAME = """constant sampler_t edge = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;

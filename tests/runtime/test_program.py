@@ -19,6 +19,7 @@ from support import (
     need_clang,
     printed_by,
     produce,
+    reference_queue,
     spirv_as,
 )
 
@@ -284,15 +285,14 @@ def test_a_failed_build_shows_the_log_and_saves_the_code(context, device, driver
         "as_int(vloada_half3(1, (global half *)data).x)",
     ],
 )
-def test_source_means_what_it_does_to_the_driver_despite_clangs_faults(context, queue, expression):
+def test_source_means_what_it_does_to_the_driver_despite_clangs_faults(queue, expression):
     need_clang()
     source = f"""kernel void k(global int *data, global long *out) {{
         int i = get_global_id(0), x = data[i]; out[i] = {expression}; }}"""
     arguments = np.array([-200, -10, -1, 0, 5, 200, 70000], np.int32), np.zeros(7, np.int64)
-    programs = (make(context, source).build() for make in (spirkit.Program, cl.Program))
-    np.testing.assert_array_equal(
-        *(launch(each.k, queue, (7,), *arguments)[1] for each in programs)
-    )
+    makers = {spirkit.Program: queue, cl.Program: reference_queue()[1]}
+    kernels = ((make(on.context, source).build().k, on) for make, on in makers.items())
+    np.testing.assert_array_equal(*(launch(*each, (7,), *arguments)[1] for each in kernels))
 
 
 def test_a_local_array_keeps_its_size_despite_clangs_fault(context, device):

@@ -57,6 +57,7 @@ def test_what_is_lowered_ahead_of_time_stays_version_1():
     assert document["kernels"]["k"].keys() == {"symbol", "local_size", "pad_values_to", "arguments"}
 
 
+@pytest.mark.needs("lowering")
 def test_the_runtime_and_explain_follow_the_same_list(queue):
     kernel = spirkit.Program(queue.context, module(), "buffer").build().k
     pixels = np.arange(80, dtype=np.float32).reshape(2, 40)

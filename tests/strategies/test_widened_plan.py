@@ -37,7 +37,7 @@ def widened(source=SOURCE, *options):
     return spirkit.lower(module, strategy="buffer", bindings=formats, widen=True)
 
 
-@pytest.mark.filterwarnings("ignore::pyopencl.CompilerWarning")
+@pytest.mark.also_on("rusticl")
 @pytest.mark.parametrize(("name", "block"), [("column", [16, 4, 1]), ("mirror", [16, 2, 1])])
 def test_a_host_follows_the_plan(queue, name, block):
     lowered = widened()

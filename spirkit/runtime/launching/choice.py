@@ -117,7 +117,9 @@ def choose(
         with executable.build.module.explaining(signature.name):
             check_atomics(variant.plan.accesses, signature.arguments, known)
         return Choice(variant, key, reason, refusals)
-    raise refusals[0]
+    # Where the driver's images cannot serve, what the user can act on is why spirkit's cannot.
+    pairs = zip(candidates, refusals, strict=True)
+    raise next((refusal for (strategy, _), refusal in pairs if strategy.images), refusals[0])
 
 
 def facts_of(
