@@ -87,11 +87,10 @@ def choose_addresses_when_loaded(unit: Unit) -> None:
     held = [(table, *each) for table in tables for each in _addresses(table.operands[1], 0, bits)]
 
     def rule(b: Builder, old: Instruction) -> Expr | None:
-        source = old.operands[1 if old.op.startswith("CopyMemory") else 0] if old.operands else None
-        if (
-            not old.op.startswith(("Load", "CopyMemory"))
-            or storage_of(source.type) != "UniformConstant"
-        ):
+        if old.op != "Load" and old.op not in traits.COPIES:
+            return None
+        source = old.operands[old.op in traits.COPIES]
+        if storage_of(source.type) != "UniformConstant":
             return None
         origin = defined_by(root(source), "Variable")
         if origin and origin not in tables:

@@ -27,6 +27,8 @@ class Machine:
     """Those of `spirkit exec`. None leaves the layer off."""
     defaults: tuple = ()
     """Options that the others override."""
+    is_trusted: bool = True
+    """If not, what fails on the driver alone shows nothing, and its test is skipped."""
 
     def layered(self, *options):
         return replace(self, options=options)
@@ -57,7 +59,13 @@ class Machine:
 
     def passes(self, *words):
         """For a host that may hang."""
-        return self.output(*words, timeout=HANG)
+        is_bare = self.options is None and "SPIRKIT_LAYERS" not in self.variables
+        try:
+            return self.output(*words, timeout=HANG)
+        except AssertionError as failure:
+            if is_bare and not self.is_trusted:
+                pytest.skip(f"it fails on the bare driver: {str(failure)[:200]}")
+            raise
 
     def offers(self, *words):
         """It passes, or the test is skipped for what the host says the device lacks."""
@@ -122,8 +130,8 @@ def bare(device, driver, tmp_path_factory):
         vendors = tmp_path_factory.mktemp("vendors")
         (vendors / "intel.icd").write_text(f"{loader.pip_runtime()}\n")
         variables["OCL_ICD_VENDORS"] = str(vendors)
-    keeps_images = lacking(device, ["lowering"])
-    return Machine(variables, defaults=("--strategy", "buffer") if keeps_images else ())
+    defaults = ("--strategy", "buffer") if lacking(device, ["lowering"]) else ()
+    return Machine(variables, defaults=defaults, is_trusted=driver.startswith(("intel", "pocl")))
 
 
 @pytest.fixture(scope="session")

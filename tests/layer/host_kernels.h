@@ -204,7 +204,8 @@ static void il(void) {
     EQUAL(scales_by(built(MADE(twin, context, stored, size), NULL), 2, 2), 1);
     cl_program program = MADE(clCreateProgramWithIL, context, stored, size);
     float constant = 5;
-    EQUAL(clSetProgramSpecializationConstant(program, 8, 4, &constant), CL_INVALID_SPEC_ID);
+    int is_rusticl = !strcmp(TEXT(clGetPlatformInfo, platform, CL_PLATFORM_NAME), "rusticl");  /* The layer keeps its status. */
+    EQUAL(clSetProgramSpecializationConstant(program, 8, 4, &constant), is_rusticl ? CL_INVALID_VALUE : CL_INVALID_SPEC_ID);
     EQUAL(clSetProgramSpecializationConstant(program, 7, 2, &constant), CL_INVALID_VALUE);
     OK(clSetProgramSpecializationConstant(program, 7, 4, &constant));
     EQUAL(scales_by(built(program, NULL), 2, 10), 1);

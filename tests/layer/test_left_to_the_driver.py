@@ -130,6 +130,7 @@ def test_the_drivers_binaries_run_and_link_under_the_layer(bare, host):
     assert bare.ways(host, "load", "link_object") == {"scale": DRIVERS}
 
 
+@pytest.mark.only_on("intel", "pocl7", "pocl3", reason="their binaries name the types of images")
 def test_above_a_driver_without_images_its_binary_for_images_is_refused(bare, imageless, host):
     bare.passes(host, "save")
     assert b"needs images of the driver's" in imageless.layered().run(host, "load").stderr

@@ -89,10 +89,8 @@ def test_a_host_closes_the_loader_and_opens_it_again(context, bare, compiled):
 def test_a_host_has_no_standard_streams(bare, imageless, cold, host):
     """No report can be read, but without images only a lowered kernel runs."""
     closing = ("sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh")
-    steps = (host, "build", "run", "streams_stay_closed")
-    if bare.run(*closing, *steps).returncode:
-        pytest.skip("the driver itself opens files in their place")
-    cold(imageless).layered().passes(*closing, *steps)
+    for machine in (bare, cold(imageless).layered()):
+        machine.passes(*closing, host, "build", "run", "streams_stay_closed")
 
 
 def test_a_host_reads_its_own_stderr_to_the_end(bare, cold, host):

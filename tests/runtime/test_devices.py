@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 import pytest
+from needs import lacking
 from support import printed_by
 
 import spirkit
@@ -28,7 +29,8 @@ TWO_DEVICES = """
 
 
 def test_each_of_two_devices_runs_the_program_with_its_own_variables(device, driver):
-    if device.max_compute_units < 2 and not driver.startswith("pocl"):
+    is_whole = device.max_compute_units < 2 or lacking(device, ["sub-devices"])
+    if is_whole and not driver.startswith("pocl"):
         pytest.skip("the device cannot be divided")
     kind = "pthread" if driver == "pocl3" else "cpu"
     assert printed_by(TWO_DEVICES, POCL_DEVICES=f"{kind} {kind}").split() == ["6", "6", "7"] * 2

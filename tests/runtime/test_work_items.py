@@ -126,6 +126,7 @@ def test_uneven_groups_are_refused_where_the_driver_refuses_them(
         launch(program.k, queue, (21,), np.zeros(24, np.int32), local=(8,))
 
 
+@pytest.mark.also_on("rusticl")
 def test_a_work_item_function_left_as_an_import_sees_the_users_groups(run, device, route):
     text = kernel_text(
         "%size = OpFunctionCall %long %local_size %0_\n%n = OpUConvert %int %size\n"
@@ -136,6 +137,7 @@ def test_a_work_item_function_left_as_an_import_sees_the_users_groups(run, devic
     )
     declaration = "%local_size = OpFunction %long None %of_axis\n%axis = OpFunctionParameter %int\nOpFunctionEnd"
     binary = spirv_as(text.replace("%k = OpFunction", f"{declaration}\n%k = OpFunction"))
+    assert run(binary, (8,), np.zeros(1, np.int32), local=(4,), route=route) == [8 * 4]
     with refused_unless(describe_device(device).has_uneven_groups, "no non-uniform"):
         assert run(binary, (7,), np.zeros(1, np.int32), local=(4,), route=route) == [4 * 4 + 3 * 3]
 
