@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 NATIVE := spirkit/layer/native
 PYTEST := $(BIN)/python -m pytest -n auto --dist worksteal
 
-.PHONY: demo notebook test test-oldest test-wine exhaustive snapshots lint bench bench-all
+.PHONY: demo notebook test test-oldest test-wine test-arm exhaustive snapshots lint bench bench-all
 
 $(VENV)/installed: setup.cfg setup.py $(wildcard $(NATIVE)/*)
 	$(PYTHON) -m venv $(VENV)
@@ -42,6 +42,12 @@ test-wine: $(VENV)/installed
 	$(ZIG) cc $(FOR_WINDOWS) -Ibuild/wine tests/layer/portable_host.c -o build/wine/host.exe \
 		"$${SPIRKIT_CI_TOOLS:-$$HOME/.cache/spirkit-ci}/wine/python/Library/lib/OpenCL.lib"
 	PORTABLE_HOST=build/wine/host.exe $(WINE) -m pytest $(or $(ARGS),$(SAMPLE))
+
+# Under qemu, pip takes six minutes to build the layer.
+FOR_ARM = tests/layer/test_any_system.py tests/passes/test_widening.py tests/passes/test_sweeps.py
+test-arm: $(VENV)/installed
+	PYTHON=$(BIN)/python tools/on-arm sh -c 'python3 -m venv /venv && pip install -q --no-compile . pytest'
+	tools/on-arm pytest $(or $(ARGS),$(FOR_ARM))
 
 exhaustive: $(VENV)/installed
 	$(PYTEST) -m 'exhaustive or once or driver' $(ARGS)

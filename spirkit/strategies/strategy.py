@@ -45,9 +45,8 @@ class Strategy(HasHooks):
     def lanes(self, target: Target) -> int:
         """How many pixels in x one work-item should compute where it can: 1, 8 or 16."""
         has_wide_types = {"Int8", "Int64", "Vector16"} <= set(target.capabilities)
-        if not (target.gains_from_lowering and has_wide_types):
-            return 1
-        return 8 if target.register_lanes == 4 else 16  # More would not fit registers of 128 bits.
+        # Bytes need 16 to fill even a register of 128 bits, and floats lose nothing by that.
+        return 16 if target.gains_from_lowering and has_wide_types else 1
 
     def convert_type(self, type: OpaqueType) -> Sequence[Type] | None:
         """What an opaque type other than an image or a sampler becomes. None leaves it."""

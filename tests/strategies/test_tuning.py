@@ -84,7 +84,7 @@ def test_caches_cores_and_registers_each_count():
     groups = [launched(tuning(cache_bytes=n * MB), (3000, 3000))[1] for n in (1, 2)]
     assert groups == [(64, 2), (64, 1)]
     assert [launched(tuning(cores=n), (1024, 256))[1] for n in (2, 32)] == [(64, 1), (8, 1)]
-    assert [tuning(register_lanes=n).register_budget for n in (8, 16)] == [64, 256]
+    assert [tuning(register_lanes=n).register_budget for n in (4, 8, 16)] == [64, 64, 256]
 
 
 @pytest.mark.parametrize("name", TUNINGS)
