@@ -32,7 +32,7 @@ test-oldest: $(VENV)/installed
 ZIG = $(BIN)/python -m ziglang
 FOR_WINDOWS = -target x86_64-windows-gnu -O2 -g0
 WINE = PYTHON=$(BIN)/python tools/on-wine
-SAMPLE = tests/layer/test_any_system.py tests/runtime/test_program.py tests/runtime/test_image.py
+UNDER_WINE = tests/layer/test_any_system.py tests/runtime/test_program.py tests/runtime/test_image.py
 test-wine: $(VENV)/installed
 	$(BIN)/python -m pip install --quiet ziglang
 	$(WINE) -m spirkit devices
@@ -41,13 +41,13 @@ test-wine: $(VENV)/installed
 	cp build/wine/_shim.pyd spirkit/layer
 	$(ZIG) cc $(FOR_WINDOWS) -Ibuild/wine tests/layer/portable_host.c -o build/wine/host.exe \
 		"$${SPIRKIT_CI_TOOLS:-$$HOME/.cache/spirkit-ci}/wine/python/Library/lib/OpenCL.lib"
-	PORTABLE_HOST=build/wine/host.exe $(WINE) -m pytest $(or $(ARGS),$(SAMPLE))
+	PORTABLE_HOST=build/wine/host.exe $(WINE) -m pytest $(or $(ARGS),$(UNDER_WINE))
 
 # Under qemu, pip takes six minutes to build the layer.
-FOR_ARM = tests/layer/test_any_system.py tests/passes/test_widening.py tests/passes/test_sweeps.py
+UNDER_QEMU = tests/layer/test_any_system.py tests/passes/test_widening.py tests/runtime/test_program.py
 test-arm: $(VENV)/installed
 	PYTHON=$(BIN)/python tools/on-arm sh -c 'python3 -m venv /venv && pip install -q --no-compile . pytest'
-	tools/on-arm pytest $(or $(ARGS),$(FOR_ARM))
+	tools/on-arm pytest $(or $(ARGS),$(UNDER_QEMU))
 
 exhaustive: $(VENV)/installed
 	$(PYTEST) -m 'exhaustive or once or driver' $(ARGS)

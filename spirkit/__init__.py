@@ -1,4 +1,4 @@
-"""Any SPIR-V kernel, on any OpenCL device, images included."""
+"""Runs SPIR-V and OpenCL C kernels on OpenCL devices, images included."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -44,4 +44,4 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(VERSION)
 def main() -> None:
-    """Run any SPIR-V kernel on any OpenCL device, images included."""
+    """Run SPIR-V and OpenCL C kernels on OpenCL devices, images included."""
