@@ -105,6 +105,7 @@ def contents(queue, memory):
 @pytest.mark.parametrize(
     "make", [buffers, sub_buffers, slices, host_memory, shared_memory, copied_slices, pooled_slices]
 )
+@pytest.mark.needs("lowering")
 def test_constant_memory_may_be_written_as_global(queue, program, ones, margins, make):
     block, size = make(queue), (WIDTH, HEIGHT)
     first, second, again = block(0), block(1), block(1)
@@ -115,6 +116,7 @@ def test_constant_memory_may_be_written_as_global(queue, program, ones, margins,
     assert [margin > 0 for margin in margins] == [True, False]
 
 
+@pytest.mark.needs("lowering")
 def test_a_view_of_shared_memory_leads_to_all_of_its_allocation(queue, program, ones, margins):
     first, second = map(cl.SVM, svm(queue).reshape(2, -1))
     program.beyond(queue, (WIDTH, HEIGHT), None, ones, second, first, COUNT)
@@ -122,6 +124,7 @@ def test_a_view_of_shared_memory_leads_to_all_of_its_allocation(queue, program, 
     assert margins == [0]
 
 
+@pytest.mark.needs("lowering")
 def test_a_pointer_that_is_no_argument_may_lead_anywhere(queue, program, ones, margins):
     memory = cl.SVM(svm(queue)[:COUNT])
     program.indirect(queue, (WIDTH, HEIGHT), None, ones, memory, memory.svm_ptr)

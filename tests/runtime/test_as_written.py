@@ -59,6 +59,7 @@ def test_a_header_counts_as_it_was_at_build(queue, tmp_path):
     assert [result(queue, each) for each in programs] == [[11, 12], [21, 22]]
 
 
+@pytest.mark.only_on("intel", "pocl3", reason="the driver has to refuse the option")
 def test_what_the_driver_refuses_is_lowered(queue, given_to_the_driver):
     program = spirkit.Program(queue.context, SOURCE).build(["-DSTEP=3", "-fno-common"])
     assert result(queue, program) == [4, 5]

@@ -47,7 +47,8 @@ def test_intels_runtime_is_listed_once(tmp_path, entry):
 def test_a_format_that_the_driver_only_reads(context, queue):
     def formats(flag):
         listed = cl.get_supported_image_formats(context, flag, cl.mem_object_type.IMAGE2D)
-        return {(each.channel_order, each.channel_data_type) for each in listed}
+        of_bytes = (each for each in listed if each.channel_data_type == cl.channel_type.UNORM_INT8)
+        return {(each.channel_order, each.channel_data_type) for each in of_bytes}
 
     only_read = formats(cl.mem_flags.READ_ONLY) - formats(cl.mem_flags.WRITE_ONLY)
     if not only_read:

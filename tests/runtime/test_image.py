@@ -237,12 +237,10 @@ def test_an_image_is_an_array_to_numpy(queue):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux is asked for them")
+@pytest.mark.needs("lowering")
 def test_a_large_image_asks_for_huge_pages(queue):
-    if (
-        not Path("/sys/kernel/mm/transparent_hugepage").exists()
-        or not queue.device.type & cl.device_type.CPU
-    ):
-        pytest.skip("there are no huge pages for this device")
+    if not Path("/sys/kernel/mm/transparent_hugepage").exists():
+        pytest.skip("there are no huge pages")
     pixels = np.arange(1 << 21, dtype=np.float32).reshape(1024, -1)
     image = spirkit.Image.from_array(queue, pixels).copy()
     mapped, _ = cl.enqueue_map_buffer(

@@ -19,7 +19,7 @@ from spirkit.runtime.device.targets import device_target
 
 def gains_from_huge_pages(context: cl.Context, size: int) -> bool:
     holds_one = size >= HUGE_PAGES_FROM and sys.platform == "linux"
-    return holds_one and all(device_target(each).is_cpu for each in context.devices)
+    return holds_one and all(device_target(each).gains_from_lowering for each in context.devices)
 
 
 def on_huge_pages(context: cl.Context, size: int) -> cl.Buffer:
