@@ -32,7 +32,8 @@ test-oldest: $(VENV)/installed
 ZIG = $(BIN)/python -m ziglang
 FOR_WINDOWS = -target x86_64-windows-gnu -O2 -g0
 WINE = PYTHON=$(BIN)/python tools/on-wine
-UNDER_WINE = tests/layer/test_any_system.py tests/runtime/test_program.py tests/runtime/test_image.py
+UNDER_WINE = tests/layer/test_any_system.py tests/runtime/test_program.py tests/runtime/test_image.py \
+	tests/frontends/test_intels_compiler.py tests/test_jupyter.py -k 'not notebook_runs'
 test-wine: $(VENV)/installed
 	$(BIN)/python -m pip install --quiet ziglang
 	$(WINE) -m spirkit devices
@@ -44,7 +45,8 @@ test-wine: $(VENV)/installed
 	PORTABLE_HOST=build/wine/host.exe $(WINE) -m pytest $(or $(ARGS),$(UNDER_WINE))
 
 # Under qemu, pip takes six minutes to build the layer.
-UNDER_QEMU = tests/layer/test_any_system.py tests/passes/test_widening.py tests/runtime/test_program.py
+UNDER_QEMU = tests/layer/test_any_system.py tests/passes/test_widening.py tests/runtime/test_program.py \
+	tests/conversion/test_workarounds.py -k 'not test_workarounds or LONG_VECTORS or its_own'
 test-arm: $(VENV)/installed
 	PYTHON=$(BIN)/python tools/on-arm sh -c 'python3 -m venv /venv && pip install -q --no-compile . pytest'
 	tools/on-arm pytest $(or $(ARGS),$(UNDER_QEMU))

@@ -276,6 +276,9 @@ _REWRITES = {
     Workaround.ALIGN_VECTORS_OF_HALVES: _replacing(
         vector_faults.may_misalign_halves, vector_faults.through_a_slot
     ),
+    Workaround.NO_STORES_OF_LONG_VECTORS: _replacing(
+        vector_faults.stores_a_long_vector, vector_faults.store_lane_by_lane
+    ),
     Workaround.NO_JUMPS_INTO_LOOPS: _Rewrite(jumps_into_a_loop, merge_loop_entries),
     Workaround.NO_COLOURS_OF_HALVES: _replacing(
         mesa_faults.has_a_colour_of_halves, mesa_faults.in_floats

@@ -85,6 +85,23 @@ def through_a_slot(b: Builder, old: Instruction) -> Expr:
     return b.op(old.op, old.type, start, slot.pointing_to(f16), *rest)
 
 
+def stores_a_long_vector(each: Instruction) -> bool:
+    type = each.operands[0].type if each.op in traits.VECTOR_STORES else None
+    return bool(type and type.lanes * type.bits > 128)
+
+
+def store_lane_by_lane(b: Builder, old: Instruction) -> Expr:
+    value, index, pointer, *mode = old.operands
+    step = 4 if value.type.lanes == 3 and "a_half" in old.op else value.type.lanes
+    for number, lane in enumerate(b(value)):
+        position = b(index) * step + number
+        if old.op in traits.HALF_ACCESSES:
+            last = b.do("cl.vstore_half" + "_r" * len(mode), lane, position, pointer, *mode)
+        else:
+            last = b(pointer).at(position).store(lane)
+    return last
+
+
 def is_wrong_on_doubles(each: Instruction) -> bool:
     return each.op in _WRONG_ON_DOUBLES and each.type.scalar is f64 and each.type.lanes > 1
 

@@ -7,6 +7,7 @@ shows the fault on the bare driver, and shows it gone under spirkit, unless it o
 
 from __future__ import annotations
 
+import platform
 import re
 from enum import Enum
 from typing import NamedTuple
@@ -21,6 +22,8 @@ class _Fault(NamedTuple):
     versions: str
     """A pattern for the start of the driver's version."""
     fault: str
+    processors: str = ""
+    """A pattern for the start of `platform.machine()`. A CPU's driver runs where spirkit does."""
 
 
 class Workaround(_Fault, Enum):
@@ -73,6 +76,13 @@ class Workaround(_Fault, Enum):
         POCL,
         _EVERY_VERSION,
         "Its `vload_half` and `vstore_half` of 8 or 16 can crash unless the address is aligned.",
+        "x86|AMD64",
+    )
+    NO_STORES_OF_LONG_VECTORS = (
+        POCL,
+        r"[4-9]|\d\d",
+        "From SPIR-V, `vstore` and `vstore_half` of more than 128 bits store other values.",
+        "aarch64|arm64",
     )
     FILL_IN_ALPHA = (
         POCL,
@@ -197,4 +207,5 @@ def workarounds_for(vendor: str, driver_version: str) -> frozenset[Workaround]:
         each
         for each in Workaround
         if vendor.startswith(each.vendor) and re.match(each.versions, driver_version)
+        if re.match(each.processors, platform.machine())
     )

@@ -19,8 +19,12 @@ from spirkit.strategies.strategy import Strategy
 _CHANGING_HOOKS = ("passes", "patterns", "convert_type", "build_options")
 _DECLARED_IN_PASSING = {"GenericPointer", "ImageBasic", "LiteralSampler"}
 """clang declares these for a null pointer or an unused sampler. A driver refuses any real use."""
-_NOT_MET_BY_SOURCE = {Workaround.MARK_LIFETIMES_OF_ARRAYS, Workaround.STATE_ALIGNMENTS}
-"""The driver's own front end writes the markers and the alignments."""
+_NOT_MET_BY_SOURCE = {
+    Workaround.MARK_LIFETIMES_OF_ARRAYS,
+    Workaround.STATE_ALIGNMENTS,
+    Workaround.NO_STORES_OF_LONG_VECTORS,
+}
+"""The driver's own front end writes the markers, the alignments and the calls as it needs them."""
 BORNE_BY_HOSTS = frozenset({Workaround.GUARD_DIVISORS, Workaround.DISGUISE_GUARDED_LOADS})
 """These take no whole program from its driver. Nearly every one divides, and PoCL guards that
 itself unless the host replaces its signal handler. Nearly every one loads in a branch."""

@@ -5,15 +5,17 @@ since many faults end that. `Program` is spirkit's class, or PyOpenCL's on the b
 the layer.
 """
 
+import platform
 import sys
 import textwrap
 from pathlib import Path
 
+import numpy as np
 import pytest
-from support import in_new_process, need_clang
+from support import in_new_process, need_clang, opcodes, produce
 
 import spirkit
-from spirkit.conversion.workarounds import Workaround
+from spirkit.conversion.workarounds import POCL, Workaround
 
 START = """
     import os, pathlib, signal, string
@@ -181,6 +183,13 @@ DEMONSTRATIONS = {
         halves[41:] = halves[8:0:-1]
         report(got == halves)
     """,
+    Workaround.NO_STORES_OF_LONG_VECTORS: """
+        module = produce('''kernel void k(global float8 *given, global float *f, global half *h) {
+            vstore8(*given, 1, f); vstore_half8(*given, 1, h); vstore_half8_rtz(*given, 2, h); }''')
+        numbers, kernel = np.arange(8, dtype=np.float32) + 1, Program(context, module.to_bytes()).build().k
+        _, floats, halves = launch(kernel, queue, (1,), numbers, np.zeros(16, "f4"), np.zeros(24, "f2"))
+        report([floats[8:] == numbers, halves[8:16] == numbers, halves[16:] == numbers])
+    """,
     Workaround.FILL_IN_ALPHA: """
         outside = colour("read_imagef(m, border, (int2)(-1, 0))", np.float32([[7]]), "R,FLOAT")
         inside = colour("read_imagei(m, (int2)(0))", np.int32([[7]]), "R,SIGNED_INT32")
@@ -301,12 +310,19 @@ DEMONSTRATIONS = {
 OF_SPEED = {Workaround.VOLATILE_LOADS_FOR_BLENDS, Workaround.KEEP_ITS_IMAGES_AND_LANES}
 # By the drivers of these tests, what the table has to give them.
 ON_EVERY_POCL = """GUARD_LARGE_ANGLES GUARD_DIVISORS GROUPS_THAT_FIT_THE_STACK NO_BINARIES
-    FILL_IN_ALPHA OPENCL_C_3_BY_DEFAULT NO_SKIPPED_BARRIERS_IN_CHECKS ALIGN_VECTORS_OF_HALVES"""
+    FILL_IN_ALPHA OPENCL_C_3_BY_DEFAULT NO_SKIPPED_BARRIERS_IN_CHECKS"""
+ON_X86, ON_ARM = "ALIGN_VECTORS_OF_HALVES", "NO_STORES_OF_LONG_VECTORS"
+IS_ARM = platform.machine() == "aarch64"
+ON_EVERY_POCL += f" {ON_X86}" * (not IS_ARM)
+ON_LATER_POCLS = (
+    f"{ON_EVERY_POCL} OPENCL_C_3_FOR_IMAGES NO_BALLOTS DISGUISE_NESTED_LOOPS {ON_ARM * IS_ARM}"
+)
 EXPECTED = {
     "intel": """NO_VECTORISING_OF_RECURRENCES MARK_LIFETIMES_OF_ARRAYS HIDE_LOCAL_VARIABLES
         NO_VECTORS_FOR_MAD_SAT SPELL_OUT_MEMBERSHIP NO_SUB_GROUPS_WITHOUT_THE_VECTORISER
         VOLATILE_LOADS_FOR_BLENDS""",
-    "pocl7": f"{ON_EVERY_POCL} OPENCL_C_3_FOR_IMAGES NO_REPEATED_LOADS NO_BALLOTS DISGUISE_NESTED_LOOPS",
+    "pocl7": f"{ON_LATER_POCLS} NO_REPEATED_LOADS",
+    "pocl6": f"{ON_LATER_POCLS} LOOK_FOR_THE_LINKER",
     "pocl3": f"""{ON_EVERY_POCL} NO_QUERIES_OF_BUFFER_IMAGES LOOK_FOR_THE_LINKER ROUND_LAYERS
         NO_VECTORS_FOR_POWERS_OF_DOUBLES NO_IMAGES_OF_ONE_HALF""",
     "rusticl": """DISGUISE_GUARDED_LOADS STATE_ALIGNMENTS NO_ADDRESSES_IN_CONSTANTS
@@ -319,7 +335,8 @@ NEEDS_OF_THE_CPU = {
     Workaround.ALIGN_VECTORS_OF_HALVES: "f16c",
 }
 CPU = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
-ON_THIS_CPU = [each for each in DEMONSTRATIONS if NEEDS_OF_THE_CPU.get(each, "") in CPU]
+ON_THIS_KIND = [each for each in DEMONSTRATIONS if each.name != (ON_X86 if IS_ARM else ON_ARM)]
+ON_THIS_CPU = [each for each in ON_THIS_KIND if NEEDS_OF_THE_CPU.get(each, "") in CPU]
 pytestmark = [pytest.mark.also_on("pocl7", "pocl3", "rusticl"), pytest.mark.oclgrind]
 
 
@@ -337,7 +354,7 @@ def outcome(script, face, folder, **environment):
 
 def test_each_has_a_demonstration_and_a_driver():
     assert DEMONSTRATIONS.keys() == set(Workaround) - OF_SPEED
-    assert set(" ".join(EXPECTED.values()).split()) == Workaround.__members__.keys()
+    assert {ON_X86, ON_ARM, *" ".join(EXPECTED.values()).split()} == Workaround.__members__.keys()
 
 
 def test_a_driver_gets_its_own(device, driver):
@@ -345,7 +362,7 @@ def test_a_driver_gets_its_own(device, driver):
     assert names == set(EXPECTED.get(driver, "").split())
 
 
-@pytest.fixture(params=DEMONSTRATIONS, ids=lambda each: each.name)
+@pytest.fixture(params=ON_THIS_KIND, ids=lambda each: each.name)
 def workaround(request, context, driver):
     if request.param.name not in EXPECTED.get(driver, ""):
         pytest.skip("this driver has no such fault")
@@ -358,6 +375,18 @@ def test_the_fault_shows_on_the_bare_driver(workaround, tmp_path):
     # `import spirkit` would switch off one of them.
     found = outcome(DEMONSTRATIONS[workaround], "bare", tmp_path, POCL_PREGION_VALUE_REMAT="1")
     assert found in ("wrong", "dead", "no build")
+
+
+def test_what_arm_gets_for_long_vectors_is_right_on_any_processor(run, monkeypatch):
+    monkeypatch.setattr(platform, "machine", lambda: "aarch64")
+    module = produce("""kernel void k(global float8 *given, global float *f, global half *h) {
+        vstore8(*given, 1, f); vstore_half8(*given, 0, h); vstore_half8_rtz(*given, 1, h); }""")
+    target = spirkit.Target(vendor=POCL, driver_version="6.0", is_cpu=True)
+    lowered, numbers = spirkit.lower(module, target=target).module, np.arange(8, dtype="f4") + 2051
+    assert not opcodes(lowered) & {"cl.vstoren", "cl.vstore_halfn", "cl.vstore_halfn_r"}
+    _, floats, halves = run(lowered, (1,), numbers, np.zeros(16, "f4"), np.zeros(16, "f2"))
+    assert floats.tolist() == [0] * 8 + [*numbers]
+    assert halves.tolist() == [*numbers.astype("f2"), *numbers // 2 * 2]
 
 
 @pytest.mark.parametrize("face", ["Program", "layer"])

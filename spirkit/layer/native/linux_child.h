@@ -133,6 +133,11 @@ class Launch {
         pthread_sigmask(SIG_SETMASK, &all, &hosts);
         int flags = CLONE_VM | (orders_.needs_a_parent ? 0 : CLONE_VFORK);  // With no exit signal.
         int starter = __clone(start_compiler, stacks_[0].top(), flags, &orders_);
+        if (starter < 0 && errno == EINVAL) {  // qemu starts no child without one.
+            orders_.needs_a_parent = false;
+            starter = __clone(start_compiler, stacks_[0].top(), CLONE_VM | CLONE_VFORK | SIGCHLD,
+                              &orders_);
+        }
         if (starter > 0 && !orders_.needs_a_parent) waitpid(starter, nullptr, __WALL);
         pthread_sigmask(SIG_SETMASK, &hosts, nullptr);
         return starter > 0 && orders_.needs_a_parent;
