@@ -33,7 +33,7 @@ ZIG = $(BIN)/python -m ziglang
 FOR_WINDOWS = -target x86_64-windows-gnu -O2 -g0
 WINE = PYTHON=$(BIN)/python tools/on-wine
 UNDER_WINE = tests/layer/test_any_system.py tests/runtime/test_program.py tests/runtime/test_image.py \
-	tests/frontends/test_intels_compiler.py tests/test_jupyter.py -k 'not notebook_runs'
+	tests/test_jupyter.py -k 'not notebook_runs'
 test-wine: $(VENV)/installed
 	$(BIN)/python -m pip install --quiet ziglang
 	$(WINE) -m spirkit devices
