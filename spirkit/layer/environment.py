@@ -49,7 +49,7 @@ def shim_path() -> Path:
     if not path.exists():
         raise Error(
             "the layer's library was not built when spirkit was installed. It needs a C++ compiler "
-            "and a 64-bit system: install one, such as g++, and then install spirkit again"
+            "and a 64-bit system: install spirkit again with `pip install -v`, which shows the cause"
         )
     if os.pathsep in str(path):
         raise Error(f"the loader cannot open a layer with {os.pathsep!r} in its path: {path}")
