@@ -8,7 +8,7 @@ from support import ROOT, need_clang, sampled
 
 import spirkit
 
-pytestmark = pytest.mark.also_on("pocl7", "pocl3")
+pytestmark = pytest.mark.also_on("pocl7", "pocl3", "rusticl")
 
 HERE = ROOT / "tests/layer"
 CHECKS = ("commands", "lifetime", "image_errors", "kernels", "shared_memory", "linking", "events")

@@ -16,7 +16,7 @@ from spirkit.frontends.glsl import glsl_with_lines
 from spirkit.runtime.launching import reports
 
 pytestmark = [
-    pytest.mark.also_on("pocl7", "pocl3"),
+    pytest.mark.also_on("pocl7", "pocl3", "rusticl"),
     pytest.mark.filterwarnings("error::spirkit.errors.UncheckedWarning"),
 ]
 SYNC = "barrier(CLK_LOCAL_MEM_FENCE);"

@@ -18,7 +18,7 @@ from spirkit.runtime.images.storage import BufferStorage, DriverStorage
 from spirkit.runtime.launching import choice
 from spirkit.runtime.launching.variant import Binder
 
-pytestmark = pytest.mark.also_on("pocl3")
+pytestmark = pytest.mark.also_on("pocl3", "rusticl")
 
 SOURCE = """
 #define P (int2)(get_global_id(0), get_global_id(1))
