@@ -20,6 +20,7 @@ NEEDS = {
     "atomics across the device": _feature("__opencl_c_atomic_scope_device"),
     "assembly": lambda device: device.platform.name != "rusticl",  # It ends the process.
     "large private arrays": lambda device: device.platform.name != "rusticl",  # Minutes to build.
+    "SVM": lambda device: hasattr(cl, "SVMPointer") and bool(device.svm_capabilities),
     "sub-devices": lambda device: (
         cl.device_partition_property.EQUALLY in device.partition_properties
     ),

@@ -136,7 +136,8 @@ def bare(device, driver, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def imageless(bare, compiled):
-    return bare.having(OPENCL_LAYERS=str(compiled("imageless", "-shared", "-fPIC")))
+    layer = compiled("imageless", "-shared", "-fPIC")
+    return replace(bare, defaults=()).having(OPENCL_LAYERS=str(layer))
 
 
 @pytest.fixture(params=["bare", "imageless"])

@@ -45,10 +45,14 @@ def test_intels_runtime_is_listed_once(tmp_path, entry):
 
 
 def test_a_format_that_the_driver_only_reads(context, queue):
+    orders = cl.channel_order.sRGBA, cl.channel_order.sBGRA, cl.channel_order.BGRA
+
     def formats(flag):
         listed = cl.get_supported_image_formats(context, flag, cl.mem_object_type.IMAGE2D)
-        of_bytes = (each for each in listed if each.channel_data_type == cl.channel_type.UNORM_INT8)
-        return {(each.channel_order, each.channel_data_type) for each in of_bytes}
+        codes = {(each.channel_order, each.channel_data_type) for each in listed}
+        return {
+            each for each in codes if each[0] in orders and each[1] == cl.channel_type.UNORM_INT8
+        }
 
     only_read = formats(cl.mem_flags.READ_ONLY) - formats(cl.mem_flags.WRITE_ONLY)
     if not only_read:

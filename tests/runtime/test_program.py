@@ -166,6 +166,7 @@ def test_pyopencl_arrays_with_an_offset(program, queue):
         program.ids(queue, (3,), None, whole[::-1])
 
 
+@pytest.mark.needs("SVM")
 def test_shared_virtual_memory(program, queue):
     shared = cl.csvm_empty(queue.context, 3, np.int32)
     program.ids(queue, (3,), None, cl.SVM(shared)).wait()
