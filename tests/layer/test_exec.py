@@ -16,6 +16,7 @@ from support import need_clang, tool
 import spirkit
 from layer.scripts import BLUR, BLURRED, python
 from spirkit.layer import environment
+from spirkit.layer.compiler.devices import marked_version
 from spirkit.runtime.device import loader
 
 pytestmark = pytest.mark.once
@@ -219,6 +220,14 @@ def test_a_report_that_cannot_be_written_is_refused_before_the_run(bare, tmp_pat
     done = bare.layered("--report-json", str(tmp_path / "no/r.json")).run("echo", "ran")
     assert (done.returncode, done.stdout) == (1, b"")
     assert b"cannot write" in done.stderr
+
+
+@pytest.mark.parametrize("own", ["7.1", "2026.22.11.0.18_160000.xmain-hotfix", "9" * 63])
+def test_a_drivers_version_that_fits_64_bytes_still_does(own):
+    marks = "spirkit 1 buffer", "spirkit 1 buffer checked", "spirkit 1 i32-sampler source checked"
+    versions = {marked_version(own, each) for each in marks}
+    assert len(versions) == len(marks)
+    assert all(len(each) < 64 and each.startswith(own[:44]) for each in versions)
 
 
 TYPES = """

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import struct
+import zlib
 from collections.abc import Iterable
 
 from spirkit.base.version import VERSION
@@ -23,6 +24,8 @@ _NEED_THE_DRIVERS_IMAGES = re.compile("cl_ext_image")
 _NEED_THE_DRIVERS_KERNELS = re.compile("mutable_dispatch")
 _COMMAND_BUFFERS, _WITH_PROPERTIES = "cl_khr_command_buffer", (0, 9, 5)
 """Before this version, the functions for images had other parameters than the library's have."""
+_LONGEST_VERSION = 63
+"""Hosts such as x264 ask for the driver's version with 64 bytes, and give up if it is longer."""
 
 _UINT, _SIZE, _NAME_AND_VERSION = map(struct.Struct, ("I", "N", "I64s"))
 _LIMITS = {
@@ -73,7 +76,7 @@ def own_answers(on: Policy, position: int) -> dict[int, bytes]:
     mark += ["checked"] * on.settings.checks
     extensions, minors = _extensions(on, of_driver), range(LATEST_VERSION[1] + 1)
     answers = {
-        "driver_version": _text(f"{of_driver['driver_version']} ({' '.join(mark)})"),
+        "driver_version": _text(marked_version(of_driver["driver_version"], " ".join(mark))),
         "extensions": _text(" ".join(extensions)),
     }
     if on.layout:
@@ -93,6 +96,14 @@ def own_answers(on: Policy, position: int) -> dict[int, bytes]:
         if on.lacks_il:
             answers["ils_with_version"] = _packed(("SPIR-V", _version(1, each)) for each in minors)
     return {_CODES[name]: data for name, data in answers.items()}
+
+
+def marked_version(own: str, mark: str) -> str:
+    whole = f"{own} ({mark})"
+    if len(whole) <= _LONGEST_VERSION or len(own) > _LONGEST_VERSION:
+        return whole
+    short = f" (spirkit {zlib.crc32(whole.encode()):08x})"
+    return own[: _LONGEST_VERSION - len(short)] + short
 
 
 def _extensions(on: Policy, of_driver: Answers) -> dict[str, int]:
