@@ -12,11 +12,9 @@ def _feature(name):
 
 
 NEEDS = {
-    "a CPU": lambda device: spirkit.device_target(device).is_cpu,
     "lowering": lambda device: spirkit.device_target(device).gains_from_lowering,
     "doubles": _feature("cl_khr_fp64"),
     "64-bit atomics": _feature("cl_khr_int64_base_atomics"),
-    "generic pointers": _feature("__opencl_c_generic_address_space"),
     "atomics across the device": _feature("__opencl_c_atomic_scope_device"),
     "assembly": lambda device: device.platform.name != "rusticl",  # It ends the process.
     "large private arrays": lambda device: device.platform.name != "rusticl",  # Minutes to build.

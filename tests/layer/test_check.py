@@ -9,15 +9,17 @@ import pytest
 from support import need_clang
 
 pytestmark = pytest.mark.also_on("pocl7", "pocl3")
+# rusticl ends the process on assembly.
 HOST = """
 import os, sys, time, numpy as np, pyopencl as cl
 context = cl.create_some_context(False)
 queue = cl.CommandQueue(context)
+hidden = 'kernel void hidden(global int *a) { __asm__ volatile(""); *a = 1; }'
 program = cl.Program(context, '''kernel void k(global int *a, local int *t, int by) {
     t[get_local_id(0)] = 7;
     barrier(CLK_LOCAL_MEM_FENCE);
     a[get_global_id(0) + by] = t[0];
-}''' + 'kernel void hidden(global int *a) { __asm__ volatile(""); *a = 1; }' * ('hidden' in sys.argv[2])).build()
+}''' + hidden * (queue.device.platform.name != 'rusticl')).build()
 data = np.zeros(8, np.int32)
 buffer = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=data)
 kernel = program.k
